@@ -1,0 +1,1 @@
+"""Voxels with their geometry, and the files that hold them."""

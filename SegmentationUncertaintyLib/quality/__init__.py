@@ -1,0 +1,1 @@
+"""Quality control: flags, risk and the verdict."""

@@ -1,0 +1,8 @@
+"""Where the shipped atlas, models and templates lie."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+
+# A wheel carries Resources inside the package; a checkout and a built extension, beside it.
+RESOURCES = _PACKAGE / "Resources" if (_PACKAGE / "Resources").is_dir() else _PACKAGE.parent / "Resources"

@@ -1,0 +1,15 @@
+import os
+from pathlib import Path
+
+import pytest
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real scans. Tests that need it skip without it, but never in CI."""
+    if not SHARED_DATA.is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("the real scans in ../shared/data are absent")
+    return SHARED_DATA
