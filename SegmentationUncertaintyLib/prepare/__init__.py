@@ -1,0 +1,1 @@
+"""From scans as they come to the arrays that the samplers expect."""
