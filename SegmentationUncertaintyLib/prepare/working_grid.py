@@ -15,7 +15,7 @@ RESAMPLED_SPACING_MM = 1.0
 
 
 def upright(image: Image) -> Image:
-    """Permute and flip the axes, without a copy, to run as nearly as possible to superior, posterior, left."""
+    """Permute and flip the axes to run as nearly as possible to superior, posterior, left."""
     cosines = (image.grid.index_to_lps[:3, :3] / image.grid.spacing_mm)[::-1]
     order = max(permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum())
     voxels = image.voxels.transpose(order)
