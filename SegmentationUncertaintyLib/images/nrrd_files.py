@@ -1,0 +1,156 @@
+"""NRRD: volumes, Slicer's sequences and the layers of its segmentations."""
+
+import gzip
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import nrrd
+import numpy as np
+
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.header import NOT_SCALAR, Header, check_size, orthogonal_grid
+from SegmentationUncertaintyLib.images.image import Image
+
+SIGNS_TO_LPS = {
+    "right-anterior-superior": (-1, -1, 1),
+    "ras": (-1, -1, 1),
+    "rast": (-1, -1, 1),
+    "left-anterior-superior": (1, -1, 1),
+    "las": (1, -1, 1),
+    "last": (1, -1, 1),
+}
+MM_PER_UNIT = {
+    "m": 1000.0,
+    "cm": 10.0,
+    "um": 0.001,
+    "µm": 0.001,
+    "μm": 0.001,
+    "micron": 0.001,
+    "microns": 0.001,
+}
+MS_PER_UNIT = {"s": 1000.0, "sec": 1000.0, "ms": 1.0, "msec": 1.0}
+SPATIAL_KINDS = ("domain", "space", "none", "???")
+STACK_KINDS = (*SPATIAL_KINDS, "list", "time", "vector")
+MAX_HEADER_BYTES = 2**24
+
+
+def read_header(path: Path) -> Header:
+    with path.open("rb") as stream:
+        lines = list(_header_lines(stream))
+        header_bytes = stream.tell()
+    # pynrrd would drop whatever is not ASCII from key-value pairs, and leave their escapes in.
+    pairs = [line.split(":=", 1) for line in lines if _is_pair(line)]
+    fields = {key: re.sub(r"\\([\\n])", lambda m: m[1].replace("n", "\n"), text) for key, text in pairs}
+    header = nrrd.read_header(iter([line for line in lines if not _is_pair(line)]))
+    sizes = header["sizes"].tolist()
+    check_size(sizes, _bytes_per_voxel(header["type"]))
+
+    spatial = _spatial_axes(header)
+    stacked = [axis for axis, size in enumerate(sizes) if axis not in spatial and size > 1]
+    for axis in stacked:
+        kind = header.get("kinds", ["list"] * len(sizes))[axis].lower()
+        is_colour = kind == "vector" and sizes[axis] in (3, 4) and "Segment0_ID" not in fields
+        if kind not in STACK_KINDS or is_colour or len(stacked) > 1:
+            raise InputError(NOT_SCALAR)
+    grid = _grid(header, spatial)
+
+    def read_voxels() -> np.ndarray:
+        with path.open("rb") as stream:
+            stream.seek(header_bytes)
+            stored = nrrd.read_data(header, stream, str(path), index_order="F")
+        return np.moveaxis(stored, spatial, range(len(spatial))).T.reshape(-1, *grid.shape)
+
+    if not stacked:
+        return Header(grid, 1, read_voxels, fields=fields)
+    return Header(grid, sizes[stacked[0]], read_voxels, _times_ms(header, fields, stacked[0]), fields)
+
+
+def write_image(image: Image, path: Path) -> None:
+    """Write a gzip-compressed NRRD file. A mask is stored as bytes."""
+    voxels = image.voxels.view(np.uint8) if image.voxels.dtype == bool else image.voxels
+    write_voxels(voxels, image.grid, path, {})
+
+
+def write_voxels(voxels: np.ndarray, grid: Grid, path: Path, fields: Mapping[str, str]) -> None:
+    """Write voxels of shape (k, j, i), or (k, j, i, layer), with key-value pairs of any text."""
+    layered = voxels.ndim == 4
+    *steps, origin = (nrrd.format_vector(column) for column in grid.index_to_lps[:3].T)
+    lines = [
+        "NRRD0004",
+        f"type: {dict(float32='float', float64='double').get(voxels.dtype.name, voxels.dtype.name)}",
+        f"dimension: {voxels.ndim}",
+        "space: left-posterior-superior",
+        f"sizes: {' '.join(map(str, voxels.shape[::-1]))}",
+        f"space directions: {'none ' * layered}{' '.join(steps[::-1])}",
+        f"kinds: {'list ' * layered}domain domain domain",
+        "endian: little",
+        "encoding: gzip",
+        f"space origin: {origin}",
+        *(f"{key}:={_escaped(text)}" for key, text in fields.items()),
+    ]
+    with path.open("wb") as stream:
+        stream.write("\n".join([*lines, "", ""]).encode(errors="replace"))
+        with gzip.GzipFile("", "wb", compresslevel=1, fileobj=stream, mtime=0) as compressed:
+            for plane in voxels:
+                compressed.write(np.ascontiguousarray(plane, voxels.dtype.newbyteorder("<")).data)
+
+
+def _escaped(text: str) -> str:
+    """Escape as the format does. It has no escape for a carriage return, which would end the line."""
+    return re.sub(r"\r\n?|\n", r"\\n", text.replace("\\", "\\\\").replace("\0", ""))
+
+
+def _header_lines(stream: BinaryIO) -> Iterator[str]:
+    if not stream.read(4) == b"NRRD":
+        raise InputError("it has no NRRD header: it is damaged, or in another format. Export it again.")
+    stream.seek(0)
+    while line := stream.readline(MAX_HEADER_BYTES - stream.tell()).rstrip(b"\r\n"):
+        yield line.decode(errors="replace")
+
+
+def _is_pair(line: str) -> bool:
+    return ":=" in line and ": " not in line.partition(":=")[0]
+
+
+def _bytes_per_voxel(type_name: str) -> int:
+    widths = {"char|8": 1, "short|16": 2, "double|long|64": 8}
+    return next((width for words, width in widths.items() if re.search(words, type_name)), 4)
+
+
+def _spatial_axes(header: dict[str, Any]) -> list[int]:
+    if "space directions" in header:
+        axes = [axis for axis, step in enumerate(header["space directions"]) if _has_length(step)]
+    else:
+        kinds = header.get("kinds", ["domain"] * header["dimension"])
+        axes = [axis for axis, kind in enumerate(kinds) if kind.lower() in SPATIAL_KINDS]
+    return axes[:3]
+
+
+def _has_length(step: np.ndarray | None) -> bool:
+    return step is not None and not np.isnan(step).all()
+
+
+def _grid(header: dict[str, Any], spatial: list[int]) -> Grid:
+    if len(spatial) < 3:
+        raise InputError("it is a 2D image, but a 3D volume is needed. Export the whole series.")
+    if "space directions" in header:
+        steps = np.column_stack([header["space directions"][axis][:3] for axis in spatial])
+        units = header.get("space units", [""] * 3)[:3]
+    else:
+        steps = np.diag(header.get("spacings", np.full(header["dimension"], np.nan))[spatial])
+        units = [header.get("units", [""] * header["dimension"])[axis] for axis in spatial]
+    signs = SIGNS_TO_LPS.get(header.get("space", "").lower().removesuffix("-time"), (1, 1, 1))
+    to_lps_mm = np.diag(np.multiply(signs, [MM_PER_UNIT.get(unit.lower(), 1.0) for unit in units]))
+    origin = header.get("space origin", np.zeros(3))[:3]
+    return orthogonal_grid(header["sizes"][spatial][::-1].tolist(), to_lps_mm @ steps, to_lps_mm @ origin)
+
+
+def _times_ms(header: dict[str, Any], fields: Mapping[str, str], axis: int) -> np.ndarray | None:
+    """Return the index values of a Slicer sequence, if they are times."""
+    unit = header.get("units", [""] * header["dimension"])[axis]
+    if unit not in MS_PER_UNIT or fields.get(f"axis {axis} index type") != "numeric":
+        return None
+    return np.array(fields.get(f"axis {axis} index values", "").split(), float) * MS_PER_UNIT[unit]
