@@ -4,6 +4,7 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from nrrd import NRRDError
 
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images import metaimage, nifti, nrrd_files
-from SegmentationUncertaintyLib.images.header import Header
+from SegmentationUncertaintyLib.images.cine import Cine
+from SegmentationUncertaintyLib.images.header import SINGLE_SLICE, Header
 from SegmentationUncertaintyLib.images.image import Image
 
 HEADER_READERS = {
@@ -19,6 +21,7 @@ HEADER_READERS = {
     (".nrrd", ".nhdr"): nrrd_files.read_header,
     (".mha", ".mhd"): metaimage.read_header,
 }
+PHASE_MS = (1, 1000)
 DAMAGE = (EOFError, ValueError, LookupError, ArithmeticError, NRRDError, zlib.error, gzip.BadGzipFile)
 
 
@@ -30,21 +33,44 @@ def read_image(path: Path) -> Image:
     with refusing(path):
         header = read_header(path)
         _require_slices(header)
-        if header.volume_count > 1:
+        require_one_volume(header)
+        return Image(header.read()[0], header.grid, str(path))
+
+
+def read_cine(path: Path) -> Cine:
+    """Read a cine stack from DICOM, or from a 4D NIfTI, NRRD or MetaImage file."""
+    with refusing(path):
+        header = read_header(path, cine=True)
+        _require_slices(header)
+        if header.volume_count == 1:
             raise InputError(
-                f"it holds {header.volume_count} volumes (a 4D image), but one 3D volume is needed. "
-                "Save the wanted volume on its own, or give a cine study as the cine input."
+                "it holds one 3D volume, so it is no cine. Give all phases in one 4D file, or the ED and ES "
+                "volumes separately."
             )
-        return Image(_native(header.read_voxels())[0], header.grid, str(path))
+        return Cine(header.read(), header.grid, _heartbeat_times_ms(header), str(path))
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path, *, cine: bool = False) -> Header:
+    """Read and check a header. `cine` says what to look for among the series of a DICOM folder."""
     if not path.exists():
         raise InputError("there is no such file or folder. Check the path.")
     for suffixes, reader in HEADER_READERS.items():
         if path.name.lower().endswith(suffixes) and path.is_file():
             return reader(path)
-    raise InputError("it is no NIfTI, NRRD or MetaImage file.")
+    # Imported here because pydicom takes longer to import than a NIfTI study takes to read.
+    from SegmentationUncertaintyLib.images.dicom import pixels, stacks
+
+    source = path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
+    stack = stacks.find_cine(source) if cine else stacks.find_volume(source)
+    return Header(stack.grid, len(stack.frames), partial(pixels.read_voxels, stack), stack.times_ms)
+
+
+def require_one_volume(header: Header) -> None:
+    if header.volume_count > 1:
+        raise InputError(
+            f"it holds {header.volume_count} volumes (a 4D image), but one 3D volume is needed. "
+            "Save the wanted volume on its own, or give a cine study as the cine input."
+        )
 
 
 @contextmanager
@@ -65,10 +91,13 @@ def refusing(path: Path) -> Iterator[None]:
 
 def _require_slices(header: Header) -> None:
     if min(header.grid.shape) == 1:
-        raise InputError(
-            "it is a single slice, but a 3D volume is needed. Give the whole series: for DICOM, its folder."
-        )
+        raise InputError(SINGLE_SLICE)
 
 
-def _native(voxels: np.ndarray) -> np.ndarray:
-    return np.require(voxels, voxels.dtype.newbyteorder("="), ["C", "W", "A"])
+def _heartbeat_times_ms(header: Header) -> np.ndarray | None:
+    """Return the times unless they are placeholders, such as the one second a frame that converters write."""
+    times_ms = header.times_ms
+    if times_ms is None or len(times_ms) != header.volume_count:
+        return None
+    steps_ms = np.diff(times_ms)
+    return times_ms if (steps_ms > 0).all() and PHASE_MS[0] < steps_ms.mean() < PHASE_MS[1] else None

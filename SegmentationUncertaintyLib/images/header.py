@@ -14,6 +14,9 @@ MAX_BYTES = 4 * 2**30
 MAX_EXTENT_MM = 5000
 MAX_SHEAR_DEGREES = 1.0
 
+SINGLE_SLICE = (
+    "it is a single slice, but a 3D volume is needed. Give the whole series: for DICOM, its folder."
+)
 NOT_SCALAR = (
     "it holds colour, complex or vector voxels, but one grey value per voxel is needed. "
     "Export the original grey-value (magnitude) scan."
@@ -37,6 +40,11 @@ class Header:
     read_voxels: Callable[[], np.ndarray]
     times_ms: np.ndarray | None = None
     fields: Mapping[str, str] = field(default_factory=dict)
+
+    def read(self) -> np.ndarray:
+        """Return the volumes C-contiguous, writable and in native byte order."""
+        voxels = self.read_voxels()
+        return np.require(voxels, voxels.dtype.newbyteorder("="), ["C", "W", "A"])
 
 
 def check_size(sizes: Sequence[int], bytes_per_voxel: int) -> None:

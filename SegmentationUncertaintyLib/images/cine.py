@@ -1,0 +1,21 @@
+"""A stack of slices over the cardiac cycle."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.image import Image
+
+
+@dataclass(frozen=True, eq=False)
+class Cine:
+    """Frames in (t, k, j, i) order on one grid. `times_ms` ascends, or is None if the file gives no times."""
+
+    frames: np.ndarray
+    grid: Grid
+    times_ms: np.ndarray | None = None
+    name: str = "cine"
+
+    def frame(self, index: int) -> Image:
+        return Image(self.frames[index], self.grid, self.name)

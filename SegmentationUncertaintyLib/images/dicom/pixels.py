@@ -1,0 +1,70 @@
+"""The voxels of a stack."""
+
+from collections import defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pydicom
+import SimpleITK as sitk
+from pydicom import uid
+
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.dicom.frames import opened
+from SegmentationUncertaintyLib.images.dicom.stacks import Stack
+from SegmentationUncertaintyLib.images.header import check_size
+from SegmentationUncertaintyLib.images.voxels import rescaled
+
+DECODER_KEYWORDS = {
+    *("SamplesPerPixel", "PhotometricInterpretation", "NumberOfFrames", "Rows", "Columns"),
+    *("BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation", "PixelData"),
+}
+
+
+def read_voxels(stack: Stack) -> np.ndarray:
+    """Return an array of shape (t, k, j, i), with each frame's own slope and intercept applied."""
+    frames = [frame for phase in stack.frames for frame in phase]
+    places = defaultdict(list)
+    for place, frame in enumerate(frames):
+        places[frame.path].append(place)
+    stored = np.empty((len(frames), *frames[0].shape), np.result_type(*{frame.dtype for frame in frames}))
+    for file, places_of_file in places.items():
+        with opened(file) as dataset:
+            pixels = _decoded(dataset).reshape(-1, *frames[0].shape)
+            for place in places_of_file:
+                stored[place] = pixels[frames[place].index]
+    slopes, intercepts = np.array([(frame.slope, frame.intercept) for frame in frames]).T[..., None, None]
+    return rescaled(stored, slopes, intercepts).reshape(len(stack.frames), *stack.grid.shape)
+
+
+def _decoded(dataset: pydicom.Dataset) -> np.ndarray:
+    check_size(
+        [dataset.Columns, dataset.Rows, int(dataset.get("NumberOfFrames") or 1)], dataset.BitsAllocated // 8
+    )
+    # A file without a meta header is in the standard's default encoding.
+    syntax = dataset.file_meta.setdefault("TransferSyntaxUID", uid.ImplicitVRLittleEndian).value
+    return _decompressed(dataset) if syntax.is_compressed else dataset.pixel_array
+
+
+def _decompressed(dataset: pydicom.Dataset) -> np.ndarray:
+    """Decode with ITK, which unlike pydicom has every common codec built in.
+
+    ITK gets a copy of the pixels alone, so that it neither rescales nor inverts them, and never meets the
+    user's path, which it cannot open on Windows unless it is ASCII.
+    """
+    for tag in list(dataset.keys()):
+        if pydicom.datadict.keyword_for_tag(tag) not in DECODER_KEYWORDS:
+            del dataset[tag]
+    dataset.PhotometricInterpretation = "MONOCHROME2"
+    dataset.SOPClassUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage
+    dataset.file_meta.MediaStorageSOPClassUID = dataset.SOPClassUID
+    with TemporaryDirectory() as folder:
+        copy = Path(folder) / "pixels.dcm"
+        dataset.save_as(copy)
+        try:
+            return sitk.GetArrayFromImage(sitk.ReadImage(str(copy), imageIO="GDCMImageIO"))
+        except RuntimeError:
+            raise InputError(
+                f"its pixels ({dataset.file_meta.TransferSyntaxUID.name}) are damaged or cannot be decoded. "
+                "Export the series again without compression."
+            ) from None

@@ -1,0 +1,222 @@
+"""Choose the frames that make up the volume or the cine, and sort them by geometry and timing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.dicom.frames import Frame, find_frames
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.header import SINGLE_SLICE, check_size, orthogonal_grid
+
+SAME_SLICE_MM = 0.05
+SAME_DIRECTION = 2e-3
+NEARLY_PARALLEL = np.cos(np.radians(10))
+MAX_OFFSET_SLICES = 0.1
+MAX_OFFSET_PIXELS = 0.5
+# Long-axis views, perfusion and mapping cover the heart with at most three slices.
+MAX_SLICES_OF_A_VIEW = 3
+MAX_SERIES_LISTED = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """`frames[t][k]` is slice k of `grid` at time t. Slices ascend along their normal."""
+
+    frames: list[list[Frame]]
+    grid: Grid
+    times_ms: np.ndarray | None = None
+
+
+def find_volume(path: Path) -> Stack:
+    """Return the one series of `path` that is a volume, leaving scouts and single images aside."""
+    frames = _diagnostic(find_frames(path))
+    series = _grouped(frames, lambda frame: frame.series_uid)
+    layouts = [_layouts(one) for one in series]
+    # A series in three or more planes is a scout, whatever it is called.
+    stacks = _with_slices(stack for stacks in layouts for stack in stacks)
+    stacks = (
+        _with_slices(stack for stacks in layouts if not _is_multiplanar(stacks) for stack in stacks) or stacks
+    )
+    # Some exports make a series of each slice.
+    stack = _only(stacks or _with_slices(_layouts(frames)), frames)
+    slices = _slices(stack)
+    if (repeats := max(map(len, slices))) > 1:
+        raise InputError(
+            f"it has up to {repeats} images of the same slice, as with duplicates, echoes or time points, but "
+            f"one 3D volume is needed. {_found(stack)} Keep one image of each slice, or give a cine study as "
+            "the cine input."
+        )
+    grid = _grid(slices)
+    _require_whole(stack, grid, _of_same_series(stack, frames))
+    return Stack([[frame for (frame,) in slices]], grid)
+
+
+def find_cine(path: Path) -> Stack:
+    """Return the one stack of `path` that has phases, leaving long-axis views and still images aside."""
+    frames = _diagnostic(find_frames(path))
+    series = _grouped(frames, lambda frame: frame.series_uid)
+    moving = [frame for one in series for stack in _layouts(one) if _has_phases(stack) for frame in stack]
+    # Some exports make a series of each phase.
+    moving = moving or [frame for frame in frames if frame.trigger_ms is not None]
+    stacks = [stack for stack in _layouts(moving) if _has_phases(stack)]
+    if not stacks:
+        raise InputError(
+            f"it has only one phase of each slice, so it is no cine. {_found(frames)} Give the whole cine "
+            "series, or the ED and ES volumes separately."
+        )
+    stacks = _with_slices(stacks, more_than=MAX_SLICES_OF_A_VIEW) or _with_slices(stacks)
+    stack = _only(stacks, frames)
+    slices = _slices(stack)
+    if len(counts := Counter(map(len, slices))) > 1:
+        found = " and ".join(f"{count} with {phases}" for phases, count in counts.most_common())
+        raise InputError(
+            f"its slices have different numbers of phases ({found}). {_found(stack)} Add the missing "
+            "images, or remove the repeated ones."
+        )
+    grid = _grid(slices)
+    _require_whole(stack, grid, moving + _of_same_series(stack, frames))
+    phases = [list(phase) for phase in zip(*map(_in_time_order, slices), strict=True)]
+    # The heart rate differs between breath-holds, so each slice has its own times.
+    times_ms = np.array([[frame.trigger_ms for frame in phase] for phase in phases], float)
+    return Stack(phases, grid, np.median(times_ms, axis=1))
+
+
+def _diagnostic(frames: list[Frame]) -> list[Frame]:
+    frames = [frame for frame in frames if not frame.is_scout] or frames
+    # Phase images come with their magnitude. On their own, such as a phase-sensitive T1, they are the scan.
+    with_magnitude = {frame.series_uid for frame in frames if frame.is_magnitude}
+    return [frame for frame in frames if frame.is_magnitude or frame.series_uid not in with_magnitude]
+
+
+def _grouped(frames: Iterable[Frame], key: Callable[[Frame], Hashable]) -> list[list[Frame]]:
+    groups = defaultdict(list)
+    for frame in frames:
+        groups[key(frame)].append(frame)
+    return list(groups.values())
+
+
+def _of_same_series(stack: list[Frame], frames: list[Frame]) -> list[Frame]:
+    series_uids = {frame.series_uid for frame in stack}
+    return [frame for frame in frames if frame.series_uid in series_uids]
+
+
+def _layouts(frames: list[Frame]) -> list[list[Frame]]:
+    """Group frames of the same orientation, matrix and pixel size."""
+    layouts = np.array(
+        [[*frame.directions.flat, *frame.shape, *np.log(frame.spacing_mm)] for frame in frames]
+    )
+    if not np.isfinite(layouts).all():
+        raise ValueError("orientation or pixel size")
+    groups = []
+    left = np.arange(len(frames))
+    while left.size:
+        alike = np.abs(layouts[left] - layouts[left[0]]).max(axis=1) < SAME_DIRECTION
+        groups.append([frames[index] for index in left[alike]])
+        left = left[~alike]
+    return groups
+
+
+def _slices(stack: list[Frame]) -> list[list[Frame]]:
+    """Group parallel frames by their place along the normal, in ascending order."""
+    heights_mm = np.array([frame.position_mm for frame in stack]) @ stack[0].normal
+    order = np.argsort(heights_mm, kind="stable")
+    starts = np.flatnonzero(np.diff(heights_mm[order]) > SAME_SLICE_MM) + 1
+    return [[stack[index] for index in indices] for indices in np.split(order, starts)]
+
+
+def _with_slices(stacks: Iterable[list[Frame]], *, more_than: int = 1) -> list[list[Frame]]:
+    return [stack for stack in stacks if len(_slices(stack)) > more_than]
+
+
+def _has_phases(stack: list[Frame]) -> bool:
+    return len(stack) > 1.5 * len(_slices(stack))
+
+
+def _is_multiplanar(stacks: list[list[Frame]]) -> bool:
+    """Say whether the layouts of a series span three planes, none of which holds most of its images."""
+    return len(stacks) >= 3 and 3 * max(map(len, stacks)) <= 2 * sum(map(len, stacks))
+
+
+def _only(stacks: list[list[Frame]], frames: list[Frame]) -> list[Frame]:
+    if not stacks:
+        raise InputError(f"{SINGLE_SLICE} {_found(frames)}")
+    if len(stacks) > 1:
+        raise InputError(
+            f"it holds {len(stacks)} stacks of slices, but one is needed. {_found(frames)} Put the wanted "
+            "series in a folder of its own, or load it in Slicer."
+        )
+    return stacks[0]
+
+
+def _grid(slices: list[list[Frame]]) -> Grid:
+    stack = [frame for one in slices for frame in one]
+    first, last = slices[0][0], slices[-1][0]
+    check_size([*first.shape[::-1], len(stack)], max(frame.dtype.itemsize for frame in stack))
+    step_mm = (last.position_mm - first.position_mm) / (len(slices) - 1)
+    offsets_mm = np.array(
+        [frame.position_mm - first.position_mm - k * step_mm for k, one in enumerate(slices) for frame in one]
+    )
+    if np.abs(offsets_mm @ first.normal).max() > MAX_OFFSET_SLICES * (step_mm @ first.normal):
+        gaps_mm = np.diff([one[0].position_mm for one in slices], axis=0) @ first.normal
+        raise InputError(
+            f"its {len(slices)} slices are unevenly spaced, from {gaps_mm.min():.4g} to {gaps_mm.max():.4g} mm "
+            f"apart, as when one is missing. {_found(stack)} Export the whole series again."
+        )
+    shifts_mm = np.abs(offsets_mm @ first.directions[::-1].T)
+    if (shifts_mm > MAX_OFFSET_PIXELS * first.spacing_mm).any():
+        raise InputError(
+            f"its slices are shifted against each other by up to {shifts_mm.max():.3g} mm within their plane. "
+            f"{_found(stack)} Resample them onto one grid, for example in Slicer."
+        )
+    steps_mm = np.column_stack([*(first.directions * first.spacing_mm[::-1, None]), step_mm])
+    return orthogonal_grid((len(slices), *first.shape), steps_mm, first.position_mm)
+
+
+def _require_whole(stack: list[Frame], grid: Grid, related: list[Frame]) -> None:
+    """Refuse if a frame of another layout continues the stack, which would otherwise end a slice early."""
+    normal = stack[0].normal
+    for frame in set(related) - set(stack):
+        centre_mm = (
+            frame.position_mm + (np.multiply(frame.shape, frame.spacing_mm) / 2) @ frame.directions[::-1]
+        )
+        k = grid.to_index(centre_mm)[0]
+        if abs(frame.normal @ normal) > NEARLY_PARALLEL and round(k) in (-1, grid.shape[0]):
+            raise InputError(
+                f"its slices differ in orientation, matrix or pixel size. {_found([*stack, frame])} Resample "
+                "them onto one grid, or remove the odd slice if it is not needed."
+            )
+
+
+def _in_time_order(frames: list[Frame]) -> list[Frame]:
+    """Sort the frames of one slice by the best clock that they have. A tie is a duplicate."""
+    clocks: list[Callable[[Frame], float | None]] = [
+        lambda frame: frame.trigger_ms,
+        lambda frame: frame.phase,
+        lambda frame: frame.index,
+        lambda frame: frame.instance_number,
+    ]
+    readings = (np.array([clock(frame) for frame in frames], float) for clock in clocks)
+    times = next((times for times in readings if np.ptp(times) > 0), np.zeros(1))
+    series_sizes = Counter(frame.series_uid for frame in frames)
+    if len(set(times)) < len(frames) or 1 < len(series_sizes) < len(frames):
+        raise InputError(
+            f"it holds a slice or a phase more than once. {_found(frames)} Remove the unwanted repeat."
+        )
+    return [frames[index] for index in np.argsort(times)]
+
+
+def _found(frames: list[Frame]) -> str:
+    """List the series by number and size alone: their descriptions and UIDs can identify the patient."""
+    series = _grouped(sorted(frames, key=lambda frame: frame.series_number), lambda frame: frame.series_uid)
+    entries = [
+        f"series {one[0].series_number}, {len(one)} image{'s' * (len(one) > 1)} of "
+        + " or ".join(sorted({"{1}×{0}".format(*frame.shape) for frame in one}))
+        for one in series[:MAX_SERIES_LISTED]
+    ]
+    if unlisted := series[MAX_SERIES_LISTED:]:
+        entries.append(f"{len(unlisted)} more series")
+    return f"Found: {'; '.join(entries)}."
