@@ -1,0 +1,1 @@
+"""The conditional random field, and segmentations sampled from it by perturb-and-MAP."""

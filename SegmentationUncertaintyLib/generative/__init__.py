@@ -1,0 +1,1 @@
+"""The generative tumour model: tumour probabilities from one patient's scans, with no labels."""
