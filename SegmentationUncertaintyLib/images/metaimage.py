@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import zlib
 from pathlib import Path
 
@@ -43,12 +44,7 @@ def read_header(path: Path) -> Header:
     if int(fields.get("ElementNumberOfChannels", 1)) > 1 or math.prod(sizes[4:]) > 1:
         raise InputError(NOT_SCALAR)
     source = fields["ElementDataFile"]
-    if (
-        source.startswith("LIST")
-        or "%" in source.split()[0]
-        and " " in source
-        or not is_set("BinaryData", "T")
-    ):
+    if re.match(r"LIST\b|.*%\d*d", source) or not is_set("BinaryData", default="True"):
         raise InputError("its voxels are stored as text or in several files. Save it as one .mha file.")
     big_endian = is_set("BinaryDataByteOrderMSB") or is_set("ElementByteOrderMSB")
     dtype = np.dtype((">" if big_endian else "<") + TYPES[fields["ElementType"]])

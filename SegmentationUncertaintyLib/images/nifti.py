@@ -1,13 +1,14 @@
 """NIfTI-1 and NIfTI-2.
 
-Read here because ITK fills a truncated file with zeros and replaces NaN, and because importing nibabel takes
-longer than reading a study.
+Read here because ITK fills a truncated file with zeros, replaces NaN and has no NIfTI-2, and because
+importing nibabel takes longer than reading a study.
 """
 
 import gzip
 import io
 import math
 from pathlib import Path
+from typing import Final
 
 import numpy as np
 
@@ -66,9 +67,10 @@ TYPES = {
     1024: "i8",
     1280: "u8",
 }
+BYTE_ORDERS: Final = ("<", ">")
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 MS_PER_UNIT = {8: 1000.0, 16: 1.0, 24: 0.001}
-SCANNER_SPACE = 1
+SCANNER_SPACE, ALIGNED_SPACE = 1, 2
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])
 
 
@@ -117,7 +119,7 @@ def _open(path: Path) -> io.BufferedIOBase:
 def _read_fields(path: Path) -> tuple[np.void, str]:
     with _open(path) as stream:
         start = stream.read(544).ljust(544, b"\0")
-    for byte_order in "<>":
+    for byte_order in BYTE_ORDERS:
         size = int(np.frombuffer(start, byte_order + "i4", 1)[0])
         if size in LAYOUTS:
             formats, offsets = zip(*LAYOUTS[size].values(), strict=True)
@@ -135,7 +137,7 @@ def _read_fields(path: Path) -> tuple[np.void, str]:
 
 def _index_to_lps(fields: np.void) -> np.ndarray:
     """Choose among the sform, the qform and pixdim, as ITK and thus Slicer do wherever they are right."""
-    pixdim = np.abs(fields["pixdim"][1:4].astype(float))
+    pixdim = np.nan_to_num(np.abs(fields["pixdim"][1:4].astype(float)), posinf=0)
     if fields["dim"][0] < 3:
         pixdim[2] = 1
     has_qform = fields["qform_code"] > 0
@@ -146,16 +148,17 @@ def _index_to_lps(fields: np.void) -> np.ndarray:
 
     sform_spacing = np.linalg.norm(sform[:, :3], axis=0)
     same_spacing = np.allclose(sform_spacing, pixdim, rtol=2e-3)
-    # A size of exactly 1 is what writers leave when they do not set it.
-    if not same_spacing and (np.allclose(pixdim, 1) or not (pixdim > 0).all()):
+    sheared = shear_degrees(sform[:, :3]) > MAX_SHEAR_DEGREES
+    # Writers leave a size that they do not set at 0 or 1.
+    only_sform_has_size = not same_spacing and (np.allclose(pixdim, 1) or not (pixdim > 0).all())
+    if only_sform_has_size and not (has_qform and fields["sform_code"] > ALIGNED_SPACE):
         return sform
-    if has_qform and fields["sform_code"] != SCANNER_SPACE:
-        # The sform leads to a template, unless the qform is merely its copy with the shear dropped.
-        sheared = shear_degrees(sform[:, :3]) > MAX_SHEAR_DEGREES
-        is_copy = np.allclose(sform, qform, atol=1e-3) or (sheared and np.allclose(sform[:, 3], qform[:, 3]))
-        if not is_copy:
-            return qform
-    if same_spacing or shear_degrees(sform[:, :3]) > MAX_SHEAR_DEGREES:
+    # An sform of another space may stretch the patient. A qform that is only its copy, less the shear that
+    # a qform cannot hold, is no better.
+    is_copy = np.allclose(sform, qform, atol=1e-3) or (sheared and np.allclose(sform[:, 3], qform[:, 3]))
+    if has_qform and fields["sform_code"] != SCANNER_SPACE and not is_copy:
+        return qform
+    if same_spacing or sheared:
         return sform
     if np.allclose(sform_spacing, 1, rtol=2e-3):
         return sform * [*(pixdim / sform_spacing), 1]

@@ -1,6 +1,5 @@
 """NRRD: volumes, Slicer's sequences and the layers of its segmentations."""
 
-import gzip
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,6 +12,7 @@ from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.header import NOT_SCALAR, Header, check_size, orthogonal_grid
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.voxels import gzipped
 
 SIGNS_TO_LPS = {
     "right-anterior-superior": (-1, -1, 1),
@@ -32,6 +32,7 @@ MM_PER_UNIT = {
     "microns": 0.001,
 }
 MS_PER_UNIT = {"s": 1000.0, "sec": 1000.0, "ms": 1.0, "msec": 1.0}
+FLOAT_TYPES = {"float32": "float", "float64": "double"}
 SPATIAL_KINDS = ("domain", "space", "none", "???")
 STACK_KINDS = (*SPATIAL_KINDS, "list", "time", "vector")
 MAX_HEADER_BYTES = 2**24
@@ -80,7 +81,7 @@ def write_voxels(voxels: np.ndarray, grid: Grid, path: Path, fields: Mapping[str
     *steps, origin = (nrrd.format_vector(column) for column in grid.index_to_lps[:3].T)
     lines = [
         "NRRD0004",
-        f"type: {dict(float32='float', float64='double').get(voxels.dtype.name, voxels.dtype.name)}",
+        f"type: {FLOAT_TYPES.get(voxels.dtype.name, voxels.dtype.name)}",
         f"dimension: {voxels.ndim}",
         "space: left-posterior-superior",
         f"sizes: {' '.join(map(str, voxels.shape[::-1]))}",
@@ -93,9 +94,7 @@ def write_voxels(voxels: np.ndarray, grid: Grid, path: Path, fields: Mapping[str
     ]
     with path.open("wb") as stream:
         stream.write("\n".join([*lines, "", ""]).encode(errors="replace"))
-        with gzip.GzipFile("", "wb", compresslevel=1, fileobj=stream, mtime=0) as compressed:
-            for plane in voxels:
-                compressed.write(np.ascontiguousarray(plane, voxels.dtype.newbyteorder("<")).data)
+        stream.writelines(gzipped(voxels))
 
 
 def _escaped(text: str) -> str:
@@ -104,7 +103,7 @@ def _escaped(text: str) -> str:
 
 
 def _header_lines(stream: BinaryIO) -> Iterator[str]:
-    if not stream.read(4) == b"NRRD":
+    if stream.read(4) != b"NRRD":
         raise InputError("it has no NRRD header: it is damaged, or in another format. Export it again.")
     stream.seek(0)
     while line := stream.readline(MAX_HEADER_BYTES - stream.tell()).rstrip(b"\r\n"):

@@ -1,11 +1,16 @@
-"""From stored bytes to voxel values."""
+"""Between stored bytes and voxel values."""
 
 import io
+import struct
+import zlib
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 CHUNK_BYTES = 2**20
+BLOCK_BYTES = 2**14
+GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 
 
 def read_array(stream: io.BufferedIOBase, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
@@ -19,6 +24,25 @@ def read_array(stream: io.BufferedIOBase, shape: tuple[int, ...], dtype: np.dtyp
         unfilled = unfilled[count:]
     stream.read(1)  # gzip verifies its checksum only on reaching the end.
     return array
+
+
+def gzipped(array: np.ndarray) -> Iterator[bytes]:
+    """Yield a gzip stream of the array's little-endian bytes, quickly where they are mostly zero.
+
+    After a full flush, deflate refers to nothing earlier. So one block of zeros is compressed once, and its
+    output stands for all the others.
+    """
+    data = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
+    deflater = zlib.compressobj(level=1, wbits=-zlib.MAX_WBITS)
+    zeros = bytes(BLOCK_BYTES)
+    deflated_zeros = deflater.compress(zeros) + deflater.flush(zlib.Z_FULL_FLUSH)
+    yield GZIP_HEADER
+    for start in range(0, len(data), BLOCK_BYTES):
+        block = bytes(data[start : start + BLOCK_BYTES])
+        yield (
+            deflated_zeros if block == zeros else deflater.compress(block) + deflater.flush(zlib.Z_FULL_FLUSH)
+        )
+    yield deflater.flush() + struct.pack("<II", zlib.crc32(data), len(data) % 2**32)
 
 
 def rescaled(stored: np.ndarray, slope: ArrayLike, intercept: ArrayLike) -> np.ndarray:

@@ -19,6 +19,7 @@ MAX_FILES = 50_000
 SCOUT_WORDS = ("localizer", "localiser", "scout", "survey", "topogram")
 NOT_MAGNITUDE = {"P", "PHASE", "PHASE MAP", "VELOCITY MAP", "R", "REAL", "I", "IMAGINARY"}
 PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+UNPLACED = "images without a position, orientation or pixel size"
 DAMAGE = (
     *(EOFError, OSError, ValueError, TypeError, LookupError, AttributeError, RuntimeError),
     *(struct.error, BytesLengthException, InvalidDicomError),
@@ -70,15 +71,24 @@ def find_frames(path: Path) -> list[Frame]:
         raise InputError(f"it holds more than {MAX_FILES:,} files. Give the folder of one series or study.")
     frames: dict[tuple, Frame] = {}
     unusable = set()
+    unplaced = {}
     for file in filter(_is_dicom, sorted(files)):
         with opened(file, defer_size=4096) as dataset:
             if kind := _unusable_kind(dataset):
                 unusable.add(kind)
+                if kind == UNPLACED:
+                    unplaced[str(dataset.get("SeriesInstanceUID")), (dataset.Rows, dataset.Columns)] = file
                 continue
             for frame in _frames(dataset, file):
                 # Some anonymisers give every file the same UID, so that alone does not make a copy.
                 identity = frame.series_uid, frame.instance_uid, frame.instance_number, frame.index
                 frames.setdefault((*identity, frame.trigger_ms, *frame.position_mm), frame)
+    for frame in frames.values():
+        if odd_file := unplaced.get((frame.series_uid, frame.shape)):
+            raise InputError(
+                f"{odd_file.name} lacks the position, orientation or pixel size that the rest of its series "
+                "has. Export the series again, or remove that file if it is no slice."
+            )
     if frames:
         return list(frames.values())
     if unusable:
@@ -95,14 +105,14 @@ def find_frames(path: Path) -> list[Frame]:
 @contextmanager
 def opened(file: Path, *, defer_size: int | None = None) -> Iterator[pydicom.Dataset]:
     """Parse a file. pydicom's warnings and errors quote header values, so none of them gets out."""
-    with warnings.catch_warnings(action="ignore"), pydicom.config.disable_value_validation():
-        with file.open("rb") as stream:
-            try:
-                yield pydicom.dcmread(stream, defer_size=defer_size, force=True)
-            except InputError:
-                raise
-            except DAMAGE:
-                raise InputError(f"{file.name} is truncated or damaged. Copy or export it again.") from None
+    quiet = warnings.catch_warnings(action="ignore")
+    with file.open("rb") as stream, quiet, pydicom.config.disable_value_validation():
+        try:
+            yield pydicom.dcmread(stream, defer_size=defer_size, force=True)
+        except InputError:
+            raise
+        except DAMAGE:
+            raise InputError(f"{file.name} is truncated or damaged. Copy or export it again.") from None
 
 
 def _is_dicom(file: Path) -> bool:
@@ -110,6 +120,9 @@ def _is_dicom(file: Path) -> bool:
         return False
     with file.open("rb") as stream:
         start = stream.read(132)
+    # A copy that stopped within the preamble can be told only by its name.
+    if not any(start[:128]) and len(start) < 132:
+        return file.suffix.lower() in (".dcm", ".ima")
     # Old archives drop the preamble, and start with one of the first tags of group 2 or 8.
     return start[128:] == b"DICM" or (
         len(start) == 132 and start[:2] in (b"\2\0", b"\x08\0") and start[3] == 0
@@ -120,7 +133,7 @@ def _unusable_kind(dataset: pydicom.Dataset) -> str | None:
     if not any(keyword in dataset for keyword in PIXEL_KEYWORDS):
         # Passing over an image that was cut short could silently lose the first or last slice.
         sop_class = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
-        if not dataset or (sop_class and "Image Storage" in sop_class.name):
+        if not dataset or not sop_class or "Image Storage" in sop_class.name:
             raise EOFError
         return "DICOM files without images"
     if dataset.get("Modality") == "SEG":
@@ -130,9 +143,9 @@ def _unusable_kind(dataset: pydicom.Dataset) -> str | None:
     if "MOSAIC" in (dataset.get("ImageType") or ()):
         return "mosaic images"
     first = _FrameTags(dataset, 0)
-    is_placed = first.position() and first.orientation() and first.spacing()
+    is_placed = first.position() and any(first.orientation() or [0]) and min(first.spacing() or [0]) > 0
     if not is_placed or int(dataset.get("NumberOfFrames") or 1) != _described_frames(dataset):
-        return "images without a position, orientation or pixel size"
+        return UNPLACED
     return None
 
 
@@ -175,7 +188,7 @@ def _frames(dataset: pydicom.Dataset, file: Path) -> Iterator[Frame]:
 
 @dataclass(frozen=True)
 class _FrameTags:
-    """One frame's attributes, which lie in its own functional group, in the shared one or at the top level."""
+    """One frame's attributes, from its own functional group, the shared one or the top level."""
 
     dataset: pydicom.Dataset
     index: int

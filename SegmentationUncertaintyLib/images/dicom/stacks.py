@@ -46,9 +46,9 @@ def find_volume(path: Path) -> Stack:
     slices = _slices(stack)
     if (repeats := max(map(len, slices))) > 1:
         raise InputError(
-            f"it has up to {repeats} images of the same slice, as with duplicates, echoes or time points, but "
-            f"one 3D volume is needed. {_found(stack)} Keep one image of each slice, or give a cine study as "
-            "the cine input."
+            f"it has up to {repeats} images of the same slice, as with duplicates, echoes or time points, "
+            f"but one 3D volume is needed. {_found(stack)} Keep one image of each slice, or give a cine "
+            "study as the cine input."
         )
     grid = _grid(slices)
     _require_whole(stack, grid, _of_same_series(stack, frames))
@@ -78,7 +78,8 @@ def find_cine(path: Path) -> Stack:
             "images, or remove the repeated ones."
         )
     grid = _grid(slices)
-    _require_whole(stack, grid, moving + _of_same_series(stack, frames))
+    lone_phases = [one[0] for one in series if len(one) == 1 and one[0].shape == stack[0].shape]
+    _require_whole(stack, grid, moving + lone_phases + _of_same_series(stack, frames))
     phases = [list(phase) for phase in zip(*map(_in_time_order, slices), strict=True)]
     # The heart rate differs between breath-holds, so each slice has its own times.
     times_ms = np.array([[frame.trigger_ms for frame in phase] for phase in phases], float)
@@ -163,21 +164,22 @@ def _grid(slices: list[list[Frame]]) -> Grid:
     if np.abs(offsets_mm @ first.normal).max() > MAX_OFFSET_SLICES * (step_mm @ first.normal):
         gaps_mm = np.diff([one[0].position_mm for one in slices], axis=0) @ first.normal
         raise InputError(
-            f"its {len(slices)} slices are unevenly spaced, from {gaps_mm.min():.4g} to {gaps_mm.max():.4g} mm "
-            f"apart, as when one is missing. {_found(stack)} Export the whole series again."
+            f"its {len(slices)} slices are unevenly spaced, from {gaps_mm.min():.4g} to "
+            f"{gaps_mm.max():.4g} mm apart, as when one is missing. {_found(stack)} "
+            "Export the whole series again."
         )
     shifts_mm = np.abs(offsets_mm @ first.directions[::-1].T)
     if (shifts_mm > MAX_OFFSET_PIXELS * first.spacing_mm).any():
         raise InputError(
-            f"its slices are shifted against each other by up to {shifts_mm.max():.3g} mm within their plane. "
-            f"{_found(stack)} Resample them onto one grid, for example in Slicer."
+            f"its slices are shifted against each other by up to {shifts_mm.max():.3g} mm within their "
+            f"plane. {_found(stack)} Resample them onto one grid, for example in Slicer."
         )
     steps_mm = np.column_stack([*(first.directions * first.spacing_mm[::-1, None]), step_mm])
     return orthogonal_grid((len(slices), *first.shape), steps_mm, first.position_mm)
 
 
 def _require_whole(stack: list[Frame], grid: Grid, related: list[Frame]) -> None:
-    """Refuse if a frame of another layout continues the stack, which would otherwise end a slice early."""
+    """Refuse if a frame that was left aside continues the stack, which would otherwise end a slice early."""
     normal = stack[0].normal
     for frame in set(related) - set(stack):
         centre_mm = (
@@ -186,8 +188,8 @@ def _require_whole(stack: list[Frame], grid: Grid, related: list[Frame]) -> None
         k = grid.to_index(centre_mm)[0]
         if abs(frame.normal @ normal) > NEARLY_PARALLEL and round(k) in (-1, grid.shape[0]):
             raise InputError(
-                f"its slices differ in orientation, matrix or pixel size. {_found([*stack, frame])} Resample "
-                "them onto one grid, or remove the odd slice if it is not needed."
+                f"its slices differ in orientation, matrix, pixel size or number of phases. "
+                f"{_found([*stack, frame])} Export them again, or remove the odd slice if it is not needed."
             )
 
 
