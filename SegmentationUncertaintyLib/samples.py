@@ -68,8 +68,13 @@ class StructureSamples:
         if 0 in box_shape(box):
             box = (slice(0, 1),) * 3
 
+        # Left to rounding error, centres exactly between two voxels would fall either way, and fray the edge.
+        nudged = padded.index_to_lps.copy()
+        nudged[:3, 3] = padded.to_lps_mm([-1e-3] * 3)
+
         def carry(voxels: np.ndarray, interpolator: int) -> np.ndarray:
-            image = Image(np.pad(voxels, 1), padded)
+            is_nearest = interpolator == sitk.sitkNearestNeighbor
+            image = Image(np.pad(voxels, 1), Grid(padded.shape, nudged) if is_nearest else padded)
             return image.resampled(target.cropped(box), interpolator=interpolator).voxels
 
         # 0 is in no sample, 1 is in all, and n + 2 follows column n of the draws.
