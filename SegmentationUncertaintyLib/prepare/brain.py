@@ -4,20 +4,40 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-import SimpleITK as sitk
-from scipy import ndimage
 
-from SegmentationUncertaintyLib.images.grid import Grid, bounding_box
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.grid import Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.prepare import brain_checks
+from SegmentationUncertaintyLib.prepare.bias import unshaded
+from SegmentationUncertaintyLib.prepare.extraction import brain_depth_mm
+from SegmentationUncertaintyLib.prepare.head_atlas import placed_atlas
 from SegmentationUncertaintyLib.prepare.intensity import standardised
-from SegmentationUncertaintyLib.prepare.working_grid import upright, working_grid
+from SegmentationUncertaintyLib.prepare.registration import Alignment, alignment
+from SegmentationUncertaintyLib.prepare.scan import LABELS, Scan, examined, filled
+from SegmentationUncertaintyLib.prepare.sequence_checks import appearance, sequence_flags
+from SegmentationUncertaintyLib.prepare.working_grid import lattice_union, onto, upright, working_grid
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.quality.flags import Flag
+
+SMALLEST_BRAIN_ML = 20
 
 
 @dataclass(frozen=True, eq=False)
 class PreparedBrain:
-    """Standardised sequences and the brain mask on the working `grid`. Results go back onto `reference`."""
+    """A study ready for analysis.
+
+    Attributes
+    ----------
+    sequences
+        float32 on `grid`, standardised inside `brain`; 0 outside it and where a sequence has no data.
+    grid
+        The working grid: upright, cropped to the brain, with voxels of about 1 to 2 mm.
+    reference
+        The user's own image, on whose grid results belong.
+    steps
+        What was done to the scans, for the provenance.
+    """
 
     sequences: dict[str, np.ndarray]
     brain: np.ndarray
@@ -28,24 +48,94 @@ class PreparedBrain:
 
 
 def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -> PreparedBrain:
-    """Prepare aligned, stripped scans."""
-    names = [name for name in ("t1c", "flair", "t2", "t1") if name in images]
-    scans = {name: upright(images[name]) for name in names}
-    masks = {name: replace(scan, voxels=_foreground(scan.voxels)) for name, scan in scans.items()}
-    union = np.logical_or.reduce([mask.voxels for mask in masks.values()])
-    grid = working_grid(replace(masks[names[0]], voxels=union))
-    covered = {n: masks[n].resampled(grid, interpolator=sitk.sitkNearestNeighbor).voxels for n in names}
-    sequences = {
-        n: standardised(scans[n].resampled(grid, interpolator=sitk.sitkNearestNeighbor).voxels, covered[n])
-        for n in names
-    }
-    brain = np.logical_or.reduce(list(covered.values()))
-    return PreparedBrain(sequences, brain, grid, images[names[0]], [], [])
+    """Register, strip, resample and standardise scans, as far as they need it, and check them.
+
+    Parameters
+    ----------
+    images
+        By sequence: t1c, flair, t2, t1. The first of these that is given is the reference.
+
+    Raises
+    ------
+    InputError
+        If no sequence can show tumour, an image is blank, or the scans cannot be of one head.
+    """
+    first, *others = names = _sequence_names(images)
+    progress(0, "Examining the scans")
+    scans = {name: examined(images[name], LABELS[name]) for name in names}
+    reference = scans[first]
+    placement = placed_atlas(reference)
+    flags = [flag for scan in scans.values() for flag in scan.flags]
+    flags += brain_checks.anatomy_flags(LABELS[first], placement, stripped=reference.stripped)
+
+    alignments = {first: Alignment(None, 0, np.inf)}
+    for number, name in enumerate(others):
+        progress(0.2 + 0.15 * number, f"Aligning the {LABELS[name]}")
+        alignments[name] = alignment(reference, scans[name], placement)
+        _refuse_unrelated(images[name], images[first], alignments[name])
+        flags += brain_checks.alignment_flags(LABELS[name], LABELS[first], alignments[name])
+    steps = [f"registered {name}" for name in others if alignments[name].transform]
+
+    progress(0.65, "Finding the brain")
+    alike = [name for name in names if scans[name].stripped == reference.stripped and alignments[name].found]
+    if reference.stripped:
+        masks = [scans[name].covered for name in alike if not alignments[name].transform]
+        outline = lattice_union(masks)
+    else:
+        depth_mm = brain_depth_mm([(scans[name], alignments[name].transform) for name in alike], placement)
+        outline = _within(depth_mm, reference)
+        flags += brain_checks.extraction_flags(depth_mm, placement)
+        steps.append("extracted brain")
+    brain = _on_working_grid(outline)
+    flags += brain_checks.completeness_flags(brain, placement)
+    if not np.allclose(brain.grid.spacing_mm, upright(images[first]).grid.spacing_mm):
+        steps.append("resampled to " + " × ".join(f"{mm:.2f}" for mm in brain.grid.spacing_mm[::-1]) + " mm")
+
+    progress(0.85, "Standardising the intensities")
+    sequences, looks = {}, {}
+    for name, scan in scans.items():
+        voxels, covered = onto(brain.grid, scan.image, scan.covered, alignments[name].transform)
+        covered &= brain.voxels
+        if not scan.stripped:
+            voxels = unshaded(Image(voxels * covered, brain.grid), placement)
+            steps.append(f"corrected bias of {name}")
+        sequences[name] = standardised(voxels, covered)
+        flags += brain_checks.coverage_flags(LABELS[name], Image(covered, brain.grid), brain, placement)
+        if look := appearance(Image(np.where(covered, sequences[name], np.nan), brain.grid), placement):
+            looks[name] = look
+    flags += sequence_flags(looks)
+    progress(1, "Scans prepared")
+    return PreparedBrain(sequences, brain.voxels, brain.grid, images[first], flags, steps)
 
 
-def _foreground(voxels: np.ndarray) -> np.ndarray:
-    mask = voxels != voxels[0, 0, 0]
-    box = bounding_box(mask)
-    labels = ndimage.label(np.pad(~mask[box], 1, constant_values=True))[0]
-    mask[box] = labels[1:-1, 1:-1, 1:-1] != labels[0, 0, 0]
-    return mask
+def _sequence_names(images: Mapping[str, Image]) -> list[str]:
+    if unknown := sorted(set(images) - set(LABELS)):
+        raise InputError(f"Unknown sequence {', '.join(unknown)}. The sequences are {', '.join(LABELS)}.")
+    if not images:
+        raise InputError("No scan was given. Give a contrast T1, a FLAIR or a T2, and any others you have.")
+    if set(images) == {"t1"}:
+        raise InputError(
+            f"{images['t1'].name} is a plain T1, which alone does not show a tumour reliably. "
+            "Add a contrast T1, a FLAIR or a T2."
+        )
+    return [name for name in LABELS if name in images]
+
+
+def _refuse_unrelated(image: Image, reference: Image, match: Alignment) -> None:
+    if not match.found and 0 in box_shape(reference.grid.box_covering(image.grid)):
+        raise InputError(
+            f"{image.name} and {reference.name} cannot be of one head: they lie in different places, and "
+            "their anatomy does not match. Give scans of the same patient."
+        )
+
+
+def _within(depth_mm: Image, reference: Scan) -> Image:
+    covered = reference.covered
+    return replace(covered, voxels=filled(covered.voxels & (depth_mm.resampled(covered.grid).voxels > 0)))
+
+
+def _on_working_grid(outline: Image) -> Image:
+    if np.count_nonzero(outline.voxels) * outline.grid.voxel_ml < SMALLEST_BRAIN_ML:
+        raise InputError(f"No brain was found in {outline.name}. Give an MR scan of the whole head.")
+    grid = working_grid(outline)
+    return Image(onto(grid, outline, outline)[1], grid)

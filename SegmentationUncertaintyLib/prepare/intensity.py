@@ -11,22 +11,23 @@ from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 
 IQR_PER_SD = 1.349
 FEW_VOXELS_SHARE = 0.01
+REPAIR_ROUNDS = 3
 _NEIGHBOURS = np.argwhere(ndimage.generate_binary_structure(3, 1)) - 1
 
 
 def standardised(voxels: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Return (x - median) / (IQR / 1.349) inside `mask` and 0 outside, as float32."""
     result = np.zeros(voxels.shape, np.float32)
-    values = voxels[mask].astype(np.float64)
+    values = voxels[mask].astype(np.result_type(voxels, np.float32), copy=False)
     if values.size:
-        lower, median, upper = np.percentile(values, [25, 50, 75])
+        lower, median, upper = np.percentile(values, [25, 50, 75]).tolist()
         # The quartiles coincide in a drawing or a label map.
         result[mask] = (values - median) / ((upper - lower) / IQR_PER_SD or values.std() or 1)
     return result
 
 
 def repaired(image: Image, label: str, *, within: np.ndarray | None = None) -> tuple[Image, list[Flag]]:
-    """Replace NaN and infinite voxels by the mean of their finite neighbours.
+    """Replace NaN and infinite voxels by the median of their finite neighbours.
 
     Parameters
     ----------
@@ -39,6 +40,8 @@ def repaired(image: Image, label: str, *, within: np.ndarray | None = None) -> t
     -------
     The image, and a flag if any voxel was replaced: a note for a few, a call for review above 1%.
     """
+    if np.isfinite(image.voxels).all():
+        return image, []
     broken = ~np.isfinite(image.voxels)
     if broken.all():
         raise InputError(f"{image.name} is blank: none of its voxels is a number. Export the scan again.")
@@ -46,10 +49,17 @@ def repaired(image: Image, label: str, *, within: np.ndarray | None = None) -> t
     if not len(indices):
         return image, []
 
-    neighbours = np.clip(indices[:, None] + _NEIGHBOURS, 0, np.subtract(broken.shape, 1))
-    values = np.ma.masked_invalid(image.voxels[tuple(np.moveaxis(neighbours, -1, 0))])
-    voxels = image.voxels.copy()
-    voxels[tuple(indices.T)] = values.mean(axis=1).filled(np.median(image.voxels[~broken]))
+    voxels, remaining = image.voxels.copy(), indices
+    for _ in range(REPAIR_ROUNDS):
+        neighbours = np.clip(remaining[:, None] + _NEIGHBOURS, 0, np.subtract(broken.shape, 1))
+        values = np.ma.masked_invalid(voxels[tuple(np.moveaxis(neighbours, -1, 0))])
+        medians = np.ma.median(values, axis=1).filled(np.nan)
+        voxels[tuple(remaining.T)] = medians
+        remaining = remaining[np.isnan(medians)]
+        if not len(remaining):
+            break
+    else:
+        voxels[tuple(remaining.T)] = np.median(image.voxels[~broken])
 
     few = len(indices) <= FEW_VOXELS_SHARE * (broken.size if within is None else within.sum())
     message = f"{len(indices)} voxels of the {label} image had no valid value and were filled in."
