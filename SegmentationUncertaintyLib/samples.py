@@ -50,6 +50,11 @@ class StructureSamples:
         mask.reshape(-1)[self.varying] = self.draws[sample]
         return mask
 
+    def varying_mask(self) -> np.ndarray:
+        mask = np.zeros(self.certain.shape, bool)
+        mask.reshape(-1)[self.varying] = True
+        return mask
+
     def voxel_counts(self) -> np.ndarray:
         """Return the number of voxels in each sample."""
         return np.count_nonzero(self.certain) + np.count_nonzero(self.draws, axis=1)

@@ -3,6 +3,7 @@
 Everything is in array order, (k, j, i) as NumPy and Slicer index a volume. Patient space is LPS, in mm.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -72,6 +73,15 @@ class Grid:
         new_to_old_index[:3, 3] = (step - 1) / 2
         return Grid(tuple(shape), self.index_to_lps @ new_to_old_index)
 
+    def reordered(self, order: Sequence[int], flipped: Sequence[int]) -> "Grid":
+        """Return the grid of `np.flip(voxels.transpose(order), flipped)`."""
+        shape = tuple(self.shape[axis] for axis in order)
+        affine = self.index_to_lps[:, [*order, 3]]
+        for axis in flipped:
+            affine[:, 3] += affine[:, axis] * (shape[axis] - 1)
+            affine[:, axis] *= -1
+        return Grid(shape, affine)
+
     def box_covering(self, other: "Grid") -> Box:
         """Return the block of this grid whose voxel centres can fall within `other`."""
         corners = self.to_index(other.corners_lps_mm())
@@ -99,3 +109,15 @@ def bounding_box(mask: np.ndarray, margin_voxels: ArrayLike = 0) -> Box:
 def nested_box(outer: Box, inner: Box) -> Box:
     """Express `inner`, a block of the crop `outer`, in the indices of the uncropped array."""
     return tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(outer, inner, strict=True))
+
+
+def relative_box(inner: Box, outer: Box) -> Box:
+    """Express `inner`, a block of the uncropped array, in the indices of the crop `outer`."""
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
+
+
+def enclosing_box(boxes: Sequence[Box]) -> Box:
+    return tuple(
+        slice(min(side.start for side in sides), max(side.stop for side in sides))
+        for sides in zip(*boxes, strict=True)
+    )

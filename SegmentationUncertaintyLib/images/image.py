@@ -48,6 +48,9 @@ class Image:
         if transform is None and grid.matches(self.grid):
             return self
         origin, spacing, direction = _itk_geometry(grid)
+        # ITK truncates interpolated whole numbers, so it works in floats and the rounding is ours.
+        rounded = self.voxels.dtype.kind != "f" and interpolator != sitk.sitkNearestNeighbor
+        float_type = sitk.sitkFloat32 if self.voxels.itemsize <= 2 else sitk.sitkFloat64
         resampled = sitk.Resample(
             self.to_itk(),
             grid.shape[::-1],
@@ -57,8 +60,10 @@ class Image:
             spacing,
             direction,
             outside,
+            float_type if rounded else sitk.sitkUnknown,
         )
-        voxels = sitk.GetArrayFromImage(resampled).astype(self.voxels.dtype, copy=False)
+        voxels = sitk.GetArrayFromImage(resampled)
+        voxels = (np.rint(voxels) if rounded else voxels).astype(self.voxels.dtype, copy=False)
         return replace(self, voxels=voxels, grid=grid)
 
 

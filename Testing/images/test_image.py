@@ -50,7 +50,6 @@ def test_a_cropped_mask_returns_to_its_place_as_a_mask():
     assert mask.dtype == bool and mask[box].all() and mask.sum() == 24
 
 
-@pytest.mark.xfail(reason="ITK truncates interpolated integers", strict=True)
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int16])
 def test_linear_resampling_of_whole_numbers_loses_nothing_to_truncation(dtype):
     image = Image((IMAGE.voxels % 7).astype(dtype), IMAGE.grid)

@@ -1,0 +1,1 @@
+"""Bayesian U-Nets. The only package that imports torch."""

@@ -1,0 +1,95 @@
+"""A model folder's `model.json`. Reading it needs no torch, and runs no code."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.unet.settings import Architecture, Fold, Posterior, Recipe
+
+FORMAT_VERSION = 1
+DESCRIPTION_FILE = "model.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelDescription:
+    """An ensemble of U-Nets, one member per fold.
+
+    Attributes
+    ----------
+    inputs
+        The names of the input channels, in order.
+    structures
+        The softmax classes that make up each structure. Class 0 is the background.
+    """
+
+    study: str
+    inputs: tuple[str, ...]
+    structures: dict[str, tuple[int, ...]]
+    architecture: Architecture
+    recipe: Recipe
+    folds: tuple[Fold, ...]
+
+    @property
+    def class_count(self) -> int:
+        return 1 + max(max(classes) for classes in self.structures.values())
+
+    def members_blind_to(self, patient: str) -> tuple[int, ...]:
+        """Return the members for which `patient` is new: all of them, unless the model was built on it."""
+        return tuple(
+            member
+            for member, fold in enumerate(self.folds)
+            if patient not in fold.training and patient not in fold.validation
+        )
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1) + "\n"
+
+
+def weights_path(folder: Path, member: int) -> Path:
+    return folder / f"member{member}.safetensors"
+
+
+def read_description(folder: Path) -> ModelDescription:
+    """Read a model's description, and check that each member's weights are there."""
+    path = folder / DESCRIPTION_FILE
+    if not path.is_file():
+        raise InputError(
+            f"{folder} is no model: it has no {DESCRIPTION_FILE}. Give a folder made by `train`."
+        )
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] != FORMAT_VERSION:
+            raise ValueError(f"its format is version {stored['format_version']}, not {FORMAT_VERSION}")
+        shape = stored["architecture"]
+        shape |= {"widths": tuple(shape["widths"]), "posterior": Posterior(shape["posterior"])}
+        description = ModelDescription(
+            study=stored["study"],
+            inputs=tuple(stored["inputs"]),
+            structures={name: tuple(classes) for name, classes in stored["structures"].items()},
+            architecture=Architecture(**shape),
+            recipe=Recipe(**stored["recipe"]),
+            folds=tuple(Fold(**{role: tuple(ids) for role, ids in one.items()}) for one in stored["folds"]),
+        )
+        if not (description.folds and description.class_count > 1):
+            raise ValueError("it lists no member or no class")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} cannot be used: {cause}. Copy the model again, or update.") from error
+    for member in range(len(description.folds)):
+        if not weights_path(folder, member).is_file():
+            raise InputError(
+                f"{weights_path(folder, member)} is missing. Copy the model again, or finish its training."
+            )
+    return description
+
+
+def model_digest(folder: Path, description: ModelDescription) -> str:
+    """Identify a model by what decides its output, wherever the folder lies."""
+    digest = hashlib.sha256(
+        json.dumps([description.inputs, description.structures, asdict(description.architecture)]).encode()
+    )
+    for member in range(len(description.folds)):
+        digest.update(weights_path(folder, member).read_bytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,94 @@
+"""Between a stack's pixels and a network's."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from SegmentationUncertaintyLib.images.grid import Box
+from SegmentationUncertaintyLib.unet.settings import Architecture
+from SegmentationUncertaintyLib.unet.stack import Stack
+
+SAME_SCALE = 1e-3
+
+
+class Planes:
+    """A stack's slices at the network's pixel size, padded at the far sides to its stride.
+
+    Windows are (y, x) blocks: `whole` and every `window` argument are in the network's pixels.
+    """
+
+    def __init__(self, stack: Stack, architecture: Architecture) -> None:
+        self.stack, self.architecture = stack, architecture
+        scales = stack.grid.spacing_mm[1:] / architecture.pixel_mm
+        self.scales = np.where(np.abs(scales - 1) < SAME_SCALE, 1.0, scales)
+        stride_px = architecture.stride_px
+        self.whole: Box = tuple(
+            slice(0, math.ceil(size * scale / stride_px) * stride_px)
+            for size, scale in zip(stack.grid.shape[1:], self.scales, strict=True)
+        )
+
+    def slices(self, indices: np.ndarray, window: Box | None = None) -> Tensor:
+        """Return the network's input for some slices, of shape (slices, channels, y, x)."""
+        window = window or self.whole
+        pixels = as_tensor(self.stack.inputs_at(indices, self.architecture)).flatten(1, 2)
+        if (self.scales == 1).all():
+            padding = (0, self.whole[1].stop - pixels.shape[3], 0, self.whole[0].stop - pixels.shape[2])
+            return functional.pad(pixels, padding)[(..., *window)]
+        rows, columns = (
+            _interpolation(side, slice(0, size), 1 / scale, extend=False)
+            for side, size, scale in zip(window, pixels.shape[2:], self.scales, strict=True)
+        )
+        return rows @ pixels @ columns.T
+
+    def window_around(self, box: Box) -> Box:
+        """Return the window that covers `box`, a (j, i) block of the stack."""
+        return tuple(
+            slice(math.floor(side.start * scale), math.ceil(side.stop * scale))
+            for side, scale in zip(box, self.scales, strict=True)
+        )
+
+    def stack_window(self, window: Box) -> Box:
+        """Return the stack's pixels whose centres lie within `window`."""
+        return tuple(
+            slice(
+                min(math.ceil(side.start / scale - 0.5), size), min(math.ceil(side.stop / scale - 0.5), size)
+            )
+            for side, scale, size in zip(window, self.scales, self.stack.grid.shape[1:], strict=True)
+        )
+
+    def to_stack(self, logits: Tensor, window: Box) -> Tensor:
+        """Interpolate `logits`, which cover `window`, onto `stack_window(window)`, as float32."""
+        logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
+        target = self.stack_window(window)
+        if (self.scales == 1).all():
+            return logits[..., : target[0].stop - target[0].start, : target[1].stop - target[1].start]
+        rows, columns = (
+            _interpolation(side, source, scale, extend=True).to(logits.device)
+            for side, source, scale in zip(target, window, self.scales, strict=True)
+        )
+        return rows @ (logits @ columns.T)
+
+
+def _interpolation(target: slice, source: slice, step: float, *, extend: bool) -> Tensor:
+    """Return the (target, source) matrix of linear interpolation, widened against aliasing when it shrinks.
+
+    A target pixel measures `step` source pixels. Beyond the source lie zeros, or with `extend` its edge.
+    """
+    centres = (torch.arange(target.start, target.stop) + 0.5) * step - 0.5
+    if extend:
+        centres = centres.clamp(source.start, source.stop - 1)
+    distances = (centres[:, None] - torch.arange(source.start, source.stop)).abs()
+    weights = (1 - distances / max(step / 1.5, 1)).clamp_min(0)
+    return (weights / weights.sum(dim=1, keepdim=True).clamp_min(1e-6)).float()
+
+
+# Through DLPack, because the last torch for Intel Macs cannot talk to NumPy 2 directly.
+def as_tensor(array: np.ndarray) -> Tensor:
+    return torch.from_dlpack(np.require(array, requirements=["C", "W"]).__dlpack__())
+
+
+def as_array(tensor: Tensor) -> np.ndarray:
+    return np.from_dlpack(tensor.cpu())
