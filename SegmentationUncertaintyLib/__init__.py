@@ -1,3 +1,29 @@
 """Segmentation with per-voxel uncertainty, volume intervals and quality control."""
 
+import importlib
+from typing import Any
+
 __version__ = "0.1.0"
+
+# Loaded on first use, so that importing the package costs nothing.
+_MODULE_OF = {
+    "InputError": "errors",
+    "MissingPackageError": "errors",
+    "analyse_brain": "studies.brain",
+    "analyse_cardiac": "studies.cardiac",
+    "analyse_demo": "studies.demo",
+    "read_image": "images.files",
+    "read_sampled": "results.result",
+    "read_summary": "results.summary",
+}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

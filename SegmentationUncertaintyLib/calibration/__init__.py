@@ -1,0 +1,1 @@
+"""Conformal intervals and calibrated probabilities, fitted on patients that a model has not seen."""

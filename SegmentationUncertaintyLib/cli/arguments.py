@@ -1,0 +1,52 @@
+"""The arguments that commands share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES
+from SegmentationUncertaintyLib.crf.settings import Perturbation
+
+Commands = argparse._SubParsersAction
+Outcome = tuple[str, int]
+"""What to print, and the exit status."""
+
+
+def add_command(
+    commands: Commands, name: str, summary: str, run: Callable[..., Outcome]
+) -> argparse.ArgumentParser:
+    """Add a command with an output folder. An option that is left out keeps the library's default."""
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name,
+        help=summary,
+        description=f"{summary[0].upper()}{summary[1:]}.",
+        argument_default=argparse.SUPPRESS,
+    )
+    parser.set_defaults(run=run)
+    output = parser.add_argument_group("output")
+    output.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+    output.add_argument("--overwrite", action="store_true", help="replace our earlier files in that folder")
+    output.add_argument("--progress", choices=PROGRESS_STYLES, default="bar", help="how to show progress")
+    return parser
+
+
+def add_scan(parser: argparse.ArgumentParser, name: str, summary: str, **more: Any) -> None:
+    parser.add_argument(f"--{name}", type=Path, metavar="X", help=summary, **more)
+
+
+def add_analysis_options(parser: argparse.ArgumentParser, methods: tuple[str, ...] = ()) -> None:
+    """Add the fields of `Options`. Without `methods`, the study that is chosen checks the method."""
+    group = parser.add_argument_group("analysis")
+    default = methods[0] if methods else "the one that measures best"
+    group.add_argument("--method", choices=methods or None, help=f"default: {default}")
+    group.add_argument("--samples", type=int, metavar="N", help="default: 100 from the CRF, 50 from a U-Net")
+    group.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    group.add_argument("--level", type=float, help="of the intervals; default: 0.9")
+    group.add_argument(
+        "--perturbation", choices=list(map(str, Perturbation)), help="the CRF's noise; default: correlated"
+    )
+    group.add_argument("--model", type=Path, metavar="DIR", help="a model made by `train`")
+    group.add_argument("--calibration", type=Path, metavar="DIR", help="a calibration made by `calibrate`")
+    group.add_argument("--device", help="auto (the default), cpu or cuda")
+    group.add_argument("--post-operative", action="store_true", help="no calibration covers such scans")

@@ -1,0 +1,56 @@
+"""Progress and results in a terminal."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.results.names import REPORT_FILE
+from SegmentationUncertaintyLib.results.summary import Summary
+
+PROGRESS_STYLES = ("bar", "lines", "none")
+TEXT_WIDTH = 100
+
+
+@contextmanager
+def progress_display(style: str) -> Iterator[Progress]:
+    """Draw a bar if standard error is a terminal, or print "progress <fraction> <step>" for a program."""
+    if style == "bar":
+        from tqdm import tqdm
+
+        layout = "{percentage:3.0f}% |{bar:30}| {elapsed} {desc}"
+        with tqdm(total=1, bar_format=layout, leave=False, disable=None, miniters=0) as bar:
+
+            def show(fraction: float, step: str) -> None:
+                bar.set_description_str(step, refresh=False)
+                bar.update(min(fraction, 1) - bar.n)
+
+            yield show
+    elif style == "lines":
+        yield lambda fraction, step: print(f"progress {fraction:.3f} {step}", flush=True)
+    else:
+        yield silent
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def summary_text(summary: Summary, out: Path) -> str:
+    qc = summary.qc
+    flags = [textwrap.fill(f"- {flag.message}", TEXT_WIDTH, subsequent_indent="  ") for flag in qc.flags]
+    return "\n".join(
+        [
+            aligned(wording.rows(summary)),
+            "",
+            textwrap.fill(wording.interval_note(summary), TEXT_WIDTH),
+            "",
+            f"{qc.verdict.upper()}: {wording.VERDICT_ADVICE[qc.verdict]} {wording.risk_note(summary)}",
+            *flags,
+            "",
+            f"Report: {out / REPORT_FILE}",
+        ]
+    )

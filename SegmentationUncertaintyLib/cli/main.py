@@ -1,0 +1,45 @@
+"""The entry point: parse, run, and turn errors into an exit status."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+
+from SegmentationUncertaintyLib import __version__
+from SegmentationUncertaintyLib.cli import analyse
+from SegmentationUncertaintyLib.cli.display import progress_display
+from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
+
+COMMAND_GROUPS = (analyse,)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="segmentation-uncertainty",
+        description="Segment MR scans, and say how far to trust the outcome.",
+        epilog="Exit status: 0 done, whatever the verdict; 2 input refused; 1 anything else.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for group in COMMAND_GROUPS:
+        group.add_commands(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Its `run` gets the other arguments by name, and returns its text and exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    arguments = vars(build_parser().parse_args(argv))
+    run = arguments.pop("run")
+    try:
+        with progress_display(arguments.pop("progress")) as progress:
+            text, status = run(progress=progress, **arguments)
+    except (InputError, MissingPackageError, OSError, MemoryError) as error:
+        print(f"error: {error or 'out of memory'}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("error: interrupted", file=sys.stderr)
+        return 1
+    print(text)
+    return status

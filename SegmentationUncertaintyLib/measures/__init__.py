@@ -1,0 +1,1 @@
+"""Numbers from samples: volumes, what derives from them, and how well the samples agree."""

@@ -1,0 +1,30 @@
+"""All that calibration and quality control need to know of a study's samples."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
+from SegmentationUncertaintyLib.measures.quantities import Key, Quantity, sampled_quantities
+from SegmentationUncertaintyLib.samples import Samples
+
+Part = tuple[str, Phase]
+"""A structure in one phase."""
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    quantities: dict[Key, Quantity]
+    agreements: dict[Part, Agreement]
+    members: np.ndarray | None
+
+
+def measure(phases: Mapping[Phase, Samples], slice_axis: int) -> Findings:
+    agreements = {
+        (name, phase): agreement(one, samples.grid, slice_axis, samples.members)
+        for phase, samples in phases.items()
+        for name, one in samples.structures.items()
+    }
+    return Findings(sampled_quantities(phases), agreements, next(iter(phases.values())).members)

@@ -1,0 +1,63 @@
+"""The options that all studies share. Cheap to import."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.crf.settings import Perturbation
+from SegmentationUncertaintyLib.errors import InputError
+
+CRF_SAMPLES = 100
+UNET_SAMPLES = 50
+SAMPLE_LIMITS = (2, 1000)
+MAX_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How to analyse.
+
+    Attributes
+    ----------
+    method
+        By default the study's best.
+    samples
+        By default 100 from the CRF and 50 from a U-Net.
+    level
+        The share of patients whose true value an interval is to hold.
+    model, calibration
+        Folders made by `train` and `calibrate`; by default the shipped ones.
+    post_operative
+        Nothing is calibrated for such scans, so the result gives sample ranges.
+    """
+
+    method: str | None = None
+    samples: int | None = None
+    seed: int = 0
+    level: float = 0.9
+    perturbation: Perturbation | str = Perturbation.CORRELATED
+    model: Path | str | None = None
+    calibration: Path | str | None = None
+    device: str = "auto"
+    post_operative: bool = False
+
+    def __post_init__(self) -> None:
+        if self.samples is not None and not SAMPLE_LIMITS[0] <= self.samples <= SAMPLE_LIMITS[1]:
+            raise InputError(f"samples is {self.samples}. Give {SAMPLE_LIMITS[0]} to {SAMPLE_LIMITS[1]}.")
+        if not 0 <= self.seed <= MAX_SEED:
+            raise InputError(f"seed is {self.seed}. Give a whole number from 0 to {MAX_SEED}.")
+        if not 0 < self.level < 1:
+            raise InputError(f"level is {self.level}. Give a share between 0 and 1, such as 0.9.")
+        if self.perturbation not in list(Perturbation):
+            raise InputError(f"perturbation is {self.perturbation!r}. Choose {', '.join(Perturbation)}.")
+
+    def method_for(self, study: Study) -> str:
+        method = self.method or study.methods[0]
+        if method not in study.methods:
+            raise InputError(f"{study.name} has no method {method!r}. Choose {', '.join(study.methods)}.")
+        if self.model and method == "crf":
+            raise InputError("The method crf uses no model. Choose a U-Net method, or leave the model out.")
+        return method
+
+    def sample_count(self, method: str) -> int:
+        return self.samples or (CRF_SAMPLES if method.endswith("crf") else UNET_SAMPLES)

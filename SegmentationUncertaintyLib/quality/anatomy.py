@@ -1,0 +1,130 @@
+"""Checks for errors that a model makes confidently: anatomy that cannot be."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from scipy import ndimage
+
+from SegmentationUncertaintyLib.catalogue import CARDIAC, Phase, structure
+from SegmentationUncertaintyLib.quality.flags import Flag, Severity
+from SegmentationUncertaintyLib.results.wording import part_label
+from SegmentationUncertaintyLib.samples import Samples
+
+LEAST_ML = 1.0
+LEAST_LV_SLICES = 6
+OPEN_SHARE_OF_RING = 0.1
+APEX_SHARE = 0.45
+BASE_SHARE = 0.8
+LV_DIASTOLIC_ML = (40.0, 700.0)
+MOST_LESIONS = 4
+
+
+def slice_position(samples: Samples, name: str, slice_axis: int, index: int) -> tuple[float, ...]:
+    """Return a point in slice `index` at the middle of the structure, in LPS."""
+    one = samples.structures[name]
+    weights = one.probability + one.estimate + np.float32(1e-9)
+    within = int(np.clip(index - one.box[slice_axis].start, 0, weights.shape[slice_axis] - 1))
+    centre = np.insert(ndimage.center_of_mass(weights.take(within, slice_axis)), slice_axis, 0)
+    centre += [side.start for side in one.box]
+    centre[slice_axis] = index
+    return tuple(samples.grid.to_lps_mm(centre).tolist())
+
+
+def tumor_flags(samples: Samples) -> Iterator[Flag]:
+    name, outermost = next(iter(samples.structures.items()))
+    sizes_ml = np.bincount(ndimage.label(outermost.estimate)[0].ravel())[1:] * samples.grid.voxel_ml
+    if sizes_ml.sum() < LEAST_ML:
+        yield Flag(
+            "no_tumor",
+            f"Less than {LEAST_ML:g} mL of tumour was found. That does not rule one out: read the scans, and "
+            "check that each sequence was given under its own name.",
+        )
+    elif (lesions := np.count_nonzero(sizes_ml >= LEAST_ML)) > MOST_LESIONS:
+        yield Flag(
+            "scattered_tumor",
+            f"The tumour lies in {lesions} separate places. Check that each is tumour, and not white-matter "
+            "disease, a vessel or an artefact.",
+            structure=name,
+        )
+
+
+def heart_flags(phases: Mapping[Phase, Samples], slice_axis: int) -> Iterator[Flag]:
+    """Check whichever of the ventricles and the myocardium the model segments."""
+    in_plane = tuple({0, 1, 2} - {slice_axis})
+    slices_ml = {
+        (name, phase): one.on_grid(one.estimate, samples.grid).sum(axis=in_plane) * samples.grid.voxel_ml
+        for phase, samples in phases.items()
+        for name, one in samples.structures.items()
+        if name in CARDIAC.labels
+    }
+
+    def flag(code: str, name: str, phase: Phase, index: int, problem: str) -> Flag:
+        where = f"{part_label(structure(name, 0).label, phase)}, slice {index + 1}"
+        position = slice_position(phases[phase], name, slice_axis, int(index))
+        return Flag(code, f"{where}: {problem}", Severity.REVIEW, name, phase, position)
+
+    if missing := [part for part, one in slices_ml.items() if one.sum() < LEAST_ML]:
+        labels = "; ".join(part_label(structure(name, 0).label, phase) for name, phase in missing)
+        message = f"Not found: {labels}. Check that this is a short-axis cine stack through both ventricles."
+        yield Flag("missing_structure", message, Severity.FAIL)
+        return
+    for (name, phase), one in slices_ml.items():
+        found = np.flatnonzero(one >= LEAST_ML / 2)
+        if found.size and (gaps := np.flatnonzero(one[found[0] : found[-1]] == 0)).size:
+            problem = "it is absent here, but present above and below. Check this slice and its neighbours."
+            yield flag("gap_in_stack", name, phase, found[0] + gaps[0], problem)
+    if ("lv", "ed") not in slices_ml:
+        return
+
+    diastole_ml, systole_ml = slices_ml["lv", "ed"], slices_ml["lv", "es"]
+    if systole_ml.sum() >= diastole_ml.sum():
+        message = (
+            "The left ventricle is no smaller at end systole than at end diastole. "
+            "Check that the two phases are not exchanged, or the same."
+        )
+        yield Flag("phases_exchanged", message, Severity.FAIL, "lv")
+    elif not LV_DIASTOLIC_ML[0] <= diastole_ml.sum() <= LV_DIASTOLIC_ML[1]:
+        message = (
+            f"An end-diastolic left ventricle of {diastole_ml.sum():.0f} mL is implausible in an adult. "
+            "Check the contours, and the voxel spacing in the file."
+        )
+        yield Flag("implausible_size", message, Severity.REVIEW, "lv", "ed")
+    if (count := np.count_nonzero(diastole_ml)) < LEAST_LV_SLICES:
+        message = f"The left ventricle is seen on only {count} slices. Check that none is missing."
+        yield Flag("few_slices", message, Severity.REVIEW, "lv", "ed")
+    if cut := _cut_end(diastole_ml, systole_ml):
+        problem = f"the stack ends short of the {cut[0]}, so volumes may be too low. Give the whole stack."
+        yield flag("stack_cut_short", "lv", "ed", cut[1], problem)
+    for phase, samples in phases.items():
+        if "myocardium" in samples.structures:
+            for index in _open_slices(samples, slice_axis, slices_ml["lv", phase])[:1]:
+                problem = "it does not enclose the cavity. Check the contour."
+                yield flag("open_myocardium", "myocardium", phase, index, problem)
+
+
+def _cut_end(diastole_ml: np.ndarray, systole_ml: np.ndarray) -> tuple[str, int] | None:
+    """Return the end of the heart that the stack misses, and the slice at which it stops."""
+    apex, base = sorted((0, len(diastole_ml) - 1), key=lambda end: diastole_ml[end])
+    if diastole_ml[apex] > APEX_SHARE * diastole_ml.max():
+        return "apex", apex
+    # The base may fill the last slice in diastole, but descends out of it in systole.
+    if systole_ml[base] > BASE_SHARE * systole_ml.max():
+        return "base", base
+    return None
+
+
+def _open_slices(samples: Samples, slice_axis: int, cavity_ml: np.ndarray) -> list[int]:
+    """Return the mid-cavity slices in which much of the blood pool's rim touches no muscle."""
+    cavity, muscle = (
+        np.moveaxis(
+            samples.structures[name].on_grid(samples.structures[name].estimate, samples.grid), slice_axis, 0
+        )
+        for name in ("lv", "myocardium")
+    )
+    found = np.flatnonzero(cavity_ml)
+    opened = []
+    for index in found[len(found) // 3 : len(found) - len(found) // 3].tolist():
+        rim = ndimage.binary_dilation(cavity[index]) & ~cavity[index]
+        if (rim & ~ndimage.binary_dilation(muscle[index])).sum() > OPEN_SHARE_OF_RING * rim.sum():
+            opened.append(index)
+    return opened

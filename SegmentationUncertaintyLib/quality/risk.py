@@ -1,0 +1,168 @@
+"""The chance that a slice, a structure or a study is segmented poorly, from how its samples agree."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.measures.agreement import Agreement
+from SegmentationUncertaintyLib.measures.findings import Findings, Part
+
+OUTCOMES = ("dice", "low_dice", "high_assd", "poor")
+RIDGE = 1.0
+NEWTON_STEPS = 12
+LEAST_SHORTFALL = 0.005
+WHOLE_FEATURES = 5
+UNFITTED_LOG_SD = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """Expected Dice and chances of being poor, laid out as `Agreement` is: slices, then the whole."""
+
+    dice: np.ndarray
+    low_dice: np.ndarray
+    high_assd: np.ndarray
+    poor: np.ndarray
+
+
+@dataclass(frozen=True)
+class RiskModel:
+    """Logistic regressions by structure, and the spread of a study's true Dice about the expected one.
+
+    Attributes
+    ----------
+    slices, wholes
+        By structure, a row of coefficients for each of `OUTCOMES`.
+    log_bias, log_sd
+        Mean and spread of log((1 - true mean Dice) / (1 - expected mean Dice)).
+    """
+
+    slices: dict[str, list[list[float]]]
+    wholes: dict[str, list[list[float]]]
+    log_bias: float = 0.0
+    log_sd: float = UNFITTED_LOG_SD
+
+    @classmethod
+    def fit(cls, study: Study, cases: Sequence[tuple[Findings, Mapping[Part, Agreement]]]) -> "RiskModel":
+        """Fit to each case's findings and its agreement with the reference."""
+        slices, wholes = {}, {}
+        for name in dict.fromkeys(name for findings, _ in cases for name, _ in findings.agreements):
+            tables = [
+                (_features(one, findings.members), true_outcomes(study, truth[part], one.indices))
+                for findings, truth in cases
+                for part, one in findings.agreements.items()
+                if part[0] == name
+            ]
+            features, outcomes = zip(*tables, strict=True)
+            slices[name] = _regressions(
+                np.vstack([f[:-1] for f in features]), np.vstack([o[:-1] for o in outcomes])
+            )
+            wholes[name] = _regressions(
+                np.array([f[-1, :WHOLE_FEATURES] for f in features]), np.array([o[-1] for o in outcomes])
+            )
+        unspread = cls(slices, wholes)
+        log_ratios = [
+            _log_shortfall(np.mean([one.dice[-1] for one in truth.values()]))
+            - _log_shortfall(expected_mean_dice(unspread.outlooks(study, findings)))
+            for findings, truth in cases
+        ]
+        return cls(slices, wholes, float(np.mean(log_ratios)), max(float(np.std(log_ratios, ddof=1)), 0.1))
+
+    def outlooks(self, study: Study, findings: Findings) -> dict[Part, Outlook]:
+        outlooks = {}
+        for (name, phase), one in findings.agreements.items():
+            if name in self.slices:
+                features = _features(one, findings.members)
+                logits = [
+                    features[:-1] @ np.transpose(self.slices[name]),
+                    features[-1:, :WHOLE_FEATURES] @ np.transpose(self.wholes[name]),
+                ]
+                outlooks[name, phase] = Outlook(*expit(np.vstack(logits)).T)
+            else:
+                outlooks[name, phase] = _unfitted_outlook(study, one)
+        return outlooks
+
+    def study_risk(self, study: Study, outlooks: Mapping[Part, Outlook]) -> float:
+        """Return the chance that the structures' mean Dice is below the study's threshold."""
+        expected = _log_shortfall(expected_mean_dice(outlooks)) + self.log_bias
+        return NormalDist(_log_shortfall(study.poor_dice), self.log_sd).cdf(expected)
+
+
+UNFITTED = RiskModel({}, {})
+
+
+def expected_mean_dice(outlooks: Mapping[Part, Outlook]) -> float:
+    return float(np.mean([one.dice[-1] for one in outlooks.values()]))
+
+
+def true_outcomes(study: Study, truth: Agreement, indices: np.ndarray) -> np.ndarray:
+    """Return `OUTCOMES` for the slices at `indices` and then for the whole. `truth` is with the reference."""
+    dice, assd_mm = truth.at(indices, truth.dice, blank=1), truth.at(indices, truth.assd_mm, blank=0)
+    low_dice, high_assd = dice < study.poor_dice, assd_mm > study.poor_assd_mm
+    return np.column_stack([dice, low_dice, high_assd, low_dice | high_assd])
+
+
+def _unfitted_outlook(study: Study, agreement: Agreement) -> Outlook:
+    """Take the reference for one more sample. That is optimistic, but it ranks."""
+    low_dice = expit(
+        (_log_shortfall(agreement.pairwise_dice) - _log_shortfall(study.poor_dice)) * 2 / UNFITTED_LOG_SD
+    )
+    high_assd = expit(
+        np.log(math.sqrt(2) * agreement.assd_mm / study.poor_assd_mm + 1e-6) * 2 / UNFITTED_LOG_SD
+    )
+    return Outlook(agreement.pairwise_dice, low_dice, high_assd, np.maximum(low_dice, high_assd))
+
+
+def _log_shortfall(dice: Any) -> Any:
+    return np.log(1 - dice + LEAST_SHORTFALL)
+
+
+def _features(agreement: Agreement, members: np.ndarray | None) -> np.ndarray:
+    """Return a row per slice and one for the whole, which uses only the first `WHOLE_FEATURES` columns."""
+    # Samples lie closer to the mean of few members than to that of many, as a standard deviation does.
+    member_count = 1 if members is None else len(set(members.tolist()))
+    bessel = math.sqrt(member_count / (member_count - 1)) if member_count > 1 else 1.0
+    shortfall = _log_shortfall(agreement.pairwise_dice)
+    common = [
+        shortfall,
+        _log_shortfall(1 - bessel * (1 - agreement.dice)),
+        np.log(bessel * agreement.assd_mm + 0.05),
+        np.log(agreement.volume_ml + 0.05),
+    ]
+
+    slices_ml = np.pad(agreement.volume_ml[:-1], 1)
+    thinner_ml, thicker_ml = np.sort([slices_ml[:-2], slices_ml[2:]], axis=0)
+    present = agreement.volume_ml > 0
+    along_stack = [
+        np.r_[thinner_ml == 0, 0] * present,
+        np.r_[np.log(thicker_ml + 0.05), 0],
+        np.r_[np.abs(slices_ml[1:-1] - (thinner_ml + thicker_ml) / 2) / (slices_ml.max() or 1), 0],
+        np.full(len(present), shortfall[-1]) * present,
+        ~present,
+        agreement.presence * ~present,
+    ]
+    return np.column_stack([np.ones(len(present)), *common, *along_stack])
+
+
+def _regressions(features: np.ndarray, outcomes: np.ndarray) -> list[list[float]]:
+    """Fit a ridge logistic regression to each column of `outcomes`, which may hold fractions."""
+    centre = np.r_[0, features[:, 1:].sum(axis=0) / max(len(features), 1)]
+    centred = features - centre
+    rows = []
+    # A Dice score varies far less than a yes or no does, so it needs less holding back.
+    for outcome, ridge in zip(outcomes.T, RIDGE * np.array([0.05, 1, 1, 1]), strict=True):
+        penalty = np.diag(np.r_[0.01, np.full(len(centre) - 1, ridge)])
+        weights = np.zeros(len(centre))
+        for _ in range(NEWTON_STEPS):
+            chance = expit(centred @ weights)
+            curvature = (centred.T * (chance * (1 - chance))) @ centred + penalty
+            weights += np.linalg.solve(curvature, centred.T @ (outcome - chance) - penalty @ weights)
+        weights[0] -= weights @ centre
+        rows.append(weights.tolist())
+    return rows

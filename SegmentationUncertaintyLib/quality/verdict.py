@@ -1,0 +1,77 @@
+"""One verdict from the risk and the flags."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.measures.findings import Findings, Part
+from SegmentationUncertaintyLib.quality.anatomy import slice_position
+from SegmentationUncertaintyLib.quality.flags import Flag, Severity
+from SegmentationUncertaintyLib.quality.risk import Outlook
+from SegmentationUncertaintyLib.results.sampled import Sampled
+from SegmentationUncertaintyLib.results.summary import Verdict
+from SegmentationUncertaintyLib.results.wording import part_label
+
+REVIEW_RISK = 0.2
+FAIL_RISK = 0.9
+DOUBTFUL_SLICE_RISK = 0.5
+MOST_SLICE_FLAGS = 3
+# What the worst flag alone makes of the risk, so that flagged studies rise in a worklist.
+FLAG_RISK = {Severity.NOTE: 0.0, Severity.REVIEW: REVIEW_RISK, Severity.FAIL: FAIL_RISK}
+TRAIT_WORDS = {
+    "noise": "noisier",
+    "blur": "more blurred",
+    "ghosting": "more ghosted",
+    "voxel size": "more coarsely sampled",
+}
+
+
+def judge(segmentation_risk: float, flags: Sequence[Flag]) -> tuple[Verdict, float]:
+    """Return the verdict and the risk that orders a worklist."""
+    flag_risk = max((FLAG_RISK[flag.severity] for flag in flags), default=0.0)
+    risk = flag_risk + (1 - flag_risk) * segmentation_risk
+    if flag_risk >= FAIL_RISK or segmentation_risk >= FAIL_RISK:
+        return Verdict.FAIL, risk
+    return Verdict.REVIEW if risk >= REVIEW_RISK else Verdict.PASS, risk
+
+
+def unusual_image_flags(exceeded_traits: Sequence[str]) -> Iterator[Flag]:
+    """Word each trait, named "<input>/<trait>", that lies beyond the calibration's limit."""
+    for name in exceeded_traits:
+        image, trait = name.split("/")
+        yield Flag(
+            f"unusual_{trait.replace(' ', '_')}",
+            f"The {image} image is {TRAIT_WORDS[trait]} than any that the method was calibrated on, so "
+            "errors may be larger than the samples show. Check the contours throughout.",
+        )
+
+
+def risk_flags(study: Study, segmentation_risk: float, expected_dice: float) -> Iterator[Flag]:
+    if segmentation_risk >= REVIEW_RISK:
+        yield Flag(
+            "poor_segmentation_risk",
+            f"The samples disagree. The expected Dice is {expected_dice:.2f}, with a {segmentation_risk:.0%} "
+            f"chance that it is below {study.poor_dice}. Review the contours before using the numbers.",
+            Severity.FAIL if segmentation_risk >= FAIL_RISK else Severity.REVIEW,
+        )
+
+
+def slice_flags(sampled: Sampled, findings: Findings, outlooks: Mapping[Part, Outlook]) -> Iterator[Flag]:
+    """Point to the doubtful slices with the most volume at stake, one per structure and phase."""
+    worst = []
+    for part, agreement in findings.agreements.items():
+        poor = outlooks[part].poor[:-1]
+        at_stake_ml = agreement.pairwise_ml[:-1] * (poor >= DOUBTFUL_SLICE_RISK)
+        if at_stake_ml.any():
+            row = at_stake_ml.argmax()
+            worst.append((at_stake_ml[row], part, int(agreement.indices[row])))
+    labels = {one.name: one.label for one in sampled.structures}
+    for at_stake, (name, phase), index in sorted(worst, key=lambda one: -one[0])[:MOST_SLICE_FLAGS]:
+        yield Flag(
+            "doubtful_slice",
+            f"{part_label(labels[name], phase)}, slice {index + 1}: the samples differ by {at_stake:.2g} mL "
+            "here. Look at this contour first.",
+            Severity.NOTE,
+            name,
+            phase,
+            slice_position(sampled.phases[phase], name, sampled.slice_axis, index),
+        )

@@ -1,0 +1,44 @@
+"""The report: one self-contained page that prints on one sheet."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jinja2
+
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.results.pictures import telling_views
+from SegmentationUncertaintyLib.results.sampled import Sampled
+from SegmentationUncertaintyLib.results.summary import Summary
+
+
+def _css_color(color: Sequence[float]) -> str:
+    return "#" + "".join(f"{round(255 * channel):02x}" for channel in color)
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(RESOURCES / "Templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["css_color"] = _css_color
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill a template of `Resources/Templates`. Every value is escaped."""
+    return _TEMPLATES.get_template(template).render(wording=wording, **values)
+
+
+def report_html(summary: Summary, sampled: Sampled, uncertainty: Mapping[Phase, Image]) -> str:
+    curve_url = None
+    if summary.curve:
+        from SegmentationUncertaintyLib.results.plots import curve_figure, svg_url
+
+        curve_url = svg_url(curve_figure(summary, summary.curve))
+    return render(
+        "report.html", summary=summary, views=telling_views(sampled, uncertainty), curve_url=curve_url
+    )

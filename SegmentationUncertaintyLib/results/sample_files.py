@@ -1,0 +1,44 @@
+"""`samples.npz`: plain arrays, with the masks and draws packed into bits."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from SegmentationUncertaintyLib.images.grid import Grid, box_shape
+from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+
+_MOST = np.iinfo(np.uint16).max
+
+
+def write_samples(samples: Samples, path: Path) -> None:
+    arrays = {"shape": np.array(samples.grid.shape), "index_to_lps": samples.grid.index_to_lps}
+    if samples.members is not None:
+        arrays["members"] = samples.members
+    for index, one in enumerate(samples.structures.values()):
+        possible = one.probability > 0
+        masks = np.reshape([one.estimate, one.certain, one.varying_mask(), possible], (4, -1))
+        arrays |= {
+            f"{index}/box": np.array([[side.start, side.stop] for side in one.box]),
+            f"{index}/masks": np.packbits(masks, axis=1),
+            f"{index}/probability": np.rint(one.probability[possible] * _MOST).astype(np.uint16),
+            f"{index}/draws": np.packbits(one.draws, axis=1),
+        }
+    np.savez(path, **arrays)  # type: ignore[arg-type]
+
+
+def read_samples(path: Path, structures: Sequence[str]) -> Samples:
+    with np.load(path, allow_pickle=False) as arrays:
+        read = {}
+        for index, name in enumerate(structures):
+            box = tuple(slice(*side) for side in arrays[f"{index}/box"].tolist())
+            shape = box_shape(box)
+            masks = np.unpackbits(arrays[f"{index}/masks"], axis=1, count=math.prod(shape)).view(bool)
+            estimate, certain, varying, possible = masks.reshape(-1, *shape)
+            probability = np.zeros(shape, np.float32)
+            probability[possible] = arrays[f"{index}/probability"] / _MOST
+            draws = np.unpackbits(arrays[f"{index}/draws"], axis=1, count=varying.sum()).view(bool)
+            read[name] = StructureSamples(box, estimate, probability, certain, np.flatnonzero(varying), draws)
+        grid = Grid(tuple(arrays["shape"].tolist()), arrays["index_to_lps"])
+        return Samples(grid, read, members=arrays.get("members"))

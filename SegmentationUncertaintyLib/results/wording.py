@@ -1,0 +1,83 @@
+"""The words and colours of a result, the same in the shell, the report and the panel. Cheap to import."""
+
+from typing import NamedTuple
+
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.results.summary import Measurement, Summary, Verdict
+
+STUDY_LABELS = {"brain": "Brain tumour", "cardiac": "Heart"}
+PHASE_LABELS = {"ed": "end diastole", "es": "end systole"}
+INPUT_LABELS = {"t1": "T1", "t1c": "T1c", "t2": "T2", "flair": "FLAIR"}
+METHOD_LABELS = {
+    "crf": "Perturbed CRF",
+    "unet": "U-Net ensemble",
+    "unet-crf": "U-Net ensemble, then perturbed CRF",
+    "bbb": "U-Net ensemble, Bayes by Backprop",
+}
+VERDICT_ADVICE = {
+    Verdict.PASS: "No check found a problem.",
+    Verdict.REVIEW: "Check the contours before using the numbers.",
+    Verdict.FAIL: "Do not use these numbers as they are.",
+}
+UNCERTAINTY_COLORS = (
+    (0.35, 0.06, 0.43),
+    (0.66, 0.18, 0.37),
+    (0.9, 0.35, 0.2),
+    (0.98, 0.66, 0.05),
+    (0.98, 0.98, 0.55),
+)
+"""Evenly spaced stops from 0 to 1 bit. Lightness rises throughout, so any colour vision can read them."""
+UNCERTAINTY_SHOWN_FROM = 0.4
+
+
+class Row(NamedTuple):
+    """One measurement, in words."""
+
+    structure: str
+    quantity: str
+    value: str
+    bounds: str
+    kind: str
+
+
+def part_label(label: str, phase: Phase) -> str:
+    return f"{label} at {PHASE_LABELS[phase]}" if phase else label
+
+
+def bounds_label(measurement: Measurement) -> str:
+    return (
+        f"{100 * measurement.level:g}% {'confidence interval' if measurement.calibrated else 'sample range'}"
+    )
+
+
+def rows(summary: Summary) -> list[Row]:
+    return [
+        Row(
+            summary.label_of(one.structure),
+            part_label(one.quantity.replace("_", " ").capitalize(), one.phase),
+            f"{_number(one.value)} {one.unit}",
+            f"{_number(one.lower)} to {_number(one.upper)}",
+            bounds_label(one),
+        )
+        for one in summary.measurements
+    ]
+
+
+def risk_note(summary: Summary) -> str:
+    if summary.qc.risk_fitted:
+        return f"Risk {summary.qc.risk:.2f}; expected Dice {summary.qc.expected_dice:.2f}."
+    return f"Risk {summary.qc.risk:.2f}, from the samples' agreement alone."
+
+
+def interval_note(summary: Summary) -> str:
+    """Say what the bounds mean, and for whom."""
+    if summary.intervals.population:
+        return f"The confidence intervals were calibrated on {summary.intervals.population}."
+    return (
+        f"These are sample ranges, because {summary.intervals.reason}. They show how the samples vary, and "
+        "the true value often lies outside them."
+    )
+
+
+def _number(value: float) -> str:
+    return f"{value:.2f}" if 0 < abs(value) < 1 else f"{value:.1f}"

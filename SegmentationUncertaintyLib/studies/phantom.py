@@ -1,0 +1,85 @@
+"""A made-up brain with a glioma of known volume, built from the tissue atlas."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from SegmentationUncertaintyLib.generative.atlas import ATLAS_FILE
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.image import Image
+
+SPACING_MM = (2.0, 1.0, 1.0)
+TUMOR_FROM_CENTRE_MM = (18.0, -8.0, 30.0)
+RADII_MM = {"oedema": 25.0, "core": 16.0, "necrosis": 10.0}
+NOISE_SD = 4.0
+# Fluid, grey matter, white matter, oedema, enhancing rim, necrosis.
+BRIGHTNESS = {
+    "t1": (28, 72, 100, 72, 70, 48),
+    "t1c": (28, 76, 100, 76, 165, 52),
+    "t2": (240, 135, 100, 205, 165, 225),
+    "flair": (35, 118, 100, 172, 160, 140),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Phantom:
+    scans: dict[str, Image]
+    truth: dict[str, np.ndarray]
+
+    @property
+    def volumes_ml(self) -> dict[str, float]:
+        return {name: float(mask.sum() * self.scans["t1"].grid.voxel_ml) for name, mask in self.truth.items()}
+
+
+def make_phantom(seed: int = 0) -> Phantom:
+    """Return four aligned, stripped scans. The oedema fades out at its back, to give some doubt."""
+    rng = np.random.default_rng(seed)
+    with np.load(ATLAS_FILE) as stored:
+        atlas = Grid(stored["tissues"].shape[1:], stored["index_to_lps"])
+        grid = atlas.resized(tuple(np.rint(atlas.extent_mm / SPACING_MM).astype(int).tolist()))
+        tissues = np.array(
+            [Image(one / np.float32(255), atlas).resampled(grid).voxels for one in stored["tissues"]]
+        )
+
+    def field(scale_mm: float) -> np.ndarray:
+        coarse = grid.resized(tuple(np.ceil(2 * grid.extent_mm / scale_mm).astype(int).tolist()))
+        smooth = ndimage.gaussian_filter(rng.standard_normal(coarse.shape, np.float32), 1)
+        return Image(smooth / smooth.std(), coarse).resampled(grid).voxels
+
+    brain = ndimage.binary_fill_holes(tissues.sum(axis=0) > 0.5)
+    # An atlas is an average. One brain has sharper borders between its tissues.
+    tissues = (tissues + np.float32(1e-3)) ** 2
+    tissues /= tissues.sum(axis=0)
+
+    centre_mm = np.multiply(ndimage.center_of_mass(brain), grid.spacing_mm) + TUMOR_FROM_CENTRE_MM
+    k, j, i = (
+        (indices * step - centre).astype(np.float32)
+        for indices, step, centre in zip(
+            np.indices(grid.shape, sparse=True), grid.spacing_mm, centre_mm, strict=True
+        )
+    )
+    distance_mm = np.sqrt(k**2 + (j / 1.25) ** 2 + i**2)
+    lobes = field(10)
+    depths_mm = {
+        "oedema": RADII_MM["oedema"] - distance_mm + 2.2 * field(9) + 6 * (tissues[2] - 0.6),
+        "core": RADII_MM["core"] - distance_mm + 1.4 * lobes,
+        "necrosis": RADII_MM["necrosis"] - distance_mm + 1.4 * lobes + 1.2 * field(5),
+    }
+    depths_mm["oedema"] = np.maximum(depths_mm["oedema"], depths_mm["core"] + 1)
+    depths_mm["necrosis"] = np.minimum(depths_mm["necrosis"], depths_mm["core"] - 2)
+    fades_mm = (np.clip(1 + j / 6, 1, 5), 0.8, 0.8)
+    shares = [
+        (1 + np.tanh(depth / fade)) / 2 for depth, fade in zip(depths_mm.values(), fades_mm, strict=True)
+    ]
+
+    scans = {}
+    for name, brightness in BRIGHTNESS.items():
+        voxels = np.tensordot(np.array(brightness[:3], np.float32), tissues, 1)
+        texture = 1 + 0.06 * field(4)
+        for share, level in zip(shares, brightness[3:], strict=True):
+            voxels += share * (level * texture - voxels)
+        voxels = voxels * (1 + 0.015 * field(60)) + NOISE_SD * rng.standard_normal(grid.shape, np.float32)
+        scans[name] = Image((np.maximum(4 * voxels, 1) * brain).astype(np.int16), grid, f"phantom {name}")
+    whole, core, necrosis = ((depth > 0) & brain for depth in depths_mm.values())
+    return Phantom(scans, {"whole_tumor": whole, "tumor_core": core, "enhancing_tumor": core & ~necrosis})
