@@ -59,7 +59,16 @@ CARDIAC = Study(
     poor_dice=0.85,
     poor_assd_mm=1.5,
 )
-STUDIES = {study.name: study for study in (BRAIN, CARDIAC)}
+MASK = Study(
+    name="mask",
+    inputs=("image", "mask"),
+    phases=(None,),
+    methods=("crf", "unet"),
+    labels={},
+    poor_dice=0.7,
+    poor_assd_mm=3.0,
+)
+STUDIES = {study.name: study for study in (BRAIN, CARDIAC, MASK)}
 
 # Cool colours, which stand out against the warm uncertainty overlay with any colour vision.
 _COLORS = ((0.0, 0.9, 0.95), (0.0, 0.7, 0.3), (0.25, 0.35, 1.0), (0.8, 0.6, 0.95), (0.7, 0.95, 0.7))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.results.summary import Measurement, Summary, Verdict
 
-STUDY_LABELS = {"brain": "Brain tumour", "cardiac": "Heart"}
+STUDY_LABELS = {"brain": "Brain tumour", "cardiac": "Heart", "mask": "Segmentation"}
 PHASE_LABELS = {"ed": "end diastole", "es": "end systole"}
 INPUT_LABELS = {"t1": "T1", "t1c": "T1c", "t2": "T2", "flair": "FLAIR"}
 METHOD_LABELS = {
