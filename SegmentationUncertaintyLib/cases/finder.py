@@ -1,0 +1,129 @@
+"""From a table or a folder to its cases."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from SegmentationUncertaintyLib.cases.case import Case
+from SegmentationUncertaintyLib.cases.layouts import case_folders
+from SegmentationUncertaintyLib.cases.roles import reference_role, roles_by_name
+from SegmentationUncertaintyLib.cases.table import Row, read_rows
+from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.errors import InputError
+
+CASES_FILE = "cases.csv"
+# A case takes the first set that it has in full. A study that is not listed takes any of its inputs.
+INPUT_SETS = {"cardiac": (("ed", "es"), ("cine",)), "mask": (("image", "mask"),)}
+
+
+def find_cases(study: Study, source: Path) -> list[Case]:
+    """List the cases of a table in its order, or of a folder by name. No image is opened.
+
+    The names differ in more than letter case. A case that cannot run is listed with its `problem`.
+
+    Raises
+    ------
+    InputError
+        If the source cannot be read, or names no input at all.
+    """
+    source = source.absolute()
+    if source.is_dir():
+        cases = list(_folder_cases(study, source))
+        remedy = "Give a folder with one subfolder per case, holding files named"
+    else:
+        cases = list(_table_cases(study, source))
+        remedy = "Give a table with one row per case, and paths in columns named"
+    if not any(case.inputs or case.references for case in cases):
+        cause = f" {cases[0].problem}" if cases else ""
+        raise InputError(f"{source} holds no {study.name} case. {remedy} {', '.join(study.inputs)}.{cause}")
+    return _without_twins(cases)
+
+
+def _table_cases(study: Study, table: Path) -> Iterator[Case]:
+    roles = roles_by_name(study)
+    for row in read_rows(table, roles):
+        files, columns = _split(row, table, roles)
+        place = f"Line {row.line} of {table.name}"
+        if row.name:
+            yield _case(study, row.name, place, files, columns, row.problem)
+        elif files:
+            yield _case(
+                study, f"line {row.line}", place, files, columns, f"{place} has no case name. Add one."
+            )
+
+
+def _folder_cases(study: Study, root: Path) -> Iterator[Case]:
+    roles, table = roles_by_name(study), root / CASES_FILE
+    rows: dict[str, list[Row]] = {}
+    for row in read_rows(table, roles) if table.is_file() else []:
+        rows.setdefault(_loosely(row.name), []).append(row)
+    for folder in case_folders(root, roles):
+        files, columns, problem = folder.files, folder.columns, folder.problem
+        alike = rows.get(_loosely(folder.name), [])
+        matches = [row for row in alike if row.name == folder.name] or alike
+        if len(matches) > 1:
+            problem = f"{table} has {len(matches)} rows for {folder.name}. Keep one."
+        elif matches:
+            named_files, named_columns = _split(matches[0], table, roles)
+            files, columns = files | named_files, columns | named_columns
+            problem = problem or matches[0].problem
+        yield _case(study, folder.name, str(folder.path), files, columns, problem)
+
+
+def _loosely(name: str) -> str:
+    """A spreadsheet turns the id 007 into 7, while the folder keeps its name."""
+    return name.casefold().lstrip("0")
+
+
+def _split(row: Row, table: Path, roles: Mapping[str, str]) -> tuple[dict[str, list[Path]], dict[str, str]]:
+    """Part a row into its files and its other columns."""
+    files = {
+        heading: [table.parent / cell.strip('"').replace("\\", "/")]
+        for heading, cell in row.cells.items()
+        if heading in roles
+    }
+    return files, {heading: cell for heading, cell in row.cells.items() if heading not in files}
+
+
+def _case(
+    study: Study,
+    name: str,
+    place: str,
+    files: Mapping[str, Sequence[Path]],
+    columns: dict[str, str],
+    problem: str | None,
+) -> Case:
+    present = [role for role in study.inputs if role in files]
+    sets = INPUT_SETS.get(study.name)
+    used = next((one for one in sets if set(one) <= set(present)), ()) if sets else present
+    inputs = {role: files[role][0] for role in used or present}
+    labelled = {phase: role for phase in study.phases if (role := reference_role(phase)) in files}
+    problems = [problem] if problem else []
+    if not used:
+        needed = ", or ".join(map(" and ".join, sets)) if sets else f"any of {', '.join(study.inputs)}"
+        problems.append(f"{place} has {' and '.join(present) or 'no input'}, but needs {needed}.")
+    for role in (*inputs, *labelled.values()):
+        if len(files[role]) > 1:
+            listed = ", ".join(path.name for path in files[role][:4])
+            problems.append(f"{place} has several files for {role}: {listed}. Name the right one in a table.")
+    problems += [f"{path} does not exist. Check the path." for path in inputs.values() if not _exists(path)]
+    references = {phase: files[role][0] for phase, role in labelled.items()}
+    return Case(name, inputs, references, columns, problems[0] if problems else None)
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError:
+        return False
+
+
+def _without_twins(cases: Sequence[Case]) -> list[Case]:
+    by_name: dict[str, Case] = {}
+    for case in cases:
+        if first := by_name.get(case.name.casefold()):
+            case = replace(
+                first, problem=f"More than one case is named {first.name}. Give each its own name."
+            )
+        by_name[case.name.casefold()] = case
+    return list(by_name.values())
