@@ -21,6 +21,8 @@ from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.quality.flags import Flag
 
 SMALLEST_BRAIN_ML = 20
+LONGEST_BRAIN_MM = 350
+PARTIAL_SHARE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,6 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
     reference = scans[first]
     placement = placed_atlas(reference)
     flags = [flag for scan in scans.values() for flag in scan.flags]
-    flags += brain_checks.anatomy_flags(LABELS[first], placement, stripped=reference.stripped)
 
     alignments = {first: Alignment(None, 0, np.inf)}
     for number, name in enumerate(others):
@@ -79,8 +80,10 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
     progress(0.65, "Finding the brain")
     alike = [name for name in names if scans[name].stripped == reference.stripped and alignments[name].found]
     if reference.stripped:
-        masks = [scans[name].covered for name in alike if not alignments[name].transform]
-        outline = lattice_union(masks)
+        in_place = [scans[name] for name in alike if not alignments[name].transform]
+        outline = lattice_union([scan.covered for scan in in_place])
+        if _volume_ml(reference.covered) < PARTIAL_SHARE * _volume_ml(outline):
+            placement = placed_atlas(max(in_place, key=lambda scan: _volume_ml(scan.covered)))
     else:
         depth_mm = brain_depth_mm([(scans[name], alignments[name].transform) for name in alike], placement)
         outline = _within(depth_mm, reference)
@@ -104,6 +107,8 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
         if look := appearance(Image(np.where(covered, sequences[name], np.nan), brain.grid), placement):
             looks[name] = look
     flags += sequence_flags(looks)
+    # The other checks assume a brain, and without one would only mislead.
+    flags = list(brain_checks.anatomy_flags(LABELS[first], placement, stripped=reference.stripped)) or flags
     progress(1, "Scans prepared")
     return PreparedBrain(sequences, brain.voxels, brain.grid, images[first], flags, steps)
 
@@ -135,7 +140,14 @@ def _within(depth_mm: Image, reference: Scan) -> Image:
 
 
 def _on_working_grid(outline: Image) -> Image:
-    if np.count_nonzero(outline.voxels) * outline.grid.voxel_ml < SMALLEST_BRAIN_ML:
-        raise InputError(f"No brain was found in {outline.name}. Give an MR scan of the whole head.")
     grid = working_grid(outline)
+    if _volume_ml(outline) < SMALLEST_BRAIN_ML or grid.extent_mm.max() > LONGEST_BRAIN_MM:
+        raise InputError(
+            f"{outline.name} shows nothing of the size of a brain. Give an MR scan of the whole head, and "
+            "check its voxel size."
+        )
     return Image(onto(grid, outline, outline)[1], grid)
+
+
+def _volume_ml(mask: Image) -> float:
+    return float(np.count_nonzero(mask.voxels) * mask.grid.voxel_ml)

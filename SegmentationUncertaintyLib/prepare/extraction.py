@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import maxflow
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
+from scipy import ndimage, special
 
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
@@ -17,15 +17,22 @@ from SegmentationUncertaintyLib.prepare.scan import Scan
 
 SPACING_MM = 2.0
 REACH_MM = 12.0
-# Relative to the surrounding brain.
+# Levels are relative to the nearby outer brain, between these depths.
+RIM_MM = (2, 14)
+SHADING_MM = 15.0
 DARK_LEVEL = 0.62
-TISSUE_GAIN = 0.6
-DARK_GAIN = 1.0
-ATLAS_GAIN = 0.5
+LEVEL_RAMP = 0.25
+# What a voxel gains by being brain: if it is not dark, if it is, and for each squared 5 mm of atlas depth.
+TISSUE_GAIN = 0.35
+DARK_GAIN = -1.0
+ATLAS_GAIN = 0.7
 ATLAS_SD_MM = 5.0
-EDGE_FLOOR = 0.15
-EDGE_GAIN = 1.0
+# What a cut through bone costs; one through tissue costs 1 more.
+BONE_CROSSING = 0.15
+FORBIDDEN = 1000.0
+STEEP_SLOPE = 0.55
 DRIFT_MM = 10.0
+SURFACE_BLUR_MM = 2.4
 
 
 def brain_depth_mm(heads: Sequence[tuple[Scan, sitk.Transform | None]], placement: Placement) -> Image:
@@ -73,22 +80,23 @@ def _local_mean(values: np.ndarray, mask: np.ndarray, sigma_mm: float) -> np.nda
 
 
 def _relative_to_brain(head: np.ndarray, depth_mm: np.ndarray) -> np.ndarray:
-    inner = (depth_mm > 4) & np.isfinite(head)
-    median = np.median(head[inner]) if inner.any() else 0
-    if median <= 0:
+    rim = (depth_mm > RIM_MM[0]) & (depth_mm < RIM_MM[1]) & np.isfinite(head)
+    usual = np.percentile(head[rim], 60) if rim.any() else 0
+    if usual <= 0:
         return np.full_like(head, np.nan)
-    head = head / median
-    usual = inner & (np.abs(head - 1) < 0.4)
-    return np.clip(head / (1 + _local_mean(head - 1, usual, 15)), 0, 1.3)
+    head = head / usual
+    shading = 1 + _local_mean(head - 1, rim & (np.abs(head - 1) < 0.4), SHADING_MM)
+    # The ceiling keeps one bright sequence from outvoting the rest.
+    return np.clip(head / shading, 0, 1.3)
 
 
 def _cut(level: np.ndarray, depth_mm: np.ndarray) -> np.ndarray:
+    """Label the band around the atlas's surface by a minimum cut."""
     band = np.abs(depth_mm) < REACH_MM
-    known = np.isfinite(level)
-    tissue = np.where(known, np.clip((level - DARK_LEVEL) / 0.25, -1, 1), 0)
-    prior = depth_mm / ATLAS_SD_MM
-    gain = np.where(tissue > 0, TISSUE_GAIN, DARK_GAIN) * tissue + ATLAS_GAIN * prior * np.abs(prior)
-    crossing = EDGE_FLOOR + EDGE_GAIN * np.clip(np.nan_to_num(level), 0, 1) ** 2
+    tissue = np.nan_to_num(np.clip((level - DARK_LEVEL) / LEVEL_RAMP, -1, 1))
+    gain = np.where(tissue > 0, TISSUE_GAIN, DARK_GAIN) * np.abs(tissue)
+    gain += ATLAS_GAIN * depth_mm * np.abs(depth_mm) / ATLAS_SD_MM**2
+    crossing = BONE_CROSSING + np.clip(np.nan_to_num(level), 0, 1) ** 2
 
     graph = maxflow.GraphFloat()
     nodes = np.full(band.shape, -1)
@@ -99,8 +107,8 @@ def _cut(level: np.ndarray, depth_mm: np.ndarray) -> np.ndarray:
         pairs = (node[:-1] >= 0) & (node[1:] >= 0)
         descent = (depth[1:] - depth[:-1])[pairs] / SPACING_MM
         # A cut costs by the voxel that it leaves outside. Brain may not lie over what is not brain.
-        forward = cost[1:][pairs] + 1000 * (descent > 0.55)
-        backward = cost[:-1][pairs] + 1000 * (descent < -0.55)
+        forward = cost[1:][pairs] + FORBIDDEN * (descent > STEEP_SLOPE)
+        backward = cost[:-1][pairs] + FORBIDDEN * (descent < -STEEP_SLOPE)
         graph.add_edges(node[:-1][pairs], node[1:][pairs], forward, backward)
     graph.maxflow()
     brain = depth_mm > 0
@@ -110,5 +118,6 @@ def _cut(level: np.ndarray, depth_mm: np.ndarray) -> np.ndarray:
 
 def _depth_in(mask: np.ndarray) -> np.ndarray:
     """Return the signed distance to the surface of `mask` in mm, good to two voxels from it."""
-    smooth = ndimage.gaussian_filter(mask.astype(np.float32), 1.2)
-    return np.clip(np.log((smooth + 1e-3) / (1 - smooth + 1e-3)) * 1.2 * SPACING_MM / 1.7, -8, 8)
+    smooth = ndimage.gaussian_filter(mask.astype(np.float32), SURFACE_BLUR_MM / SPACING_MM)
+    # A blurred step is the normal distribution function of the distance.
+    return SURFACE_BLUR_MM * special.ndtri(np.clip(smooth, 1e-3, 1 - 1e-3))

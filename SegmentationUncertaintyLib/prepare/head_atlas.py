@@ -2,11 +2,12 @@
 
 The atlas is a set of probe points, each with its shares of fluid, grey matter, white matter and of the
 skull. An affine map is sought under which those shares explain the most of the scan's variance.
-The intensity of each part is fitted along the way, so no contrast is assumed.
+The scan is first reduced to its dark structures, and the intensity of each part is fitted along the way, so
+no particular contrast is assumed.
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
@@ -35,8 +36,12 @@ COARSE_STIFFNESS = 3.0
 FINE_STIFFNESS = 1.0
 FEWEST_PROBES = 100
 STEPS = 10
+# Gauss-Newton undershoots when, as here, much stays unexplained.
+OVERSTEP = 1.8
 VALLEY_WIDTH_MM = 18.0
+# Relative to the brain's median: what is brighter is all alike, and noise in what is darker counts little.
 TISSUE_LEVEL = 0.85
+AIR_LEVEL = 0.2
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class Probes:
     tissues: np.ndarray
     skull: np.ndarray
 
-    @property
+    @cached_property
     def inner(self) -> np.ndarray:
         """Mark the points that lie clear of the brain's surface."""
         return self.tissues.sum(axis=1) > 0.995
@@ -118,7 +123,7 @@ def _dark_structures(scan: Scan, centre_mm: np.ndarray) -> Image:
     voxels = np.clip(image.voxels / (TISSUE_LEVEL * level), 0, 1)
     if not scan.stripped:
         size = 2 * np.rint(VALLEY_WIDTH_MM / 2 / image.grid.spacing_mm).astype(int) + 1
-        voxels = (voxels + 0.2) / (ndimage.grey_closing(voxels, size, mode="nearest") + 0.2)
+        voxels = (voxels + AIR_LEVEL) / (ndimage.grey_closing(voxels, size, mode="nearest") + AIR_LEVEL)
     return replace(image, voxels=voxels)
 
 
@@ -171,6 +176,5 @@ def _refined(
         strain = np.pad(left * (stretches - USUAL_SCALE) @ right, ((0, 0), (0, 1))).ravel()
         weight = stiffness * unexplained
         step = np.linalg.lstsq(products[1:, 1:] + weight * linear_terms, products[1:, 0] + weight * strain)[0]
-        # Gauss-Newton undershoots when, as here, much stays unexplained.
-        placement = Placement(placement.atlas_to_lps - 1.8 * step.reshape(3, 4), 1 - unexplained)
+        placement = Placement(placement.atlas_to_lps - OVERSTEP * step.reshape(3, 4), 1 - unexplained)
     return placement

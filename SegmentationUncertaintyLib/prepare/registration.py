@@ -26,16 +26,18 @@ LEAST_PEAK = 1.45
 
 @dataclass(frozen=True)
 class Level:
-    """One resolution of the search."""
+    """One resolution of the search. `reach_mm` is how far beyond the brain it looks."""
 
     spacing_mm: float
+    reach_mm: float
     samples: int
     first_step_mm: float
     last_step_mm: float
 
 
-COARSE = Level(4.0, 3000, 4.0, 0.3)
-FINE = Level(2.0, 16000, 0.8, 0.04)
+# The outline of the head leads from afar. The fine level stops at the skull: jaw and neck move on their own.
+LEVELS = (Level(6.0, 28, 3000, 4.0, 0.5), Level(2.0, 15, 25000, 1.0, 0.04))
+INTERIOR_DEPTH_MM = 4.0
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def alignment(reference: Scan, scan: Scan, placement: Placement) -> Alignment:
     fixed, moving = reference.flattened, scan.flattened
     transform, offset_mm = None, 0.0
     if not (same_grid and _at_peak(fixed, moving, points_mm, step_mm)):
-        transform = _registered(fixed, moving, placement, -6 if with_outline else 4)
+        transform = _registered(fixed, moving, placement, with_outline=with_outline)
         distance_mm = float(np.linalg.norm(mapped(transform, all_mm) - all_mm, axis=1).mean())
         if same_grid and distance_mm < (PREPARED_TOLERANCE_MM if prepared else TOLERANCE_MM):
             transform, offset_mm = None, distance_mm
@@ -125,8 +127,7 @@ def _informations(fixed: Image, points_mm: np.ndarray, moving: Image, candidates
     return informations
 
 
-def _registered(fixed: Image, moving: Image, placement: Placement, depth_mm: float) -> sitk.Transform:
-    """Register on what lies deeper than `depth_mm` in the brain; the jaw and neck do not move rigidly."""
+def _registered(fixed: Image, moving: Image, placement: Placement, *, with_outline: bool) -> sitk.Transform:
     centre_mm = placement.atlas_to_lps[:, 3]
     start = sitk.Euler3DTransform(centre_mm.tolist())
     starts = [start]
@@ -135,7 +136,8 @@ def _registered(fixed: Image, moving: Image, placement: Placement, depth_mm: flo
     if np.linalg.norm(offset_mm) > 2 * LOST_MM:
         starts.append(sitk.Euler3DTransform(centre_mm.tolist(), 0, 0, 0, offset_mm.tolist()))
 
-    for level in (COARSE, FINE):
+    for level in LEVELS:
+        depth_mm = -level.reach_mm if with_outline else INTERIOR_DEPTH_MM
         pair = [blurred(shrunk(image, level.spacing_mm), level.spacing_mm / 2) for image in (fixed, moving)]
         region = replace(pair[0], voxels=placement.depth_mm(pair[0].grid) > depth_mm)
         costs = [_optimise(transform, *pair, region, level) for transform in starts]

@@ -136,7 +136,7 @@ def _binned(image: Image, covered: Image) -> tuple[Image, Image]:
 def _check_field_of_view(image: Image) -> None:
     extent_mm = image.grid.extent_mm
     if min(image.grid.shape) < FEWEST_SLICES:
-        raise InputError(f"{image.name} has only {min(image.grid.shape)} slices. Give the whole series.")
+        raise InputError(f"{image.name} has too few slices to show a brain. Give the whole series.")
     if not FIELD_OF_VIEW_MM[0] <= extent_mm.max() <= FIELD_OF_VIEW_MM[1]:
         size = " × ".join(f"{side:.3g}" for side in extent_mm[::-1])
         raise InputError(

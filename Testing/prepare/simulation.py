@@ -1,14 +1,22 @@
 """Raw scans made from prepared ones, so that the right answer is known."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.prepare.head_atlas import placed_atlas, probes
+from SegmentationUncertaintyLib.prepare.registration import alignment, mapped
+from SegmentationUncertaintyLib.prepare.scan import LABELS, examined
 from SegmentationUncertaintyLib.prepare.working_grid import upright
+
+COLIN = Path("/usr/share/mricron/templates")
+"""Where Debian's mricron-data puts the Colin27 head."""
 
 # Relative to the brain's median: fluid, dura, bone, marrow, fat, muscle.
 HEAD_CONTRASTS = {
@@ -17,6 +25,10 @@ HEAD_CONTRASTS = {
     "flair": (0.15, 0.7, 0.1, 0.8, 1.6, 0.6),
     "t2": (2.3, 0.5, 0.1, 0.8, 1.8, 0.45),
 }
+
+
+def study(folder, names=tuple(LABELS)):
+    return {name: read_image(folder / f"{name}.nii.gz") for name in names}
 
 
 def padded(image, margins_mm):
@@ -70,6 +82,11 @@ def smooth_field(grid, random, knots=4):
 def shaded(image, random, spread=0.15):
     """Multiply by a bias field whose logarithm has that standard deviation over the field of view."""
     return replace(image, voxels=image.voxels * np.exp(spread * smooth_field(image.grid, random, knots=3)))
+
+
+def raw(images, random, *, shading=0.15):
+    """Give each scan a bias field of its own, and noise."""
+    return {name: noisy(shaded(image, random, shading), random) for name, image in images.items()}
 
 
 def with_head(images, random):
@@ -138,10 +155,30 @@ def as_acquired(images, random, *, thickness_mm=5):
 
 
 def with_surface_lesion(head, brain, direction_lps, radius_mm=12):
-    """Paint an enhancing ball as bright as fat, cut by the brain's surface. Returns the head and the lesion."""
+    """Paint a brightly enhancing ball, cut by the surface of the brain. Returns the head and the lesion."""
     points_mm = head.grid.to_lps_mm(np.argwhere(brain))
     direction = np.asarray(direction_lps) / np.linalg.norm(direction_lps)
     surface_mm = points_mm[np.argmax(points_mm @ direction)]
     lesion = ball(head.grid, surface_mm - 0.6 * radius_mm * direction, radius_mm) & brain
     voxels = np.where(lesion, 2 * np.median(head.voxels[brain]), head.voxels).astype(np.float32)
     return replace(head, voxels=voxels), lesion
+
+
+def registration_errors_mm(images, motions):
+    """Return, for each moved scan, the mean distance over the brain between its motion and the one found."""
+    reference = examined(images["t1c"], "t1c")
+    placement = placed_atlas(reference)
+    points_mm = placement.to_lps_mm(probes("fine").points_mm)
+    errors_mm = []
+    for name, motion in motions.items():
+        found = alignment(reference, examined(images[name], name), placement).transform or sitk.Transform()
+        errors_mm.append(np.linalg.norm(mapped(found, points_mm) - mapped(motion, points_mm), axis=1).mean())
+    return errors_mm
+
+
+def on_grid(mask, grid, target):
+    return Image(mask.astype(np.float32), grid).resampled(target).voxels > 0.5
+
+
+def dice(first, second):
+    return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))

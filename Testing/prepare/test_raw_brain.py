@@ -1,0 +1,144 @@
+"""Scans that need work: registration, extraction and bias correction."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.prepare.brain import prepare_brain
+from SegmentationUncertaintyLib.prepare.brain_checks import extraction_flags
+from SegmentationUncertaintyLib.prepare.head_atlas import Placement
+from SegmentationUncertaintyLib.prepare.scan import examined
+from Testing.prepare import simulation
+from Testing.prepare.simulation import COLIN, dice, on_grid, registration_errors_mm
+
+CASE = "brain/Brats18_CBICA_AQR_1"
+
+
+@pytest.fixture(scope="module")
+def scans(real_data):
+    return simulation.study(real_data / CASE, ("t1c", "flair", "t2"))
+
+
+@pytest.fixture(scope="module")
+def heads(scans):
+    """The scans with a simulated head, and their true brain mask."""
+    random = np.random.default_rng(0)
+    images, brain = simulation.with_head(scans, random)
+    return simulation.raw(images, random), brain
+
+
+@pytest.fixture(scope="module")
+def colin():
+    if not COLIN.is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("the Colin27 head of Debian's mricron-data is absent")
+    head, brain = (read_image(COLIN / f"{name}.nii.gz") for name in ("ch2", "ch2bet"))
+    return head, brain.voxels > 0
+
+
+@pytest.mark.parametrize("thickness_mm", [5, None])
+@pytest.mark.parametrize("skull", [True, False])
+def test_motion_is_recovered_to_within_a_millimetre(scans, heads, skull, thickness_mm):
+    images = heads[0] if skull else scans
+    acquired = simulation.as_acquired(images, np.random.default_rng(1), thickness_mm=thickness_mm)
+    assert max(registration_errors_mm(*acquired)) < 1
+
+
+def correlation(first, second, name):
+    theirs = Image(second.sequences[name], second.grid).resampled(first.grid).voxels
+    return np.corrcoef(first.sequences[name][first.brain], theirs[first.brain])[0, 1]
+
+
+def test_a_scan_in_other_coordinates_is_found(scans):
+    affine = scans["flair"].grid.index_to_lps.copy()
+    affine[:3, 3] += [200.3, -80.5, 55.1]
+    far = replace(scans["flair"], grid=Grid(scans["flair"].grid.shape, affine))
+    result = prepare_brain({"t1c": scans["t1c"], "flair": far})
+    assert (result.steps, result.flags) == (["registered flair"], [])
+    assert correlation(prepare_brain(scans), result, "flair") > 0.95
+
+
+def test_motion_under_a_shared_mask_is_noticed(scans, heads):
+    images, brain = heads
+    flair = simulation.moved(images["flair"], sitk.TranslationTransform(3, (7, 0, 3)))
+    masked = {"t1c": images["t1c"], "flair": flair}
+    result = prepare_brain({name: replace(i, voxels=i.voxels * brain.voxels) for name, i in masked.items()})
+    assert result.steps == ["registered flair"]
+
+
+def test_registration_repeats_exactly_on_any_number_of_threads(scans):
+    images = simulation.as_acquired({"t1c": scans["t1c"], "t2": scans["t2"]}, np.random.default_rng(2))[0]
+    threads, results = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads(), []
+    try:
+        for count in (1, 4):
+            sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(count)
+            results.append(prepare_brain(images).sequences["t2"])
+    finally:
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
+    np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("name", ["t1c", "flair", "t2"])
+def test_any_sequence_alone_gives_the_brain_with_its_tumour(real_data, heads, name):
+    images, brain = heads
+    result = prepare_brain({name: images[name]})
+    found = on_grid(result.brain, result.grid, brain.grid)
+    labels = read_image(real_data / CASE / "seg.nii.gz")
+    assert result.flags == []
+    assert dice(found, brain.voxels) > 0.92
+    assert found[on_grid(labels.voxels > 0, labels.grid, brain.grid)].mean() > 0.99
+
+
+def test_aligned_heads_are_not_registered(heads):
+    steps = prepare_brain({name: heads[0][name] for name in ("t1c", "flair")}).steps
+    assert steps == ["extracted brain", "corrected bias of t1c", "corrected bias of flair"]
+
+
+def test_colin_keeps_a_surface_lesion_and_loses_its_fat(colin):
+    head, brain = colin
+    image, lesion = simulation.with_surface_lesion(head, brain, (1, 0.3, 0.6))
+    result = prepare_brain({"t1c": image})
+    found = on_grid(result.brain, result.grid, head.grid)
+    assert dice(found, brain) > 0.95
+    assert found[lesion].mean() > 0.99
+    fat = (head.voxels > 1.5 * np.median(head.voxels[brain])) & ~brain
+    assert np.count_nonzero(found & fat) * head.grid.voxel_ml < 0.2
+
+
+def test_colin_is_extracted_when_tilted_noisy_and_thick(colin):
+    random = np.random.default_rng(3)
+    head, brain = (simulation.padded(replace(colin[0], voxels=v), 10) for v in (colin[0].voxels, colin[1]))
+    tilt = simulation.random_motion(head, random, degrees=20)
+    result = prepare_brain(
+        {"t1c": simulation.noisy(simulation.thickened(simulation.moved(head, tilt)), random)}
+    )
+    assert (
+        dice(on_grid(result.brain, result.grid, head.grid), simulation.moved(brain, tilt).voxels > 0.5) > 0.95
+    )
+
+
+def test_bias_correction_undoes_a_gradient(colin):
+    head = colin[0]
+    shaded = replace(head, voxels=head.voxels * np.exp(np.linspace(-0.4, 0.4, head.grid.shape[1]))[:, None])
+    assert correlation(prepare_brain({"t1c": head}), prepare_brain({"t1c": shaded}), "t1c") > 0.97
+
+
+def test_a_small_head_is_told_from_a_brain_by_its_skull(colin):
+    head, brain = colin
+    child = Grid(head.grid.shape, head.grid.index_to_lps @ np.diag([0.8, 0.8, 0.8, 1]))
+    assert not examined(Image(head.voxels, child), "T1").stripped
+    assert examined(Image(head.voxels * brain, child), "T1").stripped
+
+
+@pytest.mark.parametrize(("shift_mm", "count"), [(0, 0), (20, 1)])
+def test_an_outline_far_from_the_atlas_is_flagged(shift_mm, count):
+    grid = Grid.axial((50, 60, 50), 4)
+    placement = Placement(np.column_stack([np.eye(3), [100, 120, 100]]))
+    outline = Image(np.roll(placement.depth_mm(grid), shift_mm // 4, axis=2), grid)
+    assert len(list(extraction_flags(outline, placement))) == count
