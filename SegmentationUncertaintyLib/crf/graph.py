@@ -7,8 +7,9 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
+from SegmentationUncertaintyLib.crf.cut import Nesting
 from SegmentationUncertaintyLib.crf.evidence import Evidence, Layer
-from SegmentationUncertaintyLib.crf.potentials import NESTING_WEIGHT, is_doubtful, potts_weights, unary_gains
+from SegmentationUncertaintyLib.crf.potentials import is_doubtful, potts_weights, unary_gains
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
 from SegmentationUncertaintyLib.images.grid import Box, Grid, bounding_box
 
@@ -49,16 +50,17 @@ class LayerNodes:
 
 @dataclass(frozen=True, eq=False)
 class DoubtGraph:
-    """`gains[i]` is earned by taking node i in; `penalties[i, j]` is paid for taking i in and leaving j out."""
+    """The nodes' `gains`, the symmetric `weights` of the edges within layers, and the ties between layers."""
 
     layers: dict[str, LayerNodes]
     gains: np.ndarray
-    penalties: sparse.csr_array
+    weights: sparse.csr_array
+    nestings: list[Nesting]
 
 
 def doubt_graph(evidence: Evidence, settings: CrfSettings) -> DoubtGraph:
     layers: dict[str, LayerNodes] = {}
-    gains, edges = [], []
+    gains, edges, nestings = [], [], []
     count = 0
     for name, probability in evidence.nested_probabilities().items():
         layer = evidence.layers[name]
@@ -72,11 +74,11 @@ def doubt_graph(evidence: Evidence, settings: CrfSettings) -> DoubtGraph:
             edges.append((indices[free] + own.nodes.start, others[free], weights[free]))
             gain[indices[~free]] += np.where(own.certain.take(neighbors[~free]), 1, -1) * weights[~free]
         if layer.within is not None:
-            edges.append(_nesting_edges(own, layers[layer.within]))
+            nestings.append(_nesting(own, layers[layer.within]))
         gains.append(gain)
     rows, columns, weights = (np.concatenate(part, dtype=np.int32) for part in zip(*edges, strict=True))
-    penalties = sparse.csr_array((weights, (rows, columns)), shape=(count, count))
-    return DoubtGraph(layers, np.concatenate(gains), penalties)
+    matrix = sparse.csr_array((weights, (rows, columns)), shape=(count, count))
+    return DoubtGraph(layers, np.concatenate(gains), matrix, nestings)
 
 
 def _layer_nodes(
@@ -111,10 +113,10 @@ def _spatial_edges(
         yield indices, voxels + offset, weights
 
 
-def _nesting_edges(inner: LayerNodes, outer: LayerNodes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _nesting(inner: LayerNodes, outer: LayerNodes) -> Nesting:
     """Tie each inner node to the outer one at its voxel. Where there is none, the outer voxel is certain."""
     coordinates = np.unravel_index(inner.voxels, inner.grid.shape)
     shifts = (own.start - other.start for own, other in zip(inner.box, outer.box, strict=True))
     enclosing = outer.node_numbers()[tuple(map(np.add, coordinates, shifts))]
     indices = np.flatnonzero(enclosing >= 0)
-    return indices + inner.nodes.start, enclosing[indices], np.full(len(indices), NESTING_WEIGHT)
+    return Nesting(indices + inner.nodes.start, enclosing[indices].astype(np.intp))

@@ -26,7 +26,7 @@ def sample_crf(
     samples that hold it. With the same seed, a longer run begins with the samples of a shorter one.
     """
     graph = doubt_graph(evidence, settings)
-    cutter = Cutter(graph.penalties)
+    cutter = Cutter(graph.weights, graph.nestings)
     estimate = cutter.best_labelling(graph.gains)
     noise = perturbations(graph, settings, perturbation, seed)
     labellings = np.empty((count, len(graph.gains)), bool)

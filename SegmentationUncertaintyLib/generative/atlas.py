@@ -20,19 +20,10 @@ OUTLINE_WEIGHT = 3.0
 
 @dataclass(frozen=True, eq=False)
 class RegisteredAtlas:
-    """The atlas as it lies on a patient.
-
-    Attributes
-    ----------
-    tissues, grid
-        The probabilities of fluid, grey and white matter, of shape (3, k, j, i), and their place in the patient.
-    explained
-        The share of the scans' variance inside the brain that the tissue maps explain, from 0 to 1.
-    """
+    """The probabilities of fluid, grey and white matter, of shape (3, k, j, i), as they lie on a patient."""
 
     tissues: np.ndarray
     grid: Grid
-    explained: float
 
     def priors(self, points_lps_mm: np.ndarray) -> np.ndarray:
         """Return the three probabilities at each point, of shape (3, points). Their sum fades to 0 outside."""
@@ -70,13 +61,12 @@ def register_atlas(scans: Sequence[np.ndarray], brain: np.ndarray, grid: Grid) -
         maps_and_slopes = np.concatenate([maps, *np.gradient(maps, axis=(1, 2, 3))])
         for _ in range(steps):
             sampled = _interpolate(maps_and_slopes, affine @ positions).reshape(4, 3, -1)
-            step, explained = _gauss_newton_step(sampled[0], sampled[1:], observed, positions)
-            affine += step
+            affine += _gauss_newton_step(sampled[0], sampled[1:], observed, positions)
 
     index_to_position = np.vstack([np.column_stack([np.diag(grid.spacing_mm), -center]), [0, 0, 0, 1]])
     index_to_atlas = np.vstack([affine, [0, 0, 0, 1]]) @ index_to_position
     placed = Grid(atlas_grid.shape, grid.index_to_lps @ np.linalg.inv(index_to_atlas))
-    return RegisteredAtlas(tissues, placed, explained)
+    return RegisteredAtlas(tissues, placed)
 
 
 def _center_and_radius(mask: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, float]:
@@ -101,8 +91,8 @@ def _lattice(
 
 def _gauss_newton_step(
     maps: np.ndarray, slopes: np.ndarray, observed: np.ndarray, positions: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Return the change of the affine, and the variance explained. `slopes` is (axis, tissue, point)."""
+) -> np.ndarray:
+    """Return the change of the affine. `slopes` is (axis, tissue, point)."""
     outline, scans = observed[0], observed[1:]
     contrasts = np.linalg.lstsq(maps.T, scans.T, rcond=None)[0].T
     mixing = np.vstack([np.full(3, OUTLINE_WEIGHT), contrasts])
@@ -111,8 +101,7 @@ def _gauss_newton_step(
     weights = 1 / np.sqrt(1 + (residuals / 0.5) ** 2)
     jacobian = np.einsum("acp,bp->abcp", (mixing @ slopes) * weights, positions).reshape(12, -1)
     step = np.linalg.lstsq(jacobian @ jacobian.T, jacobian @ (residuals * weights).ravel(), rcond=None)[0]
-    variance = np.sum(scans.var(axis=1)) + 1e-9
-    return step.reshape(3, 4), max(float(1 - np.sum(residuals[1:].var(axis=1)) / variance), 0.0)
+    return step.reshape(3, 4)
 
 
 def _interpolate(maps: np.ndarray, indices: np.ndarray) -> np.ndarray:

@@ -53,6 +53,11 @@ class CoarseBrain:
         """From 0 at the surface, where dura and skull may linger, to 1 about 4 mm below it."""
         return np.clip((self.blurred(np.ones_like(self.mirror), 3.0) - 0.6) / 0.3, 0, 1)
 
+    @cached_property
+    def surroundings(self) -> np.ndarray:
+        """The share of brain in each voxel's wider neighbourhood."""
+        return self.blurred(np.ones_like(self.mirror), 6.0)
+
     def brightness_scale(self, sequence: str, healthy: np.ndarray) -> tuple[float, float]:
         """Return the median and robust deviation of deep tissue, given its weights at the `SPARSE` voxels."""
         values = self.intensities[sequence][SPARSE]

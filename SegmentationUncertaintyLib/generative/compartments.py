@@ -14,8 +14,7 @@ def enhancing_probability(
 
     The classes share one variance, so the log-odds are linear in the enhancement.
     """
-    enhancement = ndimage.gaussian_filter(enhancement, 0.5 / spacing_mm)
-    values = enhancement[tumor > min(0.5, tumor.max() / 2)]
+    values = enhancement[tumor > 0.5]
     cut = least = settings.enhancing_brightness
     for _ in range(10):
         # One imagined voxel in each class keeps it defined when the tumour has none.
@@ -24,13 +23,26 @@ def enhancing_probability(
         cut = max(low + settings.enhancing_cut * (high - low), least)
     log_odds = np.clip(10 * (enhancement - float(cut)) / float(high - low), -12, 6)
     latent = ndimage.gaussian_filter(expit(log_odds) * tumor, 2.0 / spacing_mm)
-    return expit(log_odds + np.log(np.minimum(latent / 0.3, 1) + 1e-6) * 2) * tumor
+    # Enhancement comes in patches, and a patch may reach a little beyond what FLAIR shows.
+    log_odds += np.log(np.minimum(latent / 0.3, 1) + 1e-6) + 5 * latent
+    return expit(0.65 * log_odds) * np.clip(3 * latent, tumor, 1)
 
 
-def with_enclosed(probability: np.ndarray, settings: ModelSettings) -> np.ndarray:
-    """Add what a structure encloses, even through a broken rim: voxels that meet it in most directions."""
+def core_probability(enhancing: np.ndarray, tumor: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    """Return the chance of being enhancing tumour, or the necrosis that it encloses.
+
+    A tumour that hardly enhances has a core all the same. No sequence outlines it, so its middle stands in.
+    """
+    middle = ndimage.gaussian_filter(tumor, 6.0 / spacing_mm, truncate=2.5)
+    rimless = float(np.exp(-enhancing.sum() / (0.05 * tumor.sum() + 1e-6)))
+    log_odds = 8 * enclosure(enhancing) + (1.5 + 5.5 * rimless) * middle - 5.5
+    return np.maximum(enhancing, expit(log_odds) * np.clip(2 * middle - 0.5, tumor, 1))
+
+
+def enclosure(probability: np.ndarray) -> np.ndarray:
+    """Return the share of the six directions in which each voxel meets a structure. A broken rim still scores."""
     met = np.zeros_like(probability)
     for axis in range(3):
         met += np.maximum.accumulate(probability, axis)
         met += np.flip(np.maximum.accumulate(np.flip(probability, axis), axis), axis)
-    return np.maximum(probability, expit((met / 6 - settings.enclosure) / 0.04))
+    return met / 6

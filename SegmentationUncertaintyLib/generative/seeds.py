@@ -1,29 +1,89 @@
 """Where EM starts: dense clusters of voxels too bright for healthy tissue, and for the other hemisphere."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from SegmentationUncertaintyLib.generative.atlas import FLUID
+from SegmentationUncertaintyLib.generative.atlas import FLUID, WHITE
 from SegmentationUncertaintyLib.generative.coarse_brain import SPARSE, CoarseBrain
 from SegmentationUncertaintyLib.generative.settings import ModelSettings
 
-CLUSTER_BLUR_MM = 4.0
-# Further clusters count as tumour when they have this share of the strongest one's weight.
+BEYOND_DOUBT_DENSITY = 0.8
+# Any other cluster counts only if it has this share of the heaviest one's weight.
 LEAST_SHARE = 0.25
 
 
-def tumor_seeds(brain: CoarseBrain, lead: str, settings: ModelSettings) -> np.ndarray:
-    """Return a first tumour probability for each voxel. `lead` is the sequence that best shows the tumour."""
-    tissue = 1 - brain.priors[FLUID]
-    healthy = tissue[SPARSE] ** 2
-    brightness = brain.brightness(lead, healthy)
-    least = settings.seed_enhancement if lead == "t1c" else settings.seed_brightness
-    outliers = expit((brightness - least) / 0.4) * np.minimum(2 * tissue, 1) * brain.depth
+@dataclass(frozen=True, kw_only=True)
+class Signature:
+    """How a tumour stands out on one sequence.
 
-    density = brain.blurred(outliers, CLUSTER_BLUR_MM)
-    density -= settings.mirror_weight * brain.volume(density).take(brain.mirror)
-    clusters = ndimage.label(brain.volume(density) > settings.seed_extent * density.max())[0][brain.mask]
-    weights = np.bincount(clusters, outliers * density * np.minimum(brightness, 8))
+    Attributes
+    ----------
+    outlier, vivid
+        The brightness at which a voxel counts as an outlier, and as one and a half. The extra half lets a
+        vivid lesion be found though it is small, or symmetric about the midline.
+    white_matter_bonus
+        Favours outliers where the atlas has white matter.
+    blur_mm, least_density
+        The smoothing that turns outliers into a density, and the peak at which a tumour is as likely as not.
+    """
+
+    outlier: float
+    vivid: float = np.inf
+    white_matter_bonus: float = 0.0
+    blur_mm: float = 4.0
+    least_density: float
+
+
+SIGNATURES = {
+    "flair": Signature(outlier=1.5, vivid=4.0, least_density=0.55),
+    # Fluid outshines tumour on T2, and enhancing rims are thin.
+    "t2": Signature(outlier=0.7, white_matter_bonus=1.0, least_density=0.65),
+    "t1c": Signature(outlier=3.0, vivid=7.0, blur_mm=3.0, least_density=0.45),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Seeds:
+    """A first tumour probability for each voxel, and the probability that there is a tumour at all."""
+
+    tumor: np.ndarray
+    presence: float
+
+
+def tumor_seeds(brain: CoarseBrain, lead: str, settings: ModelSettings) -> Seeds:
+    """Find the seeds on `lead`, the sequence that best shows the tumour, and beyond doubt on T1c."""
+    signatures = {
+        "t1c": replace(SIGNATURES["t1c"], least_density=BEYOND_DOUBT_DENSITY),
+        lead: SIGNATURES[lead],
+    }
+    found = [
+        _clusters(brain, sequence, signature, settings)
+        for sequence, signature in signatures.items()
+        if sequence in brain.intensities
+    ]
+    presence = max(seeds.presence for seeds in found)
+    return Seeds(np.max([seeds.tumor for seeds in found if seeds.presence >= presence / 2], axis=0), presence)
+
+
+def _clusters(brain: CoarseBrain, sequence: str, signature: Signature, settings: ModelSettings) -> Seeds:
+    tissue = 1 - brain.priors[FLUID]
+    brightness = brain.brightness(sequence, tissue[SPARSE] ** 2)
+    outliers = expit((brightness - signature.outlier) / 0.4) * np.clip(3 * tissue - 1.2, 0, 1) * brain.depth
+    # Sinuses and dura lie within some millimetres of the surface.
+    counts = outliers * np.clip((brain.surroundings - 0.7) / 0.2, 0, 1)
+    counts *= 1 + 0.5 * expit(brightness - signature.vivid)
+    counts *= 1 + signature.white_matter_bonus * (brain.priors[WHITE] - 0.4)
+
+    density = brain.blurred(counts, signature.blur_mm)
+    mirrored = ndimage.maximum_filter(brain.volume(np.minimum(density, 1)), 3).take(brain.mirror)
+    density = np.minimum(density - settings.mirror_weight * mirrored, 1)
+    labels, count = ndimage.label(brain.volume(density) > settings.seed_extent * max(density.max(), 0))
+    clusters = labels[brain.mask]
+    weights = np.bincount(clusters, outliers * density * np.minimum(brightness, 8), count + 1)
     weights[0] = 0
-    return outliers * (weights > LEAST_SHARE * weights.max())[clusters]
+    kept = weights > LEAST_SHARE * weights.max()
+    kept[clusters[density > BEYOND_DOUBT_DENSITY]] = True
+    return Seeds(outliers * kept[clusters], float(expit((density.max() - signature.least_density) / 0.03)))

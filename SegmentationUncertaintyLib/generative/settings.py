@@ -9,8 +9,6 @@ class ModelSettings:
 
     Attributes
     ----------
-    seed_brightness, seed_enhancement
-        How bright a voxel must be to start a tumour, on FLAIR or T2 and on T1c.
     mirror_weight
         How far brightness at the same place in the other hemisphere excuses a seed.
     seed_extent
@@ -21,8 +19,8 @@ class ModelSettings:
         Added to the latent atlas. Higher values let the tumour grow further.
     tumor_brightness, tumor_enhancement
         A voxel that reaches neither is implausible as tumour, unless tumour encloses it.
-    enclosure
-        The share of directions in which a voxel must meet a structure to be enclosed by it.
+    tumor_enclosure
+        The share of directions in which a voxel must meet tumour to be enclosed by it.
     enhancing_brightness
         The least brightness of enhancing tumour.
     enhancing_cut
@@ -31,15 +29,13 @@ class ModelSettings:
         How much of the brightness on T1 is subtracted from that on T1c.
     """
 
-    seed_brightness: float = 1.5
-    seed_enhancement: float = 3.0
     mirror_weight: float = 0.75
-    seed_extent: float = 0.5
+    seed_extent: float = 0.38
     atlas_blur_mm: float = 2.5
     tumor_log_odds: float = 0.5
     tumor_brightness: float = 0.6
     tumor_enhancement: float = 2.5
-    enclosure: float = 0.85
+    tumor_enclosure: float = 0.85
     enhancing_brightness: float = 1.5
-    enhancing_cut: float = 0.4
-    t1_weight: float = 0.4
+    enhancing_cut: float = 0.35
+    t1_weight: float = 0.55

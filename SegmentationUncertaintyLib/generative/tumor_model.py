@@ -4,17 +4,24 @@ from collections.abc import Mapping
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import expit
 
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
 from SegmentationUncertaintyLib.generative.coarse_brain import CoarseBrain, coarse_brain
-from SegmentationUncertaintyLib.generative.compartments import enhancing_probability, with_enclosed
+from SegmentationUncertaintyLib.generative.compartments import (
+    core_probability,
+    enclosure,
+    enhancing_probability,
+)
 from SegmentationUncertaintyLib.generative.latent_atlas import fit_tumor
 from SegmentationUncertaintyLib.generative.seeds import tumor_seeds
 from SegmentationUncertaintyLib.generative.settings import ModelSettings
 from SegmentationUncertaintyLib.images.grid import Grid, bounding_box
 from SegmentationUncertaintyLib.images.image import Image
 
-GENERATIVE_CRF_SETTINGS = CrfSettings(certainty=1e-3)
+GENERATIVE_CRF_SETTINGS = CrfSettings(
+    certainty=0.004, edge_weight_mm=0.5, contrast_per_mm=0.3, structure_noise=1.5
+)
 
 
 def tumor_probabilities(
@@ -42,9 +49,11 @@ def fitted_probabilities(
 ) -> dict[str, np.ndarray]:
     """Do all that follows the atlas registration, which tuning need not repeat."""
     lead = next(name for name in ("flair", "t2", "t1c") if name in sequences)
-    fit = fit_tumor(coarse, tumor_seeds(coarse, lead, settings), lead, settings)
+    seeds = tumor_seeds(coarse, lead, settings)
+    fit = fit_tumor(coarse, seeds.tumor, lead, settings)
     tumor = ndimage.gaussian_filter(coarse.volume(fit.tumor), 1.0 / coarse.grid.spacing_mm)
-    tumor = Image(with_enclosed(tumor, settings), coarse.grid)
+    enclosed = expit((enclosure(tumor) - settings.tumor_enclosure) / 0.04)
+    tumor = Image(np.maximum(tumor, enclosed), coarse.grid)
 
     box = grid.box_covering(coarse.grid.cropped(bounding_box(tumor.voxels > 1e-3, 1)))
     whole = tumor.resampled(grid.cropped(box)).voxels * brain[box]
@@ -55,10 +64,13 @@ def fitted_probabilities(
             if name in sequences:
                 median, deviation = coarse.brightness_scale(name, fit.healthy)
                 enhancement += weight * (sequences[name][box] - median) / deviation
-        enhancing = enhancing_probability(enhancement, whole, grid.spacing_mm, settings)
-        found |= {"tumor_core": with_enclosed(enhancing, settings), "enhancing_tumor": enhancing}
+        enhancing = enhancing_probability(enhancement, whole, grid.spacing_mm, settings) * brain[box]
+        found |= {
+            "tumor_core": core_probability(enhancing, whole, grid.spacing_mm),
+            "enhancing_tumor": enhancing,
+        }
 
     probabilities = {name: np.zeros(grid.shape, np.float32) for name in found}
     for name, probability in found.items():
-        probabilities[name][box] = probability * brain[box]
+        probabilities[name][box] = seeds.presence * probability * brain[box]
     return probabilities
