@@ -8,11 +8,22 @@ Phase = str | None
 
 @dataclass(frozen=True)
 class Structure:
-    """`name` is the key in results, `label` what a reader sees, `color` red, green and blue from 0 to 1."""
+    """`name` is the key in results, `label` what a reader sees, `color` red, green and blue from 0 to 1.
+
+    The other fields keep what a user's segment came with: its ID, label value and terminology.
+    """
 
     name: str
     label: str
     color: tuple[float, ...]
+    identifier: str | None = None
+    value: int | None = None
+    terminology: str | None = None
+
+    @property
+    def segment_id(self) -> str:
+        """The ID in a result's segmentation, by which a segment is known again after renaming."""
+        return self.identifier or self.name
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ class Options:
     Attributes
     ----------
     method
-        By default the study's best.
+        By default the study's best or, with a `model`, its best U-Net method.
     samples
         By default 100 from the CRF and 50 from a U-Net.
     level
@@ -52,7 +52,7 @@ class Options:
             raise InputError(f"perturbation is {self.perturbation!r}. Choose {', '.join(Perturbation)}.")
 
     def method_for(self, study: Study) -> str:
-        method = self.method or study.methods[0]
+        method = self.method or next(one for one in study.methods if not (self.model and one == "crf"))
         if method not in study.methods:
             raise InputError(f"{study.name} has no method {method!r}. Choose {', '.join(study.methods)}.")
         if self.model and method == "crf":

@@ -1,7 +1,7 @@
 """NRRD: volumes, Slicer's sequences and the layers of its segmentations."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -9,7 +9,7 @@ import nrrd
 import numpy as np
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.grid import Box, Grid
 from SegmentationUncertaintyLib.images.header import NOT_SCALAR, Header, check_size, orthogonal_grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.voxels import gzipped
@@ -77,14 +77,45 @@ def write_image(image: Image, path: Path) -> None:
 
 def write_voxels(voxels: np.ndarray, grid: Grid, path: Path, fields: Mapping[str, str]) -> None:
     """Write voxels of shape (k, j, i), or (k, j, i, layer), with key-value pairs of any text."""
-    layered = voxels.ndim == 4
+    _write([voxels], voxels.shape, voxels.dtype, grid, path, fields)
+
+
+def write_block(voxels: np.ndarray, box: Box, grid: Grid, path: Path) -> None:
+    """Write a volume on `grid` that is zero but for `voxels` in `box`, in a time that follows the box."""
+    slices, rows, columns = map(int, grid.shape)
+    row_bytes = columns * voxels.itemsize
+
+    def pieces() -> Iterator[np.ndarray | int]:
+        rows_done = 0
+        for index, plane in enumerate(voxels, box[0].start):
+            filled = np.flatnonzero(plane.any(axis=1)).tolist()
+            if filled:
+                strip = np.zeros((filled[-1] + 1 - filled[0], columns), voxels.dtype)
+                strip[:, box[2]] = plane[filled[0] : filled[-1] + 1]
+                first_row = int(index * rows + box[1].start + filled[0])
+                yield from ((first_row - rows_done) * row_bytes, strip)
+                rows_done = first_row + len(strip)
+        yield (slices * rows - rows_done) * row_bytes
+
+    _write(pieces(), grid.shape, voxels.dtype, grid, path, {})
+
+
+def _write(
+    pieces: Iterable[np.ndarray | int],
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    grid: Grid,
+    path: Path,
+    fields: Mapping[str, str],
+) -> None:
+    layered = len(shape) == 4
     *steps, origin = (nrrd.format_vector(column) for column in grid.index_to_lps[:3].T)
     lines = [
         "NRRD0004",
-        f"type: {FLOAT_TYPES.get(voxels.dtype.name, voxels.dtype.name)}",
-        f"dimension: {voxels.ndim}",
+        f"type: {FLOAT_TYPES.get(dtype.name, dtype.name)}",
+        f"dimension: {len(shape)}",
         "space: left-posterior-superior",
-        f"sizes: {' '.join(map(str, voxels.shape[::-1]))}",
+        f"sizes: {' '.join(map(str, shape[::-1]))}",
         f"space directions: {'none ' * layered}{' '.join(steps[::-1])}",
         f"kinds: {'list ' * layered}domain domain domain",
         "endian: little",
@@ -94,7 +125,7 @@ def write_voxels(voxels: np.ndarray, grid: Grid, path: Path, fields: Mapping[str
     ]
     with path.open("wb") as stream:
         stream.write("\n".join([*lines, "", ""]).encode(errors="replace"))
-        stream.writelines(gzipped(voxels))
+        stream.writelines(gzipped(pieces))
 
 
 def _escaped(text: str) -> str:

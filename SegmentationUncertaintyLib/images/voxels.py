@@ -3,13 +3,17 @@
 import io
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache, reduce
+from operator import xor
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-CHUNK_BYTES = 2**20
-BLOCK_BYTES = 2**14
+CHUNK_POWER = 20
+CHUNK_BYTES = 2**CHUNK_POWER
+BLOCK_POWER = 14
+ALL_BITS = 2**32 - 1
 GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 
 
@@ -26,23 +30,51 @@ def read_array(stream: io.BufferedIOBase, shape: tuple[int, ...], dtype: np.dtyp
     return array
 
 
-def gzipped(array: np.ndarray) -> Iterator[bytes]:
-    """Yield a gzip stream of the array's little-endian bytes, quickly where they are mostly zero.
+def gzipped(pieces: Iterable[np.ndarray | int]) -> Iterator[bytes]:
+    """Yield one gzip stream of arrays, as little-endian bytes, and of runs of zeros, given by their bytes.
 
-    After a full flush, deflate refers to nothing earlier. So one block of zeros is compressed once, and its
-    output stands for all the others.
+    After a full flush, deflate refers to nothing earlier. So a run of zeros is compressed once, and its
+    output stands for all others of that length.
     """
-    data = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
     deflater = zlib.compressobj(level=1, wbits=-zlib.MAX_WBITS)
-    zeros = bytes(BLOCK_BYTES)
-    deflated_zeros = deflater.compress(zeros) + deflater.flush(zlib.Z_FULL_FLUSH)
+    zeros = bytes(2**BLOCK_POWER)
+    checksum = size = 0
     yield GZIP_HEADER
-    for start in range(0, len(data), BLOCK_BYTES):
-        block = bytes(data[start : start + BLOCK_BYTES])
-        yield (
-            deflated_zeros if block == zeros else deflater.compress(block) + deflater.flush(zlib.Z_FULL_FLUSH)
-        )
-    yield deflater.flush() + struct.pack("<II", zlib.crc32(data), len(data) % 2**32)
+    for piece in pieces:
+        if isinstance(piece, int):
+            size += piece
+            powers = [power for power in range(CHUNK_POWER) if piece >> power & 1]
+            for power in [*powers, *[CHUNK_POWER] * (piece >> CHUNK_POWER)]:
+                checksum = _linear_map(_checksum_shift(power), checksum ^ ALL_BITS) ^ ALL_BITS
+                yield _deflated_zeros(power)
+            continue
+        data = np.ascontiguousarray(piece, piece.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
+        checksum, size = zlib.crc32(data, checksum), size + len(data)
+        for start in range(0, len(data), len(zeros)):
+            if (block := bytes(data[start : start + len(zeros)])) == zeros:
+                yield _deflated_zeros(BLOCK_POWER)
+            else:
+                yield deflater.compress(block) + deflater.flush(zlib.Z_FULL_FLUSH)
+    yield deflater.flush() + struct.pack("<II", checksum, size % 2**32)
+
+
+@cache
+def _deflated_zeros(power: int) -> bytes:
+    deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS)
+    return deflater.compress(bytes(2**power)) + deflater.flush(zlib.Z_FULL_FLUSH)
+
+
+@cache
+def _checksum_shift(power: int) -> list[int]:
+    """Return what becomes of each bit of the CRC's register over 2**power zeros, which act linearly on it."""
+    if power == 0:
+        return [zlib.crc32(b"\0", 1 << bit ^ ALL_BITS) ^ ALL_BITS for bit in range(32)]
+    half = _checksum_shift(power - 1)
+    return [_linear_map(half, column) for column in half]
+
+
+def _linear_map(columns: list[int], bits: int) -> int:
+    return reduce(xor, (column for bit, column in enumerate(columns) if bits >> bit & 1), 0)
 
 
 def rescaled(stored: np.ndarray, slope: ArrayLike, intercept: ArrayLike) -> np.ndarray:

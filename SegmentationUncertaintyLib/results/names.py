@@ -9,6 +9,7 @@ from SegmentationUncertaintyLib.catalogue import Phase
 REPORT_FILE = "report.html"
 MEASUREMENTS_FILE = "measurements.csv"
 SLICES_FILE = "slices.csv"
+AGREEMENT_FILE = "agreement.npz"
 SOURCES_FILE = "sources.json"
 MAX_STEM_BYTES = 100
 _UNSAFE = re.compile(r"[^\w \-()+,]|^[ -]| $")
@@ -21,6 +22,11 @@ def phased(stem: str, phase: Phase, suffix: str) -> str:
 
 def segmentation_file(phase: Phase) -> str:
     return phased("segmentation", phase, "seg.nrrd")
+
+
+def original_file(phase: Phase) -> str:
+    """Name the segmentation that an edited result had before its first edit."""
+    return phased("original", phase, "seg.nrrd")
 
 
 def map_file(name: str, phase: Phase) -> str:

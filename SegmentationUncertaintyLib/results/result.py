@@ -2,7 +2,8 @@
 
 import json
 import zipfile
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, astuple, dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,13 @@ from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.images.grid import Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.images.nrrd_files import write_block, write_image
 from SegmentationUncertaintyLib.images.segmentation import Segment
 from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
+from SegmentationUncertaintyLib.measures.agreement import Agreement
+from SegmentationUncertaintyLib.measures.findings import Findings, Part
 from SegmentationUncertaintyLib.measures.uncertainty import uncertainty_map
 from SegmentationUncertaintyLib.results import names
 from SegmentationUncertaintyLib.results.folder import staged
@@ -29,6 +33,7 @@ from SegmentationUncertaintyLib.results.summary import (
     read_summary,
 )
 from SegmentationUncertaintyLib.results.tables import write_table
+from SegmentationUncertaintyLib.samples import Samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +43,7 @@ class Result:
     summary: Summary
     sampled: Sampled
     slices: list[PartQuality]
+    findings: Findings
 
 
 def write_result(result: Result, out: Path, *, overwrite: bool = False) -> None:
@@ -46,11 +52,13 @@ def write_result(result: Result, out: Path, *, overwrite: bool = False) -> None:
 
 
 def write_result_files(result: Result, folder: Path) -> None:
-    """Fill a staging folder."""
+    """Fill a staging folder. Images and samples that are in it already stay as they are."""
     summary, sampled = result.summary, result.sampled
+    sampled = replace(sampled, phases={phase: _as_stored(one) for phase, one in sampled.phases.items()})
     uncertainty = {phase: uncertainty_map(samples) for phase, samples in sampled.phases.items()}
     for phase in sampled.phases:
         _write_phase(sampled, phase, uncertainty[phase], folder)
+    _write_agreements(result.findings, summary, folder / names.AGREEMENT_FILE)
     for name, kind, rows in (
         (names.MEASUREMENTS_FILE, Measurement, summary.measurements),
         (names.SLICES_FILE, PartQuality, result.slices),
@@ -92,6 +100,7 @@ def read_sampled(folder: Path | str) -> Sampled:
             sources=read_sources(folder),
             body_surface_m2=provenance["body_surface_m2"],
             curve=summary.curve,
+            edits=summary.edits,
         )
     except (OSError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"{folder} is incomplete or damaged ({error}). Run the analysis again.") from error
@@ -103,28 +112,77 @@ def read_sources(folder: Path) -> dict[str, Path]:
     return {name: Path(one) for name, one in json.loads(path.read_bytes()).items()} if path.exists() else {}
 
 
+def read_agreements(folder: Path, summary: Summary) -> dict[Part, Agreement]:
+    """Read back how well the samples of each structure and phase agree."""
+    with np.load(folder / names.AGREEMENT_FILE, allow_pickle=False) as arrays:
+        tables = {
+            (one.name, phase): arrays[f"{phase}/{index}"]
+            for phase in summary.phases
+            for index, one in enumerate(summary.structures)
+        }
+    return {part: Agreement(table[0, :-1].astype(int), *table[1:]) for part, table in tables.items()}
+
+
+def write_estimate(sampled: Sampled, phase: Phase, path: Path) -> None:
+    samples = sampled.phases[phase]
+    segments = [
+        Segment(
+            one.name,
+            samples.structures[one.name].estimate,
+            samples.structures[one.name].box,
+            one.color,
+            one.terminology,
+            one.value,
+            one.segment_id,
+        )
+        for one in sampled.structures
+    ]
+    write_segmentation(segments, samples.grid, path)
+
+
+def _write_agreements(findings: Findings, summary: Summary, path: Path) -> None:
+    tables = {}
+    for phase in summary.phases:
+        for index, one in enumerate(summary.structures):
+            indices, *columns = astuple(findings.agreements[one.name, phase])
+            tables[f"{phase}/{index}"] = np.array([np.r_[indices, -1], *columns])
+    np.savez(path, **tables)  # type: ignore[arg-type]
+
+
 def _write_phase(sampled: Sampled, phase: Phase, uncertainty: Image, folder: Path) -> None:
     samples = sampled.phases[phase]
     grid = samples.grid
-    segments = [
-        Segment(one.name, samples.structures[one.name].estimate, samples.structures[one.name].box, one.color)
-        for one in sampled.structures
-    ]
-    write_segmentation(segments, grid, folder / names.segmentation_file(phase))
+    writers = {
+        names.segmentation_file(phase): partial(write_estimate, sampled, phase),
+        names.samples_file(phase): partial(write_samples, samples),
+    }
     for name, file in names.probability_files(list(samples.structures), phase).items():
         one = samples.structures[name]
-        write_image(Image(one.on_grid(_rounded(one.probability), grid), grid), folder / file)
+        writers[file] = partial(_write_map, Image(one.probability, grid.cropped(one.box)), grid)
     for name, image in {"uncertainty": uncertainty, **samples.maps}.items():
-        box = grid.box_covering(image.grid)
-        voxels = np.zeros(grid.shape, np.float32)
-        if voxels[box].size:
-            voxels[box] = _rounded(image.resampled(grid.cropped(box)).voxels)
-        write_image(Image(voxels, grid), folder / names.map_file(name, phase))
+        writers[names.map_file(name, phase)] = partial(_write_map, image, grid)
     for name, image in sampled.backdrops[phase].items():
-        write_image(image, folder / names.backdrop_file(name, phase))
-    write_samples(samples, folder / names.samples_file(phase))
+        writers[names.backdrop_file(name, phase)] = partial(write_image, image)
+    for file, write in writers.items():
+        if not (folder / file).exists():
+            write(folder / file)
 
 
-def _rounded(values: np.ndarray) -> np.ndarray:
-    """Drop the digits that mean nothing, and that would take most of the time and space to compress."""
-    return np.rint(values * 4096) / 4096
+def _write_map(image: Image, grid: Grid, path: Path) -> None:
+    box = grid.box_covering(image.grid)
+    voxels = np.zeros(box_shape(box), np.float32)
+    if voxels.size:
+        # Further digits mean nothing, and would take most of the time and space to compress.
+        np.rint(image.resampled(grid.cropped(box)).voxels * 4096, out=voxels)
+        voxels /= 4096
+    write_block(voxels, box, grid, path)
+
+
+def _as_stored(samples: Samples) -> Samples:
+    """Round probabilities as `samples.npz` does, so that maps written after reading it are the same."""
+    most = np.iinfo(np.uint16).max
+    structures = {
+        name: replace(one, probability=np.rint(one.probability * most) / most)
+        for name, one in samples.structures.items()
+    }
+    return replace(samples, structures=structures)

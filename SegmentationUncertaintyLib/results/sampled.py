@@ -8,7 +8,7 @@ from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.catalogue import Phase, Structure
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.quality.flags import Flag
-from SegmentationUncertaintyLib.results.summary import VolumeCurve
+from SegmentationUncertaintyLib.results.summary import Edit, VolumeCurve
 from SegmentationUncertaintyLib.samples import Samples
 
 
@@ -31,6 +31,8 @@ class Sampled:
         Further provenance, as plain JSON values, with no path or identifier.
     sources
         The input files by option name. Empty for images that were given in memory.
+    edits
+        The user's corrections that the samples obey, oldest first.
     """
 
     conditions: Conditions
@@ -44,3 +46,4 @@ class Sampled:
     sources: dict[str, Path] = field(default_factory=dict)
     body_surface_m2: float | None = None
     curve: VolumeCurve | None = None
+    edits: list[Edit] = field(default_factory=list)

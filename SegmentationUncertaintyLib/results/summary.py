@@ -82,6 +82,18 @@ class VolumeCurve:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Edit:
+    """What a user did to one structure in update number `revision`, counted from 1."""
+
+    revision: int
+    structure: str
+    phase: Phase
+    added_ml: float
+    removed_ml: float
+    confirmed_ml: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Summary:
     study: str
     phases: list[Phase]
@@ -90,6 +102,7 @@ class Summary:
     intervals: IntervalBasis
     qc: Quality
     curve: VolumeCurve | None = None
+    edits: list[Edit] = field(default_factory=list)
     provenance: dict[str, Any] = field(default_factory=dict)
 
     def label_of(self, structure: str) -> str:
@@ -127,6 +140,7 @@ def read_summary(folder: Path | str) -> Summary:
             intervals=IntervalBasis(**stored["intervals"]),
             qc=Quality(**qc),
             curve=stored["curve"] and VolumeCurve(**stored["curve"]),
+            edits=[Edit(**one) for one in stored.get("edits", [])],
             provenance=stored["provenance"],
         )
     except (ValueError, KeyError, TypeError) as error:

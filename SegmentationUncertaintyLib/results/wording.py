@@ -1,9 +1,10 @@
 """The words and colours of a result, the same in the shell, the report and the panel. Cheap to import."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.results.summary import Measurement, Summary, Verdict
+from SegmentationUncertaintyLib.results.summary import Edit, Measurement, Summary, Verdict
 
 STUDY_LABELS = {"brain": "Brain tumour", "cardiac": "Heart", "mask": "Segmentation"}
 PHASE_LABELS = {"ed": "end diastole", "es": "end systole"}
@@ -77,6 +78,21 @@ def interval_note(summary: Summary) -> str:
         f"These are sample ranges, because {summary.intervals.reason}. They show how the samples vary, and "
         "the true value often lies outside them."
     )
+
+
+def edit_note(edits: Sequence[Edit], labels: Mapping[str, str]) -> str:
+    """Sum up all that the user has corrected."""
+    parts = []
+    for name, phase in dict.fromkeys((one.structure, one.phase) for one in edits):
+        own = [one for one in edits if (one.structure, one.phase) == (name, phase)]
+        totals_ml = {
+            "added": sum(one.added_ml for one in own),
+            "removed": sum(one.removed_ml for one in own),
+            "confirmed": sum(one.confirmed_ml for one in own),
+        }
+        amounts = [f"{_number(total)} mL {word}" for word, total in totals_ml.items() if total]
+        parts.append(f"{part_label(labels[name], phase)}: {', '.join(amounts)}.")
+    return " ".join(["The segmentation was edited.", *parts])
 
 
 def _number(value: float) -> str:

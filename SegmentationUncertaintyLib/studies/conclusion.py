@@ -26,8 +26,11 @@ from SegmentationUncertaintyLib.results.summary import (
     Quality,
     Summary,
 )
+from SegmentationUncertaintyLib.results.wording import edit_note
 
 SHIPPED_CALIBRATIONS = RESOURCES / "Calibrations"
+CONCLUDED_FLAGS = {"poor_segmentation_risk", "doubtful_slice", "post_operative", "edited"}
+"""The codes that `conclude` raises afresh each time."""
 
 
 def available_calibrations(options: Options) -> list[Calibration]:
@@ -41,13 +44,21 @@ def available_calibrations(options: Options) -> list[Calibration]:
     )
 
 
-def conclude(sampled: Sampled, options: Options, calibrations: Sequence[Calibration]) -> Result:
+def conclude(
+    sampled: Sampled,
+    options: Options,
+    calibrations: Sequence[Calibration],
+    *,
+    findings: Findings | None = None,
+) -> Result:
+    """`findings` spares the measuring, where they are known already."""
     study = STUDIES[sampled.conditions.study]
-    findings = measure(sampled.phases, sampled.slice_axis)
+    findings = findings or measure(sampled.phases, sampled.slice_axis)
     calibration = nearest(calibrations, sampled.conditions)
     # With other settings the intervals are void, but the model's risks and its usual images still apply.
     related = calibration if calibration and sampled.conditions.same_model(calibration.conditions) else None
-    flags = [*sampled.flags, *unusual_image_flags(related.exceeded(sampled.traits) if related else [])]
+    unusual = unusual_image_flags(related.exceeded(sampled.traits) if related else [])
+    flags = [*sampled.flags, *(flag for flag in unusual if flag not in sampled.flags)]
     reason = _why_uncalibrated(sampled, options, calibration, flags)
     valid = None if reason else calibration
 
@@ -58,6 +69,9 @@ def conclude(sampled: Sampled, options: Options, calibrations: Sequence[Calibrat
     if options.post_operative:
         message = "The method has not been validated after surgery. Check the contours around the cavity."
         flags.append(Flag("post_operative", message))
+    if sampled.edits:
+        labels = {one.name: one.label for one in sampled.structures}
+        flags.append(Flag("edited", edit_note(sampled.edits, labels), Severity.NOTE))
     verdict, risk = judge(segmentation_risk, flags)
     qualities = list(_qualities(findings, outlooks))
 
@@ -78,6 +92,7 @@ def conclude(sampled: Sampled, options: Options, calibrations: Sequence[Calibrat
             structures=[one for one in qualities if one.slice is None],
         ),
         curve=sampled.curve,
+        edits=sampled.edits,
         provenance={
             "version": __version__,
             "created": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
@@ -91,12 +106,14 @@ def conclude(sampled: Sampled, options: Options, calibrations: Sequence[Calibrat
         },
     )
     sampled = _with_calibrated_probabilities(sampled, valid) if valid else sampled
-    return Result(summary, sampled, [one for one in qualities if one.slice is not None])
+    return Result(summary, sampled, [one for one in qualities if one.slice is not None], findings)
 
 
 def _why_uncalibrated(
     sampled: Sampled, options: Options, calibration: Calibration | None, flags: Sequence[Flag]
 ) -> str | None:
+    if sampled.edits:
+        return "the segmentation was edited, and no calibration covers a person's corrections"
     if options.post_operative:
         return "no calibration covers post-operative scans"
     if calibration is None or not (
