@@ -12,6 +12,7 @@ _MODULE_OF = {
     "analyse_brain": "studies.brain",
     "analyse_cardiac": "studies.cardiac",
     "analyse_demo": "studies.demo",
+    "calibrate": "evaluation.commands",
     "read_image": "images.files",
     "read_sampled": "results.result",
     "read_summary": "results.summary",
