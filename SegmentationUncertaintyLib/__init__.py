@@ -13,6 +13,7 @@ _MODULE_OF = {
     "analyse_cardiac": "studies.cardiac",
     "analyse_demo": "studies.demo",
     "calibrate": "evaluation.commands",
+    "evaluate": "evaluation.commands",
     "read_image": "images.files",
     "read_sampled": "results.result",
     "read_summary": "results.summary",
