@@ -61,6 +61,12 @@ class Grid:
             self.corners_lps_mm(), other.corners_lps_mm(), rtol=0, atol=SAME_POSITION_MM
         )
 
+    def describe(self) -> str:
+        sizes = "×".join(map(str, self.shape[::-1]))
+        spacings = "×".join(f"{step:.3g}" for step in self.spacing_mm[::-1])
+        centre = ", ".join(f"{one:.0f}" for one in self.corners_lps_mm().mean(axis=0))
+        return f"{sizes} voxels of {spacings} mm, centred at {centre}"
+
     def cropped(self, box: Box) -> "Grid":
         affine = self.index_to_lps.copy()
         affine[:3, 3] = self.to_lps_mm([side.start for side in box])

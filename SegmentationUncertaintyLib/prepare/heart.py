@@ -72,17 +72,10 @@ def _on_lattice_of(first: Image, frame: Image) -> Image:
     offsets = np.abs(corners[:, None] - expected).max(axis=2).min(axis=1)
     if sorted(frame.grid.shape) != sorted(first.grid.shape) or offsets.max() > SAME_LATTICE_VOXELS:
         raise InputError(
-            f"{frame.name} ({_describe(frame.grid)}) does not cover the same voxels as {first.name} "
-            f"({_describe(first.grid)}). Give two phases of one short-axis stack."
+            f"{frame.name} ({frame.grid.describe()}) does not cover the same voxels as {first.name} "
+            f"({first.grid.describe()}). Give two phases of one short-axis stack."
         )
     return frame.resampled(first.grid, interpolator=sitk.sitkNearestNeighbor)
-
-
-def _describe(grid: Grid) -> str:
-    sizes = "×".join(map(str, grid.shape[::-1]))
-    spacings = "×".join(f"{step:.3g}" for step in grid.spacing_mm[::-1])
-    centre = ", ".join(f"{one:.0f}" for one in grid.corners_lps_mm().mean(axis=0))
-    return f"{sizes} voxels of {spacings} mm, centred at {centre}"
 
 
 def _slice_axis(image: Image) -> int:

@@ -1,6 +1,7 @@
 """Tables that any spreadsheet opens as they were meant."""
 
 import csv
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,3 +22,20 @@ def _cell(value: Any) -> Any:
         return str(value).lower()
     # The apostrophe keeps a spreadsheet from running a user's text as a formula.
     return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+
+
+def text_rows(rows: Sequence[Mapping[str, Any]]) -> list[list[str]]:
+    """Return a header and the rows as text for a reader, with numbers to three significant digits."""
+    header = [column.replace("_", " ") for column in rows[0]]
+    return [header, *([_text(value) for value in row.values()] for row in rows)]
+
+
+def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
+    header, *body = [[re.sub(r"([|<>\\\[`])", r"\\\1", cell) for cell in row] for row in text_rows(rows)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *body])
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if abs(value) >= 100 else f"{value:#.3g}"
+    return "" if value is None else str(value)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from SegmentationUncertaintyLib.errors import InputError
+
 PAPER_WIDTHS = (32, 64, 128, 256, 512)
 
 
@@ -38,6 +40,15 @@ class Architecture:
     posterior: Posterior = Posterior.CENTRAL_DROPOUT
     dropout_rate: float = 0.2
 
+    def __post_init__(self) -> None:
+        _require_between("the number of widths", len(self.widths), 2, 7)
+        for width in self.widths:
+            _require_between("a width", width, 1, 2048)
+        _require_between("patch_px", self.patch_px, 1, 4)
+        _require_between("pixel_mm", self.pixel_mm, 0.05, 20)
+        _require_between("neighbour_mm", self.neighbour_mm, 0, 20)
+        _require_between("dropout_rate", self.dropout_rate, 0, 0.99)
+
     @property
     def stride_px(self) -> int:
         """The sides of an input must be multiples of this."""
@@ -72,6 +83,17 @@ class Recipe:
     prior_sd: float = 1.0
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        _require_between("members", self.members, 1, 50)
+        _require_between("steps", self.steps, 1, 10**7)
+        _require_between("batch_size", self.batch_size, 1, 1024)
+        _require_between("crop_px", self.crop_px, 1, 1024)
+        _require_between("learning_rate", self.learning_rate, 1e-6, 1)
+        _require_between("dice_weight", self.dice_weight, 0, 100)
+        _require_between("kl_weight", self.kl_weight, 0, 10**4)
+        _require_between("prior_sd", self.prior_sd, 1e-4, 1000)
+        _require_between("seed", self.seed, 0, 2**32 - 1)
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -80,3 +102,8 @@ class Fold:
     training: tuple[str, ...]
     validation: tuple[str, ...]
     unseen: tuple[str, ...]
+
+
+def _require_between(name: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise InputError(f"{name} is {value}, but must lie between {least} and {most}")

@@ -12,8 +12,6 @@ from SegmentationUncertaintyLib.unet.device import choose_device
 from SegmentationUncertaintyLib.unet.stack import LabelledStack, Stack
 from SegmentationUncertaintyLib.unet.training.member import MemberTraining
 
-WORK_FOLDER = "training-in-progress"
-
 
 def train_ensemble(
     description: ModelDescription,
@@ -26,7 +24,7 @@ def train_ensemble(
 ) -> None:
     """Write the weights of every member that `folder` still lacks."""
     torch_device = choose_device(device)
-    work = folder / WORK_FOLDER
+    work = folder / "checkpoints"
     work.mkdir(parents=True, exist_ok=True)
     on_disk = [_spilled(example, work / f"example{index}") for index, example in enumerate(examples)]
     members = len(description.folds)

@@ -1,0 +1,116 @@
+"""The commands that take labelled cases."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import SegmentationUncertaintyLib as library
+from SegmentationUncertaintyLib.catalogue import STUDIES
+from SegmentationUncertaintyLib.cli.arguments import Commands, Outcome, add_analysis_options, add_command
+from SegmentationUncertaintyLib.cli.display import aligned
+from SegmentationUncertaintyLib.results.tables import text_rows
+from SegmentationUncertaintyLib.unet.settings import Posterior
+
+NUMBER_SETTINGS = (
+    ("members", int, "networks in the ensemble; default: 6"),
+    ("steps", int, "training steps per member"),
+    ("batch-size", int, "default: 16"),
+    ("learning-rate", float, "default: 0.016"),
+    ("crop-px", int, "side of a training crop; default: 112"),
+    ("pixel-mm", float, "the spacing that slices are resampled to"),
+    ("patch-px", int, "pixels a side that the finest level takes together; default: 2"),
+    ("dropout-rate", float, "default: 0.2"),
+    ("dice-weight", float, "weight of the Dice loss beside the cross-entropy; default: 1"),
+    ("kl-weight", float, "alpha, for Bayes by Backprop; default: 30"),
+    ("prior-sd", float, "sigma of the prior, for Bayes by Backprop; default: 1"),
+    ("seed", int, "default: 0"),
+)
+
+
+def add_commands(commands: Commands) -> None:
+    train = _add_labelled(commands, "train", "train a U-Net ensemble on labelled cases", _train)
+    train.add_argument("--start-from", type=Path, metavar="DIR", help="a model whose weights to start with")
+    train.add_argument("--terms", metavar="TEXT", help="the terms of use, for the model card")
+    train.add_argument("--device", help="auto (the default), cpu or cuda")
+    train.add_argument("--posterior", choices=list(map(str, Posterior)), help="default: central-dropout")
+    train.add_argument("--widths", type=int, nargs="+", metavar="N", help="channels per level")
+    for name, kind, summary in NUMBER_SETTINGS:
+        train.add_argument(f"--{name}", type=kind, metavar="N", help=summary)
+
+    calibrate = _add_labelled(
+        commands,
+        "calibrate",
+        "fit confidence intervals to a site's own cases",
+        partial(_measure, "calibrate"),
+    )
+    calibrate.add_argument("--population", metavar="TEXT", help="who the patients are, as reports will say")
+    add_analysis_options(calibrate)
+    add_analysis_options(
+        _add_labelled(
+            commands, "evaluate", "measure a method on labelled cases", partial(_measure, "evaluate")
+        )
+    )
+
+
+def _add_labelled(commands: Commands, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
+    parser = add_command(commands, name, summary, run)
+    parser.add_argument("study", choices=list(STUDIES))
+    parser.add_argument("source", type=Path, metavar="TABLE_OR_FOLDER")
+    parser.add_argument(
+        "--labels",
+        nargs="+",
+        type=_label,
+        action=_Labels,
+        metavar="NAME=VALUE",
+        help="each structure's values in the label maps, such as lv=1 or whole_tumor=1,2,4",
+    )
+    return parser
+
+
+def _label(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, values = (part.strip() for part in text.rpartition("="))
+    numbers = values.replace("+", ",").split(",")
+    if not name or not all(number.strip().isdecimal() and int(number) for number in numbers):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not NAME=VALUE or NAME=VALUE,VALUE with values above 0"
+        )
+    return name, tuple(map(int, numbers))
+
+
+class _Labels(argparse.Action):
+    """Gathers the values of a name that is given more than once."""
+
+    def __call__(
+        self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None
+    ) -> None:
+        labels = vars(namespace).setdefault(self.dest, {})
+        for name, numbers in values:
+            labels[name] = (*labels.get(name, ()), *numbers)
+
+
+def _train(**arguments: Any) -> Outcome:
+    accuracy = aligned(text_rows(library.train(**arguments)))
+    return f"On held-out patients:\n{accuracy}\n\nModel: {arguments['out']}", 0
+
+
+def _measure(function: str, **arguments: Any) -> Outcome:
+    tables = getattr(library, function)(**arguments)
+    calibrated = [row for row in tables["intervals"] if row["intervals"] == "calibrated"]
+    coverage = (
+        aligned(
+            text_rows(
+                [
+                    {key: row[key] for key in ("quantity", "unit", "cases", "coverage", "median_width")}
+                    for row in calibrated
+                ]
+            )
+        )
+        if calibrated
+        else "Too few patients remain to measure it when some are held out."
+    )
+    accuracy = aligned(text_rows(tables["accuracy"]))
+    return (
+        f"{accuracy}\n\nCoverage, on patients left out of the fit:\n{coverage}\n\nFiles: {arguments['out']}",
+        0,
+    )

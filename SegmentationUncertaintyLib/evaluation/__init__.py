@@ -1,0 +1,1 @@
+"""Comparing results with reference segmentations: `calibrate` and `evaluate`."""

@@ -1,0 +1,161 @@
+"""`calibrate` and `evaluate`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from SegmentationUncertaintyLib.calibration.calibration import nearest
+from SegmentationUncertaintyLib.calibration.conformal import patients_needed
+from SegmentationUncertaintyLib.cases.case import Case
+from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.evaluation import figures
+from SegmentationUncertaintyLib.evaluation.figures import Row
+from SegmentationUncertaintyLib.evaluation.fitting import Judged, cross_validated, fit_calibration
+from SegmentationUncertaintyLib.evaluation.references import Labels, labelled_cases, study_named
+from SegmentationUncertaintyLib.evaluation.trial import Trial, run_trials
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.progress import Progress, portion, silent
+from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.results.folder import check_destination, staged
+from SegmentationUncertaintyLib.results.tables import write_table
+from SegmentationUncertaintyLib.studies.common import model_folder
+from SegmentationUncertaintyLib.studies.conclusion import available_calibrations
+from SegmentationUncertaintyLib.unet.description import read_description
+
+CALIBRATION_FILE = "calibration.json"
+Tables = dict[str, list[Row]]
+
+
+def calibrate(
+    study: str,
+    source: Path | str,
+    *,
+    out: Path | str,
+    labels: Labels | None = None,
+    population: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    **options: Any,
+) -> Tables:
+    """Fit a calibration to labelled cases, drawn at random from those that it is to serve.
+
+    Parameters
+    ----------
+    source
+        A cohort table or folder whose cases have reference segmentations.
+    labels
+        Each structure's values in the label maps, if not the usual ones.
+    population
+        Who the patients are, as every report will say.
+    options
+        The fields of `Options`. The calibration holds for these settings only.
+
+    Returns
+    -------
+    The tables that are written beside the calibration. They are cross-validated by patient.
+    """
+    kind, chosen = study_named(study), Options(**options)
+    check_destination(Path(out), overwrite=overwrite)
+    cases = unseen_cases(kind, Path(source), chosen)
+    patients, needed = len({case.patient for case in cases}), patients_needed(chosen.level)
+    if patients < needed:
+        raise InputError(
+            f"{source} has {patients} patients that the method has not seen, and {100 * chosen.level:g}% "
+            f"intervals need at least {needed}. Add cases: 40 or more give stable widths."
+        )
+    trials = run_trials(kind, cases, chosen, labels, portion(progress, 0, 0.95))
+    calibration = fit_calibration(trials, population or f"{patients} of this site's own patients")
+    with staged(Path(out), overwrite=overwrite) as folder:
+        (folder / CALIBRATION_FILE).write_text(calibration.to_json(), encoding="utf-8")
+        return write_evidence(cross_validated(trials), chosen.level, folder)
+
+
+def evaluate(
+    study: str,
+    source: Path | str,
+    *,
+    out: Path | str,
+    labels: Labels | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    **options: Any,
+) -> Tables:
+    """Measure accuracy, coverage and quality control on labelled cases. The arguments are `calibrate`'s.
+
+    The calibration that a run would use is tested as it is, unless it was fitted on some of these patients
+    or there is none. Then calibrations are fitted and tested on different folds of them.
+    """
+    kind, chosen = study_named(study), Options(**options)
+    check_destination(Path(out), overwrite=overwrite)
+    calibrations = available_calibrations(chosen)
+    trials = run_trials(
+        kind, unseen_cases(kind, Path(source), chosen), chosen, labels, portion(progress, 0, 0.95)
+    )
+    judged = [Judged(trial, nearest(calibrations, trial.conditions)) for trial in trials]
+    if not all(_is_fair_test(one) for one in judged):
+        judged = _cross_validated_by_conditions(trials)
+    with staged(Path(out), overwrite=overwrite) as folder:
+        return write_evidence(judged, chosen.level, folder)
+
+
+def unseen_cases(study: Study, source: Path, options: Options) -> list[Case]:
+    """Return the labelled cases, less any that the whole method was trained or tuned on."""
+    for_network = options.method_for(study) != "crf"
+    cases = labelled_cases(study, source, for_network=for_network)
+    if for_network:
+        description = read_description(model_folder(study, options))
+        cases = [case for case in cases if description.members_blind_to(case.patient)]
+    elif study.name == "brain":
+        tuned_on = (RESOURCES / "Atlas" / "tuning_cases.txt").read_text(encoding="utf-8").split()
+        cases = [case for case in cases if case.name not in tuned_on]
+    if not cases:
+        raise InputError(f"The method was trained or tuned on every case of {source}. Give other patients.")
+    return cases
+
+
+def write_evidence(judged: Sequence[Judged], level: float, folder: Path) -> Tables:
+    from SegmentationUncertaintyLib.evaluation import plots
+
+    trials = [one.trial for one in judged]
+    tables = evidence_tables(judged, level)
+    for name, rows in tables.items():
+        write_table(
+            folder / f"{name}.csv", rows, list(dict.fromkeys(column for row in rows for column in row))
+        )
+    for name, figure in {
+        "precision_recall": plots.precision_recall_plot({trials[0].conditions.method: trials}),
+        "coverage": plots.coverage_plot(judged),
+        "reliability": plots.reliability_plot(judged),
+        "review": plots.review_plot(judged),
+    }.items():
+        figure.savefig(folder / f"{name}.png", dpi=100)
+    return tables
+
+
+def evidence_tables(judged: Sequence[Judged], level: float) -> Tables:
+    return {
+        "accuracy": list(figures.accuracy_rows([one.trial for one in judged])),
+        "intervals": list(figures.interval_rows(judged, level)),
+        "subgroups": figures.subgroup_rows(judged, level),
+        "reliability": list(figures.reliability_rows(judged)),
+        "slices": list(figures.slice_rows(judged)),
+        "studies": list(figures.study_rows(judged)),
+        "cases": list(figures.case_rows(judged)),
+    }
+
+
+def _is_fair_test(judged: Judged) -> bool:
+    calibration, trial = judged.calibration, judged.trial
+    return bool(
+        calibration
+        and not trial.conditions.differences(calibration.conditions)
+        and trial.patient not in calibration.patients
+    )
+
+
+def _cross_validated_by_conditions(trials: Sequence[Trial]) -> list[Judged]:
+    by_inputs: dict[tuple[str, ...], list[Trial]] = {}
+    for trial in trials:
+        by_inputs.setdefault(tuple(trial.conditions.inputs), []).append(trial)
+    return [one for alike in by_inputs.values() for one in cross_validated(alike)]

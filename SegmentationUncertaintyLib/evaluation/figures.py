@@ -1,0 +1,211 @@
+"""The evidence in numbers: one function per table, each returning its rows."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import bdtr
+
+from SegmentationUncertaintyLib.catalogue import STUDIES
+from SegmentationUncertaintyLib.evaluation.fitting import Judged
+from SegmentationUncertaintyLib.evaluation.trial import Trial, precisions_by_rank
+from SegmentationUncertaintyLib.measures.quantities import UNITS, Key
+from SegmentationUncertaintyLib.quality.risk import true_outcomes
+
+Row = dict[str, Any]
+INTERVAL_KINDS = ("raw", "calibrated", "constant")
+SIZE_THIRDS = ("smallest third", "middle third", "largest third")
+LEAST_SUBGROUP = 20
+TOLERATED_POOR_SHARE = 0.05
+
+
+def structure_names(trials: Sequence[Trial]) -> list[str]:
+    return list(dict.fromkeys(name for trial in trials for name, _ in trial.truth))
+
+
+def case_rows(judged: Sequence[Judged]) -> Iterator[Row]:
+    for one in judged:
+        _, verdict, risk = one.quality()
+        row = {"case": one.trial.case, "group": one.trial.group, "verdict": str(verdict), "risk": risk}
+        row |= {"mean_dice": one.trial.mean_dice, "log_likelihood": one.trial.log_likelihood}
+        yield row | {
+            f"dice {Key(*part, '')}": float(truth.dice[-1]) for part, truth in one.trial.truth.items()
+        }
+
+
+def accuracy_rows(trials: Sequence[Trial]) -> Iterator[Row]:
+    """Average over the cases and phases that have the structure, and count the others apart."""
+    for name in structure_names(trials):
+        parts = [(trial, part) for trial in trials for part in trial.truth if part[0] == name]
+        present = [(trial.truth[part], trial.curves[part]) for trial, part in parts if part in trial.curves]
+        invented_ml = [trial.truth[part].volume_ml[-1] for trial, part in parts if part not in trial.curves]
+        yield {
+            "structure": name,
+            "present": len(present),
+            "dice": _mean([truth.dice[-1] for truth, _ in present]),
+            "assd_mm": _mean([truth.assd_mm[-1] for truth, _ in present]),
+            "average_precision": _mean([curve.average_precision for _, curve in present]),
+            "absent": len(invented_ml),
+            "found_where_absent_ml": _mean(invented_ml),
+        }
+
+
+def interval_table(
+    judged: Sequence[Judged], level: float, kind: str
+) -> dict[Key, list[tuple[Trial, np.ndarray]]]:
+    """Return, per quantity, each trial with its value, lower bound, upper bound and true value."""
+    table = defaultdict(list)
+    for one in judged:
+        for key, bounds in one.intervals(level, kind).items():
+            table[key].append(
+                (one.trial, np.array([bounds.value, bounds.lower, bounds.upper, one.trial.true_values[key]]))
+            )
+    return table
+
+
+def interval_rows(judged: Sequence[Judged], level: float) -> Iterator[Row]:
+    """The interval score is the width, plus 2 / (1 - level) times any miss (Gneiting and Raftery 2007)."""
+    for kind in INTERVAL_KINDS:
+        for key, entries in interval_table(judged, level, kind).items():
+            value, lower, upper, true = np.transpose([numbers for _, numbers in entries])
+            miss = np.maximum(lower - true, 0) + np.maximum(true - upper, 0)
+            yield {
+                "quantity": str(key),
+                "unit": UNITS[key.quantity],
+                "intervals": kind,
+                "cases": len(true),
+                "mean_absolute_error": _mean(np.abs(true - value)),
+                "coverage": _mean(miss == 0),
+                "median_width": float(np.median(upper - lower)),
+                "median_relative_width": float(np.median((upper - lower)[true > 0] / true[true > 0]))
+                if (true > 0).any()
+                else None,
+                "interval_score": _mean(upper - lower + 2 / (1 - level) * miss),
+            }
+
+
+def subgroup_rows(judged: Sequence[Judged], level: float) -> list[Row]:
+    """Test the calibrated coverage overall, by group and by true size, where there are enough patients."""
+    rows: list[Row] = []
+    for key, entries in interval_table(judged, level, "calibrated").items():
+        _, lower, upper, true = np.transpose([numbers for _, numbers in entries])
+        held = (lower <= true) & (true <= upper)
+        groups = np.array([trial.group for trial, _ in entries])
+        thirds = true.argsort(kind="stable").argsort() * 3 // len(true)
+        subsets = {"all": np.ones(len(true), bool)}
+        subsets |= {name: groups == name for name in sorted(set(groups.tolist()) - {""})}
+        subsets |= {name: thirds == index for index, name in enumerate(SIZE_THIRDS)}
+        for name, subset in subsets.items():
+            if name == "all" or subset.sum() >= LEAST_SUBGROUP:
+                count, hits = int(subset.sum()), int(held[subset].sum())
+                rows.append(
+                    {
+                        "quantity": str(key),
+                        "subgroup": name,
+                        "cases": count,
+                        "coverage": hits / count,
+                        "p": float(bdtr(hits, count, level)),
+                    }
+                )
+    for row, adjusted in zip(rows, holm([row["p"] for row in rows]), strict=True):
+        row["p_holm"] = adjusted
+    return rows
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1).tolist()
+
+
+def slice_scores(judged: Sequence[Judged]) -> dict[tuple[str, str], np.ndarray]:
+    """Return, per structure and criterion, rows of: poor, our risk, and the paper's measure as a risk.
+
+    Slices that are blank in both the estimate and the reference are left out.
+    """
+    tables = defaultdict(list)
+    for one in judged:
+        study, outlooks = STUDIES[one.trial.conditions.study], one.quality()[0]
+        for part, truth in one.trial.truth.items():
+            found, outlook = one.trial.findings.agreements[part], outlooks[part]
+            indices = truth.indices[(truth.volume_ml + truth.presence)[:-1] > 0]
+            _, low_dice, high_assd, _ = true_outcomes(study, truth, indices).T
+            for criterion, poor, risk, paper in (
+                ("dice", low_dice, outlook.low_dice, 1 - found.dice),
+                ("assd", high_assd, outlook.high_assd, found.assd_mm),
+            ):
+                columns = [poor, found.at(indices, risk, blank=0), found.at(indices, paper, blank=0)]
+                tables[part[0], criterion].append(np.transpose(columns)[:-1])
+    return {key: np.vstack(parts) for key, parts in tables.items()}
+
+
+def poor_remaining(poor: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """Return the poor slices that remain after reviewing 0, 1, ... of the riskiest."""
+    return poor.sum() - np.r_[0, np.cumsum(poor[np.argsort(-risk, kind="stable")])]
+
+
+def slice_rows(judged: Sequence[Judged]) -> Iterator[Row]:
+    for (name, criterion), table in slice_scores(judged).items():
+        poor, risk, paper = table[:, 0] > 0, table[:, 1], table[:, 2]
+        reviewed, ideal = (
+            int(np.argmax(poor_remaining(poor, order) <= TOLERATED_POOR_SHARE * len(poor)))
+            for order in (risk, 1.0 * poor)
+        )
+        yield {
+            "structure": name,
+            "criterion": criterion,
+            "slices": len(poor),
+            "poor_share": _mean(poor),
+            "average_precision": _mean(precisions_by_rank(risk, poor)),
+            "average_precision_of_paper_measure": _mean(precisions_by_rank(paper, poor)),
+            "reviewed_share": reviewed / max(len(poor), 1),
+            "reviewed_over_ideal": reviewed / ideal if ideal else None,
+        }
+
+
+def reliability_curves(judged: Sequence[Judged], name: str) -> dict[str, np.ndarray]:
+    """Return the voxels, mean stated probability and observed share per bin, raw and calibrated."""
+    totals: dict[str, Any] = defaultdict(float)
+    for one in judged:
+        for counts, sums, true in (bins for part, bins in one.trial.bins.items() if part[0] == name):
+            totals["raw"] += np.array([counts, sums, true])
+            if one.calibration and name in one.calibration.reliability:
+                stated = one.calibration.reliability[name].apply(sums / np.maximum(counts, 1))
+                totals["calibrated"] += np.array([counts, stated * counts, true])
+    curves = {}
+    for kind, total in totals.items():
+        counts, sums, true = total[:, total[0] > 0]
+        curves[kind] = np.array([counts, sums / counts, true / counts])
+    return curves
+
+
+def reliability_rows(judged: Sequence[Judged]) -> Iterator[Row]:
+    """The calibration error is the mean gap between stated and observed, over voxels stated at 5 to 95%."""
+    for name in structure_names([one.trial for one in judged]):
+        for kind, (counts, stated, observed) in reliability_curves(judged, name).items():
+            weights = counts * (np.abs(stated - 0.5) <= 0.45)
+            error = float(np.average(np.abs(stated - observed), weights=weights)) if weights.any() else None
+            yield {"structure": name, "probabilities": kind, "calibration_error": error}
+
+
+def study_rows(judged: Sequence[Judged]) -> Iterator[Row]:
+    from scipy.stats import spearmanr
+
+    rows = list(case_rows(judged))
+    dice, risk = (np.array([row[column] for row in rows]) for column in ("mean_dice", "risk"))
+    passed = np.array([row["verdict"] == "pass" for row in rows])
+    yield {
+        "cases": len(rows),
+        "log_likelihood": _mean([row["log_likelihood"] for row in rows]),
+        "passed_share": _mean(passed),
+        "lowest_dice_passed": float(dice[passed].min()) if passed.any() else None,
+        "spearman_risk_error": float(spearmanr(risk, 1 - dice).statistic)
+        if np.ptp(risk) and np.ptp(dice)
+        else None,
+    }
+
+
+def _mean(values: Any) -> float | None:
+    return float(np.mean(values)) if len(values) else None

@@ -1,0 +1,164 @@
+"""One labelled case, analysed and set beside its reference. It keeps numbers, and no voxels."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from SegmentationUncertaintyLib.calibration.conditions import Conditions
+from SegmentationUncertaintyLib.calibration.reliability import binned
+from SegmentationUncertaintyLib.cases.case import Case
+from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.evaluation.references import Labels, naming, reference_masks
+from SegmentationUncertaintyLib.images.grid import Grid, bounding_box
+from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
+from SegmentationUncertaintyLib.measures.findings import Findings, Part, measure
+from SegmentationUncertaintyLib.measures.quantities import Key, derived
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.quality.flags import Flag
+from SegmentationUncertaintyLib.results.sampled import Sampled
+from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.studies.brain import sample_brain
+from SegmentationUncertaintyLib.studies.cardiac import sample_cardiac
+from SegmentationUncertaintyLib.studies.mask import sample_mask
+
+SAMPLERS: dict[str, Callable[..., Sampled]] = {
+    "brain": sample_brain,
+    "cardiac": sample_cardiac,
+    "mask": sample_mask,
+}
+RECALLS = np.linspace(0.01, 1, 100)
+LEAST_PROBABILITY = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class PrecisionRecall:
+    """The curve at `RECALLS`, the area under it, and the point estimate's (recall, precision)."""
+
+    precisions: np.ndarray
+    average_precision: float
+    point: tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trial:
+    """`truth` is the agreement of the estimate with the reference; `curves` lacks empty references."""
+
+    case: str
+    patient: str
+    group: str
+    conditions: Conditions
+    findings: Findings
+    traits: dict[str, float]
+    flags: list[Flag]
+    true_values: dict[Key, float]
+    truth: dict[Part, Agreement]
+    bins: dict[Part, np.ndarray]
+    curves: dict[Part, PrecisionRecall]
+    log_likelihood: float
+
+    @property
+    def mean_dice(self) -> float:
+        return float(np.mean([one.dice[-1] for one in self.truth.values()]))
+
+
+def run_trials(
+    study: Study, cases: Sequence[Case], options: Options, labels: Labels | None, progress: Progress = silent
+) -> list[Trial]:
+    trials = []
+    for done, case in enumerate(cases):
+        progress(done / len(cases), f"Analysing case {done + 1} of {len(cases)}")
+        with naming(case):
+            sampled = sample_unseen(study, case.inputs, options, case.patient)
+            trials.append(compare(case, sampled, read_references(study, case, sampled, labels)))
+    return trials
+
+
+def sample_unseen(study: Study, inputs: Mapping[str, object], options: Options, patient: str) -> Sampled:
+    """Sample with only those networks that never saw `patient`."""
+    return SAMPLERS[study.name](inputs, options, blind_to=patient)
+
+
+def read_references(
+    study: Study, case: Case, sampled: Sampled, labels: Labels | None
+) -> dict[Part, np.ndarray]:
+    return {
+        (name, phase): mask
+        for phase, samples in sampled.phases.items()
+        for name, mask in reference_masks(
+            case.references[phase], list(samples.structures), study, labels, samples.grid
+        ).items()
+    }
+
+
+def compare(case: Case, sampled: Sampled, references: Mapping[Part, np.ndarray]) -> Trial:
+    truth, bins, curves, volumes_ml = {}, {}, {}, {}
+    for (name, phase), reference in references.items():
+        grid, one = sampled.phases[phase].grid, sampled.phases[phase].structures[name]
+        truth[name, phase] = _agreement_with(reference, one, grid, sampled.slice_axis)
+        bins[name, phase] = binned(one.probability, reference[one.box])
+        volumes_ml[name, phase] = np.array(np.count_nonzero(reference) * grid.voxel_ml)
+        if reference.any():
+            curves[name, phase] = _precision_recall(one, reference)
+    log_likelihoods = [
+        _log_likelihood(samples, [references[name, phase] for name in samples.structures])
+        for phase, samples in sampled.phases.items()
+    ]
+    return Trial(
+        case=case.name,
+        patient=case.patient,
+        group=case.group,
+        conditions=sampled.conditions,
+        findings=measure(sampled.phases, sampled.slice_axis),
+        traits=sampled.traits,
+        flags=sampled.flags,
+        true_values={key: float(value) for key, value in derived(volumes_ml).items()},
+        truth=truth,
+        bins=bins,
+        curves=curves,
+        log_likelihood=float(np.mean(log_likelihoods)),
+    )
+
+
+def precisions_by_rank(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    """Return the precision at each positive's own score as the threshold, from the highest score down."""
+    thresholds = np.sort(scores[positive])
+    found = len(thresholds) - np.searchsorted(thresholds, thresholds)
+    return (found / (len(scores) - np.searchsorted(np.sort(scores), thresholds)))[::-1]
+
+
+def _precision_recall(one: StructureSamples, reference: np.ndarray) -> PrecisionRecall:
+    possible, inside = one.probability > 0, reference[one.box]
+    # What has no probability at all is found at no threshold.
+    precisions = np.zeros(np.count_nonzero(reference))
+    ranked = precisions_by_rank(one.probability[possible], inside[possible])
+    precisions[: len(ranked)] = ranked
+    hits = np.count_nonzero(one.estimate & inside)
+    return PrecisionRecall(
+        precisions[np.ceil(RECALLS * len(precisions)).astype(int) - 1],
+        float(precisions.mean()),
+        (hits / len(precisions), hits / max(np.count_nonzero(one.estimate), 1)),
+    )
+
+
+def _agreement_with(reference: np.ndarray, one: StructureSamples, grid: Grid, slice_axis: int) -> Agreement:
+    """Treat the reference as the only sample."""
+    estimate = one.on_grid(one.estimate, grid)
+    box = bounding_box(estimate | reference)
+    pair = StructureSamples.from_masks(reference[box][None], estimate[box], estimate[box], box)
+    return agreement(pair, grid, slice_axis, None)
+
+
+def _log_likelihood(samples: Samples, references: Sequence[np.ndarray]) -> float:
+    """Return the mean log-probability of a voxel's true class, for structures that are nested or apart."""
+    least_within = np.ones(samples.grid.shape, np.float32)
+    others = []
+    for one, reference in zip(samples.structures.values(), references, strict=True):
+        probability = one.on_grid(one.probability, samples.grid)
+        np.minimum(least_within, probability, out=least_within, where=reference)
+        others.append(probability * ~reference)
+    nested = (np.sum(references, axis=0, dtype=np.uint8) > 1).any()
+    # Among nested structures a class is the innermost that holds the voxel, less the next one in.
+    elsewhere = np.max(others, axis=0) if nested else np.sum(others, axis=0) * ~np.any(references, axis=0)
+    return float(np.log(np.maximum(least_within - elsewhere, LEAST_PROBABILITY)).mean(dtype=np.float64))

@@ -1,0 +1,1 @@
+"""From labelled cases to a model folder: `train`."""

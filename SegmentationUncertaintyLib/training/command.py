@@ -1,0 +1,115 @@
+"""`train`."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from SegmentationUncertaintyLib.calibration.conformal import patients_needed
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.evaluation.commands import CALIBRATION_FILE
+from SegmentationUncertaintyLib.evaluation.figures import Row, accuracy_rows
+from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
+from SegmentationUncertaintyLib.evaluation.references import Labels, labelled_cases, study_named
+from SegmentationUncertaintyLib.evaluation.trial import run_trials
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.progress import Progress, portion, silent
+from SegmentationUncertaintyLib.results.folder import check_destination, staged
+from SegmentationUncertaintyLib.training.card import CARD_FILE, model_card
+from SegmentationUncertaintyLib.training.examples import examples
+from SegmentationUncertaintyLib.training.plan import plan_model
+from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE, weights_path
+from SegmentationUncertaintyLib.unet.loading import require_torch
+from SegmentationUncertaintyLib.unet.settings import Posterior
+
+WORK_FOLDER = "training-in-progress"
+
+
+def train(
+    study: str,
+    source: Path | str,
+    *,
+    out: Path | str,
+    labels: Labels | None = None,
+    start_from: Path | str | None = None,
+    terms: str = "Those of the training data.",
+    device: str = "auto",
+    overwrite: bool = False,
+    progress: Progress = silent,
+    **settings: Any,
+) -> list[Row]:
+    """Train an ensemble, and measure and calibrate it on the patients that its members held out.
+
+    After a kill, the same call goes on from the last checkpoint. An earlier model in `out` stays whole until
+    the new one is finished.
+
+    Parameters
+    ----------
+    source
+        A cohort table or folder whose cases have reference segmentations.
+    labels
+        The structures, each with its values in the label maps. They may overlap. By default the study's own.
+    start_from
+        A model whose weights are the starting point.
+    terms
+        The terms of use, for the model card.
+    settings
+        Fields of `Architecture` and `Recipe`.
+
+    Returns
+    -------
+    The accuracy per structure, as on the model card.
+    """
+    kind, out, start = study_named(study), Path(out), Path(start_from) if start_from else None
+    cases = labelled_cases(kind, Path(source), for_network=True)
+    description = plan_model(kind, cases, labels, settings, start)
+    work = out / WORK_FOLDER
+    plan_path = work / DESCRIPTION_FILE
+    resuming = plan_path.is_file() and plan_path.read_text(encoding="utf-8") == description.to_json()
+    if plan_path.is_file() and not (resuming or overwrite):
+        raise InputError(
+            f"{out} holds a training with other settings or patients. Repeat its command to go on with it, "
+            "or give --overwrite to start anew."
+        )
+    check_destination(out, overwrite=overwrite or resuming)
+    require_torch()
+    from SegmentationUncertaintyLib.unet.training.ensemble import train_ensemble
+
+    if not resuming:
+        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir(parents=True)
+        plan_path.write_text(description.to_json(), encoding="utf-8")
+    try:
+        stacks = examples(kind, cases, description, labels, portion(progress, 0, 0.02))
+        train_ensemble(
+            description, stacks, work, start_from=start, device=device, progress=portion(progress, 0.02, 0.93)
+        )
+    except InputError:
+        if not resuming:
+            shutil.rmtree(work, ignore_errors=True)
+        raise
+
+    bayes_by_backprop = description.architecture.posterior == Posterior.BAYES_BY_BACKPROP
+    options = Options(
+        method="bbb" if bayes_by_backprop and "bbb" in kind.methods else "unet", model=work, device=device
+    )
+    held_out = [case for case in cases if description.members_blind_to(case.patient)]
+    trials = run_trials(kind, held_out, options, labels, portion(progress, 0.93, 1))
+    with staged(out, overwrite=True) as folder:
+        for path in [plan_path, *(weights_path(work, member) for member in range(len(description.folds)))]:
+            shutil.copy(path, folder)
+        data = f"{len(cases)} labelled cases of {len({case.patient for case in cases})} patients."
+        (folder / CARD_FILE).write_text(
+            model_card(description, trials, data=data, terms=terms), encoding="utf-8"
+        )
+        complete = [
+            trial
+            for trial in trials
+            if trial.conditions.inputs == max((one.conditions.inputs for one in trials), key=len)
+        ]
+        if (patients := len({trial.patient for trial in complete})) >= patients_needed(options.level):
+            calibration = fit_calibration(
+                complete, f"{patients} patients of the model's own training data, each held out"
+            )
+            (folder / CALIBRATION_FILE).write_text(calibration.to_json(), encoding="utf-8")
+    shutil.rmtree(work)
+    return list(accuracy_rows(trials))

@@ -1,0 +1,87 @@
+"""Labelled cases as a network learns from them, prepared just as they are in use."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import SimpleITK as sitk
+
+from SegmentationUncertaintyLib.cases.case import Case
+from SegmentationUncertaintyLib.catalogue import Phase, Study
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.evaluation.references import Labels, naming, reference_masks
+from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.prepare.brain import prepare_brain
+from SegmentationUncertaintyLib.prepare.heart import prepare_heart
+from SegmentationUncertaintyLib.progress import Progress
+from SegmentationUncertaintyLib.studies.mask_stack import image_stack
+from SegmentationUncertaintyLib.studies.stacks import brain_stack, heart_stacks
+from SegmentationUncertaintyLib.unet.description import ModelDescription
+from SegmentationUncertaintyLib.unet.stack import LabelledStack
+
+MOST_CLASSES = 255
+
+
+def softmax_classes(labels: Labels) -> dict[str, tuple[int, ...]]:
+    """Give one class to each combination of structures that a label value belongs to."""
+    values = dict.fromkeys(value for values in labels.values() for value in values)
+    combinations = dict.fromkeys(tuple(name for name in labels if value in labels[name]) for value in values)
+    ordered = sorted(combinations, key=len)
+    if not 0 < len(ordered) <= MOST_CLASSES:
+        raise InputError(f"A model takes 1 to {MOST_CLASSES} structures. Name them with --labels NAME=VALUE.")
+    return {name: tuple(index + 1 for index, names in enumerate(ordered) if name in names) for name in labels}
+
+
+def class_map(masks: Mapping[str, np.ndarray], structures: Mapping[str, Sequence[int]]) -> np.ndarray:
+    """Paint the classes in ascending order, so that an inner structure's lies on top of its outer one's."""
+    classes = np.zeros(next(iter(masks.values())).shape, np.uint8)
+    for index in sorted({index for indices in structures.values() for index in indices}):
+        classes[np.all([masks[name] for name in structures if index in structures[name]], axis=0)] = index
+    return classes
+
+
+def examples(
+    study: Study,
+    cases: Sequence[Case],
+    description: ModelDescription,
+    labels: Labels | None,
+    progress: Progress,
+) -> Iterator[LabelledStack]:
+    """Yield every case's stacks, and refuse at the end if a structure occurred in none."""
+    seen: set[int] = set()
+    for done, case in enumerate(cases):
+        progress(done / len(cases), f"Preparing case {done + 1} of {len(cases)}")
+        with naming(case):
+            for example in _stacks(study, case, description, labels):
+                seen.update(np.flatnonzero(np.bincount(example.classes.ravel())).tolist())
+                yield example
+    for name, classes in description.structures.items():
+        if seen.isdisjoint(classes):
+            raise InputError(f"No case has any {name}. Give its label value with --labels {name}=VALUE.")
+
+
+def _stacks(
+    study: Study, case: Case, description: ModelDescription, labels: Labels | None
+) -> list[LabelledStack]:
+    def classes(phase: Phase, drawn_on: Image, grid: Grid) -> np.ndarray:
+        masks = reference_masks(
+            case.references[phase], list(description.structures), study, labels, drawn_on.grid
+        )
+        painted = Image(class_map(masks, description.structures), drawn_on.grid)
+        return painted.resampled(grid, interpolator=sitk.sitkNearestNeighbor).voxels
+
+    if "cine" in case.inputs:
+        raise InputError("training needs the ED and ES stacks that were labelled, not a whole cine.")
+    images = {name: read_image(path) for name, path in case.inputs.items()}
+    if study.name == "brain":
+        brain = prepare_brain(images)
+        pairs = [(brain_stack(brain, description.inputs), classes(None, brain.reference, brain.grid))]
+    elif study.name == "cardiac":
+        heart = prepare_heart([images["ed"], images["es"]])
+        phases = [classes(phase, images["ed"], heart.grid) for phase in study.phases]
+        pairs = list(zip(heart_stacks(heart, np.any(phases, axis=0)), phases, strict=True))
+    else:
+        stack = image_stack(images["image"])
+        pairs = [(stack, classes(None, images["image"], stack.grid))]
+    return [LabelledStack(case.patient, *pair) for pair in pairs]

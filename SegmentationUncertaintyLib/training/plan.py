@@ -1,0 +1,94 @@
+"""What will be trained: each study's defaults, the user's changes, and the split of the patients."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from SegmentationUncertaintyLib.cases.case import Case
+from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.evaluation.references import Labels
+from SegmentationUncertaintyLib.training.examples import softmax_classes
+from SegmentationUncertaintyLib.unet.description import ModelDescription, read_description
+from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior, Recipe
+from SegmentationUncertaintyLib.unet.training.folds import plan_folds
+
+DEFAULTS = {
+    "brain": (
+        Architecture(widths=(32, 48, 80, 128), neighbour_mm=2.0),
+        Recipe(steps=5000, max_rotation_degrees=35.0, gain_sd=0.06),
+    ),
+    "cardiac": (Architecture(pixel_mm=1.5), Recipe()),
+    "mask": (Architecture(), Recipe(max_rotation_degrees=35.0)),
+}
+
+
+def plan_model(
+    study: Study,
+    cases: Sequence[Case],
+    labels: Labels | None,
+    settings: Mapping[str, Any],
+    start_from: Path | None,
+) -> ModelDescription:
+    """`settings` changes fields of `Architecture` and `Recipe`."""
+    start = read_description(start_from) if start_from else None
+    architecture, recipe = DEFAULTS[study.name]
+    if start:
+        architecture, recipe = start.architecture, replace(recipe, members=len(start.folds))
+    shape = {
+        name: value for name, value in settings.items() if name in {one.name for one in fields(Architecture)}
+    }
+    architecture = replace(architecture, **shape)
+    architecture = replace(
+        architecture, widths=tuple(architecture.widths), posterior=Posterior(architecture.posterior)
+    )
+    recipe = replace(recipe, **{name: value for name, value in settings.items() if name not in shape})
+    stride_px = architecture.stride_px
+    recipe = replace(recipe, crop_px=max(-(-recipe.crop_px // stride_px), 2) * stride_px)
+
+    groups = {case.patient: case.group for case in cases}
+    given = tuple(name for name in study.inputs if any(name in case.inputs for case in cases))
+    planned = ModelDescription(
+        study=study.name,
+        inputs=start.inputs if start else given if study.name == "brain" else ("image",),
+        structures=softmax_classes(labels or study.labels),
+        architecture=architecture,
+        recipe=recipe,
+        folds=plan_folds(groups, recipe.members, recipe.seed),
+    )
+    return _continuing(start, planned, set(groups), str(start_from)) if start else planned
+
+
+def _continuing(
+    start: ModelDescription, planned: ModelDescription, patients: set[str], name: str
+) -> ModelDescription:
+    """Check that `start`'s weights suit the plan, and keep its split where the patients are its own."""
+
+    def shape(one: ModelDescription) -> tuple[object, ...]:
+        network = one.architecture
+        return (
+            one.study,
+            one.structures,
+            len(one.folds),
+            network.widths,
+            network.patch_px,
+            network.slices_per_input,
+        )
+
+    loses_spread = (
+        start.architecture.posterior == Posterior.BAYES_BY_BACKPROP != planned.architecture.posterior
+    )
+    if shape(start) != shape(planned) or loses_spread:
+        raise InputError(
+            f"{name} has another study, structures, size or kind of weights. Train from scratch."
+        )
+    known = {*start.folds[0].training, *start.folds[0].validation, *start.folds[0].unseen}
+    if known == patients:
+        return replace(planned, folds=start.folds)
+    if common := known & patients:
+        raise InputError(
+            f"{name} was trained on some of these patients, such as {min(common)}, so they could not be held "
+            "out. Give all of its patients and no others, or only new ones under new names."
+        )
+    return planned
