@@ -1,0 +1,81 @@
+"""One case: the paths and options that travel to a worker, and what the worker does with them."""
+
+import pkgutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.cohort import records
+from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest
+from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.results.names import segmentation_file
+
+if TYPE_CHECKING:
+    from SegmentationUncertaintyLib.results.result import Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """`analysis` names a function such as `analyse_brain`, and `settings` is the digest for its record."""
+
+    case: str
+    cohort: str
+    analysis: str
+    inputs: dict[str, str]
+    arguments: dict[str, Any]
+    settings: str
+    limit_s: float
+
+
+def perform(fields: dict[str, Any]) -> dict[str, str]:
+    """Run a `Job`. Reply with nothing, or with a message under "refused", "missing" or "broken"."""
+    try:
+        _analyse(Job(**fields))
+    except (InputError, OSError) as error:
+        return {"refused": str(error)}
+    except MissingPackageError as error:
+        return {"missing": str(error)}
+    except Exception as error:
+        return {"broken": f"The analysis failed with {type(error).__name__}: {error}"}
+    return {}
+
+
+def _analyse(job: Job) -> None:
+    folder = CohortFolder(Path(job.cohort))
+    if not folder.state.is_dir():
+        raise InputError(f"The worker cannot see {folder.path}. Use a folder that all machines share.")
+    inputs = {role: Path(path) for role, path in job.inputs.items()}
+    # Taken first, so that a file which changes during the analysis is noticed by the next run.
+    stamps, content = records.stamps_digest(inputs), records.content_digest(inputs)
+    out = folder.result(job.case)
+    result = pkgutil.resolve_name(job.analysis)(**inputs, **job.arguments, out=out, overwrite=True)
+    files, qc = records.result_digests(out), result.summary.qc
+    phase, position = _worst_place(result)
+    record = records.Record(
+        settings=job.settings,
+        inputs=content,
+        input_stamps=stamps,
+        manifest=digest(files),
+        contours=digest([files[segmentation_file(one)] for one in result.summary.phases]),
+        verdict=qc.verdict,
+        risk=qc.risk,
+        risk_fitted=qc.risk_fitted,
+        worst_phase=phase,
+        worst_position_lps_mm=list(position) if position else None,
+    )
+    records.save_record(folder, job.case, record)
+
+
+def _worst_place(result: "Result") -> tuple[Phase, tuple[float, ...] | None]:
+    """Go by the gravest flag that has a place, or else by the slice with the most volume in doubt."""
+    for flag in result.summary.qc.flags:
+        if flag.position_lps_mm:
+            return flag.phase or result.summary.phases[0], flag.position_lps_mm
+    worst = max(result.slices, key=lambda one: one.volume_ml * (1 - one.expected_dice), default=None)
+    if worst is None or worst.slice is None:
+        return result.summary.phases[0], None
+    from SegmentationUncertaintyLib.quality.anatomy import slice_position
+
+    samples, axis = result.sampled.phases[worst.phase], result.sampled.slice_axis
+    return worst.phase, slice_position(samples, worst.structure, axis, worst.slice - 1)

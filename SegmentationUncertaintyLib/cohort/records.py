@@ -1,0 +1,112 @@
+"""What a case's result was made from, so that a later run can tell whether it still stands."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest, load_json, save_json
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE
+from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
+
+DETACHED_HEADERS = (".hdr", ".img", ".nhdr", ".mhd")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """The fingerprints of a result, and what a worklist needs of it.
+
+    Attributes
+    ----------
+    settings
+        Digest of the version, model, calibration and options.
+    inputs, input_stamps
+        Digests of the input files' content, and of their sizes and times, which spare reading them again.
+    manifest, contours
+        Digests of the whole result, and of its segmentations.
+    """
+
+    settings: str
+    inputs: str
+    input_stamps: str
+    manifest: str
+    contours: str
+    verdict: str
+    risk: float
+    risk_fitted: bool
+    worst_phase: Phase
+    worst_position_lps_mm: list[float] | None
+
+
+def read_record(folder: CohortFolder, case: str) -> Record | None:
+    """A record that is damaged counts as none: the case runs again."""
+    try:
+        return Record(**load_json(folder.record(case)))
+    except (InputError, TypeError):
+        return None
+
+
+def save_record(folder: CohortFolder, case: str, record: Record) -> None:
+    save_json(folder.record(case), asdict(record))
+
+
+def still_stands(folder: CohortFolder, case: str, settings: str, inputs: Mapping[str, Path]) -> bool:
+    """Tell whether the case has a whole result from these settings and the present content of its inputs."""
+    record = read_record(folder, case)
+    if record is None or record.settings != settings:
+        return False
+    try:
+        if not _is_whole(folder.result(case), record):
+            return False
+        if (stamps := stamps_digest(inputs)) != record.input_stamps:
+            if content_digest(inputs) != record.inputs:
+                return False
+            save_record(folder, case, replace(record, input_stamps=stamps))
+    except (OSError, InputError):
+        return False
+    return True
+
+
+def _is_whole(result: Path, record: Record) -> bool:
+    """An image that a person has changed leaves the result standing."""
+    files = result_digests(result)
+    return (
+        digest(files) == record.manifest
+        and files.keys() <= {path.name for path in result.iterdir()}
+        and files[SUMMARY_FILE] == _file_digest(result / SUMMARY_FILE)
+    )
+
+
+def result_digests(result: Path) -> dict[str, str]:
+    """Return the digest of each file of a result, as it was written."""
+    return (load_json(result / MANIFEST_FILE) or {}).get("sha256", {})
+
+
+def stamps_digest(inputs: Mapping[str, Path]) -> str:
+    def stamp(path: Path) -> tuple[str, int, int, int]:
+        status = path.stat()
+        return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    return digest({role: list(map(stamp, _files(path))) for role, path in inputs.items()})
+
+
+def content_digest(inputs: Mapping[str, Path]) -> str:
+    return digest({role: sorted(map(_file_digest, _files(path))) for role, path in inputs.items()})
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _files(source: Path) -> list[Path]:
+    """List the files that make up one input: those of a DICOM folder, or a header with its voxels."""
+    if source.is_dir() or source.name.upper() == "DICOMDIR":
+        candidates = (source if source.is_dir() else source.parent).rglob("[!.]*")
+    elif source.suffix.lower() in DETACHED_HEADERS:
+        candidates = (path for path in source.parent.iterdir() if path.name.startswith(f"{source.stem}."))
+    else:
+        return [source]
+    return sorted(path for path in candidates if path.is_file())

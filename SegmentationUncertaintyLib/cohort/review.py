@@ -1,0 +1,56 @@
+"""A person's decisions and corrections. Each is saved at once, and the tables follow. Cheap to import."""
+
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import SegmentationUncertaintyLib as library
+from SegmentationUncertaintyLib.cohort.entries import Cohort, Decision, read_cohort, save_decision
+from SegmentationUncertaintyLib.cohort.folder import CohortFolder
+from SegmentationUncertaintyLib.cohort.tables import write_tables
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.results.folder import untouched_files
+from SegmentationUncertaintyLib.results.names import segmentation_file
+
+
+def accept_case(out: Path | str, case: str, *, note: str = "") -> Cohort:
+    """Vouch for the case's contours as they stand. A case that was edited stays so."""
+    cohort = read_cohort(out)
+    entry = cohort.entry(case)
+    contours = {entry.result / segmentation_file(phase) for phase in cohort.study.phases}
+    if changed := contours - untouched_files(entry.result):
+        raise InputError(f"{min(changed)} was changed after it was measured. Save it as the case's edit.")
+    decision = Decision.EDITED if entry.edited else Decision.ACCEPT
+    save_decision(CohortFolder(cohort.folder), case, decision, note or entry.note, edited=entry.edited)
+    return write_tables(out)
+
+
+def reject_case(out: Path | str, case: str, *, note: str = "") -> Cohort:
+    """Mark the case's numbers as not to be used. An edit of it is kept."""
+    cohort = read_cohort(out)
+    entry = cohort.entry(case)
+    save_decision(CohortFolder(cohort.folder), case, Decision.REJECT, note or entry.note, edited=entry.edited)
+    return write_tables(out)
+
+
+def edit_case(
+    out: Path | str, case: str, *, note: str = "", progress: Progress = silent, **edits: Any
+) -> Cohort:
+    """Update the case's result with corrections, on top of earlier ones. The automatic result is kept.
+
+    Parameters
+    ----------
+    edits
+        The arguments of `update_result` that say what was corrected, such as `edited`.
+    """
+    cohort = read_cohort(out)
+    entry, folder = cohort.entry(case), CohortFolder(cohort.folder)
+    place = folder.edited(case)
+    if place.exists() and not entry.edited:
+        # This one was drawn on other images, so the new edit cannot build on it.
+        names = (place.with_name(f"{place.name}~kept{number}") for number in count(1))
+        place.rename(next(name for name in names if not name.exists()))
+    library.update_result(entry.result, **edits, out=place, overwrite=True, progress=progress)
+    save_decision(folder, case, Decision.EDITED, note or entry.note, edited=True)
+    return write_tables(out)

@@ -1,0 +1,210 @@
+"""Analyse every case of a table or a folder, and resume where an earlier run stopped."""
+
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from filelock import Timeout
+
+from SegmentationUncertaintyLib.cases.case import Case
+from SegmentationUncertaintyLib.cases.finder import find_cases
+from SegmentationUncertaintyLib.catalogue import STUDIES, Study
+from SegmentationUncertaintyLib.cohort.analyst import Outcomes, in_turn
+from SegmentationUncertaintyLib.cohort.entries import UNFINISHED, Cohort, save_index
+from SegmentationUncertaintyLib.cohort.folder import OUR_NAMES, CohortFolder, digest, load_json
+from SegmentationUncertaintyLib.cohort.job import Job
+from SegmentationUncertaintyLib.cohort.process import function_name
+from SegmentationUncertaintyLib.cohort.records import still_stands
+from SegmentationUncertaintyLib.cohort.settings import own_arguments, settings_digest, shared_arguments
+from SegmentationUncertaintyLib.cohort.tables import write_tables
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.results.folder import STAGING_PREFIX, check_destination
+
+TIMEOUT_S = 1800.0
+MAX_TIMEOUT_S = 7 * 24 * 3600
+MAX_WORKERS = 256
+# The tables are rewritten during a run, but not so often that a large cohort pays for it.
+LEAST_TABLES_INTERVAL_S = 30
+TABLES_TIME_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Matched:
+    """What a run found: all `cases`, and the names of those that it is going to analyse."""
+
+    cases: list[Case]
+    due: set[str]
+
+
+def run_cohort(
+    study: Study | str,
+    source: Path | str,
+    *,
+    out: Path | str,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    timeout_s: float = TIMEOUT_S,
+    overwrite: bool = False,
+    analysis: Callable[..., Any] | None = None,
+    on_matched: Callable[[Matched], None] = lambda matched: None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Cohort:
+    """Analyse the cases that have no result from the present inputs and settings, and write the tables.
+
+    A case that fails, hangs or crashes is listed in `Cohort.failed`, and the others go on.
+
+    Parameters
+    ----------
+    source
+        A table of cases, or a folder with one subfolder per case.
+    workers, scheduler
+        Start a Dask cluster of single-threaded workers on this machine, or join one by its address.
+        With neither, the cases run in turn in one child process, and Dask is not needed.
+    timeout_s
+        How long one case may take.
+    overwrite
+        Analyse every case again, and accept a folder that holds other things. Reviews are kept.
+    analysis
+        An importable function to call in place of the study's `analyse_*`, with the same arguments.
+    on_matched
+        Called before any case is analysed.
+    options
+        The fields of `Options`.
+    """
+    study, chosen = _study(study), Options(**options)
+    dispatch = _dispatcher(workers, scheduler)
+    if not 0 < timeout_s <= MAX_TIMEOUT_S:
+        raise InputError(f"The timeout is {timeout_s:g} s. Give more than 0, and at most {MAX_TIMEOUT_S}.")
+    folder = CohortFolder(Path(out).absolute())
+    cases = cohort_cases(study, Path(source), folder.path)
+    function = function_name(analysis) if analysis else f"SegmentationUncertaintyLib:analyse_{study.name}"
+    shared, settings = shared_arguments(chosen), settings_digest(study, chosen)
+
+    with _claimed(folder, study, overwrite=overwrite):
+        progress(0, "Looking for earlier results")
+        jobs = []
+        for case in (case for case in cases if not case.problem):
+            own = own_arguments(study, case)
+            own_settings = digest([function, settings, own])
+            if overwrite or not still_stands(folder, case.name, own_settings, case.inputs):
+                job = Job(
+                    case=case.name,
+                    cohort=str(folder.path),
+                    analysis=function,
+                    inputs={role: str(path) for role, path in case.inputs.items()},
+                    arguments=shared | own,
+                    settings=own_settings,
+                    limit_s=timeout_s,
+                )
+                jobs.append(job)
+        on_matched(Matched(cases, {job.case for job in jobs}))
+        reasons = {case.name: case.problem for case in cases} | {job.case: UNFINISHED for job in jobs}
+
+        def publish() -> Cohort:
+            save_index(folder, study, cases, reasons)
+            return write_tables(folder.path)
+
+        try:
+            if jobs:
+                _follow(dispatch(jobs), len(jobs), reasons, publish, progress)
+        finally:
+            _remove_unfinished(folder, [job.case for job in jobs])
+            cohort = publish()
+    progress(1, "Done")
+    return cohort
+
+
+def cohort_cases(study: Study, source: Path, out: Path) -> list[Case]:
+    """Find the cases, and give a problem to those whose columns the analysis cannot use."""
+    source, out = source.absolute(), out.resolve()
+    if source.resolve() in (out, *(out / name for name in OUR_NAMES)):
+        raise InputError(f"Results in {out} would mix with the cases of {source}. Choose another folder.")
+    own_output = out.name if out.parent == source.resolve() else None
+    cases = []
+    for case in find_cases(study, source):
+        try:
+            own_arguments(study, case)
+        except InputError as error:
+            case = replace(case, problem=case.problem or str(error))
+        if case.name != own_output or case.inputs:
+            cases.append(case)
+    return cases
+
+
+def _study(study: Study | str) -> Study:
+    if isinstance(study, str) and study not in STUDIES:
+        raise InputError(f"There is no study {study!r}. Choose {', '.join(STUDIES)}.")
+    return STUDIES[study] if isinstance(study, str) else study
+
+
+def _dispatcher(workers: int | None, scheduler: str | None) -> Callable[[Sequence[Job]], Outcomes]:
+    if workers is None and scheduler is None:
+        return in_turn
+    if workers is not None and scheduler is not None:
+        raise InputError("Give either the number of workers to start, or a scheduler to join.")
+    if workers is not None and not 1 <= workers <= MAX_WORKERS:
+        raise InputError(f"workers is {workers}. Give 1 to {MAX_WORKERS}.")
+    from SegmentationUncertaintyLib.cohort import cluster
+
+    if workers:
+        return partial(cluster.on_local_cluster, workers=workers)
+    return partial(cluster.on_scheduler, address=str(scheduler))
+
+
+@contextmanager
+def _claimed(folder: CohortFolder, study: Study, *, overwrite: bool) -> Iterator[None]:
+    """Keep other runs out of the folder."""
+    check_destination(folder.path, overwrite=overwrite or folder.state.is_dir())
+    folder.state.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = folder.lock("run").acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another run is writing {folder.path}. Let it end, or choose another.") from None
+    with lock:
+        earlier = load_json(folder.index)
+        if earlier and earlier["study"] != study.name and not overwrite:
+            raise InputError(f"{folder.path} holds a {earlier['study']} cohort. Choose another folder.")
+        yield
+
+
+def _follow(
+    outcomes: Outcomes,
+    count: int,
+    reasons: dict[str, str | None],
+    publish: Callable[[], Cohort],
+    progress: Progress,
+) -> None:
+    """Note each outcome in `reasons`, and publish now and then so that the review can begin."""
+
+    def published_until() -> float:
+        start = time.monotonic()
+        publish()
+        return start + max(LEAST_TABLES_INTERVAL_S, (time.monotonic() - start) / TABLES_TIME_SHARE)
+
+    fresh_until, failures = published_until(), 0
+    progress(0, f"0 of {count} cases")
+    with closing(outcomes):
+        for done, (case, reason) in enumerate(outcomes, 1):
+            reasons[case] = reason
+            failures += reason is not None
+            progress(done / count, f"{done} of {count} cases" + (f", {failures} failed" if failures else ""))
+            if time.monotonic() > fresh_until:
+                # On Windows a table cannot be replaced while it is open, which must not end the run.
+                with suppress(PermissionError):
+                    fresh_until = published_until()
+
+
+def _remove_unfinished(folder: CohortFolder, cases: Sequence[str]) -> None:
+    """Remove what processes that were killed in mid-write left behind."""
+    with folder.lock("tables"):
+        for parent in (folder.path, *map(folder.result, cases)):
+            for leftover in parent.glob(f"{STAGING_PREFIX}*"):
+                shutil.rmtree(leftover, ignore_errors=True)

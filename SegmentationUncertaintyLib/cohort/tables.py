@@ -1,0 +1,82 @@
+"""A cohort's two tables and its overview page, which follow the review."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from SegmentationUncertaintyLib.cohort.entries import Cohort, Entry, read_cohort
+from SegmentationUncertaintyLib.cohort.folder import COHORT_FILE, OVERVIEW_FILE, CohortFolder
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.quality.flags import Severity
+from SegmentationUncertaintyLib.results.folder import staged
+from SegmentationUncertaintyLib.results.names import MEASUREMENTS_FILE, REPORT_FILE
+from SegmentationUncertaintyLib.results.summary import Measurement, Summary, read_summary
+from SegmentationUncertaintyLib.results.tables import write_table
+
+COHORT_COLUMNS = (
+    *("case", "status", "reason", "verdict", "risk", "flags"),
+    *("decision", "note", "patient", "group", "result"),
+)
+MEASUREMENT_COLUMNS = ("case", *(field.name for field in fields(Measurement)), "verdict", "decision")
+
+
+def write_tables(out: Path | str) -> Cohort:
+    """Write the tables and the overview from the results and decisions as they are now.
+
+    A table that a person has changed is kept under another name.
+    """
+    folder = CohortFolder(Path(out).absolute())
+    with folder.lock("tables"), staged(folder.path, overwrite=True) as staging:
+        cohort = read_cohort(folder.path)
+        rows: dict[str, dict[str, Any]] = {
+            case.name: {"case": case.name, "status": "failed", "reason": case.problem}
+            | {"patient": case.patient, "group": case.group}
+            for case in cohort.cases
+        }
+
+        def measurements() -> Iterator[dict[str, Any]]:
+            # One summary at a time, so that memory does not grow with the cohort.
+            for name, entry in cohort.entries.items():
+                try:
+                    summary = read_summary(entry.result)
+                except InputError as error:
+                    rows[name]["reason"] = str(error)
+                    continue
+                rows[name] |= _result_cells(cohort, entry, summary)
+                yield from (rows[name] | vars(one) for one in summary.measurements)
+
+        write_table(staging / MEASUREMENTS_FILE, measurements(), MEASUREMENT_COLUMNS)
+        write_table(staging / COHORT_FILE, rows.values(), COHORT_COLUMNS)
+        (staging / OVERVIEW_FILE).write_text(_overview_html(cohort, list(rows.values())), encoding="utf-8")
+    return cohort
+
+
+def _overview_html(cohort: Cohort, rows: list[dict[str, Any]]) -> str:
+    # Imported here because it brings NumPy and Jinja, which opening a worklist does not need.
+    from SegmentationUncertaintyLib.results.report import render
+
+    ranked = sorted(
+        (row for row in rows if row["status"] == "ok"), key=lambda row: (-row["risk"], row["case"])
+    )
+    failed = [row for row in rows if row["status"] != "ok"]
+    counts = Counter(row["verdict"] for row in ranked)
+    return render("cohort.html", cohort=cohort, rows=ranked, failed=failed, counts=counts)
+
+
+def _result_cells(cohort: Cohort, entry: Entry, summary: Summary) -> dict[str, Any]:
+    result = entry.result.relative_to(cohort.folder).as_posix()
+    flags = [flag for flag in summary.qc.flags if flag.severity != Severity.NOTE]
+    return {
+        "status": "ok",
+        "verdict": summary.qc.verdict,
+        "risk": summary.qc.risk,
+        "flags": " ".join(dict.fromkeys(flag.code for flag in flags)),
+        "decision": entry.decision_text,
+        "note": entry.note,
+        "result": result,
+        "link": quote(f"{result}/{REPORT_FILE}"),
+        "first_flag": flags[0].message if flags else "",
+    }
