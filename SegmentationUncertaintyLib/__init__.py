@@ -17,6 +17,7 @@ _MODULE_OF = {
     "read_image": "images.files",
     "read_sampled": "results.result",
     "read_summary": "results.summary",
+    "run_cohort": "cohort.run",
     "train": "training.command",
 }
 __all__ = list(_MODULE_OF)
