@@ -14,6 +14,7 @@ _MODULE_OF = {
     "analyse_demo": "studies.demo",
     "calibrate": "evaluation.commands",
     "evaluate": "evaluation.commands",
+    "read_cohort": "cohort.entries",
     "read_image": "images.files",
     "read_sampled": "results.result",
     "read_summary": "results.summary",
