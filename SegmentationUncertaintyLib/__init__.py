@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _MODULE_OF = {
     "InputError": "errors",
     "MissingPackageError": "errors",
+    "accept_case": "cohort.review",
     "analyse_brain": "studies.brain",
     "analyse_cardiac": "studies.cardiac",
     "analyse_demo": "studies.demo",
