@@ -19,6 +19,7 @@ _MODULE_OF = {
     "read_image": "images.files",
     "read_sampled": "results.result",
     "read_summary": "results.summary",
+    "reject_case": "cohort.review",
     "run_cohort": "cohort.run",
     "train": "training.command",
 }
