@@ -14,6 +14,7 @@ _MODULE_OF = {
     "analyse_cardiac": "studies.cardiac",
     "analyse_demo": "studies.demo",
     "calibrate": "evaluation.commands",
+    "edit_case": "cohort.review",
     "evaluate": "evaluation.commands",
     "read_cohort": "cohort.entries",
     "read_image": "images.files",
