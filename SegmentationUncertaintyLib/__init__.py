@@ -16,6 +16,7 @@ _MODULE_OF = {
     "calibrate": "evaluation.commands",
     "edit_case": "cohort.review",
     "evaluate": "evaluation.commands",
+    "plan_review": "cohort.selection",
     "read_cohort": "cohort.entries",
     "read_image": "images.files",
     "read_sampled": "results.result",
