@@ -14,6 +14,7 @@ _MODULE_OF = {
     "analyse_cardiac": "studies.cardiac",
     "analyse_demo": "studies.demo",
     "calibrate": "evaluation.commands",
+    "draw_for_calibration": "cohort.selection",
     "edit_case": "cohort.review",
     "evaluate": "evaluation.commands",
     "plan_review": "cohort.selection",
