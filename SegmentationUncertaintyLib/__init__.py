@@ -25,6 +25,7 @@ _MODULE_OF = {
     "reject_case": "cohort.review",
     "run_cohort": "cohort.run",
     "train": "training.command",
+    "write_calibration_table": "cohort.selection",
 }
 __all__ = list(_MODULE_OF)
 
