@@ -1,0 +1,143 @@
+"""Volumes and sequences of the scene, as files for the command line.
+
+Everything is measured in the reference scan's own space, before its parent transform. A registration to an
+atlas therefore scales no volume, and the result can follow the same transform.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+
+from SegmentationUncertaintyLib.errors import InputError
+
+REFERENCE_ORDER = ("t1c", "flair", "t2", "t1", "ed", "cine")
+
+
+class Handover:
+    """Writes `inputs`, which are nodes or paths by the name of their option, into `folder`.
+
+    Attributes
+    ----------
+    paths, nodes
+        The file of every input, and the node of those that have one.
+    reference
+        The volume in whose space the result will lie, or None if that input is no volume of the scene.
+    originals
+        The files from which unchanged volumes were loaded, for the worker to check.
+    """
+
+    def __init__(self, inputs: Mapping[str, Any], folder: Path):
+        self.nodes = {role: one for role, one in inputs.items() if isinstance(one, slicer.vtkMRMLNode)}
+        self.paths = {
+            role: folder / f"{role}.nrrd" if role in self.nodes else Path(one).expanduser().absolute()
+            for role, one in inputs.items()
+        }
+        first = next((self.nodes[role] for role in REFERENCE_ORDER if role in self.nodes), None)
+        self.reference = _displayed(first) if first else None
+        self._referenceGeometry = _ijkToRas(self.reference) if self.reference else None
+        for role, node in self.nodes.items():
+            if list(self.nodes.values()).count(node) > 1:
+                raise InputError(f"{node.GetName()} is chosen twice. Choose it only as what it shows.")
+            _write(node, self._toReference(node), self.paths[role])
+        self.originals = [original for node in self.nodes.values() if (original := _original(node))]
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {str(self.paths[role]): node.GetName() for role, node in self.nodes.items()}
+
+    def whyOutdated(self) -> str | None:
+        """Say why a result would no longer belong to the scene, if so."""
+        for node in self.nodes.values():
+            if not slicer.mrmlScene.IsNodePresent(node):
+                return f"{node.GetName()} was deleted"
+        if self.reference and not np.allclose(_ijkToRas(self.reference), self._referenceGeometry):
+            return f"the position or spacing of {self.reference.GetName()} was changed"
+        return None
+
+    def _toReference(self, node: Any) -> np.ndarray:
+        parent, referenceParent = (
+            volume.GetParentTransformNode() if volume else None
+            for volume in (_displayed(node), self.reference)
+        )
+        if parent and not parent.IsTransformToWorldLinear():
+            raise InputError(
+                f"{node.GetName()} is under a non-linear transform, which changes volumes. Take it out of "
+                "the transform, or harden the transform on a copy to measure the warped image."
+            )
+        matrix = vtk.vtkMatrix4x4()
+        slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(parent, referenceParent, matrix)
+        return slicer.util.arrayFromVTKMatrix(matrix)
+
+
+def _displayed(node: Any) -> Any:
+    """Return the volume that stands for `node` in the views: a sequence has a proxy, or none."""
+    if not node.IsA("vtkMRMLSequenceNode"):
+        _requireScan(node, node.GetName())
+        return node
+    browsers = slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode")
+    proxies = (one.GetProxyNode(node) for one in browsers if one.IsSynchronizedSequenceNode(node, True))
+    return next((proxy for proxy in proxies if proxy and proxy.IsA("vtkMRMLVolumeNode")), None)
+
+
+def _requireScan(volume: Any, name: str) -> None:
+    image = volume.GetImageData() if volume.GetClassName() == "vtkMRMLScalarVolumeNode" else None
+    if not image or not image.GetPointData().GetScalars() or image.GetNumberOfScalarComponents() > 1:
+        raise InputError(f"{name} holds no grey-value scan. Choose the scan itself.")
+
+
+def _ijkToRas(volume: Any) -> np.ndarray:
+    matrix = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(matrix)
+    return slicer.util.arrayFromVTKMatrix(matrix)
+
+
+def _frames(sequence: Any) -> list[Any]:
+    frames = [sequence.GetNthDataNode(index) for index in range(sequence.GetNumberOfDataNodes())]
+    if len(frames) < 2:
+        raise InputError(f"{sequence.GetName()} has fewer than two frames. Choose the whole cine.")
+    for frame in frames:
+        _requireScan(frame, sequence.GetName())
+        sameSize = frame.GetImageData().GetDimensions() == frames[0].GetImageData().GetDimensions()
+        if not (sameSize and np.allclose(_ijkToRas(frame), _ijkToRas(frames[0]), atol=1e-3)):
+            raise InputError(
+                f"The frames of {sequence.GetName()} lie in different places, so they are not the phases of "
+                "one stack. Give the cine's DICOM folder instead."
+            )
+    return frames
+
+
+def _write(node: Any, toReference: np.ndarray, path: Path) -> None:
+    # Installed on first use.
+    import nrrd
+
+    isCine = node.IsA("vtkMRMLSequenceNode")
+    frames = _frames(node) if isCine else [node]
+    *steps, origin = (toReference @ _ijkToRas(frames[0]))[:3].T
+    header: dict[str, Any] = {"encoding": "raw", "space": "right-anterior-superior", "space origin": origin}
+    if isCine:
+        voxels = np.stack([slicer.util.arrayFromVolume(frame) for frame in frames])
+        steps.append(np.full(3, np.nan))
+        header["kinds"] = ["domain", "domain", "domain", "list"]
+        if node.GetIndexTypeAsString() == "numeric" and node.GetIndexUnit() in ("ms", "s"):
+            header["units"] = ["", "", "", node.GetIndexUnit()]
+            header["axis 3 index type"] = "numeric"
+            header["axis 3 index values"] = " ".join(map(node.GetNthIndexValue, range(len(frames))))
+    else:
+        voxels = slicer.util.arrayFromVolume(node)
+    nrrd.write(str(path), voxels, header | {"space directions": np.array(steps)}, index_order="C")
+
+
+def _original(node: Any) -> dict[str, Any] | None:
+    storage = node.GetStorageNode()
+    if node.IsA("vtkMRMLSequenceNode") or not storage or node.GetModifiedSinceRead():
+        return None
+    file = storage.GetFullNameFromFileName()
+    return (
+        {"file": file, "name": node.GetName(), "spacingMm": node.GetSpacing()}
+        if Path(file).is_file()
+        else None
+    )

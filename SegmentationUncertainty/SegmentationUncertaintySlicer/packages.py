@@ -1,0 +1,74 @@
+"""The Python packages that Slicer lacks. They are installed on first use, and Slicer's own stay as they are."""
+
+import importlib
+import os
+import subprocess
+import tomllib
+from importlib import metadata
+from pathlib import Path
+from unittest.mock import patch
+
+import slicer
+from packaging.requirements import Requirement
+
+from SegmentationUncertaintyLib.errors import MissingPackageError
+from SegmentationUncertaintySlicer.process import LIBRARY_ROOT
+from SegmentationUncertaintySlicer.workspace import newWorkspace
+
+SLICERS_OWN = ("numpy", "scipy", "simpleitk", "vtk")
+TORCH = "torch"
+
+
+def missing(*extras: str) -> list[Requirement]:
+    """List what the library needs and lacks, with the optional dependencies named in `extras`."""
+    project = tomllib.loads((LIBRARY_ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    lines = project["dependencies"] + [
+        one for extra in extras for one in project["optional-dependencies"][extra]
+    ]
+    return [
+        one
+        for one in map(Requirement, lines)
+        if one.name.lower() not in SLICERS_OWN
+        and (not one.marker or one.marker.evaluate())
+        and not ((version := _version(one.name)) and one.specifier.contains(version, prereleases=True))
+    ]
+
+
+def install(requirements: list[Requirement]) -> None:
+    """Install without asking: the caller has the user's consent."""
+    torch = next((one for one in requirements if one.name == TORCH), None)
+    with newWorkspace() as folder:
+        constraints = Path(folder) / "constraints.txt"
+        pins = [f"{name}=={version}" for name in SLICERS_OWN if (version := _version(name))]
+        constraints.write_text("\n".join(pins), "utf-8")
+        try:
+            if others := [str(one) for one in requirements if one is not torch]:
+                slicer.util.pip_install(["--constraint", str(constraints), *others])
+            if torch:
+                _installTorch(torch, constraints)
+        except subprocess.CalledProcessError as error:
+            raise MissingPackageError(
+                "The installation failed. Check the internet connection and the free disk space. "
+                "Slicer's error log has the details."
+            ) from error
+    importlib.invalidate_caches()
+
+
+def _installTorch(torch: Requirement, constraints: Path) -> None:
+    try:
+        import PyTorchUtils
+    except ImportError as error:
+        raise MissingPackageError(
+            "The U-Nets need PyTorch. Install the PyTorch extension with the Extensions Manager, restart "
+            "Slicer and apply again. The brain method Perturbed CRF works without it."
+        ) from error
+    # The extension takes no constraints, but its pip reads these. A URL, because pip splits them at spaces.
+    with patch.dict(os.environ, PIP_CONSTRAINT=constraints.as_uri()):
+        PyTorchUtils.PyTorchUtilsLogic().installTorch(torchVersionRequirement=str(torch.specifier))
+
+
+def _version(name: str) -> str | None:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None

@@ -1,0 +1,1 @@
+"""The panel: small sections around one core."""

@@ -1,0 +1,58 @@
+"""How the current result is drawn."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import slicer
+
+from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintySlicer import views
+from SegmentationUncertaintySlicer.panel import fields
+from SegmentationUncertaintySlicer.result import SceneResult
+
+if TYPE_CHECKING:
+    from SegmentationUncertaintySlicer.panel.core import Panel
+
+LEAST_THRESHOLD = 0.05
+
+
+class DisplaySection:
+    def __init__(self, panel: "Panel"):
+        self._panel = panel
+        self._refreshing = False
+        self.phase = fields.choice({phase: one.capitalize() for phase, one in wording.PHASE_LABELS.items()})
+        self.threshold, self.opacity = fields.slider(LEAST_THRESHOLD), fields.slider(0)
+        self.curveButton = fields.button("Plot the volume curve", self._plot, "The volumes in every frame.")
+        self._form = fields.Form("Display")
+        self._form.add("Phase", self.phase.widget)
+        self._form.add("Shown from", self.threshold.widget, "Hides lower uncertainty. 1 bit is a toss-up.")
+        self._form.add("Opacity", self.opacity.widget, "Of the uncertainty overlay.")
+        self._form.addWide(self.curveButton)
+        self.widget = self._form.widget
+        self._bind(self.phase, views.show)
+        self._bind(self.threshold, views.setThreshold)
+        self._bind(self.opacity, views.setOpacity)
+
+    def refresh(self) -> None:
+        result = self._panel.result
+        self.widget.setVisible(bool(result))
+        if not result:
+            return
+        self._form.setShown(self.phase.widget, len(result.summary.phases) > 1)
+        self._form.setShown(self.curveButton, bool(result.node("chart")))
+        self._refreshing = True
+        self.phase.write(views.shownPhase(result))
+        self.threshold.write(views.threshold(result))
+        self.opacity.write(views.opacity(result))
+        self._refreshing = False
+
+    def _bind(self, field: fields.Field, change: Callable[[SceneResult, Any], None]) -> None:
+        def changed() -> None:
+            if self._panel.result and not self._refreshing:
+                change(self._panel.result, field.read())
+
+        field.onChange(changed)
+
+    def _plot(self) -> None:
+        if self._panel.result:
+            slicer.modules.plots.logic().ShowChartInLayout(self._panel.result.node("chart"))

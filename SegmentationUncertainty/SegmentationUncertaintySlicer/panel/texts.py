@@ -1,0 +1,70 @@
+"""A result as Qt's rich text, in the words and colours of the report."""
+
+from collections import Counter
+
+from SegmentationUncertaintyLib.quality.flags import Severity
+from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.results.summary import Summary, Verdict
+from SegmentationUncertaintySlicer.panel.fields import escaped
+
+VERDICT_COLORS = {
+    Verdict.PASS: ("#00795a", "#e8f5f0"),
+    Verdict.REVIEW: ("#c77c00", "#fdf4e1"),
+    Verdict.FAIL: ("#b3261e", "#fbeae8"),
+}
+SEVERITY_COLORS = {
+    Severity.NOTE: "#66707e",
+    Severity.REVIEW: VERDICT_COLORS[Verdict.REVIEW][0],
+    Severity.FAIL: VERDICT_COLORS[Verdict.FAIL][0],
+}
+TABLE = '<table width="100%" cellspacing="0" cellpadding="3">{}</table>'
+
+
+def bannerStyle(verdict: Verdict) -> str:
+    # The text's colour is set too, or Slicer's dark theme would make it white.
+    edge, ground = VERDICT_COLORS[verdict]
+    return f"QLabel {{ color: #1b2430; background: {ground}; border-left: 5px solid {edge}; padding: 6px; }}"
+
+
+def verdictText(summary: Summary) -> str:
+    verdict = summary.qc.verdict
+    return (
+        f"<big><b>{verdict.upper()}</b></big>&nbsp; {escaped(wording.VERDICT_ADVICE[verdict])}"
+        f"<br><small>{escaped(wording.risk_note(summary))}</small>"
+    )
+
+
+def measurementsText(summary: Summary) -> str:
+    """Give a structure with one measurement one line, and any other a heading."""
+    rows = wording.rows(summary)
+    kinds = {row.kind for row in rows}
+    counts = Counter(one.structure for one in summary.measurements)
+    lines = [f'<td></td><td colspan="2" align="right"><small>{escaped(min(kinds))}</small></td>'] * (
+        len(kinds) == 1
+    )
+    for structure in summary.structures:
+        color = "#" + "".join(f"{round(255 * channel):02x}" for channel in structure.color)
+        title = f'<span style="color: {color}">■</span> <b>{escaped(structure.label)}</b>'
+        if counts[structure.name] > 1:
+            lines.append(f'<td colspan="3">{title}</td>')
+        for row, measurement in zip(rows, summary.measurements, strict=True):
+            if measurement.structure == structure.name:
+                what = title if counts[structure.name] == 1 else f"&nbsp; &nbsp; {escaped(row.quantity)}"
+                kind = "" if len(kinds) == 1 else f"<br><small>{escaped(row.kind)}</small>"
+                lines.append(
+                    f'<td>{what}</td><td align="right"><nobr><b>{escaped(row.value)}</b></nobr></td>'
+                    f'<td align="right"><nobr>{escaped(row.bounds)}</nobr>{kind}</td>'
+                )
+    return TABLE.format("".join(f"<tr>{line}</tr>" for line in lines))
+
+
+def flagsText(summary: Summary) -> str:
+    """A flag with a place is a link, whose target is its position in the list."""
+    lines = []
+    for index, flag in enumerate(summary.qc.flags):
+        link = f' <a href="{index}">Show</a>' if flag.position_lps_mm else ""
+        lines.append(
+            f'<tr><td><b style="color: {SEVERITY_COLORS[flag.severity]}">{flag.severity.capitalize()}</b></td>'
+            f'<td width="100%">{escaped(flag.message)}</td><td>{link}</td></tr>'
+        )
+    return TABLE.format("".join(lines))

@@ -1,0 +1,96 @@
+"""A result in the slice views. Only nodes are changed, so all of it works without a main window."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import slicer
+
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.quality.flags import Flag
+from SegmentationUncertaintyLib.results.wording import UNCERTAINTY_SHOWN_FROM
+from SegmentationUncertaintySlicer.result import SceneResult
+
+OPACITY = 0.6
+
+
+def present(result: SceneResult) -> None:
+    """Turn the views to the scan's own planes, and go to the place that most needs a look."""
+    show(result, shownPhase(result))
+    if overlay := result.node("uncertainty", shownPhase(result)):
+        for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+            view.RotateToVolumePlane(overlay)
+    slicer.app.applicationLogic().FitSliceToAll()
+    if flag := next((one for one in result.summary.qc.flags if one.position_lps_mm), None):
+        goToFlag(result, flag, centred=False)
+    elif segmentation := result.node("segmentation", shownPhase(result)):
+        identifiers = segmentation.GetSegmentation().GetSegmentIDs()
+        if centre := next(filter(None, map(segmentation.GetSegmentCenterRAS, identifiers)), None):
+            _jump(centre, centred=False)
+
+
+def show(result: SceneResult, phase: Phase) -> None:
+    """Show one phase of one result, and hide the contours of all others."""
+    hideAll()
+    result.remember("Phase", phase)
+    _setVisible(result, phase, True)
+    slicer.util.setSliceViewerLayers(
+        background=result.node("background", phase),
+        foreground=result.node("uncertainty", phase),
+        foregroundOpacity=opacity(result),
+    )
+
+
+def hideAll() -> None:
+    for result in SceneResult.all():
+        _setVisible(result, result.setting("Phase"), False)
+
+
+def shownPhase(result: SceneResult) -> Phase:
+    return result.setting("Phase", result.summary.phases[0])
+
+
+def goToFlag(result: SceneResult, flag: Flag, *, centred: bool = True) -> None:
+    show(result, flag.phase or shownPhase(result))
+    if flag.position_lps_mm:
+        left, posterior, superior = flag.position_lps_mm
+        ras, world = [-left, -posterior, superior], [0.0] * 3
+        overlay = result.node("uncertainty", shownPhase(result))
+        if placed := overlay or result.node("segmentation", shownPhase(result)):
+            placed.TransformPointToWorld(ras, world)
+            _jump(world, centred=centred)
+
+
+def opacity(result: SceneResult) -> float:
+    return result.setting("Opacity", OPACITY)
+
+
+def setOpacity(result: SceneResult, value: float) -> None:
+    result.remember("Opacity", value)
+    show(result, shownPhase(result))
+
+
+def threshold(result: SceneResult) -> float:
+    return next((one.GetLowerThreshold() for one in _overlayDisplays(result)), UNCERTAINTY_SHOWN_FROM)
+
+
+def setThreshold(result: SceneResult, bits: float) -> None:
+    for display in _overlayDisplays(result):
+        display.SetThreshold(bits, 1)
+
+
+def _overlayDisplays(result: SceneResult) -> list[Any]:
+    overlays = (result.node("uncertainty", phase) for phase in result.summary.phases)
+    return [overlay.GetDisplayNode() for overlay in overlays if overlay]
+
+
+def _setVisible(result: SceneResult, phase: Phase, visible: bool) -> None:
+    if segmentation := result.node("segmentation", phase):
+        segmentation.SetDisplayVisibility(visible)
+    overlay = result.node("uncertainty", phase)
+    if legend := overlay and slicer.modules.colors.logic().GetColorLegendDisplayNode(overlay):
+        legend.SetVisibility(visible)
+
+
+def _jump(ras: Sequence[float], *, centred: bool) -> None:
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        (view.JumpSliceByCentering if centred else view.JumpSliceByOffsetting)(*ras)

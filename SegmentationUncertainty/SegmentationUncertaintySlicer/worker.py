@@ -1,0 +1,47 @@
+"""The child process: `PythonSlicer worker.py JOB_FILE` checks the scans' files, and runs the command line."""
+
+import faulthandler
+import json
+import sys
+from pathlib import Path
+
+SAME_SPACING = 1e-3
+
+
+def checkOriginal(*, file: str, name: str, spacingMm: list[float]) -> None:
+    """Refuse a volume that Slicer has misread. It pads truncated files, and misses some voxel sizes."""
+    import numpy as np
+
+    from SegmentationUncertaintyLib.errors import InputError
+    from SegmentationUncertaintyLib.images.files import HEADER_READERS, read_image
+
+    if not any(file.lower().endswith(suffixes) for suffixes in HEADER_READERS):
+        return
+    trueMm = read_image(Path(file)).grid.spacing_mm[::-1]
+    if not np.allclose(spacingMm, trueMm, rtol=SAME_SPACING, atol=0):
+        loaded, true = (" × ".join(f"{side:.6g}" for side in sides) for sides in (spacingMm, trueMm))
+        raise InputError(
+            f"Slicer loaded {name} with voxels of {loaded} mm, but its file says {true} mm, so volumes would "
+            "be wrong. Enter the true image spacing in the Volumes module, and apply again."
+        )
+
+
+def work(jobFile: Path) -> int:
+    job = json.loads(jobFile.read_bytes())
+    # In place of this script's folder, whose modules must not hide any others.
+    sys.path[0] = job["library"]
+    from SegmentationUncertaintyLib.cli.main import main
+    from SegmentationUncertaintyLib.errors import InputError
+
+    try:
+        for original in job["originals"]:
+            checkOriginal(**original)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    return main([*job["arguments"], "--progress", "lines"])
+
+
+if __name__ == "__main__":
+    faulthandler.enable()
+    sys.exit(work(Path(sys.argv[1])))

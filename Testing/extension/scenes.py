@@ -1,0 +1,90 @@
+"""Put things into the scene, and drive the panel, as a user does."""
+
+import time
+
+import numpy as np
+import slicer
+from PySide6.QtGui import QTextDocumentFragment
+
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from Testing.builders import BALL_GRID, ball
+
+PATIENCE_S = 300
+
+
+def load(path, name=None):
+    volume = slicer.modules.volumes.logic().AddArchetypeVolume(str(path), name or path.name.split(".")[0], 0)
+    slicer.app.processEvents()
+    return volume
+
+
+def add_scan(folder, name, *, brightness=100, grid=BALL_GRID):
+    """Load a ball from a new file in `folder`."""
+    folder.mkdir(exist_ok=True)
+    path = folder / f"scan{len(list(folder.iterdir()))}.nrrd"
+    write_image(Image((brightness * ball(12, grid)).astype(np.int16), grid), path)
+    return load(path, name)
+
+
+def add_sequence(volumes, *, step_ms=40):
+    """Move volumes into a sequence with a browser, and return it and its proxy."""
+    scene = slicer.mrmlScene
+    sequence = scene.AddNewNodeByClass("vtkMRMLSequenceNode", "cine")
+    sequence.SetIndexUnit("ms")
+    for index, volume in enumerate(volumes):
+        sequence.SetDataNodeAtValue(volume, str(step_ms * index))
+        scene.RemoveNode(volume)
+    browser = scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode")
+    browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+    slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
+    slicer.app.processEvents()
+    return sequence, browser.GetProxyNode(sequence)
+
+
+def put_under(node, matrix):
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    slicer.util.updateTransformMatrixFromArray(transform, np.asarray(matrix, float))
+    node.SetAndObserveTransformNodeID(transform.GetID())
+    return transform
+
+
+def save_and_reload(folder):
+    path = str(folder / "scene.mrb")
+    assert slicer.mrmlScene.WriteToMRB(path)
+    slicer.mrmlScene.Clear()
+    assert slicer.mrmlScene.ReadFromMRB(path, True)
+    slicer.app.processEvents()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+        slicer.app.processEvents()
+
+
+def finish(panel):
+    wait_until(lambda: panel.run is None)
+    return panel.result
+
+
+def apply(panel):
+    assert panel.running.applyButton.enabled
+    panel.running.applyButton.click()
+    return finish(panel)
+
+
+def shown_text(label):
+    """Return what a reader sees of a rich-text label."""
+    return QTextDocumentFragment.fromHtml(label.text).toPlainText() if label.isVisible() else ""
+
+
+def layers():
+    return slicer.app.applicationLogic().GetSliceLogicByLayoutName("Red").GetSliceCompositeNode()
+
+
+def view_centre_ras(name="Red"):
+    view = slicer.app.applicationLogic().GetSliceLogicByLayoutName(name).GetSliceNode()
+    return slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 3]
