@@ -45,7 +45,7 @@ def brain_depth_mm(heads: Sequence[tuple[Scan, sitk.Transform | None]], placemen
     """
     grid = _search_grid(placement, heads[0][0].coarse.grid)
     depth_mm = placement.depth_mm(grid)
-    levels = []
+    levels: list[np.ndarray] = []
     for scan, transform in heads:
         head = scan.coarse.resampled(grid, transform=transform, outside=np.nan).voxels
         if levels:
@@ -54,7 +54,7 @@ def brain_depth_mm(heads: Sequence[tuple[Scan, sitk.Transform | None]], placemen
         levels.append(_relative_to_brain(head, depth_mm))
     # Thick slices smear the bone over the vertex, so they count for less.
     weights = [1 / max(*scan.image.grid.spacing_mm, SPACING_MM) for scan, _ in heads]
-    level = np.ma.average(np.ma.masked_invalid(levels), axis=0, weights=weights).filled(np.nan)
+    level = np.ma.filled(np.ma.average(np.ma.masked_invalid(levels), axis=0, weights=weights), np.nan)
 
     # The first cut shows where the atlas is off; the second is guided by an atlas bent accordingly.
     first_mm = _depth_in(_cut(level, depth_mm))

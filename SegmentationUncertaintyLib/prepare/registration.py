@@ -100,7 +100,7 @@ def _stripped_together(reference: Scan, scan: Scan) -> bool:
         return False
     masks = [reference.covered, scan.covered]
     total = sum(np.count_nonzero(mask.voxels) for mask in masks)
-    return 2 * (total - np.count_nonzero(lattice_union(masks).voxels)) > SAME_MASK_DICE * total
+    return bool(2 * (total - np.count_nonzero(lattice_union(masks).voxels)) > SAME_MASK_DICE * total)
 
 
 def _at_peak(fixed: Image, moving: Image, points_mm: np.ndarray, step_mm: float) -> bool:
@@ -140,7 +140,7 @@ def _registered(fixed: Image, moving: Image, placement: Placement, *, with_outli
         depth_mm = -level.reach_mm if with_outline else INTERIOR_DEPTH_MM
         pair = [blurred(shrunk(image, level.spacing_mm), level.spacing_mm / 2) for image in (fixed, moving)]
         region = replace(pair[0], voxels=placement.depth_mm(pair[0].grid) > depth_mm)
-        costs = [_optimise(transform, *pair, region, level) for transform in starts]
+        costs = [_optimise(transform, pair[0], pair[1], region, level) for transform in starts]
         starts = [starts[int(np.argmin(costs))]]
     return starts[0]
 

@@ -68,7 +68,8 @@ class Scan:
 def examined(image: Image, label: str) -> Scan:
     """Find the content of a scan, and whether it has a skull. Refuse what cannot be a head."""
     _check_field_of_view(image)
-    image, flags = upright(image), []
+    image = upright(image)
+    flags: list[Flag] = []
     # Many invalid voxels are a background, and only those within the content are repaired.
     if not FEW_VOXELS_SHARE < 1 - np.count_nonzero(np.isfinite(image.voxels)) / image.voxels.size < 1:
         image, flags = repaired(image, label)
@@ -98,7 +99,7 @@ def examined(image: Image, label: str) -> Scan:
         coarse = replace(
             coarse, voxels=np.pad(coarse.voxels, margins[:, None]), grid=grown(coarse.grid, margins)
         )
-    return Scan(image, covered, coarse, stripped, flags + flags_within)
+    return Scan(image, covered, coarse, bool(stripped), flags + flags_within)
 
 
 def shrunk(image: Image, spacing_mm: float) -> Image:

@@ -106,13 +106,16 @@ def sequence_flags(looks: Mapping[str, Appearance]) -> Iterator[Flag]:
 
 
 def _wrong_contrast(name: str, look: Appearance) -> str | None:
+    if look.gray < GRAY_DARK:
+        # Enhancing vessels can pass for bright fluid, so this is settled first.
+        return None if name in ("t1", "t1c") else "has white matter brighter than grey, like a T1"
     if name == "t2":
         return "has dark fluid, like a FLAIR or T1" if look.fluid < FLUID_DARK else None
     if look.fluid > FLUID_BRIGHT:
         return "has bright fluid, like a T2"
-    if name == "flair":
-        return "has white matter brighter than grey, like a T1" if look.gray < GRAY_DARK else None
-    return "has grey matter brighter than white, like a FLAIR" if look.gray > GRAY_BRIGHT else None
+    if name != "flair" and look.gray > GRAY_BRIGHT:
+        return "has grey matter brighter than white, like a FLAIR"
+    return None
 
 
 def _enhancement_flags(t1c: Appearance | None, t1: Appearance | None) -> Iterator[Flag]:

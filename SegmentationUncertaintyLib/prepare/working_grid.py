@@ -23,7 +23,7 @@ def upright(image: Image) -> Image:
     order = max(permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum())
     voxels = image.voxels.transpose(order)
     affine = image.grid.index_to_lps[:, [*order, 3]]
-    for axis in np.flatnonzero(cosines[range(3), order] < 0):
+    for axis in np.flatnonzero(cosines[range(3), order] < 0).tolist():
         voxels = np.flip(voxels, axis)
         affine[:, 3] += affine[:, axis] * (voxels.shape[axis] - 1)
         affine[:, axis] *= -1

@@ -90,10 +90,11 @@ def checks(folders):
         }
         for fault, (images, code) in faults.items():
             flagged[fault] += code in {flag.code for flag in prepare_brain(images).flags}
-        alarms = [flag.message for flag in prepare_brain(scans).flags if flag.severity != Severity.NOTE]
+        prepared = prepare_brain(scans)
+        alarms = [flag.message for flag in prepared.flags if flag.severity != Severity.NOTE]
         flagged["as they are"] += bool(alarms)
-        if alarms:
-            print(folder.name, *alarms, sep="\n    ")
+        if alarms or prepared.steps:
+            print(folder.name, *alarms, *prepared.steps, sep="\n    ")
         other_flair = flair
     for fault, count in flagged.items():
         print(f"{fault:30} {count} of {len(folders)} flagged")
@@ -228,7 +229,7 @@ def main():
         "colin": lambda: colin(segment_by_crf),
         "extraction": lambda: extraction(held_out(8)),
         "tumour": lambda: tumour(held_out(8), segment_by_crf),
-        "bias": lambda: bias(held_out(6), segment_by_crf),
+        "bias": lambda: bias(held_out(5), segment_by_crf),
         "speed": speed,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
