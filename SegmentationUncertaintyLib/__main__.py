@@ -2,5 +2,4 @@ import sys
 
 from SegmentationUncertaintyLib.cli.main import main
 
-if __name__ == "__main__":
-    sys.exit(main())
+sys.exit(main())

@@ -59,6 +59,12 @@ class StructureSamples:
         """Return the number of voxels in each sample."""
         return np.count_nonzero(self.certain) + np.count_nonzero(self.draws, axis=1)
 
+    def within(self, kept: np.ndarray) -> "StructureSamples":
+        """Clear everything outside `kept`, a mask over `box`."""
+        columns = kept.reshape(-1)[self.varying]
+        masks = self.estimate & kept, self.probability * kept, self.certain & kept
+        return StructureSamples(self.box, *masks, self.varying[columns], self.draws.compress(columns, axis=1))
+
     def on_grid(self, voxels: np.ndarray, grid: Grid) -> np.ndarray:
         """Place `voxels`, an array over `box`, on the whole grid."""
         whole = np.zeros(grid.shape, voxels.dtype)

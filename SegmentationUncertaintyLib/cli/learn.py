@@ -17,7 +17,7 @@ NUMBER_SETTINGS = (
     ("steps", int, "training steps per member"),
     ("batch-size", int, "default: 16"),
     ("learning-rate", float, "default: 0.016"),
-    ("crop-px", int, "side of a training crop; default: 112"),
+    ("crop-px", int, "side of a training crop"),
     ("pixel-mm", float, "the spacing that slices are resampled to"),
     ("patch-px", int, "pixels a side that the finest level takes together; default: 2"),
     ("dropout-rate", float, "default: 0.2"),

@@ -104,7 +104,10 @@ def heart_flags(phases: Mapping[Phase, Samples], slice_axis: int) -> Iterator[Fl
 
 def _cut_end(diastole_ml: np.ndarray, systole_ml: np.ndarray) -> tuple[str, int] | None:
     """Return the end of the heart that the stack misses, and the slice at which it stops."""
-    apex, base = sorted((0, len(diastole_ml) - 1), key=lambda end: diastole_ml[end])
+    found = np.flatnonzero(diastole_ml)
+    last = len(diastole_ml) - 1
+    widens = np.average(found, weights=diastole_ml[found]) > found.mean()
+    apex, base = (0, last) if widens else (last, 0)
     if diastole_ml[apex] > APEX_SHARE * diastole_ml.max():
         return "apex", apex
     # The base may fill the last slice in diastole, but descends out of it in systole.

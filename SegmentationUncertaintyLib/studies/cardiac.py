@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import ndimage
 
 from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.catalogue import CARDIAC, Phase, structure
@@ -25,7 +24,9 @@ from SegmentationUncertaintyLib.quality.traits import image_traits
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.results.summary import VolumeCurve
+from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.common import Source, backdrop, image_from, model_folder, run
+from SegmentationUncertaintyLib.studies.heart_region import find_heart, without_strays
 from SegmentationUncertaintyLib.studies.stacks import heart_stacks
 from SegmentationUncertaintyLib.unet.loading import open_model
 
@@ -34,11 +35,8 @@ if TYPE_CHECKING:
 
 HEIGHT_CM = (40, 250)
 WEIGHT_KG = (2, 400)
-SAMPLED_MARGIN_MM = 8.0
-SAMPLED_MARGIN_SLICES = 2
 SHOWN_MARGIN_MM = 50.0
 SHOWN_WHITE = 1.1
-FRAMES_SEARCHED = 3
 LATEST_ED_SHARE = 0.15
 
 
@@ -133,21 +131,6 @@ def sample_cardiac(
     return replace(sampled, curve=curve, flags=flags, details=details)
 
 
-def find_heart(ensemble: "Ensemble", heart: PreparedHeart) -> tuple[np.ndarray, np.ndarray]:
-    """Return (k, j, i) masks of the heart in any phase, and of the region to sample."""
-    from SegmentationUncertaintyLib.unet.sampler import locate
-
-    stacks = heart_stacks(heart, None)
-    searched = stacks[:: max(len(stacks) // FRAMES_SEARCHED, 1)]
-    candidates = np.any([locate(ensemble, stack) > 0.5 for stack in searched], axis=0)
-    # Bridging one slice keeps a heart in one piece where a slice is missed or blank.
-    pieces = ndimage.label(ndimage.maximum_filter(candidates, (2, 1, 1)))[0] * candidates
-    found = candidates & (pieces == np.bincount(pieces[candidates], minlength=1).argmax())
-    reach = 2 * np.ceil(SAMPLED_MARGIN_MM / heart.grid.spacing_mm[1:]).astype(int) + 1
-    slices = ndimage.maximum_filter(found.any(axis=(1, 2)), 2 * SAMPLED_MARGIN_SLICES + 1)
-    return found, slices[:, None, None] & ndimage.maximum_filter(found.any(axis=0), reach)
-
-
 def _sample_phases(
     ensemble: "Ensemble", heart: PreparedHeart, reference: Image, options: Options, progress: Progress
 ) -> Sampled:
@@ -158,11 +141,11 @@ def _sample_phases(
     progress(0, "Finding the heart")
     found, region = find_heart(ensemble, heart)
     stacks = heart_stacks(heart, found)
-    phases: dict[Phase, Any] = {}
+    phases: dict[Phase, Samples] = {}
     for index, (phase, stack) in enumerate(zip(CARDIAC.phases, stacks, strict=True)):
         step = portion(progress, 0.1 + 0.45 * index, 0.55 + 0.45 * index)
         samples = sample_unet(ensemble, stack, region, count=count, seed=options.seed, progress=step)
-        phases[phase] = samples.resampled(reference.grid)
+        phases[phase] = without_strays(samples).resampled(reference.grid)
 
     across = np.linalg.solve(reference.grid.index_to_lps[:3, :3], heart.grid.index_to_lps[:3, 0])
     slice_axis = int(np.abs(across).argmax())
@@ -212,7 +195,7 @@ def _volume_curve(
         samples = sample_unet(
             ensemble, stack, region, count=max(len(ensemble.networks), 2), seed=options.seed
         )
-        for name, one in samples.structures.items():
+        for name, one in without_strays(samples).structures.items():
             value = np.count_nonzero(one.estimate)
             lower, upper = np.quantile(one.voxel_counts(), tails)
             volumes_ml[name].append(

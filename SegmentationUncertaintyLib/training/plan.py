@@ -17,7 +17,7 @@ from SegmentationUncertaintyLib.unet.training.folds import plan_folds
 DEFAULTS = {
     "brain": (
         Architecture(widths=(32, 48, 80, 128), neighbour_mm=2.0),
-        Recipe(steps=5000, max_rotation_degrees=35.0, gain_sd=0.06),
+        Recipe(steps=5400, crop_px=96, max_rotation_degrees=35.0, gain_sd=0.06),
     ),
     "cardiac": (Architecture(pixel_mm=1.5), Recipe()),
     "mask": (Architecture(), Recipe(max_rotation_degrees=35.0)),

@@ -41,6 +41,9 @@ class UNet(nn.Module):
             for level, width in enumerate(widths[:-1])
         )
         self.head = self._conv(widths[0], classes * patch_px**2, kernel=1, stride=1, bias=True)
+        self.random_layers = [
+            one for one in self.modules() if isinstance(one, ChannelDropout | GaussianConv2d)
+        ]
 
     @property
     def encoder_is_random(self) -> bool:
@@ -75,12 +78,11 @@ class UNet(nn.Module):
     def draw(self, seed: int | None) -> None:
         """Fix the weights at one draw from the posterior, or with None at its mean."""
         generator = None if seed is None else torch.Generator().manual_seed(seed)
-        for layer in self.modules():
-            if isinstance(layer, ChannelDropout | GaussianConv2d):
-                layer.draw(generator)
+        for layer in self.random_layers:
+            layer.draw(generator)
 
     def kl_divergence(self, prior_sd: float) -> Tensor:
-        gaussian = [layer for layer in self.modules() if isinstance(layer, GaussianConv2d)]
+        gaussian = [layer for layer in self.random_layers if isinstance(layer, GaussianConv2d)]
         return torch.stack([layer.kl_divergence(prior_sd) for layer in gaussian]).sum()
 
     def _conv(self, inputs: int, outputs: int, *, kernel: int, stride: int, bias: bool) -> nn.Conv2d:

@@ -1,6 +1,7 @@
 """Between a stack's pixels and a network's."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -38,16 +39,18 @@ class Planes:
             padding = (0, self.whole[1].stop - pixels.shape[3], 0, self.whole[0].stop - pixels.shape[2])
             return functional.pad(pixels, padding)[(..., *window)]
         rows, columns = (
-            _interpolation(side, slice(0, size), 1 / scale, extend=False)
+            _interpolation(_indices(side), range(size), 1 / scale, extend=False)
             for side, size, scale in zip(window, pixels.shape[2:], self.scales, strict=True)
         )
         return rows @ pixels @ columns.T
 
     def window_around(self, box: Box) -> Box:
-        """Return the window that covers `box`, a (j, i) block of the stack."""
+        """Return the window that covers `box`, a (j, i) block of the stack, and what it interpolates from."""
         return tuple(
-            slice(math.floor(side.start * scale), math.ceil(side.stop * scale))
-            for side, scale in zip(box, self.scales, strict=True)
+            slice(
+                max(math.floor(side.start * scale) - 1, 0), min(math.ceil(side.stop * scale) + 1, whole.stop)
+            )
+            for side, scale, whole in zip(box, self.scales, self.whole, strict=True)
         )
 
     def stack_window(self, window: Box) -> Box:
@@ -61,18 +64,24 @@ class Planes:
 
     def to_stack(self, logits: Tensor, window: Box) -> Tensor:
         """Interpolate `logits`, which cover `window`, onto `stack_window(window)`, as float32."""
-        logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
         target = self.stack_window(window)
         if (self.scales == 1).all():
-            return logits[..., : target[0].stop - target[0].start, : target[1].stop - target[1].start]
-        rows, columns = (
-            _interpolation(side, source, scale, extend=True).to(logits.device)
-            for side, source, scale in zip(target, window, self.scales, strict=True)
-        )
-        return rows @ (logits @ columns.T)
+            logits = logits[..., : target[0].stop - target[0].start, : target[1].stop - target[1].start]
+        else:
+            rows, columns = (
+                _interpolation(_indices(side), _indices(source), scale, extend=True).to(logits)
+                for side, source, scale in zip(target, window, self.scales, strict=True)
+            )
+            logits = rows @ (logits.contiguous() @ columns.T)
+        return logits.to(torch.float32, memory_format=torch.contiguous_format)
 
 
-def _interpolation(target: slice, source: slice, step: float, *, extend: bool) -> Tensor:
+def _indices(side: slice) -> range:
+    return range(side.start, side.stop)
+
+
+@lru_cache(maxsize=8)
+def _interpolation(target: range, source: range, step: float, *, extend: bool) -> Tensor:
     """Return the (target, source) matrix of linear interpolation, widened against aliasing when it shrinks.
 
     A target pixel measures `step` source pixels. Beyond the source lie zeros, or with `extend` its edge.

@@ -19,7 +19,7 @@ from SegmentationUncertaintyLib.unet.tally import Block, Tally, joined
 from SegmentationUncertaintyLib.unet.weights import membership
 
 SLICES_PER_BLOCK = 10
-CONTEXT_PX = 24
+CONTEXT_PX = 16
 
 
 def opinions(ensemble: Ensemble, count: int, seed: int) -> list[tuple[int, int]]:
@@ -100,8 +100,8 @@ def _context(window: Box, planes: Planes) -> Box:
     stride_px = planes.architecture.stride_px
     return tuple(
         slice(
-            max((side.start - CONTEXT_PX + stride_px // 2) // stride_px * stride_px, 0),
-            min((side.stop + CONTEXT_PX + stride_px // 2) // stride_px * stride_px, whole.stop),
+            max(math.floor((side.start - CONTEXT_PX) / stride_px) * stride_px, 0),
+            min(math.ceil((side.stop + CONTEXT_PX) / stride_px) * stride_px, whole.stop),
         )
         for side, whole in zip(window, planes.whole, strict=True)
     )
