@@ -13,6 +13,7 @@ _MODULE_OF = {
     "analyse_brain": "studies.brain",
     "analyse_cardiac": "studies.cardiac",
     "analyse_demo": "studies.demo",
+    "analyse_mask": "studies.mask",
     "calibrate": "evaluation.commands",
     "draw_for_calibration": "cohort.selection",
     "edit_case": "cohort.review",
