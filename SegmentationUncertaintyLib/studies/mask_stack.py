@@ -16,19 +16,22 @@ LOOKED_AT_VOXELS = 2**20
 
 
 def image_stack(image: Image) -> Stack:
-    """Return thick slices as they were acquired, and otherwise axial ones, with air at 0 and tissue near 1.
-
-    The order in which the file stores its axes makes no difference.
-    """
+    """Return the image's slices with air at 0 and tissue near 1, however the file stores them."""
     require_contrast(image)
-    image = upright(repaired(image, "given")[0])
+    image = stacked(repaired(image, "given")[0])
+    air, tissue = _air_and_tissue(image.voxels)
+    channel = np.subtract(image.voxels, air, order="C").astype(np.float32, copy=False)
+    channel /= tissue - air
+    return Stack(np.clip(channel, 0, BRIGHTEST, out=channel)[None], image.grid)
+
+
+def stacked(image: Image) -> Image:
+    """Turn an image so that its first axis crosses the slices: thick ones as acquired, others axial."""
+    image = upright(image)
     spacing_mm = image.grid.spacing_mm
     across = int(spacing_mm.argmax()) if spacing_mm.max() > THICK_SLICE_RATIO * np.median(spacing_mm) else 0
     order = [across, *(axis for axis in range(3) if axis != across)]
-    air, tissue = _air_and_tissue(image.voxels)
-    channel = np.subtract(image.voxels.transpose(order), air, order="C").astype(np.float32, copy=False)
-    channel /= tissue - air
-    return Stack(np.clip(channel, 0, BRIGHTEST, out=channel)[None], image.grid.reordered(order, []))
+    return Image(image.voxels.transpose(order), image.grid.reordered(order, []), image.name)
 
 
 def require_contrast(image: Image) -> None:

@@ -1,0 +1,75 @@
+"""The commands for a segmentation that the user has, and for correcting a result."""
+
+from functools import partial
+from pathlib import Path
+
+import SegmentationUncertaintyLib as library
+from SegmentationUncertaintyLib.cli.analyse import SCAN_FORMS, analyse
+from SegmentationUncertaintyLib.cli.arguments import (
+    Commands,
+    Outcome,
+    add_analysis_options,
+    add_command,
+    add_scan,
+)
+from SegmentationUncertaintyLib.cli.display import aligned
+from SegmentationUncertaintyLib.progress import Progress
+from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.results.summary import read_summary
+
+DECISIONS = {
+    "accept": "they belong to their structure",
+    "reject": "they do not belong to it",
+    "confirm": "they are right as they are drawn",
+}
+
+
+def add_commands(commands: Commands) -> None:
+    mask = add_command(
+        commands,
+        "mask",
+        "say how far to trust a segmentation that you have",
+        partial(analyse, "analyse_mask"),
+    )
+    mask.epilog = SCAN_FORMS
+    add_scan(mask, "image", "a volume of any modality", required=True)
+    add_scan(mask, "mask", "a label map, a .seg.nrrd or a probability map; without it, give --model")
+    add_analysis_options(mask)
+
+    regions = commands.add_parser(
+        "regions",
+        help="list where a result is most in doubt",
+        description="List where a result is most in doubt. `update` takes the numbers.",
+    )
+    regions.set_defaults(run=list_regions, progress="none")
+    regions.add_argument("result", type=Path, metavar="RESULT", help="a result folder")
+
+    update = add_command(
+        commands, "update", "recompute a result after corrections", partial(analyse, "update_result")
+    )
+    update.add_argument("result", type=Path, metavar="RESULT", help="a result folder; it is kept")
+    add_scan(
+        update, "edited", "the corrected segmentation; for the heart its name or content tells the phase"
+    )
+    for phase, label in wording.PHASE_LABELS.items():
+        add_scan(update, phase, f"the corrected segmentation at {label}")
+    for decision, meaning in DECISIONS.items():
+        update.add_argument(
+            f"--{decision}", type=int, nargs="+", action="extend", metavar="N", help=f"regions: {meaning}"
+        )
+    update.add_argument("--calibration", type=Path, metavar="DIR", help="the result's own, if it had one")
+
+
+def list_regions(*, result: Path, progress: Progress) -> Outcome:
+    summary = read_summary(result)
+    rows = [
+        (
+            str(number),
+            wording.part_label(summary.label_of(one.structure), one.phase),
+            *(f"{volume_ml:.2f}" for volume_ml in (one.at_stake_ml, one.inside_ml, one.outside_ml)),
+            ", ".join(f"{coordinate:.0f}" for coordinate in one.position_lps_mm),
+        )
+        for number, one in enumerate(library.uncertain_regions(result), 1)
+    ]
+    header = ("Region", "Structure", "At stake (mL)", "Inside (mL)", "Outside (mL)", "Position (LPS, mm)")
+    return aligned([header, *rows]) if rows else "No region is in doubt.", 0

@@ -1,0 +1,1 @@
+"""Guided correction: where to look, what the user decided, and the result that follows from it."""

@@ -1,0 +1,48 @@
+"""What a reviewer looks at: a result's contours and its samples. Light enough for Slicer's own process."""
+
+import zipfile
+from pathlib import Path
+
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.segmentation import Segment
+from SegmentationUncertaintyLib.results.names import samples_file
+from SegmentationUncertaintyLib.results.sample_files import read_samples
+from SegmentationUncertaintyLib.results.summary import read_summary
+from SegmentationUncertaintyLib.samples import Samples
+
+DOUBTFUL_CHANCE = 0.1
+"""A voxel is in doubt if the segmentation is at least this likely to have it wrong."""
+
+
+def read_phases(result: Path | str) -> dict[Phase, Samples]:
+    """Read the samples of a result folder, and none of its images."""
+    summary = read_summary(result)
+    structures = [one.name for one in summary.structures]
+    try:
+        return {
+            phase: read_samples(Path(result) / samples_file(phase), structures) for phase in summary.phases
+        }
+    except (OSError, KeyError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{result} is incomplete or damaged ({error}). Run the analysis again.") from error
+
+
+def inner_contours(samples: Samples) -> list[Segment]:
+    """Return what is left of each structure without its doubtful voxels."""
+    return [
+        Segment(name, one.estimate & (1 - one.probability < DOUBTFUL_CHANCE), one.box)
+        for name, one in samples.structures.items()
+    ]
+
+
+def outer_contours(samples: Samples) -> list[Segment]:
+    """Return each structure together with its doubtful voxels."""
+    return [
+        Segment(name, one.estimate | (one.probability >= DOUBTFUL_CHANCE), one.box)
+        for name, one in samples.structures.items()
+    ]
+
+
+def sample_segments(samples: Samples, sample: int) -> list[Segment]:
+    """Return one sample of all structures. They count from 0 to `samples.count - 1`."""
+    return [Segment(name, one.mask(sample), one.box) for name, one in samples.structures.items()]

@@ -1,0 +1,157 @@
+"""A user's segmentation, in whatever form, as outlines on the grid of its image."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from SegmentationUncertaintyLib.catalogue import Structure, structure
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.files import read_header, refusing, require_one_volume
+from SegmentationUncertaintyLib.images.grid import Box, Grid, bounding_box, box_shape, nested_box
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.segmentation import LABEL_TOLERANCE, Segment, Segmentation
+from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation
+from SegmentationUncertaintyLib.quality.flags import Flag, Severity
+
+MaskSource = Path | str | Image | Segmentation
+"""A .seg.nrrd, a label map or a probability map, as a file or in memory."""
+
+# A softmax is never quite zero, and would otherwise put the whole image in doubt.
+LEAST_PROBABILITY = 0.02
+OUTSIDE_SHARE_FLAGGED = 0.01
+MOST_NAMES_LISTED = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """One structure: its `mask` within `box` and, if it came from a probability map, its `probability`."""
+
+    structure: Structure
+    box: Box
+    mask: np.ndarray
+    probability: np.ndarray | None = None
+
+
+def read_outlines(source: MaskSource, grid: Grid) -> tuple[list[Outline], list[Flag]]:
+    """Return the segments on `grid`, and flags for what the way there did to them."""
+    if isinstance(source, Segmentation):
+        own_grid, outlines = source.grid, _from_segments(source.segments)
+    elif isinstance(source, Image):
+        with refusing(Path(source.name)):
+            own_grid, outlines = source.grid, _from_volumes(source.voxels[None], source.grid)
+    else:
+        own_grid, outlines = _read(Path(source))
+    if own_grid.matches(grid):
+        return outlines, []
+
+    flags = []
+    outside = {one.structure.name: _share_outside(one, own_grid, grid) for one in outlines if one.mask.any()}
+    if outside and min(outside.values()) == 1:
+        raise InputError(
+            f"{source_name(source)} lies wholly outside the image. Give a segmentation of this scan, and "
+            "harden any transform before saving it."
+        )
+    if cut := [name for name, share in outside.items() if share > OUTSIDE_SHARE_FLAGGED]:
+        message = (
+            f"Partly or wholly outside the image, and measured only inside it: {listed(cut)}. "
+            "Check that the segmentation belongs to this scan."
+        )
+        flags.append(Flag("outside_image", message))
+    if outside and not _voxels_coincide(own_grid, grid):
+        message = "The segmentation was resampled onto the image's grid, which changes its volumes a little."
+        flags.append(Flag("resampled_mask", message, Severity.NOTE))
+    return [_carried(one, own_grid, grid) for one in outlines], flags
+
+
+def source_name(source: MaskSource) -> str:
+    return str(source) if isinstance(source, Path | str) else getattr(source, "name", "The segmentation")
+
+
+def listed(names: list[str]) -> str:
+    more = len(names) - MOST_NAMES_LISTED
+    return ", ".join(names[:MOST_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _read(path: Path) -> tuple[Grid, list[Outline]]:
+    with refusing(path):
+        header = read_header(path)
+        if not any(key.startswith(("Segment0_", "Segmentation_")) for key in header.fields):
+            volumes = header.read()
+            if not _is_probability(volumes):
+                require_one_volume(header)
+            return header.grid, _from_volumes(volumes, header.grid)
+    return header.grid, _from_segments(read_segmentation(path).segments)
+
+
+def _is_probability(volumes: np.ndarray) -> bool:
+    """Tell shares, and one mask per volume, from a label map."""
+    if len(volumes) == 1 and volumes.dtype.kind != "f":
+        return False
+    if (
+        np.fmin.reduce(volumes, None) < -LABEL_TOLERANCE
+        or np.fmax.reduce(volumes, None) > 1 + LABEL_TOLERANCE
+    ):
+        return False
+    return len(volumes) > 1 or any(
+        (np.abs(plane - 0.5) < 0.5 - LABEL_TOLERANCE).any() for plane in volumes[0]
+    )
+
+
+def _from_volumes(volumes: np.ndarray, grid: Grid) -> list[Outline]:
+    if not _is_probability(volumes):
+        labels = volumes[0].view(np.uint8) if volumes.dtype == bool else volumes[0]
+        return _from_segments(Segmentation.from_label_map(labels, grid).segments)
+    # Of several classes the first is usually the background, which then fills the corners.
+    has_background = len(volumes) > 1 and np.median(volumes[0][np.ix_(*[[0, -1]] * 3)]) > 0.5
+    outlines = []
+    for position, volume in enumerate(volumes[int(has_background) :]):
+        box = bounding_box(volume >= LEAST_PROBABILITY)
+        probability = np.where(volume[box] >= LEAST_PROBABILITY, np.minimum(volume[box], 1), 0)
+        described = replace(structure(f"label_{position + 1}", position), value=position + 1)
+        outlines.append(Outline(described, box, probability >= 0.5, probability.astype(np.float32)))
+    return outlines
+
+
+def _from_segments(segments: list[Segment]) -> list[Outline]:
+    outlines = []
+    for position, one in enumerate(segments):
+        is_color = one.color and len(one.color) == 3 and all(0 <= channel <= 1 for channel in one.color)
+        color = one.color if one.color and is_color else structure(one.name, position).color
+        described = Structure(one.name, one.name, color, one.identifier, one.value, one.terminology)
+        outlines.append(Outline(described, one.box, one.mask))
+    return outlines
+
+
+def _share_outside(outline: Outline, source: Grid, target: Grid) -> float:
+    own = source.cropped(outline.box)
+
+    def beyond(points_lps_mm: np.ndarray) -> np.ndarray:
+        indices = target.to_index(points_lps_mm)
+        return np.asarray(((indices < -0.501) | (indices > np.subtract(target.shape, 0.499))).any(axis=1))
+
+    if not beyond(own.corners_lps_mm()).any():
+        return 0.0
+    return float(beyond(own.to_lps_mm(np.argwhere(outline.mask))).mean())
+
+
+def _voxels_coincide(source: Grid, target: Grid) -> bool:
+    """Say whether two grids differ only in their extent, and in the order and direction of their axes."""
+    mapping = (np.linalg.inv(target.index_to_lps) @ source.index_to_lps)[:3]
+    return np.allclose(mapping, np.rint(mapping), atol=0.01) and np.abs(np.rint(mapping[:, :3])).sum() == 3
+
+
+def _carried(outline: Outline, source: Grid, target: Grid) -> Outline:
+    """Resample a mask by nearest voxel, which keeps neighbours touching and thin parts whole."""
+    padded = source.cropped(tuple(slice(side.start - 1, side.stop + 1) for side in outline.box))
+    box = target.box_covering(padded)
+    if 0 in box_shape(box):
+        return Outline(outline.structure, (slice(0, 1),) * 3, np.zeros((1, 1, 1), bool))
+    if outline.probability is not None:
+        probability = Image(np.pad(outline.probability, 1), padded).resampled(target.cropped(box)).voxels
+        return Outline(outline.structure, box, probability >= 0.5, probability)
+    image = Image(np.pad(outline.mask, 1), padded)
+    mask = image.resampled(target.cropped(box), interpolator=sitk.sitkNearestNeighbor).voxels
+    inner = bounding_box(mask)
+    return Outline(outline.structure, nested_box(box, inner), mask[inner])
