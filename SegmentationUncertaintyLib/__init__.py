@@ -26,6 +26,7 @@ _MODULE_OF = {
     "reject_case": "cohort.review",
     "run_cohort": "cohort.run",
     "train": "training.command",
+    "uncertain_regions": "review.regions",
     "update_result": "review.update",
     "write_calibration_table": "cohort.selection",
 }
