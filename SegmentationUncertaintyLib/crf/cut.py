@@ -94,7 +94,7 @@ def _decide(
 def _cut(
     free: np.ndarray, alone: np.ndarray, weights: sparse.csr_array, nestings: Sequence[Nesting]
 ) -> np.ndarray:
-    """Label the `free` nodes, given the `weights` among them and what each gains if no other of them is in."""
+    """Label the `free` nodes, given the `weights` among them and what each gains if the others are out."""
     gains = alone + weights @ np.ones(len(free), np.int32)
     edges = sparse.triu(weights, format="coo")
     graph = maxflow.GraphFloat(len(free), weights.nnz)

@@ -17,7 +17,7 @@ from SegmentationUncertaintyLib.crf.supervoxels import supervoxels
 Draw = Callable[[np.random.Generator], np.ndarray]
 """Draws one sample's noise for the nodes of one layer, in log-odds."""
 
-# A smooth field is white noise on knots, blurred. Knots this many kernel widths apart leave no visible lattice.
+# A smooth field is white noise on knots, blurred. Knots this many kernel widths apart leave no pattern.
 KNOT_SPACING = 1.5
 
 
@@ -51,8 +51,9 @@ def _layer_noise(layer: LayerNodes, settings: CrfSettings, perturbation: Perturb
 
 
 def _correlated_noise(layer: LayerNodes, settings: CrfSettings) -> Draw:
+    sides = list(zip(layer.grid.shape, layer.grid.spacing_mm, strict=True))
     fields = [
-        (amplitude, [_blur(*side, width_mm) for side in zip(layer.grid.shape, layer.grid.spacing_mm)])
+        (amplitude, [_blur(*side, width_mm) for side in sides])
         for width_mm, amplitude in settings.field_noise
     ]
 

@@ -38,7 +38,7 @@ def supervoxels(guides: Sequence[np.ndarray], grid: Grid) -> np.ndarray:
 
 
 def monogenic_phase(image: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
-    """Return the local phase at the supervoxels' scale: π/2 on a bright ridge, 0 on an edge, -π/2 in a valley."""
+    """Return the phase at the supervoxels' scale: π/2 on a bright ridge, 0 on an edge, -π/2 in a valley."""
     margins = np.ceil(SIDE_MM / spacing_mm).astype(int)
     padded = np.pad(image, [(margin, margin) for margin in margins], mode="symmetric")
     frequencies = np.meshgrid(

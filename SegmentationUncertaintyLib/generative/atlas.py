@@ -1,6 +1,6 @@
 """The atlas of healthy tissue, and its affine registration to a patient."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ ATLAS_FILE = RESOURCES / "Atlas" / "tissues.npz"
 FLUID, GRAY, WHITE = range(3)
 
 # Coarse to fine: the blur of both images in mm, the distance between the points compared, and the steps.
-LEVELS = ((6.0, 10.0, 12), (2.5, 6.0, 8))
+LEVELS = ((6.0, 10.0, 30), (2.5, 6.0, 8))
 # How much a misplaced outline counts against unexplained intensities.
 OUTLINE_WEIGHT = 3.0
 
@@ -26,7 +26,7 @@ class RegisteredAtlas:
     grid: Grid
 
     def priors(self, points_lps_mm: np.ndarray) -> np.ndarray:
-        """Return the three probabilities at each point, of shape (3, points). Their sum fades to 0 outside."""
+        """Return the three probabilities at each point, of shape (3, points). All fade to 0 outside."""
         return _interpolate(self.tissues, self.grid.to_index(points_lps_mm).T)
 
     def mirrored(self, points_lps_mm: np.ndarray) -> np.ndarray:

@@ -40,7 +40,7 @@ def core_probability(enhancing: np.ndarray, tumor: np.ndarray, spacing_mm: np.nd
 
 
 def enclosure(probability: np.ndarray) -> np.ndarray:
-    """Return the share of the six directions in which each voxel meets a structure. A broken rim still scores."""
+    """Return the share of the six directions in which each voxel meets a structure, even a broken rim."""
     met = np.zeros_like(probability)
     for axis in range(3):
         met += np.maximum.accumulate(probability, axis)

@@ -21,27 +21,35 @@ class Signature:
 
     Attributes
     ----------
+    against_white_matter
+        Whether brightness is measured from white matter, or else from all tissue.
     outlier, vivid
         The brightness at which a voxel counts as an outlier, and as one and a half. The extra half lets a
-        vivid lesion be found though it is small, or symmetric about the midline.
+        small lesion be found if it is vivid.
     white_matter_bonus
         Favours outliers where the atlas has white matter.
     blur_mm, least_density
         The smoothing that turns outliers into a density, and the peak at which a tumour is as likely as not.
+    most_mirrored
+        The highest density that the other hemisphere can excuse. A midline tumour mirrors itself.
     """
 
+    against_white_matter: bool = False
     outlier: float
     vivid: float = np.inf
     white_matter_bonus: float = 0.0
     blur_mm: float = 4.0
     least_density: float
+    most_mirrored: float
 
 
 SIGNATURES = {
-    "flair": Signature(outlier=1.5, vivid=4.0, least_density=0.55),
+    "flair": Signature(outlier=1.5, vivid=4.0, least_density=0.55, most_mirrored=0.7),
     # Fluid outshines tumour on T2, and enhancing rims are thin.
-    "t2": Signature(outlier=0.7, white_matter_bonus=1.0, least_density=0.65),
-    "t1c": Signature(outlier=3.0, vivid=7.0, blur_mm=3.0, least_density=0.45),
+    "t2": Signature(outlier=0.7, white_matter_bonus=1.0, least_density=0.65, most_mirrored=1.0),
+    "t1c": Signature(
+        against_white_matter=True, outlier=3.0, vivid=8.0, blur_mm=3.0, least_density=0.45, most_mirrored=0.5
+    ),
 }
 
 
@@ -70,19 +78,25 @@ def tumor_seeds(brain: CoarseBrain, lead: str, settings: ModelSettings) -> Seeds
 
 def _clusters(brain: CoarseBrain, sequence: str, signature: Signature, settings: ModelSettings) -> Seeds:
     tissue = 1 - brain.priors[FLUID]
-    brightness = brain.brightness(sequence, tissue[SPARSE] ** 2)
+    reference = brain.priors[WHITE] ** 2 if signature.against_white_matter else tissue
+    brightness = brain.brightness(sequence, reference[SPARSE] ** 2)
     outliers = expit((brightness - signature.outlier) / 0.4) * np.clip(3 * tissue - 1.2, 0, 1) * brain.depth
+    # A closed rim stands for the necrosis within it too.
+    rim = brain.volume(outliers) > 0.3
+    outliers = np.maximum(outliers, (ndimage.binary_fill_holes(rim) & ~rim)[brain.mask])
     # Sinuses and dura lie within some millimetres of the surface.
     counts = outliers * np.clip((brain.surroundings - 0.7) / 0.2, 0, 1)
     counts *= 1 + 0.5 * expit(brightness - signature.vivid)
     counts *= 1 + signature.white_matter_bonus * (brain.priors[WHITE] - 0.4)
 
     density = brain.blurred(counts, signature.blur_mm)
-    mirrored = ndimage.maximum_filter(brain.volume(np.minimum(density, 1)), 3).take(brain.mirror)
+    mirrored = ndimage.maximum_filter(brain.volume(np.minimum(density, signature.most_mirrored)), 3).take(
+        brain.mirror
+    )
     density = np.minimum(density - settings.mirror_weight * mirrored, 1)
     labels, count = ndimage.label(brain.volume(density) > settings.seed_extent * max(density.max(), 0))
     clusters = labels[brain.mask]
-    weights = np.bincount(clusters, outliers * density * np.minimum(brightness, 8), count + 1)
+    weights = np.bincount(clusters, outliers * density * np.clip(brightness, 1, 8), count + 1)
     weights[0] = 0
     kept = weights > LEAST_SHARE * weights.max()
     kept[clusters[density > BEYOND_DOUBT_DENSITY]] = True

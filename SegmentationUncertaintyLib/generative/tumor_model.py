@@ -19,8 +19,14 @@ from SegmentationUncertaintyLib.generative.settings import ModelSettings
 from SegmentationUncertaintyLib.images.grid import Grid, bounding_box
 from SegmentationUncertaintyLib.images.image import Image
 
+# The noise is scaled so that the samples' volumes spread as the errors did on the tuning cases.
 GENERATIVE_CRF_SETTINGS = CrfSettings(
-    certainty=0.004, edge_weight_mm=0.5, contrast_per_mm=0.3, structure_noise=1.5
+    temperature=0.75,
+    certainty=0.004,
+    edge_weight_mm=0.5,
+    contrast_per_mm=0.3,
+    field_noise=((3.0, 1.3), (10.0, 1.4)),
+    structure_noise=2.0,
 )
 
 
@@ -51,7 +57,9 @@ def fitted_probabilities(
     lead = next(name for name in ("flair", "t2", "t1c") if name in sequences)
     seeds = tumor_seeds(coarse, lead, settings)
     fit = fit_tumor(coarse, seeds.tumor, lead, settings)
-    tumor = ndimage.gaussian_filter(coarse.volume(fit.tumor), 1.0 / coarse.grid.spacing_mm)
+    # On T1c alone there is no oedema around a thin rim, and the latent atlas would wear it away.
+    posterior = np.maximum(fit.tumor, seeds.tumor) if lead == "t1c" else fit.tumor
+    tumor = ndimage.gaussian_filter(coarse.volume(posterior), 1.0 / coarse.grid.spacing_mm)
     enclosed = expit((enclosure(tumor) - settings.tumor_enclosure) / 0.04)
     tumor = Image(np.maximum(tumor, enclosed), coarse.grid)
 

@@ -1,6 +1,6 @@
 """The careful baseline: the whole CRF as one graph, listed once, then filled and cut for every sample.
 
-It shares the potentials with the sampler and nothing else, so it is also the reference for the sampler's tests.
+Its graph shares only the potentials with the sampler's, so it is also the reference for the sampler's tests.
 """
 
 import maxflow

@@ -37,13 +37,13 @@ def generative_evidence(folder):
 
 
 def careful_cuts_seconds(plain, *, timed_cuts=3):
-    """Estimate the time of 100 careful cuts with voxel noise from the fastest of a few, without the set-up."""
+    """Estimate the time of 100 careful cuts with voxel noise from the fastest of a few, set-up aside."""
     random = np.random.default_rng(0)
     return SAMPLES * min(timed(lambda: plain.cut(plain.voxel_noise(random)))[1] for _ in range(timed_cuts))
 
 
 def sampling_seconds(plain, perturbation):
-    """Time 100 samples, all set-up included. Fails unless the first equals the plain cut under the same noise."""
+    """Time 100 samples with their set-up. Fails unless the first equals the plain cut under its noise."""
     samples, seconds = timed(
         sample_crf, plain.evidence, settings=plain.settings, perturbation=perturbation, count=SAMPLES, seed=0
     )
@@ -62,9 +62,7 @@ def main():
     print(f"{SAMPLES} careful cuts of {len(plain.gains):,} nodes: {baseline_seconds:.0f} s")
     for perturbation in Perturbation:
         seconds = sampling_seconds(plain, perturbation)
-        print(
-            f"{SAMPLES} {perturbation} samples: {seconds:.1f} s, {baseline_seconds / seconds:.0f} times faster"
-        )
+        print(f"{SAMPLES} {perturbation} samples: {seconds:.1f} s, {baseline_seconds / seconds:.0f} times")
 
 
 if __name__ == "__main__":
