@@ -1,0 +1,64 @@
+import subprocess
+import sys
+
+import pytest
+
+from SegmentationUncertaintyLib import read_summary
+from SegmentationUncertaintyLib.cli.main import main
+
+HEAVY = {"numpy", "scipy", "SimpleITK", "torch", "matplotlib", "pydicom", "maxflow", "dask", "jinja2"}
+WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; import SegmentationUncertaintyLib.__main__"
+
+
+def python(*arguments):
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, encoding="utf-8"
+    )
+
+
+def test_help_imports_no_heavy_package():
+    done = python("-X", "importtime", "-m", "SegmentationUncertaintyLib", "--help")
+    assert done.returncode == 0 and "brain" in done.stdout
+    assert not HEAVY & {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+def test_the_demo_runs_without_torch_and_the_unet_says_how_to_get_it(tmp_path):
+    out = tmp_path / "résultat 結果"
+    done = python("-c", WITHOUT_TORCH, "demo", "--out", out, "--progress", "lines")
+    assert done.returncode == 0, done.stderr
+    fractions = [float(line.split()[1]) for line in done.stdout.splitlines() if line.startswith("progress")]
+    assert fractions == sorted(fractions) and fractions[-1] == 1
+    assert len(read_summary(out).measurements) == 3
+
+    refused = python(
+        "-c",
+        WITHOUT_TORCH,
+        "brain",
+        "--flair",
+        out / "phantom.flair.nrrd",
+        "--method=unet",
+        "--out",
+        tmp_path / "b",
+    )
+    assert (
+        refused.returncode == 1
+        and "pip install torch" in refused.stderr
+        and "Traceback" not in refused.stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["brain", "--flair", "absent.nii"], "absent.nii: there is no such file"),
+        (["brain"], "FLAIR"),
+        (["brain", "--flair", "a.nii", "--level", "90"], "such as 0.9"),
+        (["brain", "--flair", "a.nii", "--samples", "100000"], "2 to 1000"),
+        (["cardiac", "--ed", "a.nii"], "both the ED and the ES"),
+        (["cardiac", "--cine", "a", "--height", "1.8", "--weight", "70"], "Give it in cm"),
+    ],
+)
+def test_bad_input_exits_with_2_names_the_cause_and_writes_nothing(tmp_path, capsys, arguments, cause):
+    assert main([*arguments, "--out", str(tmp_path / "out")]) == 2
+    assert cause in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())

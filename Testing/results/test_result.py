@@ -1,0 +1,111 @@
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from SegmentationUncertaintyLib import InputError, read_sampled, read_summary
+from SegmentationUncertaintyLib.catalogue import structure
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.quality.flags import Flag
+from SegmentationUncertaintyLib.results.result import write_result
+from SegmentationUncertaintyLib.results.summary import VolumeCurve
+from SegmentationUncertaintyLib.studies.conclusion import conclude
+from Testing.builders import sampled_balls
+
+
+def written(folder, sampled):
+    result = conclude(sampled, Options(), [])
+    write_result(result, folder)
+    return result
+
+
+def test_the_folder_keeps_the_contract(tmp_path):
+    written(tmp_path, sampled_balls([10, 11, 12, 13, 14]))
+    stored = json.loads((tmp_path / "result.json").read_text())
+    (measurement,) = stored["measurements"]
+    segmentation, probability, uncertainty = (
+        sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / name))
+        for name in ("segmentation.seg.nrrd", "whole_tumor.probability.nrrd", "uncertainty.nrrd")
+    )
+    assert stored["format_version"] == 1 and stored["qc"].keys() >= {"verdict", "risk", "flags"}
+    assert measurement["value"] == pytest.approx(segmentation.sum() * 0.008)
+    assert measurement["value"] == pytest.approx(4 / 3 * np.pi * 1.2**3, rel=0.03)
+    assert measurement["lower"] < measurement["value"] < measurement["upper"]
+    assert np.unique(probability) == pytest.approx([0, 0.2, 0.4, 0.6, 0.8, 1], abs=1e-3)
+    assert np.unique(uncertainty) == pytest.approx([0, 0.722, 0.971], abs=1e-3)
+    (row,) = csv.DictReader((tmp_path / "measurements.csv").read_text().splitlines())
+    assert list(row) == list(measurement) and row["calibrated"] == "false"
+
+
+def test_a_result_reads_back_whole(tmp_path):
+    result = written(tmp_path, sampled_balls([10, 11, 12, 13, 14]))
+    assert read_summary(tmp_path) == result.summary
+    before, after = (
+        one.phases[None].structures["whole_tumor"] for one in (result.sampled, read_sampled(tmp_path))
+    )
+    assert all(np.array_equal(before.mask(sample), after.mask(sample)) for sample in range(5))
+    np.testing.assert_allclose(after.probability, before.probability, atol=1e-4)
+
+
+def test_a_later_format_is_refused_by_name(tmp_path):
+    (tmp_path / "result.json").write_text('{"format_version": 2}')
+    with pytest.raises(InputError, match="version 2"):
+        read_summary(tmp_path)
+
+
+def test_users_text_stays_text_and_paths_stay_out_of_the_report(tmp_path):
+    name = "=1+1<script>alert(1)</script>"
+    written(tmp_path, sampled_balls([10, 12, 14], name, sources={"flair": tmp_path / "Jane Doe.nii"}))
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<script>" not in report and "&lt;script&gt;" in report
+    assert "Jane" not in report + (tmp_path / "result.json").read_text()
+    assert "confidence interval" not in report
+    assert set(re.findall(r'(?:src|href)="(\w+)', report)) == {"data"}
+    assert f"\n'{name}," in (tmp_path / "measurements.csv").read_text()
+
+
+@pytest.mark.skipif(
+    not (shutil.which("chromium") or os.environ.get("CI")), reason="Chromium is not installed"
+)
+def test_the_fullest_heart_report_prints_on_one_page(tmp_path):
+    names = ("lv", "myocardium", "rv")
+    phases = {}
+    for phase, radii_mm in (("ed", [13, 14, 15]), ("es", [8, 10, 12])):
+        balls = sampled_balls(radii_mm)
+        phases[phase] = replace(
+            balls.phases[None], structures=dict.fromkeys(names, balls.phases[None].structures["whole_tumor"])
+        )
+    heart = replace(
+        balls,
+        conditions=replace(balls.conditions, study="cardiac", method="unet"),
+        structures=[structure(name, index) for index, name in enumerate(names)],
+        phases=phases,
+        backdrops=dict.fromkeys(phases, balls.backdrops[None]),
+        flags=[Flag("long", "A long reason for doubt. " * 7)] * 3,
+        body_surface_m2=1.9,
+        curve=VolumeCurve(times_ms=None, volumes_ml={"lv": [[9, 8, 10], [5, 4, 6]]}, ed_frame=0, es_frame=1),
+    )
+    written(tmp_path / "result", heart)
+    quiet = [
+        "--disable-gpu",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+    ]
+    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    files = [f"--user-data-dir={tmp_path / 'profile'}", f"--print-to-pdf={tmp_path / 'report.pdf'}"]
+    page = (tmp_path / "result" / "report.html").as_uri()
+    subprocess.run(
+        ["chromium", "--headless", *quiet, *as_root, *files, page],
+        check=True,
+        capture_output=True,
+        timeout=300,
+    )
+    assert len(re.findall(rb"/Type\s*/Page\b", (tmp_path / "report.pdf").read_bytes())) == 1
