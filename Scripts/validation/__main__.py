@@ -1,0 +1,25 @@
+"""Refit the shipped calibrations, and regenerate the model cards and the validation page's figures.
+
+    python -m Scripts.validation --cache /some/empty/folder
+
+The cache keeps finished cases, so a run can be stopped, or shared out between processes with --only.
+Empty it after any change to a model, a sampler or the preparation.
+"""
+
+import argparse
+from pathlib import Path
+
+from Scripts.validation import page, shipping
+from Scripts.validation.runs import RUNS, trials_of
+
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds brain/ and cardiac/")
+parser.add_argument("--cache", type=Path, required=True)
+parser.add_argument("--only", nargs="+", choices=list(RUNS), help="fill the cache for these runs, and stop")
+arguments = parser.parse_args()
+
+trials = {name: trials_of(name, arguments.data, arguments.cache) for name in arguments.only or RUNS}
+if not arguments.only:
+    shipping.write_calibrations(trials)
+    shipping.write_cards(trials)
+    page.write_page(trials)

@@ -1,0 +1,146 @@
+"""The tables and plots of docs/validation.md. Each table stands between two comments that name it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from Scripts.validation.runs import RUNS
+from SegmentationUncertaintyLib.evaluation import figures, plots
+from SegmentationUncertaintyLib.evaluation.figures import Row
+from SegmentationUncertaintyLib.evaluation.fitting import Judged, cross_validated
+from SegmentationUncertaintyLib.evaluation.trial import Trial
+from SegmentationUncertaintyLib.results.tables import markdown_table
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+LEVEL = 0.9
+DEFAULTS = ("cardiac-unet", "brain-unet")
+
+
+def fill_tables(tables: Mapping[str, Sequence[Row]]) -> None:
+    page = DOCS / "validation.md"
+    text = page.read_text(encoding="utf-8")
+    for name, rows in tables.items():
+        before, _, after = re.split(rf"(<!-- {name} -->.*?<!-- end -->)", text, flags=re.DOTALL)
+        text = f"{before}<!-- {name} -->\n{markdown_table(rows)}\n<!-- end -->{after}"
+    page.write_text(text, encoding="utf-8")
+
+
+def write_page(trials: Mapping[str, Sequence[Trial]]) -> None:
+    judged, degraded = {}, {}
+    for name in (name for name, run in RUNS.items() if not run.degraded):
+        both = cross_validated(trials[name], trials.get(f"{name}-degraded", ()))
+        judged[name], degraded[name] = both[: len(trials[name])], both[len(trials[name]) :]
+    tuned_apart = {trial.case for trial in trials["brain-crf"]}
+    shared = {
+        name: [one for one in trials[name] if one.case in tuned_apart]
+        for name in ("brain-unet", "brain-unet-crf")
+    }
+
+    fill_tables(
+        {
+            "heart accuracy": list(
+                _accuracy({name: trials[name] for name in judged if name.startswith("cardiac")})
+            ),
+            "brain accuracy": list(
+                _accuracy({name: trials[name] for name in judged if name.startswith("brain")})
+            ),
+            "same patients": list(_accuracy(shared)),
+            "heart intervals": list(_intervals(judged["cardiac-unet"])),
+            "brain intervals": list(_intervals(judged["brain-unet"])),
+            "all intervals": [_coverage(name, one) for name, one in judged.items()],
+            "subgroups": [row for name in DEFAULTS for row in _subgroups(name, judged[name])],
+            "reliability": [row for name in DEFAULTS for row in _reliability(judged[name])],
+            "slices": [row for name in DEFAULTS for row in figures.slice_rows(judged[name])],
+            "studies": list(_studies(judged, degraded)),
+        }
+    )
+    perturbations = {
+        "voxel": "brain-crf-voxel",
+        "supervoxel": "brain-crf-supervoxel",
+        "correlated": "brain-crf",
+    }
+    pictures = {
+        "precision-recall": plots.precision_recall_plot(
+            {label: trials[name] for label, name in perturbations.items()}
+        )
+    }
+    for name in DEFAULTS:
+        pictures[f"{name}-coverage"] = plots.coverage_plot(judged[name])
+        pictures[f"{name}-reliability"] = plots.reliability_plot(judged[name])
+    pictures["cardiac-unet-review"] = plots.review_plot(judged["cardiac-unet"])
+    for name, figure in pictures.items():
+        figure.savefig(DOCS / "images" / f"validation-{name}.png", dpi=85)
+
+
+def _accuracy(runs: Mapping[str, Sequence[Trial]]) -> Iterator[Row]:
+    for name, trials in runs.items():
+        for row in figures.accuracy_rows(trials):
+            yield {"run": name} | {
+                key: value for key, value in row.items() if name.startswith("brain") or "absent" not in key
+            }
+
+
+def _intervals(judged: Sequence[Judged]) -> Iterator[Row]:
+    rows = {(row["quantity"], row["intervals"]): row for row in figures.interval_rows(judged, LEVEL)}
+    for quantity in dict.fromkeys(quantity for quantity, _ in rows):
+        raw, ours, constant = (rows[quantity, kind] for kind in figures.INTERVAL_KINDS)
+        yield {
+            "quantity": f"{quantity} ({ours['unit']})",
+            "mean error": ours["mean_absolute_error"],
+            "raw coverage": raw["coverage"],
+            "coverage": ours["coverage"],
+            "median width": ours["median_width"],
+            "width / true value": ours["median_relative_width"],
+            "constant width": constant["median_width"],
+            "score / constant's": ours["interval_score"] / constant["interval_score"],
+        }
+
+
+def _coverage(name: str, judged: Sequence[Judged]) -> Row:
+    intervals, tests = list(_intervals(judged)), figures.subgroup_rows(judged, LEVEL)
+    return {
+        "run": name,
+        "mean raw coverage": float(np.mean([row["raw coverage"] for row in intervals])),
+        "mean coverage": float(np.mean([row["coverage"] for row in intervals])),
+        "lowest coverage": min(row["coverage"] for row in intervals),
+        "score / constant's": float(np.mean([row["score / constant's"] for row in intervals])),
+        "tests": len(tests),
+        "lowest Holm p": min(row["p_holm"] for row in tests),
+    }
+
+
+def _subgroups(name: str, judged: Sequence[Judged]) -> Iterator[Row]:
+    tests = figures.subgroup_rows(judged, LEVEL)
+    for subgroup in dict.fromkeys(row["subgroup"] for row in tests if row["subgroup"] != "all"):
+        rows = [row for row in tests if row["subgroup"] == subgroup]
+        worst = min(rows, key=lambda row: row["p"])
+        yield {
+            "run": name,
+            "subgroup": subgroup,
+            "cases": worst["cases"],
+            "mean coverage": float(np.mean([row["coverage"] for row in rows])),
+            "worst quantity": worst["quantity"],
+            "its coverage": worst["coverage"],
+            "its Holm p": worst["p_holm"],
+        }
+
+
+def _reliability(judged: Sequence[Judged]) -> Iterator[Row]:
+    rows = list(figures.reliability_rows(judged))
+    for name in dict.fromkeys(row["structure"] for row in rows):
+        yield {"structure": name} | {
+            row["probabilities"]: row["calibration_error"] for row in rows if row["structure"] == name
+        }
+
+
+def _studies(
+    clean: Mapping[str, Sequence[Judged]], degraded: Mapping[str, Sequence[Judged]]
+) -> Iterator[Row]:
+    for name in (*DEFAULTS, "cardiac-bbb", "brain-unet-crf", "brain-crf"):
+        sets = {"clean": clean[name]}
+        if degraded[name]:
+            sets |= {"degraded": degraded[name], "both": [*clean[name], *degraded[name]]}
+        for label, judged in sets.items():
+            yield {"run": name, "scans": label} | next(figures.study_rows(judged))
