@@ -1,0 +1,1 @@
+"""Change along time: volumetry with its bands, and verdicts on size."""

@@ -1,0 +1,74 @@
+"""How the errors of two scans combine into the error of their difference.
+
+The logarithm of a volume errs normally, with a spread read from its bounds. Part of that error repeats at the
+next scan and cancels, and each scan adds an error of its own. None of this is calibrated on real follow-up.
+"""
+
+import math
+from statistics import NormalDist
+
+from SegmentationUncertaintyLib.results.summary import Measurement
+
+# Less than simulated repeats suggest, since they share the scanner and the artefacts of the first scan.
+REPEATED_BY_A_METHOD = 0.8
+# Nothing tells whether the same tool or person drew two masks.
+REPEATED_BY_A_MASK = 0.6
+RESCAN_VOLUME_SPREAD = 0.04
+RESCAN_EF_POINTS = 2.0
+# Sample ranges are too narrow, above all because they miss a contour that is off all the way round.
+CONTOUR_OFFSET_MM = 0.75
+CONTOUR_EF_POINTS = 4.0
+LEAST_ML = 1e-4
+_NORMAL = NormalDist()
+
+
+def quantile(level: float) -> float:
+    """Return how many standard deviations to either side hold a share `level`."""
+    return _NORMAL.inv_cdf((1 + level) / 2)
+
+
+def volume_ratio(earlier: Measurement, later: Measurement, repeated: float) -> NormalDist:
+    """Return the distribution of the logarithm of the true ratio of two volumes."""
+    first, second = _log_volume(earlier), _log_volume(later)
+    # What was not found in one scan says nothing of the error in the other.
+    repeated = repeated if earlier.value and later.value else 0
+    spread = _combined(first.stdev, second.stdev, repeated, RESCAN_VOLUME_SPREAD)
+    return NormalDist(second.mean - first.mean, spread)
+
+
+def ejection_difference(earlier: Measurement, later: Measurement, repeated: float) -> NormalDist:
+    """Return the distribution of the true change in ejection fraction, in points."""
+    first, second = (
+        _widened(one, _half_width(one) / quantile(one.level), CONTOUR_EF_POINTS) for one in (earlier, later)
+    )
+    return NormalDist(later.value - earlier.value, _combined(first, second, repeated, RESCAN_EF_POINTS))
+
+
+def chance_of_reaching(volume: Measurement, least_ml: float) -> float:
+    """Return the probability that a structure that was found is truly this large."""
+    if not volume.value:
+        return 0.0
+    distribution = _log_volume(volume) + NormalDist(0, RESCAN_VOLUME_SPREAD)
+    return 1 - distribution.cdf(math.log(least_ml)) if least_ml else 1.0
+
+
+def _log_volume(volume: Measurement) -> NormalDist:
+    # A volume of zero stands for the middle of what its bounds leave open.
+    volume_ml = max(volume.value or _half_width(volume), LEAST_ML)
+    # Exact for bounds from v/k to vk, and finite for bounds that reach zero.
+    spread = math.asinh(_half_width(volume) / volume_ml) / quantile(volume.level)
+    radius_mm = 10 * math.cbrt(3 * volume_ml / (4 * math.pi))
+    offset_spread = 3 * math.log1p(CONTOUR_OFFSET_MM / radius_mm) if volume.value else 0
+    return NormalDist(math.log(volume_ml), _widened(volume, spread, offset_spread))
+
+
+def _half_width(measurement: Measurement) -> float:
+    return (measurement.upper - measurement.lower) / 2
+
+
+def _widened(measurement: Measurement, spread: float, unseen: float) -> float:
+    return spread if measurement.calibrated else math.hypot(spread, unseen)
+
+
+def _combined(first: float, second: float, repeated: float, rescan: float) -> float:
+    return math.sqrt(first**2 + second**2 - 2 * repeated * first * second + 2 * rescan**2)

@@ -1,0 +1,82 @@
+"""Volumetry along time. Importing this imports Matplotlib, which is slow."""
+
+import math
+import textwrap
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from SegmentationUncertaintyLib.change import wording
+from SegmentationUncertaintyLib.change.summary import Change, Series, Trend
+from SegmentationUncertaintyLib.results.plots import LINE_COLORS
+
+COLUMNS = 3
+MOST_PLOTS = 6
+MOST_TIMES_MARKED = 4
+TITLE_CHARACTERS = 40
+
+
+def plotted_series(change: Change) -> list[Series]:
+    """Choose what fits the page: the headline, then what has changed or may have."""
+    stable = {one.structure for one in change.response if one.verdict == Trend.STABLE}
+    series = [one for one in change.series if one.phase != "es"]
+    series.sort(
+        key=lambda one: (
+            one.structure != change.headline,
+            len(series) > MOST_PLOTS and one.structure in stable,
+        )
+    )
+    return series[:MOST_PLOTS]
+
+
+def volumetry_figure(change: Change) -> Figure:
+    """Plot each series with its band, and the thresholds that it is judged by."""
+    plotted = plotted_series(change)
+    rows = math.ceil(len(plotted) / COLUMNS)
+    figure = Figure(figsize=(7.4, 0.8 + 1.5 * rows), layout="constrained")
+    for index, series in enumerate(plotted):
+        axes = figure.add_subplot(rows, min(len(plotted), COLUMNS), index + 1)
+        times, value, lower, upper = np.transpose(series.band(change.times))
+        axes.fill_between(times, lower, upper, color=LINE_COLORS[0], alpha=0.2, linewidth=0)
+        axes.errorbar(times, value, (value - lower, upper - value), fmt="o-", color=LINE_COLORS[0], ms=4)
+        _draw_thresholds(axes, change, series)
+        title = wording.series_label(change, series)
+        lines = textwrap.wrap(title, TITLE_CHARACTERS, max_lines=2, placeholder="…")
+        axes.set_title("\n".join(lines), fontsize=8, fontweight="bold", parse_math=False)
+        axes.set_ylabel(series.unit, fontsize=8)
+        axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
+        axes.tick_params(labelsize=7)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.set_xlabel(wording.time_label(change), fontsize=8)
+        if len(change.times) <= MOST_TIMES_MARKED:
+            axes.set_xticks(sorted(set(change.times)))
+        else:
+            axes.locator_params("x", integer=True)
+    return figure
+
+
+def _draw_thresholds(axes: Axes, change: Change, series: Series) -> None:
+    lines = {}
+    nadir = change.response_of(series.structure).nadir
+    if series.quantity == "ejection_fraction":
+        cutoffs = change.provenance["ef_cutoffs_percent"] if series.structure == "lv" else []
+        lines = {f"{cutoff:g}%": (cutoff, "0.4") for cutoff in cutoffs}
+    elif nadir is not None and (least := series.points[nadir]) and (baseline := series.points[0]):
+        increase, decrease = change.criteria.increase_percent, change.criteria.decrease_percent
+        lines = {
+            f"nadir +{increase:g}%": (least.value * (1 + increase / 100), LINE_COLORS[2]),
+            f"baseline −{decrease:g}%": (baseline.value * (1 - decrease / 100), LINE_COLORS[1]),
+        }
+    for side, (label, (height, color)) in enumerate(lines.items()):
+        if height:
+            axes.axhline(height, color=color, linestyle="--", linewidth=0.8)
+            axes.annotate(
+                label,
+                (0.08 + 0.8 * side / len(lines), height),
+                xytext=(0, 1.5),
+                xycoords=("axes fraction", "data"),
+                textcoords="offset points",
+                color=color,
+                fontsize=6.5,
+            )

@@ -1,0 +1,99 @@
+"""From one series to its changes and its verdict."""
+
+import math
+from collections.abc import Sequence
+
+from SegmentationUncertaintyLib.change.criteria import Criteria
+from SegmentationUncertaintyLib.change.error_model import (
+    chance_of_reaching,
+    ejection_difference,
+    quantile,
+    volume_ratio,
+)
+from SegmentationUncertaintyLib.change.summary import Difference, Response, Series, Trend
+
+
+def nadir_of(series: Series) -> int:
+    """Return the smallest scan before the latest."""
+    return min((one.value, scan) for scan, one in enumerate(series.points[:-1]) if one)[1]
+
+
+def differences(series: Series, repeated: Sequence[float], level: float) -> list[Difference]:
+    """`repeated` holds, for each earlier scan, the correlation of its error with the latest scan's."""
+    latest = series.points[-1]
+    if not (latest and series.points[0]):
+        return []
+    starts = {"change": 0} | ({"change_from_nadir": nadir_of(series)} if series.quantity == "volume" else {})
+    found = []
+    for name, scan in starts.items():
+        earlier = series.points[scan]
+        assert earlier
+        value = lower = upper = None
+        if series.quantity == "ejection_fraction":
+            points = ejection_difference(earlier, latest, repeated[scan])
+            value, lower, upper = (points.mean + side * quantile(level) * points.stdev for side in (0, -1, 1))
+        elif earlier.value:
+            ratio = volume_ratio(earlier, latest, repeated[scan])
+            value = 100 * (latest.value / earlier.value - 1)
+            lower, upper = (
+                100 * math.expm1(ratio.mean + side * quantile(level) * ratio.stdev) for side in (-1, 1)
+            )
+            lower = min(lower, value)
+        found.append(
+            Difference(
+                structure=series.structure,
+                phase=series.phase,
+                quantity=f"{series.quantity}_{name}",
+                unit="%" if series.quantity == "volume" else "points",
+                value=value,
+                lower=lower,
+                upper=upper,
+                level=level,
+            )
+        )
+    return found
+
+
+def judged(series: Series, repeated: Sequence[float], criteria: Criteria, new_lesion: float = 0) -> Response:
+    """Judge a series of volumes. `new_lesion` is the probability that the latest scan has one."""
+    baseline, latest = series.points[0], series.points[-1]
+    if not (baseline and latest):
+        reason = f"The {'latest' if baseline else 'baseline'} result does not have this structure."
+        return Response(structure=series.structure, verdict=Trend.INDETERMINATE, reason=reason)
+    scan = nadir_of(series)
+    nadir = series.points[scan]
+    assert nadir
+
+    increase, decrease = criteria.increase_percent, criteria.decrease_percent
+    measurable_now, measurable_before = (
+        chance_of_reaching(one, criteria.measurable_ml) for one in (latest, baseline)
+    )
+    grown = measurable_now * (1 - volume_ratio(nadir, latest, repeated[scan]).cdf(math.log1p(increase / 100)))
+    shrunk = measurable_before * volume_ratio(baseline, latest, repeated[0]).cdf(math.log1p(-decrease / 100))
+    progressed = max(grown, new_lesion)
+
+    doubt = 1 - criteria.certainty
+    growth, shrinkage = f"{increase:g}% or more above the nadir", f"{decrease:g}% or more below the baseline"
+    if grown >= criteria.certainty:
+        verdict, reason = Trend.PROGRESSION, f"It is {growth}." if nadir.value else "It has grown from zero."
+    elif new_lesion >= criteria.certainty:
+        verdict, reason = Trend.PROGRESSION, "There is a new lesion."
+    elif progressed > doubt:
+        cause = f"It may be {growth}." if grown >= new_lesion else "There may be a new lesion."
+        verdict, reason = Trend.INDETERMINATE, cause
+    elif shrunk >= criteria.certainty:
+        verdict, reason = Trend.RESPONSE, f"It is {shrinkage}." if latest.value else "It is no longer found."
+    elif shrunk + progressed > doubt:
+        verdict, reason = Trend.INDETERMINATE, f"It may be {shrinkage}."
+    elif max(measurable_now, measurable_before) < 0.5:
+        verdict, reason = Trend.STABLE, "It is absent, or too small to measure."
+    else:
+        verdict, reason = Trend.STABLE, "It passes neither threshold."
+    return Response(
+        structure=series.structure,
+        verdict=verdict,
+        reason=reason,
+        nadir=scan,
+        progression_probability=progressed,
+        response_probability=shrunk,
+    )

@@ -1,0 +1,50 @@
+"""The command that compares results along time."""
+
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import SegmentationUncertaintyLib as library
+from SegmentationUncertaintyLib.cli.arguments import Commands, Outcome, add_command
+from SegmentationUncertaintyLib.cli.display import TEXT_WIDTH, aligned
+from SegmentationUncertaintyLib.results.names import REPORT_FILE
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "change", "compare one patient's results along time", compare)
+    parser.add_argument("results", nargs="+", type=Path, metavar="RESULT", help="two or more, oldest first")
+    parser.add_argument("--dates", nargs="+", metavar="DATE", help="one for each result, such as 2024-01-31")
+    group = parser.add_argument_group("thresholds")
+    for option, name, metavar, summary in (
+        ("increase", "increase_percent", "PERCENT", "progression, from the nadir; default: 40, hearts 20"),
+        ("decrease", "decrease_percent", "PERCENT", "response, from the baseline; default: 65, hearts 20"),
+        ("measurable", "measurable_ml", "ML", "the smallest volume that counts; default: 0, brains 0.52"),
+        ("certainty", "certainty", "P", "the probability that a verdict needs; default: 0.9"),
+        ("level", "level", "LEVEL", "of the ranges of change; default: 0.9"),
+    ):
+        group.add_argument(f"--{option}", dest=name, type=float, metavar=metavar, help=summary)
+    group.add_argument(
+        "--ef-cutoffs",
+        dest="ef_cutoffs_percent",
+        nargs="+",
+        type=float,
+        metavar="PERCENT",
+        help="of LV ejection fraction; default: 35 40 50",
+    )
+
+
+def compare(**arguments: Any) -> Outcome:
+    from SegmentationUncertaintyLib.change import wording
+
+    change = library.measure_change(**arguments)
+    verdicts = [wording.verdict_header(change), *wording.verdict_rows(change)]
+    flags = [textwrap.fill(f"- {one.message}", TEXT_WIDTH, subsequent_indent="  ") for one in change.qc.flags]
+    paragraphs = [
+        wording.headline(change),
+        aligned(verdicts),
+        aligned([wording.CHANGE_HEADER, *wording.change_rows(change)]),
+        textwrap.fill(f"{wording.criteria_note(change)} {wording.bounds_note(change)}", TEXT_WIDTH),
+        "\n".join([f"{change.qc.verdict.upper()}: {wording.QC_ADVICE[change.qc.verdict]}", *flags]),
+        f"Report: {arguments['out'] / REPORT_FILE}",
+    ]
+    return "\n\n".join(paragraphs), 0

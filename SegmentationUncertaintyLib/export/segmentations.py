@@ -1,0 +1,208 @@
+"""DICOM Segmentation objects, binary and fractional.
+
+highdicom wants all segments as one dense array, on a flawless single series. Neither a CT with a hundred
+segments nor most cine studies fit that. So it lays the object out on stand-in slices of one pixel, and the
+true references and pixels then take their place.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import highdicom as hd
+import numpy as np
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.uid import MRImageStorage, generate_uid
+from pydicom.valuerep import format_number_as_ds
+
+from SegmentationUncertaintyLib import __version__
+from SegmentationUncertaintyLib.catalogue import Phase, Structure
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.export import vocabulary
+from SegmentationUncertaintyLib.export.sources import Source, SourceSlice
+from SegmentationUncertaintyLib.export.vocabulary import LONG_STRING_BYTES, PRODUCT
+from SegmentationUncertaintyLib.images.grid import Box
+from SegmentationUncertaintyLib.results.summary import Summary
+from SegmentationUncertaintyLib.results.wording import METHOD_LABELS, part_label
+from SegmentationUncertaintyLib.samples import Samples
+
+CERTAIN = 255
+MOST_PIXEL_BYTES = 2**32 - 2
+Block = tuple[np.ndarray, Box]
+"""A structure's values, and where they lie among the source's slices, rows and columns."""
+
+
+def segmentation(
+    summary: Summary, samples: Samples, phase: Phase, source: Source, *, fractional: bool, series_number: int
+) -> Dataset:
+    """Return the point estimate of one phase, or if `fractional` its probabilities."""
+    blocks = []
+    for structure in summary.structures:
+        one = samples.structures[structure.name]
+        values = np.rint(one.probability * CERTAIN) if fractional else one.estimate
+        blocks.append(_on_source(values.astype(np.uint8), one.box, source))
+    occupied = np.zeros((len(source.slices), len(blocks)), bool)
+    for index, (values, box) in enumerate(blocks):
+        occupied[box[0], index] = values.any(axis=(1, 2))
+    # Some readers reject a segment without frames, so an empty one gets a blank frame.
+    occupied[occupied.any(axis=1).argmax(), ~occupied.any(axis=0)] = True
+    if occupied.sum() * np.prod(source.grid.shape[1:]) > MOST_PIXEL_BYTES:
+        raise InputError(
+            "The segments exceed the 4 GB of a DICOM object. Analyse and export fewer at a time."
+        )
+
+    stand_ins = _stand_ins(source)
+    dataset = hd.seg.Segmentation(
+        stand_ins,
+        occupied[:, None, None, :].astype(np.uint8),
+        "FRACTIONAL" if fractional else "BINARY",
+        [_description(summary, number, one) for number, one in enumerate(summary.structures, 1)],
+        series_instance_uid=generate_uid(),
+        series_number=series_number,
+        sop_instance_uid=generate_uid(),
+        instance_number=1,
+        manufacturer=PRODUCT,
+        manufacturer_model_name=PRODUCT,
+        software_versions=__version__,
+        device_serial_number="0",
+        max_fractional_value=CERTAIN,
+        content_label="PROBABILITY" if fractional else "SEGMENTATION",
+        content_description=f"Research use only. Quality check: {summary.qc.verdict}",
+        series_description=part_label("Probabilities" if fractional else "Segmentation", phase),
+    )
+    dataset.update(source.identity)
+    frames = _refer_to_source(dataset, source, [one.SOPInstanceUID for one in stand_ins])
+    dataset.Rows, dataset.Columns = source.grid.shape[1:]
+    dataset.PixelData = _pixel_data(
+        [(blocks[segment], k) for segment, k in frames], source, bits=not fractional
+    )
+    dataset["PixelData"].VR = "OB"
+    if not fractional:
+        dataset.SegmentsOverlap = "YES" if _overlap(blocks, source) else "NO"
+    return dataset
+
+
+def _on_source(values: np.ndarray, box: Box, source: Source) -> Block:
+    sides = [box[axis] for axis in source.order]
+    for axis in source.flipped:
+        size = source.grid.shape[axis]
+        sides[axis] = slice(size - sides[axis].stop, size - sides[axis].start)
+    return np.flip(values.transpose(source.order), source.flipped), tuple(sides)
+
+
+def stand_in(source: Source) -> Dataset:
+    """Return an image of the source's study and of nobody, since highdicom logs names that it dislikes."""
+    image = Dataset()
+    image.update(dict.fromkeys(("PatientName", "PatientID", "PatientBirthDate", "PatientSex"), ""))
+    image.update(dict.fromkeys(("AccessionNumber", "StudyID", "StudyDate", "StudyTime"), ""))
+    image.StudyInstanceUID = source.identity.StudyInstanceUID
+    image.SOPClassUID = MRImageStorage
+    return image
+
+
+def _stand_ins(source: Source) -> list[Dataset]:
+    first = source.slices[0].frame
+    (step_mm,) = _decimals(source.grid.spacing_mm[:1])
+    shared = {
+        "SeriesInstanceUID": generate_uid(),
+        "FrameOfReferenceUID": source.frame_of_reference_uid,
+        "LossyImageCompression": "01" if source.is_lossy else "00",
+        "ImageOrientationPatient": _decimals(first.directions.flat),
+        "PixelSpacing": _decimals(first.spacing_mm),
+        # A voxel stands for the whole step between slices, gaps included, as it does in our volumes.
+        "SliceThickness": step_mm,
+        "SpacingBetweenSlices": step_mm,
+        "Rows": 1,
+        "Columns": 1,
+    }
+    images = [stand_in(source) for _ in source.slices]
+    for image, one in zip(images, source.slices, strict=True):
+        image.update(shared)
+        image.SOPInstanceUID = generate_uid()
+        image.ImagePositionPatient = _decimals(one.frame.position_mm)
+    return images
+
+
+def _decimals(numbers: Iterable[float]) -> list[str]:
+    return [format_number_as_ds(round(float(number), 10)) for number in numbers]
+
+
+def _description(summary: Summary, number: int, structure: Structure) -> hd.seg.SegmentDescription:
+    terms = vocabulary.structure_terms(summary.study, structure.name)
+    method = summary.provenance["conditions"]["method"]
+    description = hd.seg.SegmentDescription(
+        number,
+        vocabulary.text(structure.label, LONG_STRING_BYTES),
+        terms.category,
+        terms.type,
+        "SEMIAUTOMATIC" if summary.edits or summary.study == "mask" else "AUTOMATIC",
+        hd.AlgorithmIdentificationSequence(
+            f"{PRODUCT}: {METHOD_LABELS[method]}", codes.DCM.ArtificialIntelligence, __version__
+        ),
+        tracking_id=vocabulary.text(structure.label),
+        tracking_uid=vocabulary.tracking_uid(summary, structure.name),
+        anatomic_regions=[terms.site] if terms.site else None,
+        display_color=hd.color.CIELabColor.from_rgb(*(255 * channel for channel in structure.color)),
+    )
+    description.SegmentDescription = vocabulary.text(structure.label)
+    return description
+
+
+def _refer_to_source(dataset: Dataset, source: Source, stand_in_uids: list[str]) -> list[tuple[int, int]]:
+    """Point every reference at the true images. Returns each frame's segment and slice, from 0."""
+    slice_of = {uid: k for k, uid in enumerate(stand_in_uids)}
+    frames = []
+    for group in dataset.PerFrameFunctionalGroupsSequence:
+        derivation = group.DerivationImageSequence[0]
+        (stood_in,) = derivation.SourceImageSequence
+        k = slice_of[stood_in.ReferencedSOPInstanceUID]
+        derivation.SourceImageSequence = [_frame_reference(source.slices[k], stood_in)]
+        frames.append((group.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1, k))
+
+    by_series = defaultdict(list)
+    for image in source.images():
+        by_series[image.SeriesInstanceUID].append(_reference(image))
+    dataset.SourceImageSequence = [_reference(image) for image in source.images()]
+    dataset.ReferencedSeriesSequence = [Dataset() for _ in by_series]
+    for item, (series_uid, references) in zip(
+        dataset.ReferencedSeriesSequence, by_series.items(), strict=True
+    ):
+        item.SeriesInstanceUID, item.ReferencedInstanceSequence = series_uid, references
+    return frames
+
+
+def _reference(image: Dataset) -> Dataset:
+    item = Dataset()
+    item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID = image.SOPClassUID, image.SOPInstanceUID
+    return item
+
+
+def _frame_reference(one: SourceSlice, stood_in: Dataset) -> Dataset:
+    item = _reference(one.image)
+    item.PurposeOfReferenceCodeSequence = stood_in.PurposeOfReferenceCodeSequence
+    item.SpatialLocationsPreserved = "YES"
+    if one.frame_number:
+        item.ReferencedFrameNumber = one.frame_number
+    return item
+
+
+def _pixel_data(frames: list[tuple[Block, int]], source: Source, *, bits: bool) -> bytes:
+    chunks = []
+    # Bits run on from frame to frame, and eight frames always end on a whole byte.
+    for start in range(0, len(frames), 8):
+        batch = frames[start : start + 8]
+        planes = np.zeros((len(batch), *source.grid.shape[1:]), np.uint8)
+        for plane, ((values, box), k) in zip(planes, batch, strict=True):
+            if box[0].start <= k < box[0].stop:
+                plane[box[1:]] = values[k - box[0].start]
+        chunks.append((np.packbits(planes, bitorder="little") if bits else planes).tobytes())
+    return b"".join([*chunks, bytes(sum(map(len, chunks)) % 2)])
+
+
+def _overlap(blocks: list[Block], source: Source) -> bool:
+    taken = np.zeros(source.grid.shape, np.uint8)
+    for values, box in blocks:
+        if (taken[box] & values).any():
+            return True
+        taken[box] |= values
+    return False

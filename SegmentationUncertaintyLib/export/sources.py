@@ -1,0 +1,230 @@
+"""The DICOM images on which a result lies."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import permutations, product
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.uid import UID, generate_uid
+from pydicom.valuerep import DA, TM
+
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.dicom.frames import Frame, opened
+from SegmentationUncertaintyLib.images.dicom.pixels import read_voxels
+from SegmentationUncertaintyLib.images.dicom.stacks import Stack, find_cine, find_volume
+from SegmentationUncertaintyLib.images.files import HEADER_READERS, refusing
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.results.sampled import Sampled
+
+# The inputs on whose grid its results lie, in order of precedence.
+GRID_INPUTS = ("t1c", "flair", "t2", "t1", "cine", "image")
+# Slicer and converters round positions, and even out the steps between slices.
+SAME_POSITION_VOXELS = 0.2
+REQUIRED_TEXTS = ("PatientName", "PatientID", "StudyID", "AccessionNumber", "ReferringPhysicianName")
+OPTIONAL_TEXTS = ("IssuerOfPatientID", "StudyDescription")
+POSSIBLE_FORMATS = (
+    "The result folder already holds what is possible without DICOM: the segmentation as .seg.nrrd, the "
+    "probabilities as NRRD, measurements.csv and report.html."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class SourceSlice:
+    """`image` holds the UIDs of the slice's file. `frame_number` counts from 1, in a multi-frame file."""
+
+    frame: Frame
+    image: Dataset
+    frame_number: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One phase's slices.
+
+    Attributes
+    ----------
+    order, flipped
+        `np.flip(voxels.transpose(order), flipped)` carries an array of the result onto `grid`.
+    identity
+        The patient and the study, which the exported files repeat.
+    """
+
+    slices: list[SourceSlice]
+    grid: Grid
+    order: tuple[int, ...]
+    flipped: tuple[int, ...]
+    identity: Dataset
+    frame_of_reference_uid: str
+    is_lossy: bool
+    notes: list[str]
+
+    def images(self) -> list[Dataset]:
+        return list({one.image.SOPInstanceUID: one.image for one in self.slices}.values())
+
+
+def find_sources(result: Path, sampled: Sampled, given: list[Path]) -> dict[Phase, Source]:
+    """Find each phase's slices among the `given` series, or without any in what was analysed."""
+    phases = list(sampled.phases)
+    paths = given or _analysed(result, sampled)
+    if len(paths) > len(phases):
+        raise InputError(
+            f"{len(paths)} sources were given. Give the one series on whose grid the result lies."
+        )
+    is_cine = len(paths) < len(phases)
+    volumes = [volume for path in paths for volume in _volumes(path, sampled, is_cine=is_cine)]
+    if sampled.curve and is_cine:
+        if len(volumes) != (count := len(next(iter(sampled.curve.volumes_ml.values())))):
+            raise InputError(
+                f"{paths[0]} has {len(volumes)} phases, but the analysed cine had {count}. Give that one."
+            )
+        volumes = [volumes[sampled.curve.ed_frame], volumes[sampled.curve.es_frame]]
+    elif given and len(phases) > 1:
+        volumes = _most_alike(volumes, sampled)
+    return {
+        phase: _source(*volume, sampled.phases[phase].grid)
+        for phase, volume in zip(phases, volumes, strict=True)
+    }
+
+
+def _analysed(result: Path, sampled: Sampled) -> list[Path]:
+    sources = sampled.sources
+    paths = [sources[phase] for phase in sampled.phases if phase in sources]
+    paths = paths or [sources[name] for name in GRID_INPUTS if name in sources][:1]
+    if not paths or not all(path.exists() for path in paths):
+        raise InputError(
+            f"The images that {result} was computed from are not known, or no longer there. Name their DICOM "
+            f"folder with --source. {POSSIBLE_FORMATS}"
+        )
+    return paths
+
+
+def _volumes(path: Path, sampled: Sampled, *, is_cine: bool) -> list[tuple[Path, Stack]]:
+    """Return each time point of the series, once it is known to lie where the result does."""
+    if path.is_file() and any(path.name.lower().endswith(suffixes) for suffixes in HEADER_READERS):
+        raise InputError(
+            f"{path} is not DICOM, so it has no patient, study or images for a DICOM object to refer to. If "
+            f"it was converted from DICOM, name that folder with --source. {POSSIBLE_FORMATS}"
+        )
+    with refusing(path):
+        if not path.exists():
+            raise InputError("there is no such file or folder. Check the path.")
+        folder = path.parent if path.name.upper() == "DICOMDIR" else path
+        stack = find_cine(folder) if is_cine else find_volume(folder)
+        grid = next(iter(sampled.phases.values())).grid
+        if not any(_reorderings(grid, stack.grid)):
+            raise InputError(
+                f"its geometry ({_described(stack.grid)}) is not the result's ({_described(grid)}) in size, "
+                "position or direction. Give the series that was analysed: for a brain, the first that was "
+                "given among T1c, FLAIR, T2 and T1."
+            )
+    return [(path, Stack([frames], stack.grid)) for frames in stack.frames]
+
+
+def _reorderings(grid: Grid, target: Grid) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
+    """Yield the order and flips of axes, if any, that put every voxel of `grid` on one of `target`."""
+    corners = target.to_index(target.corners_lps_mm())
+    for order, flips in product(permutations(range(3)), product((False, True), repeat=3)):
+        flipped = tuple(axis for axis in range(3) if flips[axis])
+        turned = grid.reordered(order, flipped)
+        if np.abs(target.to_index(turned.corners_lps_mm()) - corners).max() < SAME_POSITION_VOXELS and (
+            turned.shape == target.shape
+        ):
+            yield order, flipped
+
+
+def _described(grid: Grid) -> str:
+    sizes = "×".join(map(str, grid.shape[::-1]))
+    return f"{sizes} voxels of {'×'.join(f'{mm:.3g}' for mm in grid.spacing_mm[::-1])} mm"
+
+
+def _most_alike(volumes: list[tuple[Path, Stack]], sampled: Sampled) -> list[tuple[Path, Stack]]:
+    """Tell the phases by their pixels, as a result of two stacks does not know where they came from."""
+    stored = [next(iter(one.values())) for one in sampled.backdrops.values()]
+    likeness = []
+    for path, stack in volumes:
+        with refusing(path):
+            image = Image(read_voxels(stack)[0].astype(np.float32), stack.grid)
+        row = []
+        for one in stored:
+            unclipped = (one.voxels > 0) & (one.voxels < 255)
+            row.append(np.corrcoef(image.resampled(one.grid).voxels[unclipped], one.voxels[unclipped])[0, 1])
+        likeness.append(row)
+    return [volumes[index] for index in np.argmax(likeness, axis=0)]
+
+
+def _source(path: Path, stack: Stack, grid: Grid) -> Source:
+    (frames,) = stack.frames
+    headers: dict[Path, Dataset] = {}
+    with refusing(path):
+        for file in dict.fromkeys(frame.path for frame in frames):
+            with opened(file, defer_size=4096) as dataset:
+                headers[file] = _header(dataset)
+        with opened(frames[0].path, defer_size=4096) as dataset:
+            identity = _identity(dataset)
+
+    notes = []
+    frames_of_reference = {header.FrameOfReferenceUID for header in headers.values()}
+    if len(frames_of_reference) > 1 or not all(frames_of_reference):
+        notes.append(
+            "The source images share no frame of reference, so a viewer may need to match the segmentation "
+            "to them by the images that it refers to."
+        )
+    uids = [one.value for header in headers.values() for one in header if one.VR == "UI" and one.value]
+    if not all(uid.is_valid for uid in uids):
+        notes.append(
+            "The source has invalid UIDs. References must repeat them, and a strict archive may object."
+        )
+    slices = [
+        SourceSlice(
+            frame, headers[frame.path], frame.index + 1 if headers[frame.path].NumberOfFrames else None
+        )
+        for frame in frames
+    ]
+    return Source(
+        slices,
+        stack.grid,
+        *next(_reorderings(grid, stack.grid)),
+        identity,
+        frame_of_reference_uid=slices[0].image.FrameOfReferenceUID or generate_uid(),
+        is_lossy=any(header.LossyImageCompression == "01" for header in headers.values()),
+        notes=notes,
+    )
+
+
+def _header(dataset: Dataset) -> Dataset:
+    header = Dataset()
+    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID"):
+        if not dataset.get(keyword):
+            raise InputError(
+                f"an image has no {keyword}, so nothing can refer to it. Export the series again."
+            )
+        setattr(header, keyword, dataset.get(keyword))
+    header.FrameOfReferenceUID = UID(dataset.get("FrameOfReferenceUID") or "")
+    header.LossyImageCompression = dataset.get("LossyImageCompression")
+    # Some single images carry this attribute, but a frame number may point only into a multi-frame one.
+    header.NumberOfFrames = (
+        dataset.get("NumberOfFrames")
+        if "SharedFunctionalGroupsSequence" in dataset or (dataset.get("NumberOfFrames") or 1) > 1
+        else None
+    )
+    return header
+
+
+def _identity(dataset: Dataset) -> Dataset:
+    """Copy the patient and the study. What anonymisation has left invalid stays blank."""
+    identity = Dataset()
+    identity.SpecificCharacterSet = "ISO_IR 192"
+    identity.StudyInstanceUID = dataset.StudyInstanceUID
+    for keyword in (*REQUIRED_TEXTS, *filter(dataset.get, OPTIONAL_TEXTS)):
+        setattr(identity, keyword, str(dataset.get(keyword) or ""))
+    identity.PatientSex = dataset.get("PatientSex") if dataset.get("PatientSex") in ("M", "F", "O") else ""
+    for keyword, kind in (("PatientBirthDate", DA), ("StudyDate", DA), ("StudyTime", TM)):
+        setattr(identity, keyword, "")
+        with suppress(ValueError):
+            setattr(identity, keyword, str(kind(dataset.get(keyword)) or ""))
+    return identity

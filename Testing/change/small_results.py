@@ -1,0 +1,53 @@
+"""Small result folders of known content, made without sampling."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from SegmentationUncertaintyLib.calibration.conditions import Conditions
+from SegmentationUncertaintyLib.catalogue import structure
+from SegmentationUncertaintyLib.images.grid import bounding_box
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.results.result import write_result
+from SegmentationUncertaintyLib.results.sampled import Sampled
+from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.studies.conclusion import conclude
+
+
+def structure_samples(mask):
+    """Return samples that all equal `mask`, and probabilities that fade across its edge."""
+    probability = ndimage.uniform_filter(mask.astype(np.float32), 3).clip(0, 1).round(4)
+    box = bounding_box(probability > 0)
+    return StructureSamples.from_masks(np.array([mask[box]] * 2), mask[box], probability[box], box)
+
+
+def small_result(out, study, masks, images, *, method="crf", calibrated_share=None, **others):
+    """`masks` is by phase and name, `images` by phase. Bounds may be set to plus or minus a share."""
+    sampled = Sampled(
+        conditions=Conditions(study=study, method=method, model=None, inputs=["t1c"], settings={}),
+        structures=[structure(name, place) for place, name in enumerate(next(iter(masks.values())))],
+        phases={
+            phase: Samples(images[phase].grid, {name: structure_samples(one) for name, one in named.items()})
+            for phase, named in masks.items()
+        },
+        slice_axis=0,
+        backdrops={
+            phase: {"t1c": replace(image, voxels=image.voxels.astype(np.uint8))}
+            for phase, image in images.items()
+        },
+        **others,
+    )
+    result = conclude(sampled, Options(), [])
+    if calibrated_share:
+        result.summary.measurements[:] = [
+            replace(
+                one,
+                lower=one.value * (1 - calibrated_share),
+                upper=one.value * (1 + calibrated_share),
+                calibrated=True,
+            )
+            for one in result.summary.measurements
+        ]
+    write_result(result, out)
+    return out

@@ -1,0 +1,212 @@
+import csv
+import json
+import subprocess
+import sys
+from itertools import count
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from SegmentationUncertaintyLib.change import wording
+from SegmentationUncertaintyLib.change.follow_up import measure_change
+from SegmentationUncertaintyLib.change.summary import read_change
+from SegmentationUncertaintyLib.cli.main import main
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.quality.flags import Flag, Severity
+from Testing.change.small_results import small_result
+
+GRID = Grid.axial((36, 48, 42), (3, 3, 3))
+MIDDLE_MM = GRID.to_lps_mm(np.array(GRID.shape) / 2)
+TUMOR = ((22, 15, 5), 18)
+SATELLITE = ((-25, -28, -8), 8)
+
+
+def head(balls, *, patient=0, day=0, bright=None):
+    """Return a textured head and the mask of `balls`. Each day has its own pose, coordinates and noise."""
+    turn = Rotation.from_euler("xz", (4 * day, -6 * day), degrees=True).as_matrix()
+    points_mm = (GRID.to_lps_mm(np.indices(GRID.shape).transpose(1, 2, 3, 0)) - MIDDLE_MM) @ turn + 2 * day
+
+    def inside(balls):
+        each = [np.linalg.norm(points_mm - centre, axis=-1) < radius for centre, radius in balls]
+        return np.any([np.zeros(GRID.shape, bool), *each], axis=0)
+
+    folds = ndimage.gaussian_filter(np.random.default_rng(patient).normal(size=GRID.shape), 0.9)
+    indices = GRID.to_index(points_mm + MIDDLE_MM).transpose(3, 0, 1, 2)
+    voxels = 110 + 20 * ndimage.map_coordinates(folds / folds.std(), indices, order=1)
+    voxels += np.random.default_rng(100 + day).normal(0, 4, GRID.shape)
+    voxels[inside(balls if bright is None else bright)] = 220
+    brain = np.linalg.norm(points_mm / (52, 64, 44), axis=-1) < 1
+    affine = GRID.index_to_lps.copy()
+    affine[:3, 3] += 70 * day
+    return Image(np.clip(voxels, 1, 255) * brain, Grid(GRID.shape, affine)), inside(balls)
+
+
+@pytest.fixture(scope="module")
+def result(tmp_path_factory):
+    folders = (tmp_path_factory.getbasetemp() / f"Secret scan {number}" for number in count())
+
+    def make(balls, *, study="brain", names=("enhancing_tumor",), patient=0, day=0, bright=None, **others):
+        image, mask = head(balls, patient=patient, day=day, bright=bright)
+        masks = {None: dict.fromkeys(names, mask)}
+        return small_result(next(folders), study, masks, {None: image}, calibrated_share=0.2, **others)
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def baseline(result):
+    return result([TUMOR])
+
+
+@pytest.fixture(scope="module")
+def doubled(result):
+    return result([(TUMOR[0], 18 * 2 ** (1 / 3))], day=1)
+
+
+def codes(change):
+    return {flag.code for flag in change.qc.flags}
+
+
+def test_a_repeat_in_another_position_is_stable_and_unflagged(result, baseline):
+    change = measure_change([baseline, result([TUMOR], day=1)])
+    assert change.response[0].verdict == "stable"
+    assert not change.new_lesions
+    assert not change.qc.flags
+
+
+def test_the_command_writes_the_contract(baseline, doubled, tmp_path, capsys):
+    out = tmp_path / "out"
+    assert (
+        main(
+            [
+                "change",
+                str(baseline),
+                str(doubled),
+                "--dates",
+                "31.01.2024",
+                "1 March 2024",
+                "--out",
+                str(out),
+            ]
+        )
+        == 0
+    )
+    stored = json.loads((out / "result.json").read_text())
+    assert [(one["structure"], one["verdict"]) for one in stored["response"]] == [
+        ("enhancing_tumor", "progression")
+    ]
+    assert [one["quantity"] for one in stored["measurements"]] == [
+        "volume_change",
+        "volume_change_from_nadir",
+    ]
+    for one in stored["measurements"]:
+        assert one["value"] == pytest.approx(100, abs=6)
+        assert (one["unit"], one["calibrated"]) == ("%", False)
+    with (out / "measurements.csv").open() as stream:
+        assert [list(row) for row in csv.DictReader(stream)] == [list(one) for one in stored["measurements"]]
+    for text in (capsys.readouterr().out, (out / "report.html").read_text(encoding="utf-8")):
+        assert "size criterion met for progression" in text
+        assert "not calibrated" in " ".join(text.split())
+    assert not any(b"Secret" in path.read_bytes() for path in out.iterdir())
+
+    change = read_change(out)
+    assert json.loads(change.to_json()) == stored
+    time, value, lower, upper = change.series[0].band(change.times)[1]
+    assert (time, lower, upper) == pytest.approx((30, 0.8 * value, 1.2 * value))
+
+
+def test_a_new_lesion_is_progression_though_the_volume_is_stable(result, baseline):
+    later = result([TUMOR, SATELLITE], day=1)
+    change = measure_change([baseline, later])
+    assert change.measurements[0].upper < 40
+    assert change.response[0].verdict == "progression"
+    (lesion,) = change.new_lesions
+    image, mask = head([SATELLITE], day=1)
+    assert lesion.position_lps_mm == pytest.approx(image.grid.to_lps_mm(np.argwhere(mask).mean(axis=0)))
+    assert "new_lesion" in codes(change)
+
+    known = measure_change([later, result([TUMOR, SATELLITE], day=-1)])
+    assert known.response[0].verdict == "stable"
+
+
+def test_a_lesion_that_was_only_overlooked_is_no_progression(result):
+    overlooked = result([TUMOR], bright=[TUMOR, SATELLITE])
+    change = measure_change([overlooked, result([TUMOR, SATELLITE], day=1)])
+    assert change.response[0].verdict == "indeterminate"
+
+
+def test_a_zero_baseline_has_no_percentage(result, doubled, tmp_path):
+    change = measure_change([result([]), doubled], out=tmp_path)
+    assert [one.value for one in change.measurements] == [None, None]
+    assert change.response[0].verdict == "progression"
+    assert "from zero" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("unlike", "code"), [({"patient": 1}, "different_patients"), ({"method": "unet"}, "different_methods")]
+)
+def test_other_patients_and_methods_are_warned_of_and_share_no_error(result, baseline, unlike, code):
+    change = measure_change([baseline, result([TUMOR], day=1, **unlike)])
+    assert code in codes(change)
+    assert change.qc.verdict == "review"
+    assert change.measurements[0].upper > 25
+
+
+def test_a_failed_scan_gives_no_verdict(result, doubled):
+    change = measure_change([result([TUMOR], flags=[Flag("blank", "Blank.", Severity.FAIL)]), doubled])
+    assert (change.qc.verdict, change.response[0].verdict) == ("fail", "indeterminate")
+
+
+def test_segments_are_matched_by_name_which_stays_text(result, tmp_path):
+    odd = "=<b>$x^$</b>"
+    first = result([TUMOR], study="mask", names=["gone", odd])
+    change = measure_change([first, result([TUMOR], study="mask", names=[odd, "new"], day=1)], out=tmp_path)
+    verdicts = {one.structure: one.verdict for one in change.response}
+    assert verdicts == {"gone": "indeterminate", odd: "stable", "new": "progression"}
+    assert "structure_absent" in codes(change)
+    assert "RANO" not in wording.headline(change)
+    assert odd not in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert f"'{odd}" in (tmp_path / "measurements.csv").read_text()
+
+
+def test_a_heart_is_judged_at_end_diastole_and_its_ejection_fraction_followed(tmp_path):
+    folders = []
+    for day, (ed_mm, es_mm) in enumerate([(30, 22), (35, 30)]):
+        (image, ed), (_, es) = (head([((0, 0, 0), radius_mm)], day=day) for radius_mm in (ed_mm, es_mm))
+        masks, images = {"ed": {"lv": ed}, "es": {"lv": es}}, {"ed": image, "es": image}
+        folders.append(small_result(tmp_path / str(day), "cardiac", masks, images, calibrated_share=0.1))
+    change = measure_change(folders, out=tmp_path / "out")
+    by_key = {(one.phase, one.quantity): one.value for one in change.measurements}
+    assert by_key["ed", "volume_change"] == pytest.approx(100 * ((35 / 30) ** 3 - 1), abs=3)
+    assert by_key[None, "ejection_fraction_change"] == pytest.approx(
+        100 * ((22 / 30) ** 3 - (30 / 35) ** 3), abs=2
+    )
+    assert [(one.structure, one.verdict) for one in change.response] == [("lv", "progression")]
+    assert "ef_straddles_cutoff" in codes(change)
+
+
+def test_what_cannot_be_compared_is_refused(result, baseline, doubled, tmp_path):
+    for results, options, words in (
+        ([baseline], {}, "Give 2 to"),
+        ([baseline, tmp_path], {}, "is no result"),
+        ([baseline, result([TUMOR], study="mask")], {}, "results of one kind"),
+        ([baseline, result([TUMOR], names=["whole_tumor"])], {}, "no structure in common"),
+        ([baseline, doubled], {"out": doubled, "overwrite": True}, "one of the results"),
+    ):
+        with pytest.raises(InputError, match=words):
+            measure_change(results, **options)
+    with pytest.raises(InputError, match="holds no comparison"):
+        read_change(baseline)
+
+
+def test_reading_a_comparison_imports_nothing_slow():
+    modules = ", ".join(
+        f"SegmentationUncertaintyLib.change.{name}" for name in ("wording", "cutoffs", "dates")
+    )
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, {modules}; assert 'numpy' not in sys.modules"], check=True
+    )

@@ -1,0 +1,122 @@
+import math
+
+import numpy as np
+import pytest
+
+from SegmentationUncertaintyLib.change import error_model
+from SegmentationUncertaintyLib.change.criteria import criteria_for
+from SegmentationUncertaintyLib.change.cutoffs import cutoff_flags
+from SegmentationUncertaintyLib.change.summary import Series
+from SegmentationUncertaintyLib.change.verdicts import differences, judged
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.results.summary import Measurement
+
+REPEATED = [error_model.REPEATED_BY_A_METHOD] * 5
+RANO = criteria_for("brain")
+
+
+def measured(value, lower, upper, *, calibrated=True, structure="tumor", quantity="volume"):
+    bounds = {"value": value, "lower": lower, "upper": upper, "level": 0.9, "calibrated": calibrated}
+    return Measurement(structure, None, quantity, unit="mL", **bounds)
+
+
+def series(*volumes_ml, factor=1.25, calibrated=True):
+    points = [measured(one, one / factor, one * factor, calibrated=calibrated) for one in volumes_ml]
+    return Series(structure="tumor", phase=None, quantity="volume", unit="mL", points=points)
+
+
+@pytest.mark.parametrize(
+    ("volumes_ml", "verdict"),
+    [
+        ((20, 21), "stable"),
+        ((20, 40), "progression"),
+        ((20, 28), "indeterminate"),
+        ((20, 4), "response"),
+        ((20, 7), "indeterminate"),
+        ((20, 0), "response"),
+        ((0, 5), "progression"),
+        ((0, 0), "stable"),
+        ((0.02, 0.2), "stable"),
+        ((0, 0.52), "indeterminate"),
+        ((40, 3, 8), "progression"),
+        ((40, 8, 3), "response"),
+        ((40, 0, 3), "progression"),
+    ],
+)
+def test_verdicts_follow_volumetric_rano(volumes_ml, verdict):
+    assert judged(series(*volumes_ml), REPEATED, RANO).verdict == verdict
+
+
+def test_growth_is_from_the_nadir_and_null_from_zero():
+    assert [one.value for one in differences(series(40, 10, 20, 30), REPEATED, 0.9)] == [-25, 200]
+    from_baseline, from_nadir = differences(series(40, 0, 10), REPEATED, 0.9)
+    assert from_baseline.value == -75
+    assert (from_nadir.value, from_nadir.lower, from_nadir.upper) == (None, None, None)
+
+
+def test_range_and_probability_equal_a_simulation_of_the_errors():
+    random = np.random.default_rng(0)
+    shared, *own = random.normal(size=(3, 200_000))
+    errors = math.log(1.25) / 1.6449 * (math.sqrt(0.8) * shared + math.sqrt(0.2) * np.array(own))
+    errors += random.normal(0, error_model.RESCAN_VOLUME_SPREAD, errors.shape)
+    percents = 100 * (1.3 * np.exp(errors[1] - errors[0]) - 1)
+
+    change = differences(series(20, 26), [0.8], 0.9)[0]
+    assert (change.lower, change.upper) == pytest.approx(np.percentile(percents, (5, 95)), abs=0.3)
+    chance = judged(series(20, 26), [0.8], RANO).progression_probability
+    assert chance == pytest.approx(np.mean(percents >= 40), abs=0.005)
+
+
+def test_any_bounds_give_a_range_around_the_value_and_probabilities():
+    random = np.random.default_rng(1)
+    for _ in range(500):
+        values = 10 ** random.uniform(-3, 3, 3) * (random.random(3) > 0.2)
+        points = [
+            measured(
+                one, one * random.integers(2), one + random.choice([0, 5]), calibrated=random.random() > 0.5
+            )
+            for one in values.tolist()
+        ]
+        volumes = Series(structure="tumor", phase=None, quantity="volume", unit="mL", points=points)
+        for one in differences(volumes, REPEATED, 0.9):
+            assert not one.calibrated
+            assert one.value is None or -100 <= one.lower <= one.value <= one.upper < math.inf
+        response = judged(volumes, REPEATED, RANO)
+        assert 0 <= response.progression_probability <= 1
+        assert 0 <= response.response_probability <= 1
+
+
+def test_narrow_sample_ranges_are_not_believed():
+    assert judged(series(5, 8, factor=1.01), REPEATED, RANO).verdict == "progression"
+    assert judged(series(5, 8, factor=1.01, calibrated=False), REPEATED, RANO).verdict == "indeterminate"
+
+
+def test_errors_that_do_not_repeat_leave_more_open():
+    assert judged(series(20, 23), REPEATED, RANO).verdict == "stable"
+    assert judged(series(20, 23), [0], RANO).verdict == "indeterminate"
+
+
+def test_thresholds_are_editable_and_checked():
+    assert (
+        judged(series(20, 28), REPEATED, criteria_for("brain", increase_percent=15)).verdict == "progression"
+    )
+    assert judged(series(20, 8), REPEATED, criteria_for("brain", decrease_percent=50)).verdict == "response"
+    for wrong in ({"decrease_percent": -65}, {"increase_percent": math.nan}, {"certainty": 90}):
+        with pytest.raises(InputError, match=next(iter(wrong))):
+            criteria_for("brain", **wrong)
+
+
+def test_only_lv_bounds_that_straddle_a_cutoff_are_noted():
+    def flags(lower, upper, structure="lv", **cutoffs):
+        bounds = measured(
+            lower + 1, lower, upper, calibrated=False, structure=structure, quantity="ejection_fraction"
+        )
+        return cutoff_flags([bounds, measured(40, 30, 60, structure="lv")], **cutoffs)
+
+    (flag,) = flags(33, 42)
+    assert flag.severity == "note"
+    assert all(words in flag.message for words in ("35%", "40%", "sample range"))
+    assert "50%" not in flag.message
+    assert not flags(41, 49)
+    assert not flags(33, 42, "rv")
+    assert flags(41, 49, cutoffs_percent=[45])

@@ -1,0 +1,270 @@
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import highdicom as hd
+import numpy as np
+import pydicom
+import pytest
+
+from SegmentationUncertaintyLib.cli.main import main
+from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.export.dicom import export_dicom
+from SegmentationUncertaintyLib.images.cine import Cine
+from SegmentationUncertaintyLib.images.files import read_cine
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.results.summary import VolumeCurve, read_summary
+from Testing.change.small_results import small_result, structure_samples
+from Testing.images import dicom_series
+from Testing.images.dicom_series import cine_series, enhanced, save, series
+from Testing.images.volumes import oblique_grid, stored_as
+
+# Pixels of 0.7 by 1.3 mm, in a matrix whose bits do not end on a byte.
+GRID = oblique_grid((6, 11, 15))
+BRIGHT = {"whole_tumor": 150, "tumor_core": 200, "enhancing_tumor": 300}
+
+
+def scan(seed=0):
+    """Return noise, in which the structures are what is brighter than a threshold."""
+    voxels = np.random.default_rng(seed).integers(1, 140, GRID.shape, np.int16)
+    voxels[1:4, 2:7, 3:13] += np.random.default_rng(seed + 1).integers(0, 115, (3, 5, 10), np.int16)
+    return Image(voxels, GRID)
+
+
+def result_of(out, images, study="brain", thresholds=BRIGHT, **others):
+    masks = {
+        phase: {name: image.voxels > least for name, least in thresholds.items()}
+        for phase, image in images.items()
+    }
+    return small_result(out, study, masks, images, **others)
+
+
+def heart_of(out, ed, es, **others):
+    return result_of(out, {"ed": ed, "es": es}, "cardiac", {"lv": 150, "myocardium": 200}, **others)
+
+
+def curve(count, ed_frame, es_frame):
+    volumes_ml = {"lv": [[1.0, 1.0, 1.0]] * count}
+    return VolumeCurve(times_ms=None, volumes_ml=volumes_ml, ed_frame=ed_frame, es_frame=es_frame)
+
+
+def overlaid(path, datasets):
+    """Yield each frame's segment number and pixels, with the pixels of the source image that it refers to."""
+    by_uid = {one.SOPInstanceUID: one for one in datasets}
+    seg = hd.seg.segread(path)
+    shared = seg.SharedFunctionalGroupsSequence[0]
+    frames = seg.pixel_array.reshape(-1, seg.Rows, seg.Columns)
+    for group, pixels in zip(seg.PerFrameFunctionalGroupsSequence, frames, strict=True):
+        (reference,) = group.DerivationImageSequence[0].SourceImageSequence
+        source = plane = measures = place = by_uid[reference.ReferencedSOPInstanceUID]
+        under = source.pixel_array
+        if number := reference.get("ReferencedFrameNumber"):
+            under = under[number - 1]
+            place = source.PerFrameFunctionalGroupsSequence[number - 1].PlanePositionSequence[0]
+            plane = source.SharedFunctionalGroupsSequence[0].PlaneOrientationSequence[0]
+            measures = source.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+        for ours, theirs, keyword in (
+            (group.PlanePositionSequence[0], place, "ImagePositionPatient"),
+            (shared.PlaneOrientationSequence[0], plane, "ImageOrientationPatient"),
+            (shared.PixelMeasuresSequence[0], measures, "PixelSpacing"),
+        ):
+            np.testing.assert_allclose(list(ours[keyword].value), list(theirs[keyword].value), atol=1e-5)
+        yield group.SegmentIdentificationSequence[0].ReferencedSegmentNumber, pixels, under
+
+
+def assert_overlays(path, datasets, image, thresholds):
+    found = dict.fromkeys(range(1, len(thresholds) + 1), 0)
+    for number, pixels, under in overlaid(path, datasets):
+        np.testing.assert_array_equal(pixels, under > thresholds[number - 1])
+        found[number] += int(pixels.sum())
+    assert list(found.values()) == [np.count_nonzero(image.voxels > least) for least in thresholds]
+
+
+def validation_errors(files):
+    if not shutil.which("dciodvfy"):
+        pytest.skip("dciodvfy, of Debian's dicom3tools, is absent")
+    runs = [
+        subprocess.run(["dciodvfy", path], capture_output=True, text=True, errors="replace") for path in files
+    ]
+    assert all("Segmentation" in run.stderr or "ComprehensiveSR" in run.stderr for run in runs)
+    return [line for run in runs for line in run.stderr.splitlines() if line.startswith("Error")]
+
+
+@pytest.fixture(scope="module")
+def brain(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("brain")
+    datasets = series(scan(), SpecificCharacterSet="ISO_IR 100", PatientName="Sécret^Name")
+    sources = {"t2": folder / "gone", "t1c": save(datasets, folder / "t1c")}
+    result = result_of(folder / "result", {None: scan()}, sources=sources, calibrated_share=0.25)
+    return result, datasets, export_dicom(result, out=folder / "out")
+
+
+@pytest.fixture(scope="module")
+def cine():
+    return Cine(np.array([scan(seed).voxels for seed in range(0, 8, 2)]), GRID, np.arange(4) * 50.0)
+
+
+def test_a_brain_reads_back_onto_its_source_images(brain):
+    _, datasets, exported = brain
+    binary, fractional, _ = exported.files
+    assert_overlays(binary, datasets, scan(), list(BRIGHT.values()))
+    assert pydicom.dcmread(binary).SegmentsOverlap == "YES"
+    assert not exported.notes
+
+    uids = [one.SOPInstanceUID for one in datasets]
+    read = hd.seg.segread(fractional).get_pixels_by_source_instance(
+        uids, assert_missing_frames_are_empty=True
+    )
+    for index, least in enumerate(BRIGHT.values()):
+        one = structure_samples(scan().voxels > least)
+        np.testing.assert_allclose(read[..., index], one.on_grid(one.probability, GRID), atol=0.51 / 255)
+
+
+def test_every_file_is_valid_and_filed_under_the_source_study(brain):
+    files = brain[2].files
+    for dataset in map(pydicom.dcmread, files):
+        assert (dataset.PatientName, dataset.PatientID) == ("Sécret^Name", dicom_series.PATIENT_ID)
+        assert (dataset.StudyInstanceUID, dataset.StudyDate) == (dicom_series.STUDY_UID, "20200304")
+    assert pydicom.dcmread(files[0]).FrameOfReferenceUID == dicom_series.FRAME_OF_REFERENCE_UID
+    assert validation_errors(files) == []
+
+
+def test_the_report_holds_each_volume_with_its_distances_and_its_segment(brain):
+    result, _, exported = brain
+    seg = hd.seg.segread(exported.files[0])
+    groups = hd.sr.srread(exported.files[-1]).content.get_volumetric_roi_measurement_groups()
+    for number, (group, expected) in enumerate(
+        zip(groups, read_summary(result).measurements, strict=True), 1
+    ):
+        assert group.referenced_segment.referenced_sop_instance_uid == seg.SOPInstanceUID
+        assert group.referenced_segment.referenced_segment_numbers == [number]
+        assert group.tracking_uid == seg.get_segment_description(number).tracking_uid
+        (volume,) = group.get_measurements()
+        assert (volume.value, volume.unit.value) == (pytest.approx(expected.value), "ml")
+        properties = {item.name.value: item for item in volume[0].ContentSequence}
+        for code in ("371886008", "371885007"):
+            assert properties[code].value == pytest.approx(0.25 * expected.value)
+            assert properties[code].unit.value == "ml"
+        assert properties["121106"].value.startswith("90% confidence interval")
+
+
+@pytest.mark.parametrize("multi_frame", [False, True])
+def test_a_result_stored_flipped_and_permuted_overlays_a_named_source(tmp_path, multi_frame):
+    result = result_of(tmp_path / "result", {None: stored_as(scan(), (2, 0, 1), (0, 2))})
+    datasets = series(scan())[::-1]
+    datasets = [enhanced(datasets)] if multi_frame else datasets
+    source, out = save(datasets, tmp_path / "source"), tmp_path / "out"
+    assert main(["export", str(result), "--dicom", "--source", str(source), "--out", str(out)]) == 0
+    assert_overlays(out / "segmentation.dcm", datasets, scan(), list(BRIGHT.values()))
+    report = (out / "measurements.dcm").read_bytes()
+    assert b"90% sample range" in report
+    assert b"confidence" not in report
+    assert validation_errors(out.glob("*.dcm")) == []
+
+
+@pytest.mark.parametrize("layout", ["one series", "series per slice", "multi-frame"])
+@pytest.mark.parametrize("frames_known", [True, False])
+def test_each_phase_refers_to_its_own_frames_of_a_cine(tmp_path, cine, layout, frames_known):
+    datasets = cine_series(cine, series_per_slice=layout == "series per slice")
+    datasets = [enhanced(datasets)] if layout == "multi-frame" else datasets
+    known = {"curve": curve(4, 3, 1)} if frames_known else {}
+    result = heart_of(tmp_path / "result", cine.frame(3), cine.frame(1), body_surface_m2=2.0, **known)
+    exported = export_dicom(result, source=save(datasets, tmp_path / "cine"), out=tmp_path / "out")
+    for phase, frame in (("ed", 3), ("es", 1)):
+        assert_overlays(
+            tmp_path / "out" / f"segmentation.{phase}.dcm", datasets, cine.frame(frame), [150, 200]
+        )
+
+    content = hd.sr.srread(exported.files[-1]).content
+    groups = [*content.get_volumetric_roi_measurement_groups(), *content.get_image_measurement_groups()]
+    reported = sorted(one.value for group in groups for one in group.get_measurements())
+    assert reported == pytest.approx(sorted(one.value for one in read_summary(result).measurements))
+    assert validation_errors(exported.files) == []
+
+
+def test_separate_ed_and_es_series_are_found_in_either_order(tmp_path, cine):
+    datasets = {"ed": series(cine.frame(0)), "es": series(cine.frame(2), 2)}
+    sources = {phase: save(one, tmp_path / phase) for phase, one in datasets.items()}
+    result = heart_of(tmp_path / "result", cine.frame(0), cine.frame(2), sources=sources)
+    for name, source in (("stored", None), ("exchanged", [sources["es"], sources["ed"]])):
+        export_dicom(result, source=source, out=tmp_path / name)
+        assert_overlays(tmp_path / name / "segmentation.es.dcm", datasets["es"], cine.frame(2), [150, 200])
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value for VR")
+def test_a_real_cine_has_no_fault_but_the_uids_that_it_came_with(tmp_path, real_data):
+    source = real_data / "cine-dicom"
+    real = read_cine(source)
+    # Below 256, the stored image and the thresholds see the scanner's own values.
+    ed, es = (replace(real.frame(index), voxels=np.minimum(real.frames[index], 255)) for index in (19, 7))
+    block = np.zeros(real.grid.shape, bool)
+    block[3:6, 100:130, 110:150] = True
+    masks = {"ed": {"lv": block & (ed.voxels > 100)}, "es": {"lv": block & (es.voxels > 100)}}
+    result = small_result(tmp_path / "result", "cardiac", masks, {"ed": ed, "es": es})
+    exported = export_dicom(result, source=source, out=tmp_path / "out")
+
+    datasets = [pydicom.dcmread(path) for path in source.glob("*.dcm")]
+    for phase in masks:
+        frames = list(overlaid(tmp_path / "out" / f"segmentation.{phase}.dcm", datasets))
+        assert len(frames) == 3
+        for _, pixels, under in frames:
+            np.testing.assert_array_equal(pixels, block[3] & (under > 100))
+    assert len(exported.notes) == 2
+    errors = validation_errors(exported.files)
+    assert [
+        one for one in errors if "Referenced SOP Instance UID" not in one and "invalid data" not in one
+    ] == []
+
+
+def test_any_segment_name_and_an_all_empty_mask_give_valid_files(tmp_path):
+    names = ["左腎" * 40, "a\\b\n<i>", " ", "Ünïcode"]
+    source = save(series(scan()), tmp_path / "source")
+    thresholds = dict.fromkeys(names, 999)
+    result = result_of(tmp_path / "result", {None: scan()}, "mask", thresholds, sources={"image": source})
+    files = export_dicom(result, out=tmp_path / "out").files
+    seg = pydicom.dcmread(files[0])
+    assert [one.SegmentLabel for one in seg.SegmentSequence] == [
+        "左腎" * 10 + "左",
+        "a/b <i>",
+        "Unnamed",
+        "Ünïcode",
+    ]
+    assert seg.SegmentSequence[0].SegmentDescription == names[0]
+    assert not seg.pixel_array.any()
+    assert validation_errors(files) == []
+
+
+def test_a_source_that_cannot_be_used_is_refused_with_the_remedy(brain, tmp_path):
+    result = shutil.copytree(brain[0], tmp_path / "result")
+    write_image(scan(), tmp_path / "scan.nrrd")
+    shifted = Image(scan().voxels, oblique_grid(GRID.shape, origin_mm=(-30, 12, 70)))
+    for stored, source, words in (
+        ({"t1c": str(tmp_path / "scan.nrrd")}, None, r"is not DICOM.*--source.*\.seg\.nrrd"),
+        ({"t1c": str(tmp_path / "gone.nrrd")}, None, "no longer there.*--source"),
+        ({}, None, "not known.*--source"),
+        ({}, tmp_path / "nowhere", "no such file"),
+        ({}, save(series(shifted), tmp_path / "shifted"), "shifted: its geometry"),
+        ({}, save(series(scan())[1:], tmp_path / "short"), "15×11×5 voxels.*15×11×6"),
+    ):
+        (result / "sources.json").write_text(json.dumps(stored))
+        with pytest.raises(InputError, match=words):
+            export_dicom(result, source=source, out=tmp_path / "out")
+        assert not (tmp_path / "out").exists()
+    with pytest.raises(InputError, match="the result itself"):
+        export_dicom(result, out=result, overwrite=True)
+
+
+def test_contours_saved_over_the_result_are_pointed_out(brain, tmp_path):
+    result = shutil.copytree(brain[0], tmp_path / "result")
+    (result / "segmentation.seg.nrrd").write_bytes(b"changed")
+    (note,) = export_dicom(result, out=tmp_path / "out").notes
+    assert "`update`" in note
+
+
+def test_without_highdicom_the_error_says_how_to_get_it(brain, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "highdicom", None)
+    with pytest.raises(MissingPackageError, match="pip install"):
+        export_dicom(brain[0], out=tmp_path / "out")
