@@ -20,6 +20,7 @@ _MODULE_OF = {
     "evaluate": "evaluation.commands",
     "measure_change": "change.follow_up",
     "plan_review": "cohort.selection",
+    "read_change": "change.summary",
     "read_cohort": "cohort.entries",
     "read_image": "images.files",
     "read_sampled": "results.result",
