@@ -18,6 +18,7 @@ _MODULE_OF = {
     "draw_for_calibration": "cohort.selection",
     "edit_case": "cohort.review",
     "evaluate": "evaluation.commands",
+    "export_dicom": "export.dicom",
     "measure_change": "change.follow_up",
     "plan_review": "cohort.selection",
     "read_change": "change.summary",
