@@ -6,11 +6,11 @@ import sys
 from collections.abc import Sequence
 
 from SegmentationUncertaintyLib import __version__
-from SegmentationUncertaintyLib.cli import analyse, change, cohort, learn, review
+from SegmentationUncertaintyLib.cli import analyse, change, cohort, export, learn, review
 from SegmentationUncertaintyLib.cli.display import progress_display
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
 
-COMMAND_GROUPS = (analyse, learn, cohort, review, change)
+COMMAND_GROUPS = (analyse, learn, cohort, review, change, export)
 
 
 def build_parser() -> argparse.ArgumentParser:
