@@ -6,14 +6,15 @@ from pathlib import Path
 
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.layouts import case_folders
-from SegmentationUncertaintyLib.cases.roles import reference_role, roles_by_name
+from SegmentationUncertaintyLib.cases.roles import reference_role, roles_by_name, words
 from SegmentationUncertaintyLib.cases.table import Row, read_rows
 from SegmentationUncertaintyLib.catalogue import Study
 from SegmentationUncertaintyLib.errors import InputError
 
 CASES_FILE = "cases.csv"
+FOOTERS = ("", "total", "sum", "mean", "average")
 # A case takes the first set that it has in full. A study that is not listed takes any of its inputs.
-INPUT_SETS = {"cardiac": (("ed", "es"), ("cine",)), "mask": (("image", "mask"),)}
+INPUT_SETS = {"cardiac": (("ed", "es"), ("cine",)), "mask": (("image", "mask"), ("image",))}
 
 
 def find_cases(study: Study, source: Path) -> list[Case]:
@@ -44,9 +45,11 @@ def _table_cases(study: Study, table: Path) -> Iterator[Case]:
     for row in read_rows(table, roles):
         files, columns = _split(row, table, roles)
         place = f"Line {row.line} of {table.name}"
+        if not files and words(row.name) in FOOTERS:
+            continue
         if row.name:
             yield _case(study, row.name, place, files, columns, row.problem)
-        elif files:
+        else:
             yield _case(
                 study, f"line {row.line}", place, files, columns, f"{place} has no case name. Add one."
             )

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,16 +39,20 @@ class Row:
 
 def read_rows(path: Path, known_headings: Mapping[str, str]) -> list[Row]:
     """Read the rows below the header, which has a `case` column. `known_headings` renames columns."""
-    text = _read_text(path)
+    lines = io.StringIO(_read_text(path)).readlines()
+    line, separator, header = _find_header(path, lines, OTHER_HEADINGS | dict(known_headings))
+    # Strict, because a quotation mark that is never closed would swallow the rows below it.
+    reader = csv.reader(lines[line:], delimiter=separator, skipinitialspace=True, strict=True)
+    rows, start = [], line + 1
     try:
-        header, records = _find_header(path, text, OTHER_HEADINGS | dict(known_headings))
-        return [
-            _row(path, line, header, cells)
-            for line, cells in records
-            if any(cells) and not _repeats(header, cells)
-        ]
+        for record in reader:
+            cells = [_PROTECTED.sub(r"\1\2", cell.strip()) for cell in record]
+            if any(cells) and not _repeats(header, cells):
+                rows.append(_row(path, start, header, cells))
+            start = line + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path} is no CSV table ({error}). Check its quotation marks.") from error
+        raise InputError(f"{path}, line {start}: {error}. Check the quotation marks there.") from error
+    return rows
 
 
 def _read_text(path: Path) -> str:
@@ -61,30 +66,27 @@ def _read_text(path: Path) -> str:
         raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
 
 
-def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        yield reader.line_num, [_PROTECTED.sub(r"\1\2", cell.strip()) for cell in cells]
-
-
-def _find_header(
-    path: Path, text: str, renamed: Mapping[str, str]
-) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
-    """Try each separator on the first rows. The header is the fullest row with a `case` cell."""
+def _find_header(path: Path, lines: list[str], renamed: Mapping[str, str]) -> tuple[int, str, list[str]]:
+    """Return the number, separator and headings of the line that has `case` and most other known ones."""
+    known = set(renamed.values())
     candidates = []
     for separator in SEPARATORS:
-        for _, (line, cells) in zip(range(MAX_TITLE_ROWS), _records(text, separator), strict=False):
-            header = [renamed.get(heading, heading) for heading in map(words, cells)]
-            if "case" in header:
-                known = len(set(header) & set(renamed.values()))
-                candidates.append((known, sum(map(bool, header)), -line, separator, header))
-    if not candidates:
+        reader = csv.reader(lines[:MAX_TITLE_ROWS], delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):
+            for cells in reader:
+                headings = [renamed.get(heading, heading) for heading in map(words, cells)]
+                candidates.append((reader.line_num, separator, headings))
+    best = max(
+        (candidate for candidate in candidates if "case" in candidate[2]),
+        key=lambda candidate: (len(known & set(candidate[2])), sum(map(bool, candidate[2]))),
+        default=None,
+    )
+    if best is None:
         raise InputError(f"{path} has no column named case. Add a header row such as: case,ed,es")
-    *_, negative_line, separator, header = max(candidates)
-    for heading in filter(None, header):
-        if header.count(heading) > 1 and heading in renamed.values():
+    for heading in known:
+        if best[2].count(heading) > 1:
             raise InputError(f"{path} has more than one column for {heading}. Remove or rename the others.")
-    return header, (record for record in _records(text, separator) if record[0] > -negative_line)
+    return best
 
 
 def _repeats(header: list[str], cells: list[str]) -> bool:
@@ -98,6 +100,6 @@ def _row(path: Path, line: int, header: list[str], cells: list[str]) -> Row:
     if any(cells[len(header) :]):
         problem = f"Line {line} of {path.name} has more cells than the header. Quote cells with a separator."
     elif "\n" in name:
-        problem = f"The case name that ends on line {line} of {path.name} spans lines. Check its quotes."
+        problem = f"The case name on line {line} of {path.name} spans lines. Check its quotes."
     values = {heading: cell for heading, cell in by_heading.items() if cell.casefold() not in NO_VALUE}
     return Row(line, name, values, problem)

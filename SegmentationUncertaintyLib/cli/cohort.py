@@ -12,10 +12,17 @@ from typing import TYPE_CHECKING, Any
 import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.catalogue import STUDIES
-from SegmentationUncertaintyLib.cli.arguments import Commands, Outcome, add_analysis_options, add_command
+from SegmentationUncertaintyLib.cli.arguments import (
+    Commands,
+    Outcome,
+    add_analysis_options,
+    add_command,
+    add_scan,
+)
 from SegmentationUncertaintyLib.cli.display import TEXT_WIDTH, aligned
 from SegmentationUncertaintyLib.progress import Progress
 from SegmentationUncertaintyLib.results.summary import Verdict
+from SegmentationUncertaintyLib.results.wording import PHASE_LABELS
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.cohort.entries import Entry
@@ -55,9 +62,9 @@ def add_commands(commands: Commands) -> None:
         action.add_argument("case", metavar="CASE")
         action.add_argument("--note", metavar="TEXT", help="shown beside the decision")
         if name == "edit":
-            action.add_argument(
-                "--edited", type=Path, nargs="+", required=True, metavar="X", help="as for update"
-            )
+            add_scan(action, "edited", "the corrected segmentation")
+            for phase, label in PHASE_LABELS.items():
+                add_scan(action, phase, f"the heart's corrected segmentation at {label}")
     drawing = _add_action(actions, "draw", "draw cases at random, to correct and then calibrate on", draw)
     drawing.add_argument("count", type=int, metavar="N")
     drawing.add_argument("--seed", type=int, metavar="N", help="default: 0")
@@ -80,7 +87,7 @@ def run(study: str, source: Path, out: Path, dry_run: bool = False, **arguments:
     from SegmentationUncertaintyLib.cohort.run import cohort_cases, run_cohort
 
     if dry_run:
-        cases = cohort_cases(STUDIES[study], source, out)
+        cases = cohort_cases(STUDIES[study], source, out, with_model="model" in arguments)
         return _matches_text(cases, source, len(cases)), int(any(case.problem for case in cases))
 
     def announce(matched: "Matched") -> None:

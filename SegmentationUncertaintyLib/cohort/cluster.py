@@ -27,7 +27,10 @@ LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0
 LOCAL_CONFIG = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
+    # Dask's watch on itself takes processor time from the cases.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "5s",
 }
 ONE_THREAD = dict.fromkeys(
     (
@@ -41,7 +44,8 @@ ONE_THREAD = dict.fromkeys(
 )
 CONNECT_LIMIT_S = 10
 WATCH_EVERY_S = 1
-MOST_RESTARTS_IN_A_ROW = 10
+MOST_RESTARTS_IN_A_ROW = 20
+WORKERS_LOST = "Every worker that took this case was lost. Check the inputs and the workers' memory."
 
 _this_thread = threading.local()
 
@@ -60,28 +64,41 @@ def on_scheduler(jobs: Sequence[Job], address: str, watch: Callable[[], None] = 
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address} ({error}). Check the address.") from error
     with client:
-        ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
-        futures = client.map(_analyse_case, jobs, pure=False)
-        waiting = {future: job.case for future, job in zip(futures, jobs, strict=True)}
-        while futures:
-            futures.pop().add_done_callback(ended.put)
-        while waiting:
-            watch()
-            try:
-                future = ended.get(timeout=WATCH_EVERY_S)
-            except queue.Empty:
-                continue
-            yield waiting.pop(future), _reason(future, address)
-            future.release()
+        suspects = []
+        for job, reason in _shared_out(client, jobs, watch):
+            if reason == WORKERS_LOST and len(jobs) > 1:
+                suspects.append(job)
+            else:
+                yield job.case, reason
+        # Dask also blames the cases that were waiting on a lost worker, so each gets a turn alone.
+        for suspect in suspects:
+            yield from ((job.case, reason) for job, reason in _shared_out(client, [suspect], watch))
 
 
-def _reason(future: Future, address: str) -> str | None:
+def _shared_out(
+    client: Client, jobs: Sequence[Job], watch: Callable[[], None]
+) -> Iterator[tuple[Job, str | None]]:
+    ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+    waiting = dict(zip(client.map(_analyse_case, jobs, pure=False), jobs, strict=True))
+    for future in waiting:
+        future.add_done_callback(ended.put)
+    while waiting:
+        watch()
+        try:
+            future = ended.get(timeout=WATCH_EVERY_S)
+        except queue.Empty:
+            continue
+        yield waiting.pop(future), _reason(future)
+        future.release()
+
+
+def _reason(future: Future) -> str | None:
     try:
         return future.result()
     except KilledWorker:
-        return "Every worker that took this case was lost. Check the inputs and the workers' memory."
+        return WORKERS_LOST
     except CancelledError as error:
-        raise ConnectionError(f"The scheduler at {address} was lost. Run again to resume.") from error
+        raise ConnectionError("The Dask scheduler was lost. Run again to resume.") from error
 
 
 def _analyse_case(job: Job) -> str | None:

@@ -59,12 +59,16 @@ class Entry:
 
 @dataclass(frozen=True)
 class Cohort:
-    """`cases` are all, in the order of their source. Each is among `entries`, or has its `problem`."""
+    """`cases` are all, in the order of their source. Each is among `entries`, or has its `problem`.
+
+    `calibration` is the folder of the site's own, which also judges the edits.
+    """
 
     folder: Path
     study: Study
     cases: list[Case]
     entries: dict[str, Entry]
+    calibration: str | None
 
     @property
     def failed(self) -> list[Case]:
@@ -84,7 +88,11 @@ class Cohort:
 
 
 def save_index(
-    folder: CohortFolder, study: Study, cases: Sequence[Case], reasons: Mapping[str, str | None]
+    folder: CohortFolder,
+    study: Study,
+    cases: Sequence[Case],
+    reasons: Mapping[str, str | None],
+    calibration: str | None,
 ) -> None:
     """List the cases of a run, each with the reason why it has no result if it has none."""
     listed = [
@@ -96,7 +104,7 @@ def save_index(
         }
         for case in cases
     ]
-    save_json(folder.index, {"study": study.name, "cases": listed})
+    save_json(folder.index, {"study": study.name, "calibration": calibration, "cases": listed})
 
 
 def read_cohort(out: Path | str) -> Cohort:
@@ -115,7 +123,7 @@ def read_cohort(out: Path | str) -> Cohort:
         cases.append(Case(name, inputs, {}, listed["columns"], problem))
         if record:
             entries[name] = _entry(folder, cases[-1], record)
-    return Cohort(folder.path, STUDIES[index["study"]], cases, entries)
+    return Cohort(folder.path, STUDIES[index["study"]], cases, entries, index["calibration"])
 
 
 def save_decision(folder: CohortFolder, case: str, decision: Decision, note: str, *, edited: bool) -> None:

@@ -1,6 +1,5 @@
 """A person's decisions and corrections. Each is saved at once, and the tables follow. Cheap to import."""
 
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -42,15 +41,17 @@ def edit_case(
     Parameters
     ----------
     edits
-        The arguments of `update_result` that say what was corrected, such as `edited`.
+        The arguments of `update_result` that say what was corrected, such as `edited`, or `ed` and `es`.
     """
     cohort = read_cohort(out)
     entry, folder = cohort.entry(case), CohortFolder(cohort.folder)
-    place = folder.edited(case)
-    if place.exists() and not entry.edited:
-        # This one was drawn on other images, so the new edit cannot build on it.
-        names = (place.with_name(f"{place.name}~kept{number}") for number in count(1))
-        place.rename(next(name for name in names if not name.exists()))
-    library.update_result(entry.result, **edits, out=place, overwrite=True, progress=progress)
+    library.update_result(
+        entry.result,
+        **edits,
+        out=folder.edited(case),
+        overwrite=True,
+        calibration=cohort.calibration,
+        progress=progress,
+    )
     save_decision(folder, case, Decision.EDITED, note or entry.note, edited=True)
     return write_tables(out)

@@ -13,14 +13,19 @@ from filelock import Timeout
 
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.catalogue import STUDIES, Study
+from SegmentationUncertaintyLib.catalogue import MASK, STUDIES, Study
 from SegmentationUncertaintyLib.cohort.analyst import Outcomes, in_turn
 from SegmentationUncertaintyLib.cohort.entries import UNFINISHED, Cohort, save_index
 from SegmentationUncertaintyLib.cohort.folder import OUR_NAMES, CohortFolder, digest, load_json
 from SegmentationUncertaintyLib.cohort.job import Job
 from SegmentationUncertaintyLib.cohort.process import function_name
 from SegmentationUncertaintyLib.cohort.records import still_stands
-from SegmentationUncertaintyLib.cohort.settings import own_arguments, settings_digest, shared_arguments
+from SegmentationUncertaintyLib.cohort.settings import (
+    own_arguments,
+    own_calibration,
+    settings_digest,
+    shared_arguments,
+)
 from SegmentationUncertaintyLib.cohort.tables import write_tables
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.options import Options
@@ -84,9 +89,10 @@ def run_cohort(
     if not 0 < timeout_s <= MAX_TIMEOUT_S:
         raise InputError(f"The timeout is {timeout_s:g} s. Give more than 0, and at most {MAX_TIMEOUT_S}.")
     folder = CohortFolder(Path(out).absolute())
-    cases = cohort_cases(study, Path(source), folder.path)
+    cases = cohort_cases(study, Path(source), folder.path, with_model=bool(chosen.model))
     function = function_name(analysis) if analysis else f"SegmentationUncertaintyLib:analyse_{study.name}"
     shared, settings = shared_arguments(chosen), settings_digest(study, chosen)
+    calibration = own_calibration(chosen)
 
     with _claimed(folder, study, overwrite=overwrite):
         progress(0, "Looking for earlier results")
@@ -109,7 +115,7 @@ def run_cohort(
         reasons = {case.name: case.problem for case in cases} | {job.case: UNFINISHED for job in jobs}
 
         def publish() -> Cohort:
-            save_index(folder, study, cases, reasons)
+            save_index(folder, study, cases, reasons, calibration)
             return write_tables(folder.path)
 
         try:
@@ -122,8 +128,8 @@ def run_cohort(
     return cohort
 
 
-def cohort_cases(study: Study, source: Path, out: Path) -> list[Case]:
-    """Find the cases, and give a problem to those whose columns the analysis cannot use."""
+def cohort_cases(study: Study, source: Path, out: Path, *, with_model: bool) -> list[Case]:
+    """Find the cases, and give a problem to those that the analysis cannot take."""
     source, out = source.absolute(), out.resolve()
     if source.resolve() in (out, *(out / name for name in OUR_NAMES)):
         raise InputError(f"Results in {out} would mix with the cases of {source}. Choose another folder.")
@@ -134,6 +140,12 @@ def cohort_cases(study: Study, source: Path, out: Path) -> list[Case]:
             own_arguments(study, case)
         except InputError as error:
             case = replace(case, problem=case.problem or str(error))
+        if study == MASK and not case.problem:
+            # A model segments the image itself.
+            if with_model:
+                case = replace(case, inputs={"image": case.inputs["image"]})
+            elif "mask" not in case.inputs:
+                case = replace(case, problem="The case has no mask. Add one, or give a model.")
         if case.name != own_output or case.inputs:
             cases.append(case)
     return cases

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from SegmentationUncertaintyLib import __version__
+from SegmentationUncertaintyLib.calibration.calibration import read_calibrations
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.catalogue import CARDIAC, Study
 from SegmentationUncertaintyLib.cohort.folder import digest
@@ -47,6 +48,12 @@ def shared_arguments(options: Options) -> dict[str, Any]:
     """Spell the options for a worker, whose working directory may be another."""
     folders = {"model": options.model, "calibration": options.calibration}
     return asdict(options) | {name: str(Path(one).absolute()) for name, one in folders.items() if one}
+
+
+def own_calibration(options: Options) -> str | None:
+    """Return the folder of the user's calibration, which may be that of their model."""
+    folder = options.calibration or options.model
+    return str(Path(folder).absolute()) if folder and read_calibrations(Path(folder)) else None
 
 
 def own_arguments(study: Study, case: Case) -> dict[str, Any]:

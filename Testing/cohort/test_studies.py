@@ -1,0 +1,132 @@
+"""Cohorts of the real analyses."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from SegmentationUncertaintyLib import (
+    accept_case,
+    analyse_mask,
+    edit_case,
+    read_cohort,
+    read_summary,
+    reject_case,
+    run_cohort,
+    write_calibration_table,
+)
+from SegmentationUncertaintyLib.calibration.calibration import Calibration
+from SegmentationUncertaintyLib.calibration.conditions import Conditions
+from SegmentationUncertaintyLib.cases.finder import find_cases
+from SegmentationUncertaintyLib.catalogue import CARDIAC, MASK
+from SegmentationUncertaintyLib.cli.main import main
+from SegmentationUncertaintyLib.cohort.settings import settings_digest
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.quality.risk import UNFITTED
+from SegmentationUncertaintyLib.studies.common import model_folder
+from Testing.builders import BALL_GRID, ball
+from Testing.cohort.scripted import table
+
+RADII_MM = {"a": 9, "b": 13}
+
+
+def write_mask(path, radius_mm):
+    write_image(Image(ball(radius_mm), BALL_GRID), path)
+    return path
+
+
+def write_case(folder, radius_mm, noise=20):
+    folder.mkdir(parents=True, exist_ok=True)
+    voxels = 100 * ball(radius_mm) + np.random.default_rng(radius_mm).normal(200, noise, BALL_GRID.shape)
+    write_image(Image(voxels.astype(np.int16), BALL_GRID), folder / "image.nrrd")
+    write_mask(folder / "mask.nrrd", radius_mm)
+
+
+def volume_ml(out, case):
+    return next(float(row["value"]) for row in table(out / "measurements.csv") if row["case"] == case)
+
+
+@pytest.fixture
+def balls(source):
+    for name, radius_mm in RADII_MM.items():
+        write_case(source / name, radius_mm)
+    return source
+
+
+def test_the_command_shows_its_matches_and_gives_the_numbers_of_single_runs(balls, out, capsys):
+    write_case(balls / "a cut short", 9)
+    (balls / "a cut short/image.nrrd").write_bytes((balls / "a/image.nrrd").read_bytes()[:999])
+    command = ["cohort", "mask", str(balls), "--out", str(out), "--samples", "10", "--progress", "lines"]
+    assert main([*command, "--dry-run"]) == 0
+    assert not out.exists()
+    capsys.readouterr()
+
+    assert main([*command, "--workers", "1"]) == 1
+    printed = capsys.readouterr().out
+    assert printed.index("3 with image + mask") < printed.index("0 of 3 cases") < printed.index("truncated")
+    for name, entry in read_cohort(out).entries.items():
+        single = analyse_mask(image=balls / name / "image.nrrd", mask=balls / name / "mask.nrrd", samples=10)
+        in_cohort = read_summary(entry.result)
+        assert (in_cohort.measurements, in_cohort.qc) == (single.summary.measurements, single.summary.qc)
+        middle = BALL_GRID.to_lps_mm(np.subtract(BALL_GRID.shape, 1) / 2)
+        assert np.linalg.norm(entry.worst_position_lps_mm - middle) < RADII_MM[name] + 3
+
+    shutil.rmtree(balls / "a cut short")
+    assert main(command) == 0
+    assert "0 to analyse, 2 up to date" in capsys.readouterr().out
+
+
+def test_the_tables_follow_an_edit_for_as_long_as_its_images_stand(balls, out, tmp_path):
+    run_cohort("mask", balls, out=out, samples=10)
+    automatic = (out / "a/segmentation.seg.nrrd").read_bytes()
+    edit_case(out, "a", edited=write_mask(tmp_path / "first.nrrd", 10))
+    assert (
+        main(["review", "edit", str(out), "a", "--edited", str(write_mask(tmp_path / "second.nrrd", 11))])
+        == 0
+    )
+    edited_ml = pytest.approx(ball(11).sum() * 0.008)
+    assert volume_ml(out, "a") == edited_ml
+    assert (out / "a/segmentation.seg.nrrd").read_bytes() == automatic
+
+    reject_case(out, "a")
+    accept_case(out, "a")
+    accept_case(out, "b")
+    cohort = run_cohort("mask", balls, out=out, samples=12)
+    assert volume_ml(out, "a") == edited_ml
+    assert [row["decision"] for row in table(out / "cohort.csv")] == ["edited", "accept"]
+    edited = out / "review/edited/a/segmentation.seg.nrrd"
+    references = {case.name: case.references for case in find_cases(MASK, write_calibration_table(cohort, 2))}
+    assert references == {"a": {None: edited}, "b": {None: out / "b/segmentation.seg.nrrd"}}
+
+    corrected = edited.read_bytes()
+    write_case(balls / "a", RADII_MM["a"], noise=25)
+    run_cohort("mask", balls, out=out, samples=12)
+    assert volume_ml(out, "a") == pytest.approx(ball(9).sum() * 0.008)
+    assert table(out / "cohort.csv")[0]["decision"] == "outdated edited"
+    edit_case(out, "a", edited=tmp_path / "first.nrrd")
+    assert corrected in [path.read_bytes() for path in (out / "review").rglob("*.seg.nrrd")]
+
+
+def test_a_models_weights_and_calibration_count_but_not_its_place(tmp_path):
+    model = shutil.copytree(model_folder(CARDIAC, Options()), tmp_path / "model")
+    digests = [settings_digest(CARDIAC, Options()), settings_digest(CARDIAC, Options(model=model))]
+    assert digests[0] == digests[1]
+    with (model / "member0.safetensors").open("ab") as weights:
+        weights.write(b"1")
+    digests.append(settings_digest(CARDIAC, Options(model=model)))
+    calibration = Calibration(
+        conditions=Conditions(study="cardiac", method="unet", model="x", inputs=[], settings={}),
+        population="ours",
+        patients=[],
+        errors={},
+        reliability={},
+        risk=UNFITTED,
+        trait_limits={},
+    )
+    for one in (calibration, replace(calibration, trait_limits={"cardiac/noise": 1})):
+        (model / "calibration.json").write_text(one.to_json())
+        digests.append(settings_digest(CARDIAC, Options(model=model)))
+    assert len(set(digests)) == 4
