@@ -19,7 +19,7 @@ from SegmentationUncertaintySlicer.panel.core import Panel
 
 
 class SegmentationUncertainty(ScriptedLoadableModule):
-    def __init__(self, parent: Any):
+    def __init__(self, parent: Any) -> None:
         super().__init__(parent)
         parent.title = "Segmentation Uncertainty"
         parent.categories = ["Segmentation"]

@@ -7,7 +7,7 @@ from typing import Any
 
 import slicer
 
-_DERIVED = r"seg(mentation)?|mask|labels?|gt|adc|dwi|swi|star|map|sub(traction)?|locali[sz]er|scout"
+_DERIVED = r"seg(mentation)?|mask|labels?|gt|adc|dwi|swi|star|map|subtraction|locali[sz]er|scout"
 _T1 = r"(3d)?t1(w|n|c|ce|gd)?|mp ?rage|f?spgr|bravo"
 _CONTRAST = r"t1w? ?(c|ce|gd)|post(contrast|gd)?|gd|gado?|contrast|ce|km|plusc"
 _NO_CONTRAST = r"pre(contrast|gd)?|non?|wo|without|native"

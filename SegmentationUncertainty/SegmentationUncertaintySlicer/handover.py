@@ -30,7 +30,7 @@ class Handover:
         The files from which unchanged volumes were loaded, for the worker to check.
     """
 
-    def __init__(self, inputs: Mapping[str, Any], folder: Path):
+    def __init__(self, inputs: Mapping[str, Any], folder: Path) -> None:
         self.nodes = {role: one for role, one in inputs.items() if isinstance(one, slicer.vtkMRMLNode)}
         self.paths = {
             role: folder / f"{role}.nrrd" if role in self.nodes else Path(one).expanduser().absolute()

@@ -33,7 +33,7 @@ def loadResult(folder: Path, inputs: Mapping[str, Any], reference: Any) -> Scene
 
 
 class _Loader:
-    def __init__(self, folder: Path, reference: Any):
+    def __init__(self, folder: Path, reference: Any) -> None:
         self.folder, self.reference, self.summary = folder, reference, read_summary(folder)
         study = wording.STUDY_LABELS[self.summary.study]
         self.name = slicer.mrmlScene.GenerateUniqueName(

@@ -1,4 +1,4 @@
-"""The Python packages that Slicer lacks. They are installed on first use, and Slicer's own stay as they are."""
+"""The Python packages that Slicer lacks. They are installed on first use; Slicer's own stay as they are."""
 
 import importlib
 import os

@@ -35,7 +35,9 @@ class WorkerError(RuntimeError):
 class Process:
     """One command line, running. `originals` are the arguments of `worker.checkOriginal`."""
 
-    def __init__(self, arguments: Sequence[str], originals: Sequence[Mapping[str, Any]], folder: Path):
+    def __init__(
+        self, arguments: Sequence[str], originals: Sequence[Mapping[str, Any]], folder: Path
+    ) -> None:
         self.fraction, self.step = 0.0, "Starting"
         self._log, self._bytesRead = folder / "worker.log", 0
         interpreter = shutil.which("PythonSlicer")

@@ -32,7 +32,7 @@ ROW_BYTES = 3 * 1024
 class SceneResult:
     """Wraps a record, and keeps no state of its own."""
 
-    def __init__(self, record: Any):
+    def __init__(self, record: Any) -> None:
         self.record = record
 
     @classmethod

@@ -28,7 +28,7 @@ class Run:
     `inputs` are nodes or paths, and `options` plain values, both by the name of their command-line option.
     """
 
-    def __init__(self, command: str, inputs: Mapping[str, Any], options: Mapping[str, Any]):
+    def __init__(self, command: str, inputs: Mapping[str, Any], options: Mapping[str, Any]) -> None:
         self._whyStopped: str | None = None
         self._result: SceneResult | None = None
         with ExitStack() as cleanup:

@@ -50,7 +50,7 @@ def shownPhase(result: SceneResult) -> Phase:
 
 
 def goToFlag(result: SceneResult, flag: Flag, *, centred: bool = True) -> None:
-    show(result, flag.phase or shownPhase(result))
+    _showUnlessShown(result, flag.phase or shownPhase(result))
     if flag.position_lps_mm:
         left, posterior, superior = flag.position_lps_mm
         ras, world = [-left, -posterior, superior], [0.0] * 3
@@ -66,7 +66,8 @@ def opacity(result: SceneResult) -> float:
 
 def setOpacity(result: SceneResult, value: float) -> None:
     result.remember("Opacity", value)
-    show(result, shownPhase(result))
+    _showUnlessShown(result, shownPhase(result))
+    slicer.util.setSliceViewerLayers(foregroundOpacity=value)
 
 
 def threshold(result: SceneResult) -> float:
@@ -76,6 +77,14 @@ def threshold(result: SceneResult) -> float:
 def setThreshold(result: SceneResult, bits: float) -> None:
     for display in _overlayDisplays(result):
         display.SetThreshold(bits, 1)
+
+
+def _showUnlessShown(result: SceneResult, phase: Phase) -> None:
+    """Leave the background alone if the user has put another scan under the overlay."""
+    overlay = result.node("uncertainty", phase)
+    shown = [one.GetForegroundVolumeID() for one in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")]
+    if not (overlay and overlay.GetID() in shown and phase == shownPhase(result)):
+        show(result, phase)
 
 
 def _overlayDisplays(result: SceneResult) -> list[Any]:

@@ -4,7 +4,8 @@ import numpy as np
 import slicer
 from PIL import Image
 
-from Testing.extension.desktop import application, slice_view
+from Testing.extension.desktop import application
+from Testing.extension.desktop.slice_view import SliceView
 from Testing.extension.scenes import finish
 
 IMAGES = application.ROOT / "docs" / "images"
@@ -13,12 +14,11 @@ IMAGES = application.ROOT / "docs" / "images"
 def main():
     application.start()
     widget = application.open_panel()
-    panel = widget.panel
+    panel, views = widget.panel, [SliceView("Red"), SliceView("Green")]
     panel.running.demoButton.click()
     finish(panel)
     application.save_panel_picture(widget, IMAGES / "slicer-result.png")
-    views = [slice_view.render(name) for name in ("Red", "Green")]
-    Image.fromarray(np.hstack(views)).save(IMAGES / "slicer-views.png")
+    Image.fromarray(np.hstack([view.render() for view in views])).save(IMAGES / "slicer-views.png")
 
     # The same scans, as if the user had loaded them.
     for role, selector in panel.scans.current.selectors.items():

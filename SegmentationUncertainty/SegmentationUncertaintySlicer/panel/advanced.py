@@ -13,7 +13,7 @@ LARGEST_QT_INT = 2**31 - 1
 
 
 class AdvancedSection:
-    def __init__(self, panel: "Panel"):
+    def __init__(self, panel: "Panel") -> None:
         self._scans = panel.scans
         self._form = fields.Form("Advanced", collapsed=True)
         self.widget = self._form.widget

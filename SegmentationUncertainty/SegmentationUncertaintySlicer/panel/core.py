@@ -30,7 +30,7 @@ class Section(Protocol):
 
 
 class Panel:
-    def __init__(self, layout: Any, logic: SegmentationUncertaintyLogic):
+    def __init__(self, layout: Any, logic: SegmentationUncertaintyLogic) -> None:
         self.logic = logic
         self.run: Run | None = None
         self.result: SceneResult | None = None

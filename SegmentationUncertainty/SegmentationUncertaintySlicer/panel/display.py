@@ -17,7 +17,7 @@ LEAST_THRESHOLD = 0.05
 
 
 class DisplaySection:
-    def __init__(self, panel: "Panel"):
+    def __init__(self, panel: "Panel") -> None:
         self._panel = panel
         self._refreshing = False
         self.phase = fields.choice({phase: one.capitalize() for phase, one in wording.PHASE_LABELS.items()})

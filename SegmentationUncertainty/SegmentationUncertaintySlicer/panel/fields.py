@@ -134,7 +134,7 @@ class Form:
     A grid, because Qt 5's form layout leaves gaps where rows are hidden.
     """
 
-    def __init__(self, title: str | None = None, *, collapsed: bool = False):
+    def __init__(self, title: str | None = None, *, collapsed: bool = False) -> None:
         self.widget = ctk.ctkCollapsibleButton() if title else qt.QWidget()
         self._grid = qt.QGridLayout(self.widget)
         self._grid.setColumnMinimumWidth(0, LABEL_WIDTH)

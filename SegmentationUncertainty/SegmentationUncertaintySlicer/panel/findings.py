@@ -21,7 +21,7 @@ OWN_SPACE = " All is measured in the scan's own space, before its transform."
 
 
 class FindingsSection:
-    def __init__(self, panel: "Panel"):
+    def __init__(self, panel: "Panel") -> None:
         self._panel = panel
         self._shown: SceneResult | None = None
         self._reports: list[TemporaryDirectory[str]] = []

@@ -12,9 +12,9 @@ FIRST, LAST = 100.0, -100.0
 
 
 class Memory(slicer.util.VTKObservationMixin):
-    """Binds fields to the parameter node, and calls `changed` after the user or the scene has changed them."""
+    """Binds fields to the parameter node, and calls `changed` when the user or the scene changes them."""
 
-    def __init__(self, parameters: Callable[[], Any], changed: Callable[[], None]):
+    def __init__(self, parameters: Callable[[], Any], changed: Callable[[], None]) -> None:
         super().__init__()
         self._parameters, self._changed = parameters, changed
         self._fields: dict[str, tuple[Field, Any]] = {}

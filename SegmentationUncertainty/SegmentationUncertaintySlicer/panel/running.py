@@ -17,7 +17,7 @@ PROGRESS_STEPS = 1000
 
 
 class RunningSection:
-    def __init__(self, panel: "Panel"):
+    def __init__(self, panel: "Panel") -> None:
         self._panel = panel
         self.applyButton = fields.button("Apply", self._apply, "Segment, measure and check the chosen scans.")
         self.applyButton.setStyleSheet("QPushButton { font-weight: bold; min-height: 1.8em; }")

@@ -24,7 +24,7 @@ OFFERED_MARK = "SegmentationUncertainty.Offered"
 class StudyForm(Form):
     """The fields of one study. `selectors` are those that a guess can fill, by the name of their input."""
 
-    def __init__(self, study: Study, memory: Memory):
+    def __init__(self, study: Study, memory: Memory) -> None:
         super().__init__()
         self.study, self._memory = study, memory
         self.selectors: dict[str, Field] = {}
@@ -89,7 +89,7 @@ class CardiacForm(StudyForm):
             self.frames[f"{phase}_frame"] = self.field(
                 f"{phase}_frame",
                 f"{phase.upper()} frame",
-                fields.optionalNumber(0, MOST_TYPED, unset="Find it"),
+                fields.optionalNumber(0, MOST_TYPED, unset="Automatic"),
                 f"The frame of {label}, counted from 0.",
             )
         tip = "With both height and weight, values are also indexed to body surface."
@@ -128,7 +128,7 @@ class CardiacForm(StudyForm):
 
 
 class ScansSection:
-    def __init__(self, panel: "Panel"):
+    def __init__(self, panel: "Panel") -> None:
         memory = panel.memory
         self.forms = {one.study.name: one for one in (BrainForm(BRAIN, memory), CardiacForm(CARDIAC, memory))}
         self.study = memory.keep(

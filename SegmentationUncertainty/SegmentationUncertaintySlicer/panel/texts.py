@@ -62,9 +62,9 @@ def flagsText(summary: Summary) -> str:
     """A flag with a place is a link, whose target is its position in the list."""
     lines = []
     for index, flag in enumerate(summary.qc.flags):
-        link = f' <a href="{index}">Show</a>' if flag.position_lps_mm else ""
+        severity = f'<b style="color: {SEVERITY_COLORS[flag.severity]}">{flag.severity.capitalize()}</b>'
+        link = f'<a href="{index}">Show</a>' if flag.position_lps_mm else ""
         lines.append(
-            f'<tr><td><b style="color: {SEVERITY_COLORS[flag.severity]}">{flag.severity.capitalize()}</b></td>'
-            f'<td width="100%">{escaped(flag.message)}</td><td>{link}</td></tr>'
+            f'<tr><td>{severity}</td><td width="100%">{escaped(flag.message)}</td><td>{link}</td></tr>'
         )
     return TABLE.format("".join(lines))

@@ -1,4 +1,4 @@
-"""As much of desktop Slicer as `slicer-core` and PySide6 can give: a real scene, real logics, no main window."""
+"""What `slicer-core` and PySide6 can give of desktop Slicer: a real scene and logics, but no main window."""
 
 import os
 import stat
@@ -82,7 +82,7 @@ def save_panel_picture(widget, path):
     window = widget.parent.real
     for _ in range(3):
         slicer.app.processEvents()
-        window.resize(window.width(), max(window.heightForWidth(window.width()), window.minimumHeight()))
+        window.setFixedHeight(max(window.heightForWidth(window.width()), window.minimumSizeHint().height()))
     window.grab().save(str(path))
 
 
