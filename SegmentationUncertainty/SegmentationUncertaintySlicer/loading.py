@@ -17,6 +17,7 @@ from SegmentationUncertaintySlicer.result import PART_MARK, SceneResult
 
 COLOR_STEPS = 256
 OUTLINE_PIXELS = 2
+LEGEND_FONT_SIZE = 6
 LINE_SHADE = 0.8
 """Darkens the contours' colours, to read on a white plot."""
 
@@ -133,6 +134,10 @@ class _Loader:
         legend.SetTitleText("Uncertainty (bits)")
         legend.SetLabelFormat("%.1f")
         legend.SetNumberOfLabels(6)
+        legend.SetSize(0.08, 0.45)
+        for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
+            text.SetFontFamilyToArial()
+            text.SetFontSize(LEGEND_FONT_SIZE)
         legend.SetVisibility(False)
         return volume
 

@@ -32,12 +32,13 @@ def show(result: SceneResult, phase: Phase) -> None:
     """Show one phase of one result, and hide the contours of all others."""
     hideAll()
     result.remember("Phase", phase)
-    _setVisible(result, phase, True)
     slicer.util.setSliceViewerLayers(
         background=result.node("background", phase),
         foreground=result.node("uncertainty", phase),
         foregroundOpacity=opacity(result),
     )
+    # Last, because a legend is drawn only if its volume is in the view when it is switched on.
+    _setVisible(result, phase, True)
 
 
 def hideAll() -> None:

@@ -15,12 +15,14 @@ from Testing.images.volumes import stored_as
 def assert_as_in_the_shell(panel, command, files, tmp_path):
     for path in files.values():
         load(path)
-    method = {"brain": "crf", "cardiac": "unet"}[command]
+    method, samples = {"brain": ("crf", 100), "cardiac": ("unet", 6)}[command]
+    panel.advanced.fields["samples"].write(samples)
     panel.scans.current.method.write(method)
     result = apply(panel)
     assert result, shown_text(panel.running.message)
     scans = [f"--{role}={path}" for role, path in files.items()]
-    assert main([command, *scans, f"--method={method}", f"--out={tmp_path / 'shell'}"]) == 0
+    options = [f"--method={method}", f"--samples={samples}", f"--out={tmp_path / 'shell'}"]
+    assert main([command, *scans, *options]) == 0
     shell = read_summary(tmp_path / "shell")
 
     def numbers(summary):

@@ -40,6 +40,8 @@ class SliceView:
     def render(self):
         """Return the view as RGB bytes, top row first."""
         self._logic.ResizeSliceNode(*VIEW_PIXELS)
+        # After a scene has loaded, the contours wait for a change of the view.
+        self._logic.GetSliceNode().Modified()
         self._mapper.SetInputConnection(self._logic.GetImageDataConnection())
         self._window.Render()
         grabber = vtk.vtkWindowToImageFilter()
