@@ -25,6 +25,8 @@ from SegmentationUncertaintyLib.studies.mask_boxes import grid_indices, moved, p
 REACH_MM = 5.0
 REACH_SETTINGS = CrfSettings(edge_weight_mm=0.5, field_noise=((10.0, 1.0),), structure_noise=0.5)
 GREY_LEVELS_PER_SD = 30.0
+# The reach is independent of the sample, so samples share these few. A prime keeps them apart from members.
+REACH_DRAWS = 11
 
 
 def constrained(
@@ -70,11 +72,12 @@ def _reach(
         Evidence(near, {"": Layer(chance, (guide,))}, chance > 0),
         settings=REACH_SETTINGS,
         perturbation=Perturbation.CORRELATED,
-        count=len(own.draws),
+        count=min(len(own.draws), REACH_DRAWS),
         seed=seed,
     ).structures[""]
     voxels = np.flatnonzero(reach.probability)
-    return moved(voxels, nested_box(box, reach.box), own.box), _draws_at(reach, voxels)
+    turns = np.arange(len(own.draws)) % len(reach.draws)
+    return moved(voxels, nested_box(box, reach.box), own.box), _draws_at(reach, voxels)[turns]
 
 
 def _draws_at(one: StructureSamples, voxels: np.ndarray) -> np.ndarray:

@@ -102,14 +102,14 @@ def sample_mask(
 
 
 def segment_flags(samples: Samples) -> Iterator[Flag]:
-    """Flag the segments that are empty, and those that nearly all samples find much too large or small."""
+    """Flag the segments that are empty, and those that most samples find much too large or small."""
     if empty := [name for name, one in samples.structures.items() if not one.estimate.any()]:
         message = f"Empty, and so measured as 0 mL: {listed(empty)}. Check that nothing was missed."
         severity = Severity.FAIL if len(empty) == len(samples.structures) else Severity.REVIEW
         yield Flag("empty_segment", message, severity)
     for name, one in samples.structures.items():
         if size := np.count_nonzero(one.estimate):
-            lower, median, upper = np.quantile(one.voxel_counts() / size - 1, [0.1, 0.5, 0.9])
+            lower, median, upper = np.quantile(one.voxel_counts() / size - 1, [0.25, 0.5, 0.75])
             if abs(median) > OFF_EDGE_SHARE and lower * upper > 0:
                 message = (
                     f"{name}: the samples are {abs(median):.0%} {'larger' if median > 0 else 'smaller'} than "

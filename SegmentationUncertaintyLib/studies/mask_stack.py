@@ -46,5 +46,5 @@ def _air_and_tissue(voxels: np.ndarray) -> tuple[np.floating, np.floating]:
     # CT pads the corners of its slices with one value, far below that of air.
     if air < CT_AIR_HU and np.count_nonzero(values == air) > AIR_PERCENTILE / 100 * values.size:
         air = air.dtype.type(CT_AIR_HU if values.max() > CT_AIR_HU else air)
-    brighter = values[values > max(air, values.mean())]
+    brighter = values[values > np.maximum(values, air).mean()]
     return (air, np.median(brighter)) if brighter.size else (values.dtype.type(voxels.min()), voxels.max())

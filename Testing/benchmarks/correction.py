@@ -1,0 +1,247 @@
+"""Guided correction and `mask`: what reviewing our regions gains, and how long things take.
+
+python -m Testing.benchmarks.correction benefit RESULT... [--plot FILE]
+python -m Testing.benchmarks.correction update RESULT...
+python -m Testing.benchmarks.correction ct FOLDER
+
+Each RESULT is a brain or cardiac result of a labelled case in ../shared/data.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+import SegmentationUncertaintyLib as library
+from SegmentationUncertaintyLib.catalogue import STUDIES
+from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.images.segmentation import Segment
+from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
+from SegmentationUncertaintyLib.results.names import segmentation_file
+from SegmentationUncertaintyLib.results.result import read_sources
+from SegmentationUncertaintyLib.results.summary import read_summary
+from SegmentationUncertaintyLib.review import regions as ranking
+from SegmentationUncertaintyLib.review.views import read_phases
+from SegmentationUncertaintyLib.samples import StructureSamples
+
+EFFORT = 20
+TARGET_EFFORT = 5
+RANDOM_ORDERS = 20
+CT_GRID = Grid.axial((300, 512, 512), (1.5, 0.8, 0.8))
+ORGAN_RADII_MM = {"kidney": (55, 28, 25), "liver": (65, 70, 85)}
+BENCHMARK_BRAIN = Path(__file__).resolve().parents[3] / "shared" / "data" / "brain-full"
+
+
+def references(result, phases):
+    """Return the reference mask of each structure and phase."""
+    folder = next(iter(read_sources(result).values())).parent
+    values = STUDIES[read_summary(result).study].labels
+    masks = {}
+    for phase, samples in phases.items():
+        labels = read_image(folder / (f"{phase}_seg.nii.gz" if phase else "seg.nii.gz")).voxels
+        masks |= {(name, phase): np.isin(labels, values[name]) for name in samples.structures}
+    return masks
+
+
+def within_ball(points_mm, centre_mm):
+    return np.square(points_mm - centre_mm).sum(axis=1) <= ranking.RADIUS_MM**2
+
+
+def remaining_share(errors_mm, visits):
+    """Return the share of wrong voxels left after each visit, which corrects one structure in one ball."""
+    errors_mm = dict(errors_mm)
+    left = [sum(map(len, errors_mm.values()))]
+    for part, centre_mm in visits[:EFFORT]:
+        errors_mm[part] = errors_mm[part][~within_ball(errors_mm[part], centre_mm)]
+        left.append(sum(map(len, errors_mm.values())))
+    return np.pad(left, (0, EFFORT + 1 - len(left)), mode="edge") / left[0]
+
+
+def random_visits(boundaries_mm, random):
+    """Draw places evenly along all boundaries, never one that has been reviewed already."""
+    parts, points_mm = list(boundaries_mm), np.vstack(list(boundaries_mm.values()))
+    owners = np.repeat(range(len(parts)), [len(one) for one in boundaries_mm.values()])
+    visits = []
+    while len(visits) < EFFORT and len(owners):
+        drawn = random.integers(len(owners))
+        visits.append((parts[owners[drawn]], points_mm[drawn]))
+        kept = ~(within_ball(points_mm, points_mm[drawn]) & (owners == owners[drawn]))
+        points_mm, owners = points_mm[kept], owners[kept]
+    return visits
+
+
+def ranked_visits(phases):
+    return [((one.structure, one.phase), one.position_lps_mm) for one in ranking.rank_regions(phases)]
+
+
+def error_curves(result):
+    phases = read_phases(result)
+    truths = references(result, phases)
+    errors_mm, boundaries_mm = {}, {}
+    knowing = {phase: replace(samples, structures={}) for phase, samples in phases.items()}
+    for (name, phase), truth in truths.items():
+        grid, one = phases[phase].grid, phases[phase].structures[name]
+        estimate = one.on_grid(one.estimate, grid)
+        errors_mm[name, phase] = grid.to_lps_mm(np.argwhere(estimate != truth))
+        boundaries_mm[name, phase] = grid.to_lps_mm(np.argwhere(estimate & ~ndimage.binary_erosion(estimate)))
+        knowing[phase].structures[name] = StructureSamples.from_masks(truth[None], estimate, truth)
+    random = np.random.default_rng(0)
+    at_random = [
+        remaining_share(errors_mm, random_visits(boundaries_mm, random)) for _ in range(RANDOM_ORDERS)
+    ]
+    return {
+        "Random, along the boundary": np.mean(at_random, axis=0),
+        "By millilitres at stake": remaining_share(errors_mm, ranked_visits(phases)),
+        "Knowing the reference": remaining_share(errors_mm, ranked_visits(knowing)),
+    }
+
+
+def benefit(results, plot):
+    cases = [error_curves(result) for result in results]
+    removed = np.array([[1 - curve[TARGET_EFFORT] for curve in case.values()] for case in cases])
+    print(f"Error removed by {TARGET_EFFORT} regions: {'; '.join(cases[0])}")
+    for name, row in [
+        *zip((one.name for one in results), removed, strict=True),
+        ("mean", removed.mean(axis=0)),
+    ]:
+        print(f"{name:24}", *(f"{share:6.1%}" for share in row), f" ours / random {row[1] / row[0]:.2f}")
+    if plot:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(6, 3.4), layout="constrained")
+        axes = figure.subplots()
+        for order, style in zip(cases[0], ("C1--", "C0-", "k:"), strict=True):
+            axes.plot(100 * np.mean([case[order] for case in cases], axis=0), style, label=order)
+        axes.set(
+            xlabel="Regions corrected",
+            ylabel="Wrong volume that remains (%)",
+            xlim=(0, EFFORT),
+            ylim=(0, 100),
+        )
+        axes.set(xticks=range(0, EFFORT + 1, TARGET_EFFORT), title=f"Mean of {len(cases)} patients")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False)
+        figure.savefig(plot, dpi=110)
+
+
+def command_cost(*arguments):
+    """Return the processor seconds and the peak gigabytes of one command (Linux)."""
+    command = [sys.executable, "-m", "SegmentationUncertaintyLib", *map(str, arguments), "--overwrite"]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
+
+
+def call_seconds(function, *arguments, **options):
+    start = time.process_time()
+    function(*arguments, **options, overwrite=True)
+    return time.process_time() - start
+
+
+def write_top_region_corrected(result, folder):
+    """Correct the first region from the reference, as a user would in Segment Editor."""
+    phases = read_phases(result)
+    region, truths = ranking.rank_regions(phases)[0], references(result, phases)
+    samples, segments = phases[region.phase], []
+    for name, one in samples.structures.items():
+        mask = one.on_grid(one.estimate, samples.grid)
+        wrong = np.argwhere(mask != truths[name, region.phase])
+        mask[tuple(wrong[within_ball(samples.grid.to_lps_mm(wrong), region.position_lps_mm)].T)] ^= True
+        segments.append(Segment(name, mask, tuple(slice(0, size) for size in mask.shape)))
+    write_segmentation(segments, samples.grid, folder / segmentation_file(region.phase))
+    return folder / segmentation_file(region.phase)
+
+
+def update(results):
+    print("Processor seconds of a full run and of an update: as commands, then as calls")
+    for result in results:
+        summary, sources = read_summary(result), read_sources(result)
+        inputs = sources | {"method": summary.provenance["conditions"]["method"]}
+        analyse = getattr(library, f"analyse_{summary.study}")
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            edited = write_top_region_corrected(result, folder)
+            seconds = [
+                command_cost(
+                    summary.study, *(f"--{key}={one}" for key, one in inputs.items()), "--out", folder / "a"
+                )[0],
+                command_cost("update", result, "--edited", edited, "--out", folder / "b")[0],
+                call_seconds(analyse, **inputs, out=folder / "c"),
+                call_seconds(library.update_result, result, edited=edited, out=folder / "d"),
+            ]
+        ratios = f"ratios {seconds[1] / seconds[0]:.2f} {seconds[3] / seconds[2]:.2f}"
+        print(f"{result.name:24}", *(f"{one:5.2f}" for one in seconds), ratios)
+
+
+def ellipsoid(centre, radii_mm):
+    reach = np.ceil(radii_mm / CT_GRID.spacing_mm).astype(int)
+    offsets = np.ix_(
+        *(np.arange(-n, n + 1) * s / r for n, s, r in zip(reach, CT_GRID.spacing_mm, radii_mm, strict=True))
+    )
+    box = tuple(slice(middle - n, middle + n + 1) for middle, n in zip(centre, reach, strict=True))
+    return box, sum(one**2 for one in offsets) < 1
+
+
+def write_ct(folder):
+    """Simulate a noisy CT with a kidney, a liver and 98 smaller structures, from faint to crisp."""
+    random = np.random.default_rng(0)
+    labels = np.zeros(CT_GRID.shape, np.uint8)
+    shapes = [
+        ellipsoid((60, 256, 90), ORGAN_RADII_MM["kidney"]),
+        ellipsoid((60, 256, 300), ORGAN_RADII_MM["liver"]),
+    ]
+    shapes += [
+        ellipsoid((150 + 80 * k, 46 + 70 * j, 46 + 70 * i), random.uniform(8, 26, 3))
+        for k, j, i in np.ndindex(2, 7, 7)
+    ]
+    for value, (box, mask) in enumerate(shapes, 1):
+        labels[box][mask] = value
+    hounsfield = np.r_[20, 100, 65, random.uniform(40, 300, 98)].astype(np.float32)
+    planes = [ndimage.gaussian_filter(hounsfield[one], 1) + random.normal(0, 15, one.shape) for one in labels]
+    write_image(Image(np.array(planes, np.int16), CT_GRID), folder / "ct.nrrd")
+    for name, voxels in {"kidney": labels == 1, "liver": labels == 2, "all": labels}.items():
+        write_image(Image(voxels, CT_GRID), folder / f"{name}.nrrd")
+
+
+def ct(folder):
+    if not (folder / "all.nrrd").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        # In a process of its own, because a command inherits this one's peak memory.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_ct, folder).result()
+    scans = [f"--{name}={next(BENCHMARK_BRAIN.rglob(f'{name}.nii.gz'))}" for name in STUDIES["brain"].inputs]
+    runs = {"brain": ["brain", "--method=crf", *scans]} | {
+        name: ["mask", "--image", folder / "ct.nrrd", "--mask", folder / f"{name}.nrrd"]
+        for name in (*ORGAN_RADII_MM, "all")
+    }
+    for name, arguments in runs.items():
+        seconds, gigabytes = command_cost(*arguments, "--out", folder / name)
+        volume_ml = sum(one.value for one in read_summary(folder / name).measurements)
+        print(f"{name:8}{volume_ml:6.0f} mL{seconds:6.1f} s{gigabytes:6.2f} GB", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("measure", choices=("benefit", "update", "ct"))
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--plot", type=Path)
+    given = parser.parse_args()
+    match given.measure:
+        case "benefit":
+            benefit(given.folders, given.plot)
+        case "update":
+            update(given.folders)
+        case "ct":
+            ct(given.folders[0])
