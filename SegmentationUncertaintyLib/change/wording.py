@@ -45,7 +45,7 @@ def headline(change: Change) -> str:
     if not change.headline:
         counts = {trend: sum(one.verdict == trend for one in change.response) for trend in Trend}
         return " ".join(
-            f"{verdict_label(change, trend)}: {count} of {len(change.response)}."
+            f"{verdict_label(change, trend)}: {count} of {len(change.response)} structures."
             for trend, count in counts.items()
             if count
         )

@@ -44,7 +44,9 @@ def compare(**arguments: Any) -> Outcome:
         aligned(verdicts),
         aligned([wording.CHANGE_HEADER, *wording.change_rows(change)]),
         textwrap.fill(f"{wording.criteria_note(change)} {wording.bounds_note(change)}", TEXT_WIDTH),
-        "\n".join([f"{change.qc.verdict.upper()}: {wording.QC_ADVICE[change.qc.verdict]}", *flags]),
+        "\n".join(
+            [f"Quality check {change.qc.verdict.upper()}: {wording.QC_ADVICE[change.qc.verdict]}", *flags]
+        ),
         f"Report: {arguments['out'] / REPORT_FILE}",
     ]
     return "\n\n".join(paragraphs), 0

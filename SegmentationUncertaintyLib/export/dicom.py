@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.results import names
@@ -60,7 +61,8 @@ def export_dicom(
     given = [source] if isinstance(source, Path | str) else source or []
     sources = find_sources(result, sampled, [Path(one) for one in given])
 
-    files, references = [], {}
+    files = []
+    references: dict[Phase, pydicom.Dataset] = {}
     kinds = [(phase, stem) for phase in sources for stem in ("segmentation", "probability")]
     # The source's UIDs must be repeated even if they are invalid, and pydicom's warnings would quote them.
     quiet = warnings.catch_warnings(action="ignore")

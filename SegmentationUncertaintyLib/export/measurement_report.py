@@ -1,6 +1,7 @@
 """The measurements with their bounds, as a structured report after template 1500."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import highdicom as hd
 from pydicom import Dataset
@@ -72,7 +73,7 @@ def _groups(
     method = wording.METHOD_LABELS[summary.provenance["conditions"]["method"]]
     for name, phase in dict.fromkeys((one.structure, one.phase) for one in summary.measurements):
         terms = vocabulary.structure_terms(summary.study, name)
-        shared = {
+        shared: dict[str, Any] = {
             "tracking_identifier": hd.sr.TrackingIdentifier(
                 vocabulary.tracking_uid(summary, name), vocabulary.text(summary.label_of(name))
             ),

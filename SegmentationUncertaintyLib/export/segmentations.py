@@ -5,8 +5,10 @@ segments nor most cine studies fit that. So it lays the object out on stand-in s
 true references and pixels then take their place.
 """
 
+import io
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import highdicom as hd
 import numpy as np
@@ -19,7 +21,7 @@ from SegmentationUncertaintyLib import __version__
 from SegmentationUncertaintyLib.catalogue import Phase, Structure
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.export import vocabulary
-from SegmentationUncertaintyLib.export.sources import Source, SourceSlice
+from SegmentationUncertaintyLib.export.sources import REQUIRED_TEXTS, Source, SourceSlice
 from SegmentationUncertaintyLib.export.vocabulary import LONG_STRING_BYTES, PRODUCT
 from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.results.summary import Summary
@@ -73,10 +75,8 @@ def segmentation(
     dataset.update(source.identity)
     frames = _refer_to_source(dataset, source, [one.SOPInstanceUID for one in stand_ins])
     dataset.Rows, dataset.Columns = source.grid.shape[1:]
-    dataset.PixelData = _pixel_data(
-        [(blocks[segment], k) for segment, k in frames], source, bits=not fractional
-    )
-    dataset["PixelData"].VR = "OB"
+    pixels = _pixel_data([(blocks[segment], k) for segment, k in frames], source, bits=not fractional)
+    dataset.add_new("PixelData", "OB", pixels)
     if not fractional:
         dataset.SegmentsOverlap = "YES" if _overlap(blocks, source) else "NO"
     return dataset
@@ -93,8 +93,8 @@ def _on_source(values: np.ndarray, box: Box, source: Source) -> Block:
 def stand_in(source: Source) -> Dataset:
     """Return an image of the source's study and of nobody, since highdicom logs names that it dislikes."""
     image = Dataset()
-    image.update(dict.fromkeys(("PatientName", "PatientID", "PatientBirthDate", "PatientSex"), ""))
-    image.update(dict.fromkeys(("AccessionNumber", "StudyID", "StudyDate", "StudyTime"), ""))
+    for keyword in (*REQUIRED_TEXTS, "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime"):
+        setattr(image, keyword, "")
     image.StudyInstanceUID = source.identity.StudyInstanceUID
     image.SOPClassUID = MRImageStorage
     return image
@@ -103,7 +103,7 @@ def stand_in(source: Source) -> Dataset:
 def _stand_ins(source: Source) -> list[Dataset]:
     first = source.slices[0].frame
     (step_mm,) = _decimals(source.grid.spacing_mm[:1])
-    shared = {
+    shared: dict[Any, Any] = {
         "SeriesInstanceUID": generate_uid(),
         "FrameOfReferenceUID": source.frame_of_reference_uid,
         "LossyImageCompression": "01" if source.is_lossy else "00",
@@ -186,8 +186,9 @@ def _frame_reference(one: SourceSlice, stood_in: Dataset) -> Dataset:
     return item
 
 
-def _pixel_data(frames: list[tuple[Block, int]], source: Source, *, bits: bool) -> bytes:
-    chunks = []
+def _pixel_data(frames: list[tuple[Block, int]], source: Source, *, bits: bool) -> io.BytesIO:
+    """Return a stream, which pydicom writes without copying it."""
+    stream = io.BytesIO()
     # Bits run on from frame to frame, and eight frames always end on a whole byte.
     for start in range(0, len(frames), 8):
         batch = frames[start : start + 8]
@@ -195,8 +196,10 @@ def _pixel_data(frames: list[tuple[Block, int]], source: Source, *, bits: bool) 
         for plane, ((values, box), k) in zip(planes, batch, strict=True):
             if box[0].start <= k < box[0].stop:
                 plane[box[1:]] = values[k - box[0].start]
-        chunks.append((np.packbits(planes, bitorder="little") if bits else planes).tobytes())
-    return b"".join([*chunks, bytes(sum(map(len, chunks)) % 2)])
+        stream.write((np.packbits(planes, bitorder="little") if bits else planes).data)
+    stream.write(bytes(stream.tell() % 2))
+    stream.seek(0)
+    return stream
 
 
 def _overlap(blocks: list[Block], source: Source) -> bool:

@@ -168,8 +168,9 @@ def _source(path: Path, stack: Stack, grid: Grid) -> Source:
             identity = _identity(dataset)
 
     notes = []
-    frames_of_reference = {header.FrameOfReferenceUID for header in headers.values()}
-    if len(frames_of_reference) > 1 or not all(frames_of_reference):
+    frame_of_reference_uid, *others = dict.fromkeys(header.FrameOfReferenceUID for header in headers.values())
+    if others or not frame_of_reference_uid:
+        frame_of_reference_uid = frame_of_reference_uid if frame_of_reference_uid.is_valid else generate_uid()
         notes.append(
             "The source images share no frame of reference, so a viewer may need to match the segmentation "
             "to them by the images that it refers to."
@@ -190,7 +191,7 @@ def _source(path: Path, stack: Stack, grid: Grid) -> Source:
         stack.grid,
         *next(_reorderings(grid, stack.grid)),
         identity,
-        frame_of_reference_uid=slices[0].image.FrameOfReferenceUID or generate_uid(),
+        frame_of_reference_uid=frame_of_reference_uid,
         is_lossy=any(header.LossyImageCompression == "01" for header in headers.values()),
         notes=notes,
     )

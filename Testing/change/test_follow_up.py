@@ -17,6 +17,7 @@ from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.quality.flags import Flag, Severity
+from Testing.change import follow_up_scans
 from Testing.change.small_results import small_result
 
 GRID = Grid.axial((36, 48, 42), (3, 3, 3))
@@ -210,3 +211,13 @@ def test_reading_a_comparison_imports_nothing_slow():
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'numpy' not in sys.modules"], check=True
     )
+
+
+@pytest.mark.parametrize("simulation", [follow_up_scans.Tuning(), follow_up_scans.Testing()])
+@pytest.mark.parametrize("growth", [1, 2])
+def test_the_simulations_grow_a_tumour_by_what_they_say(simulation, growth):
+    image, mask = head([TUMOR])
+    labels = Image(mask.astype(np.uint8), image.grid)
+    random = np.random.default_rng(0)
+    _, later = follow_up_scans.later_scans({"t1c": image}, labels, simulation, random, growth=growth)
+    assert later.voxels.sum() / mask.sum() == pytest.approx(growth, rel=0.03)

@@ -195,7 +195,7 @@ def test_separate_ed_and_es_series_are_found_in_either_order(tmp_path, cine):
 
 
 @pytest.mark.filterwarnings("ignore:Invalid value for VR")
-def test_a_real_cine_has_no_fault_but_the_uids_that_it_came_with(tmp_path, real_data):
+def test_a_real_cine_has_no_fault_but_the_uids_that_it_came_with(tmp_path, real_data, caplog):
     source = real_data / "cine-dicom"
     real = read_cine(source)
     # Below 256, the stored image and the thresholds see the scanner's own values.
@@ -205,6 +205,7 @@ def test_a_real_cine_has_no_fault_but_the_uids_that_it_came_with(tmp_path, real_
     masks = {"ed": {"lv": block & (ed.voxels > 100)}, "es": {"lv": block & (es.voxels > 100)}}
     result = small_result(tmp_path / "result", "cardiac", masks, {"ed": ed, "es": es})
     exported = export_dicom(result, source=source, out=tmp_path / "out")
+    assert not caplog.records
 
     datasets = [pydicom.dcmread(path) for path in source.glob("*.dcm")]
     for phase in masks:
