@@ -15,6 +15,7 @@ LEAST_EXPLAINED_HEAD = 0.33
 LEAST_EXPLAINED_BRAIN = 0.55
 LEAST_ATLAS_DICE = 0.9
 NOTED_OFFSET_MM = 3.0
+REVIEWED_OFFSET_MM = 5.0
 LARGEST_FLAT_FACE_MM2 = 3500
 LARGEST_UNSEEN_SHARE = 0.06
 LARGEST_GAP_SHARE = 0.02
@@ -54,8 +55,8 @@ def alignment_flags(label: str, reference_label: str, alignment: Alignment) -> I
         yield Flag(
             "registration_imprecise",
             f"The {label} image lies about {alignment.offset_mm:.0f} mm off the {reference_label}. They came "
-            "registered and stripped, so they were left as they are.",
-            Severity.NOTE,
+            "registered and stripped, so they were left as they are. Check the tumour's outline on both.",
+            Severity.REVIEW if alignment.offset_mm > REVIEWED_OFFSET_MM else Severity.NOTE,
         )
 
 

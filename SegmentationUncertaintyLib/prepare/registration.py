@@ -15,8 +15,6 @@ BINS = 32
 SAME_MASK_DICE = 0.99
 # Scans on one grid that are off by less are left alone.
 TOLERANCE_MM = 0.5
-# Scans stripped with one mask have been registered, and any labels drawn on them assume that registration.
-PREPARED_TOLERANCE_MM = 5.0
 # A step that makes the match worse in every direction shows the best match to lie within about half of it.
 PROBE_STEP_MM = 1.0
 PREPARED_PROBE_STEP_MM = 4.0
@@ -75,18 +73,17 @@ def alignment(reference: Scan, scan: Scan, placement: Placement) -> Alignment:
     step_mm = PREPARED_PROBE_STEP_MM if prepared else PROBE_STEP_MM
 
     fixed, moving = reference.flattened, scan.flattened
-    transform, offset_mm = None, 0.0
-    if not (same_grid and _at_peak(fixed, moving, points_mm, step_mm)):
-        transform = _registered(fixed, moving, placement, with_outline=with_outline)
-        distance_mm = float(np.linalg.norm(mapped(transform, all_mm) - all_mm, axis=1).mean())
-        if same_grid and distance_mm < (PREPARED_TOLERANCE_MM if prepared else TOLERANCE_MM):
-            transform, offset_mm = None, distance_mm
-
     inner_mm = all_mm[atlas.inner]
-    shifts_mm = LOST_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
-    moved_mm = inner_mm if transform is None else mapped(transform, inner_mm)
-    here, *away = _informations(fixed, inner_mm, moving, moved_mm + shifts_mm[:, None])
-    return Alignment(transform, offset_mm, here / max(float(np.mean(away)), 1e-6))
+    in_place = Alignment(None, 0.0, _peak(fixed, inner_mm, moving, inner_mm))
+    if same_grid and _at_peak(fixed, moving, points_mm, step_mm):
+        return in_place
+
+    transform = _registered(fixed, moving, placement, with_outline=with_outline)
+    distance_mm = float(np.linalg.norm(mapped(transform, all_mm) - all_mm, axis=1).mean())
+    # Scans stripped with one mask have been registered before, and labels may have been drawn on them.
+    if (prepared and in_place.found) or (same_grid and distance_mm < TOLERANCE_MM):
+        return replace(in_place, offset_mm=distance_mm)
+    return Alignment(transform, 0.0, _peak(fixed, inner_mm, moving, mapped(transform, inner_mm)))
 
 
 def mapped(transform: sitk.Transform, points_mm: np.ndarray) -> np.ndarray:
@@ -101,6 +98,12 @@ def _stripped_together(reference: Scan, scan: Scan) -> bool:
     masks = [reference.covered, scan.covered]
     total = sum(np.count_nonzero(mask.voxels) for mask in masks)
     return bool(2 * (total - np.count_nonzero(lattice_union(masks).voxels)) > SAME_MASK_DICE * total)
+
+
+def _peak(fixed: Image, points_mm: np.ndarray, moving: Image, matches_mm: np.ndarray) -> float:
+    shifts_mm = LOST_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+    here, *away = _informations(fixed, points_mm, moving, matches_mm + shifts_mm[:, None])
+    return here / max(float(np.mean(away)), 1e-6)
 
 
 def _at_peak(fixed: Image, moving: Image, points_mm: np.ndarray, step_mm: float) -> bool:

@@ -75,8 +75,9 @@ def examined(image: Image, label: str) -> Scan:
         image, flags = repaired(image, label)
     content = _content(image.voxels)
     box = bounding_box(content)
-    covered = replace(image.cropped(box), voxels=filled(content[box]))
-    image, flags_within = repaired(image.cropped(box), label, within=covered.voxels)
+    image, content = _binned(image.cropped(box), content[box])
+    covered = replace(image, voxels=filled(content))
+    image, flags_within = repaired(image, label, within=covered.voxels)
 
     sample = image.voxels[covered.voxels][::5]
     darkest, brightest = np.percentile(sample, [0.5, 99.5]) if sample.size else (0, 0)
@@ -87,7 +88,7 @@ def examined(image: Image, label: str) -> Scan:
     voxels = np.zeros(image.grid.shape, np.float32)
     np.subtract(image.voxels, darkest, out=voxels, where=covered.voxels, casting="unsafe")
     voxels /= brightest - darkest
-    image, covered = _binned(replace(image, voxels=voxels), covered)
+    image = replace(image, voxels=voxels)
     coarse = shrunk(image, COARSE_SPACING_MM)
     small = np.count_nonzero(covered.voxels) * image.grid.voxel_ml < LARGEST_BRAIN_ML
     stripped = (
@@ -104,7 +105,8 @@ def examined(image: Image, label: str) -> Scan:
 
 def shrunk(image: Image, spacing_mm: float) -> Image:
     """Average blocks of whole voxels that come closest to `spacing_mm`."""
-    return _block_means(image, np.rint(spacing_mm / image.grid.spacing_mm - 0.01))
+    factors = np.clip(np.rint(spacing_mm / image.grid.spacing_mm - 0.01), 1, image.grid.shape).astype(int)
+    return Image.from_itk(sitk.BinShrink(image.to_itk(), factors[::-1].tolist()), image.name)
 
 
 def blurred(image: Image, sigma_mm: float) -> Image:
@@ -117,21 +119,23 @@ def filled(mask: np.ndarray) -> np.ndarray:
     return labels[1:-1, 1:-1, 1:-1] != labels[0, 0, 0]
 
 
-def _block_means(image: Image, factors: np.ndarray) -> Image:
-    factors = np.clip(factors, 1, image.grid.shape).astype(int)
-    itk_image = replace(image, voxels=image.voxels.astype(np.float32, copy=False)).to_itk()
-    return Image.from_itk(sitk.BinShrink(itk_image, factors[::-1].tolist()), image.name)
-
-
-def _binned(image: Image, covered: Image) -> tuple[Image, Image]:
+def _binned(image: Image, content: np.ndarray) -> tuple[Image, np.ndarray]:
     """Merge voxels much finer than the working grid's at once, which saves most of their time and memory."""
-    factors = np.floor(BINNED_SPACING_MM / image.grid.spacing_mm)
+    factors = np.clip(BINNED_SPACING_MM // image.grid.spacing_mm, 1, image.grid.shape).astype(int)
     if factors.max() < 2:
-        return image, covered
-    image, share = _block_means(image, factors), _block_means(covered, factors).voxels
-    inside = share > 0.5
-    voxels = np.divide(image.voxels, share, out=np.zeros_like(share), where=inside)
-    return replace(image, voxels=voxels), replace(image, voxels=inside)
+        return image, content
+    shape = image.grid.shape // factors
+    stops = (shape * factors).tolist()
+    total = np.zeros(shape, np.result_type(image.voxels, np.float32))
+    count = np.zeros(shape, np.uint16)
+    for starts in np.ndindex(*factors):
+        part = tuple(map(slice, starts, stops, factors))
+        np.add(total, image.voxels[part], out=total, where=content[part])
+        count += content[part]
+    inside = count > factors.prod() / 2
+    voxels = np.divide(total, count, out=image.voxels[part].astype(total.dtype), where=inside)
+    grid = image.grid.cropped(tuple(slice(0, stop) for stop in stops)).resized(voxels.shape)
+    return replace(image, voxels=voxels, grid=grid), inside
 
 
 def _check_field_of_view(image: Image) -> None:

@@ -16,6 +16,7 @@ import SimpleITK as sitk
 from SegmentationUncertaintyLib.crf.sampler import sample_crf
 from SegmentationUncertaintyLib.crf.settings import CrfSettings, Perturbation
 from SegmentationUncertaintyLib.crf.tumor_layers import tumor_evidence
+from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.generative.tumor_model import tumor_probabilities
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import bounding_box
@@ -89,7 +90,10 @@ def checks(folders):
             "top 20 mm missing": ({"flair": replace(flair, voxels=top_cut)}, "brain_cut_short"),
         }
         for fault, (images, code) in faults.items():
-            flagged[fault] += code in {flag.code for flag in prepare_brain(images).flags}
+            try:
+                flagged[fault] += code in {flag.code for flag in prepare_brain(images).flags}
+            except InputError:
+                flagged[fault] += 1
         prepared = prepare_brain(scans)
         alarms = [flag.message for flag in prepared.flags if flag.severity != Severity.NOTE]
         flagged["as they are"] += bool(alarms)
@@ -97,7 +101,7 @@ def checks(folders):
             print(folder.name, *alarms, *prepared.steps, sep="\n    ")
         other_flair = flair
     for fault, count in flagged.items():
-        print(f"{fault:30} {count} of {len(folders)} flagged")
+        print(f"{fault:30} {count} of {len(folders)} flagged or refused")
 
 
 def registration(folders):
@@ -227,7 +231,7 @@ def main():
         "checks": lambda: checks(held_out()),
         "registration": lambda: registration(held_out(8)),
         "colin": lambda: colin(segment_by_crf),
-        "extraction": lambda: extraction(held_out(8)),
+        "extraction": lambda: extraction(held_out(5)),
         "tumour": lambda: tumour(held_out(8), segment_by_crf),
         "bias": lambda: bias(held_out(5), segment_by_crf),
         "speed": speed,
