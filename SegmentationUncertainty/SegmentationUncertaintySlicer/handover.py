@@ -38,7 +38,7 @@ class Handover:
         }
         first = next((self.nodes[role] for role in REFERENCE_ORDER if role in self.nodes), None)
         self.reference = _displayed(first) if first else None
-        self._referenceGeometry = _ijkToRas(self.reference) if self.reference else None
+        self._referenceGeometry = _ijkToRas(self.reference) if self.reference else np.eye(4)
         for role, node in self.nodes.items():
             if list(self.nodes.values()).count(node) > 1:
                 raise InputError(f"{node.GetName()} is chosen twice. Choose it only as what it shows.")

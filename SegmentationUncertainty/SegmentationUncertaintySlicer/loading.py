@@ -17,7 +17,7 @@ from SegmentationUncertaintySlicer.result import PART_MARK, SceneResult
 
 COLOR_STEPS = 256
 OUTLINE_PIXELS = 2
-LEGEND_FONT_SIZE = 6
+LEGEND_FONT_SIZE = 4
 LINE_SHADE = 0.8
 """Darkens the contours' colours, to read on a white plot."""
 
@@ -134,7 +134,8 @@ class _Loader:
         legend.SetTitleText("Uncertainty (bits)")
         legend.SetLabelFormat("%.1f")
         legend.SetNumberOfLabels(6)
-        legend.SetSize(0.08, 0.45)
+        legend.SetSize(0.06, 0.3)
+        legend.SetPosition(0.99, 0.02)
         for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
             text.SetFontFamilyToArial()
             text.SetFontSize(LEGEND_FONT_SIZE)
