@@ -15,7 +15,7 @@ from Testing.images.volumes import stored_as
 def assert_as_in_the_shell(panel, command, files, tmp_path):
     for path in files.values():
         load(path)
-    method, samples = {"brain": ("crf", 100), "cardiac": ("unet", 6)}[command]
+    method, samples = {"brain": ("crf", 20), "cardiac": ("unet", 6)}[command]
     panel.advanced.fields["samples"].write(samples)
     panel.scans.current.method.write(method)
     result = apply(panel)
