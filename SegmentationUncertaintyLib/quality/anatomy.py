@@ -14,7 +14,8 @@ LEAST_ML = 1.0
 LEAST_LV_SLICES = 6
 OPEN_SHARE_OF_RING = 0.1
 APEX_SHARE = 0.45
-BASE_SHARE = 0.8
+BASE_SHARE = 0.9
+LEAST_LENGTH_PER_WIDTH = 1.2
 LV_DIASTOLIC_ML = (40.0, 700.0)
 MOST_LESIONS = 4
 
@@ -92,7 +93,7 @@ def heart_flags(phases: Mapping[Phase, Samples], slice_axis: int) -> Iterator[Fl
     if (count := np.count_nonzero(diastole_ml)) < LEAST_LV_SLICES:
         message = f"The left ventricle is seen on only {count} slices. Check that none is missing."
         yield Flag("few_slices", message, Severity.REVIEW, "lv", "ed")
-    if cut := _cut_end(diastole_ml, systole_ml):
+    if cut := _cut_end(diastole_ml, systole_ml, phases["ed"].grid.spacing_mm[slice_axis]):
         problem = f"the stack ends short of the {cut[0]}, so volumes may be too low. Give the whole stack."
         yield flag("stack_cut_short", "lv", "ed", cut[1], problem)
     for phase, samples in phases.items():
@@ -102,7 +103,7 @@ def heart_flags(phases: Mapping[Phase, Samples], slice_axis: int) -> Iterator[Fl
                 yield flag("open_myocardium", "myocardium", phase, index, problem)
 
 
-def _cut_end(diastole_ml: np.ndarray, systole_ml: np.ndarray) -> tuple[str, int] | None:
+def _cut_end(diastole_ml: np.ndarray, systole_ml: np.ndarray, step_mm: float) -> tuple[str, int] | None:
     """Return the end of the heart that the stack misses, and the slice at which it stops."""
     found = np.flatnonzero(diastole_ml)
     last = len(diastole_ml) - 1
@@ -110,8 +111,10 @@ def _cut_end(diastole_ml: np.ndarray, systole_ml: np.ndarray) -> tuple[str, int]
     apex, base = (0, last) if widens else (last, 0)
     if diastole_ml[apex] > APEX_SHARE * diastole_ml.max():
         return "apex", apex
-    # The base may fill the last slice in diastole, but descends out of it in systole.
-    if systole_ml[base] > BASE_SHARE * systole_ml.max():
+    # Many whole stacks begin right at the base, so a full first slice counts only if the ventricle is stubby.
+    width_mm = 2 * np.sqrt(1000 * diastole_ml.max() / step_mm / np.pi)
+    full = all(one[base] > BASE_SHARE * one.max() for one in (diastole_ml, systole_ml))
+    if full and len(found) * step_mm < LEAST_LENGTH_PER_WIDTH * width_mm:
         return "base", base
     return None
 

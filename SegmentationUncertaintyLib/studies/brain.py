@@ -22,6 +22,7 @@ from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.prepare.brain import PreparedBrain, prepare_brain
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.quality.anatomy import tumor_flags
+from SegmentationUncertaintyLib.quality.flags import Flag
 from SegmentationUncertaintyLib.quality.traits import image_traits
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.results.sampled import Sampled
@@ -130,7 +131,7 @@ def sample_brain(
         slice_axis=int(np.abs(grid.index_to_lps[2, :3] / grid.spacing_mm).argmax()),
         backdrops={None: {name: _backdrop(brain, name) for name in shown}},
         traits=_traits(brain),
-        flags=[*brain.flags, *tumor_flags(samples)],
+        flags=[*brain.flags, *tumor_flags(samples), *_weak_input_flags(method, brain)],
         details={"seed": options.seed, "preparation": brain.steps},
     )
 
@@ -170,6 +171,13 @@ def _evidence(
         )
     samples = _sample_unet(ensemble, brain, 2 * len(ensemble.networks), seed, progress)
     return {name: one.on_grid(one.probability, brain.grid) for name, one in samples.structures.items()}
+
+
+def _weak_input_flags(method: str, brain: PreparedBrain) -> list[Flag]:
+    if method != "crf" or "flair" in brain.sequences:
+        return []
+    message = "Without FLAIR the method crf is unreliable. Add FLAIR or use a U-Net, and check every contour."
+    return [Flag("weak_inputs", message)]
 
 
 def _backdrop(brain: PreparedBrain, name: str) -> Image:

@@ -38,8 +38,8 @@ def test_a_sound_heart_raises_no_flag():
         (ED, without(ES, RV, 4), "gap_in_stack", "Right ventricle at end systole, slice 5"),
         (without(ED, MYOCARDIUM, np.s_[4, :20]), ES, "open_myocardium", "slice 5"),
         (ED[:6], ES[:6], "stack_cut_short", "apex"),
-        (ED[3:], ES[3:], "stack_cut_short", "base"),
-        (ED[:2:-1], ES[:2:-1], "stack_cut_short", "base"),
+        (ED[4:], ES[4:], "stack_cut_short", "base"),
+        (ED[:3:-1], ES[:3:-1], "stack_cut_short", "base"),
         (ED[::2], ES[::2], "few_slices", "only 4 slices"),
     ],
 )
