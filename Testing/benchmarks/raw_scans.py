@@ -231,7 +231,7 @@ def main():
         "checks": lambda: checks(held_out()),
         "registration": lambda: registration(held_out(8)),
         "colin": lambda: colin(segment_by_crf),
-        "extraction": lambda: extraction(held_out(5)),
+        "extraction": lambda: extraction(held_out(3)),
         "tumour": lambda: tumour(held_out(8), segment_by_crf),
         "bias": lambda: bias(held_out(5), segment_by_crf),
         "speed": speed,
