@@ -1,12 +1,14 @@
 """The seam: what every sampler returns, and all that later stages know of it."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
-import SimpleITK as sitk
 
 from SegmentationUncertaintyLib.images.grid import Box, Grid, bounding_box, box_shape, nested_box
-from SegmentationUncertaintyLib.images.image import Image
+
+if TYPE_CHECKING:
+    from SegmentationUncertaintyLib.images.image import Image
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,11 @@ class StructureSamples:
 
     def resampled(self, source: Grid, target: Grid) -> "StructureSamples":
         """Carry the samples from one grid to another: labels by nearest voxel, probabilities linearly."""
+        # Imported here, so that the panel reads samples with NumPy alone.
+        import SimpleITK as sitk
+
+        from SegmentationUncertaintyLib.images.image import Image
+
         # A border of zeros lets interpolation fade out, where ITK would repeat the last voxel.
         padded = source.cropped(tuple(slice(side.start - 1, side.stop + 1) for side in self.box))
         box = target.box_covering(padded)
@@ -121,7 +128,7 @@ class Samples:
 
     grid: Grid
     structures: dict[str, StructureSamples]
-    maps: dict[str, Image] = field(default_factory=dict)
+    maps: dict[str, "Image"] = field(default_factory=dict)
     members: np.ndarray | None = None
 
     @property

@@ -1,7 +1,7 @@
 """How well the samples agree with the point estimate and with each other, per slice and per structure."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -55,8 +55,14 @@ def pairs_of(members: np.ndarray | None, count: int) -> np.ndarray:
 
 
 def agreement(
-    structure: StructureSamples, grid: Grid, slice_axis: int, members: np.ndarray | None
+    structure: StructureSamples,
+    grid: Grid,
+    slice_axis: int,
+    members: np.ndarray | None,
+    *,
+    assd_samples: int | None = None,
 ) -> Agreement:
+    """`assd_samples` limits the surface distances, which take nearly all the time, to the first samples."""
     pairs = pairs_of(members, len(structure.draws))
     sizes, scores = [], []
     for overlaps in _overlaps(structure, slice_axis):
@@ -69,10 +75,12 @@ def agreement(
         scores.append((dice[0, 1:].mean(), *paired))
 
     counts = np.array(sizes)
+    few = replace(structure, draws=structure.draws[:assd_samples])
+    few_counts = counts[:, : 1 + len(few.draws)]
     assd_mm = np.vstack(
         [
-            surface_distances_mm(structure, grid.spacing_mm, counts[:-1], slice_axis),
-            surface_distances_mm(structure, grid.spacing_mm, counts[-1:]),
+            surface_distances_mm(few, grid.spacing_mm, few_counts[:-1], slice_axis),
+            surface_distances_mm(few, grid.spacing_mm, few_counts[-1:]),
         ]
     )
     columns = np.column_stack(

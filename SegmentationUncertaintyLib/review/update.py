@@ -27,6 +27,7 @@ from SegmentationUncertaintyLib.review.decisions import Decision
 from SegmentationUncertaintyLib.review.files import write_update
 from SegmentationUncertaintyLib.review.matching import matched, phase_of, require_match
 from SegmentationUncertaintyLib.review.regions import Region, rank_regions
+from SegmentationUncertaintyLib.review.remeasuring import remeasured
 from SegmentationUncertaintyLib.samples import StructureSamples
 from SegmentationUncertaintyLib.studies.conclusion import CONCLUDED_FLAGS, available_calibrations, conclude
 from SegmentationUncertaintyLib.studies.mask import segment_flags
@@ -195,13 +196,14 @@ def _edits(found: Mapping[str, Correction], revision: int, phase: Phase, voxel_m
 def _findings(source: Path, summary: Summary, before: Sampled, after: Sampled) -> Findings:
     """Measure again only the structures whose samples changed."""
     known = read_agreements(source, summary) if source / AGREEMENT_FILE in untouched_files(source) else {}
-    agreements = {
-        (name, phase): known[name, phase]
-        if known and one is before.phases[phase].structures.get(name)
-        else agreement(one, samples.grid, after.slice_axis, samples.members)
-        for phase, samples in after.phases.items()
-        for name, one in samples.structures.items()
-    }
+    agreements = {}
+    for phase, samples in after.phases.items():
+        for name, one in samples.structures.items():
+            if (earlier := known.get((name, phase))) is None:
+                agreements[name, phase] = agreement(one, samples.grid, after.slice_axis, samples.members)
+            else:
+                old = before.phases[phase].structures[name]
+                agreements[name, phase] = remeasured(earlier, old, one, samples, after.slice_axis)
     return Findings(sampled_quantities(after.phases), agreements, next(iter(after.phases.values())).members)
 
 

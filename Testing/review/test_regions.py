@@ -75,7 +75,7 @@ def test_the_shell_lists_the_regions_with_their_phase(heart_result, capsys):
 def test_the_panel_can_review_without_the_packages_of_the_worker(tumor_result):
     script = f"""
 import sys
-sys.modules.update(dict.fromkeys(["maxflow", "nrrd", "jinja2", "PIL", "skimage", "torch", "matplotlib"]))
+sys.modules.update(dict.fromkeys(["SimpleITK", "maxflow", "nrrd", "jinja2", "PIL", "skimage", "torch"]))
 from SegmentationUncertaintyLib.review import decisions, regions
 assert regions.uncertain_regions({str(tumor_result)!r})
 """
