@@ -10,7 +10,6 @@ from typing import Any
 from SegmentationUncertaintyLib import __version__
 from SegmentationUncertaintyLib.change.comparability import Pairing, Visit, pairings, visit_flags
 from SegmentationUncertaintyLib.change.criteria import Criteria, criteria_for
-from SegmentationUncertaintyLib.change.cutoffs import LVEF_CUTOFFS_PERCENT, cutoff_flags
 from SegmentationUncertaintyLib.change.dates import scan_dates
 from SegmentationUncertaintyLib.change.lesions import APART_MM, new_lesions
 from SegmentationUncertaintyLib.change.report import write_change
@@ -25,6 +24,7 @@ from SegmentationUncertaintyLib.change.summary import (
 from SegmentationUncertaintyLib.change.verdicts import differences, judged, nadir_of
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.quality.cutoffs import LVEF_CUTOFFS_PERCENT, cutoff_flags
 from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 from SegmentationUncertaintyLib.quality.verdict import judge
 from SegmentationUncertaintyLib.results.folder import check_destination

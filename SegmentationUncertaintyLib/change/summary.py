@@ -16,7 +16,7 @@ from SegmentationUncertaintyLib.results.summary import (
     SUMMARY_FILE,
     Measurement,
     Verdict,
-    _flag,
+    flag_from_json,
 )
 
 
@@ -139,7 +139,7 @@ def read_change(folder: Path | str) -> Change:
         if stored.pop("format_version") != FORMAT_VERSION:
             raise ValueError("another format")
         qc = stored["qc"]
-        flags = [_flag(**one) for one in qc["flags"]]
+        flags = [flag_from_json(**one) for one in qc["flags"]]
         typed = {
             "criteria": Criteria(**stored["criteria"]),
             "response": [Response(**one | {"verdict": Trend(one["verdict"])}) for one in stored["response"]],

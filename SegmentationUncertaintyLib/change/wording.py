@@ -5,7 +5,7 @@ from typing import NamedTuple
 from SegmentationUncertaintyLib.change.criteria import Criteria
 from SegmentationUncertaintyLib.change.summary import Change, Difference, Series, Trend
 from SegmentationUncertaintyLib.results.summary import Measurement, Verdict
-from SegmentationUncertaintyLib.results.wording import VERDICT_ADVICE, _number, bounds_label, part_label
+from SegmentationUncertaintyLib.results.wording import VERDICT_ADVICE, bounds_label, number_text, part_label
 
 TUMOR_VERDICTS = {
     Trend.PROGRESSION: "Size criterion met for progression",
@@ -136,7 +136,11 @@ def _chance(probability: float | None) -> str:
 
 
 def _measured(one: Measurement | None) -> str:
-    return f"{_number(one.value)} {one.unit} ({_number(one.lower)} to {_number(one.upper)})" if one else ""
+    return (
+        f"{number_text(one.value)} {one.unit} ({number_text(one.lower)} to {number_text(one.upper)})"
+        if one
+        else ""
+    )
 
 
 def _changed(one: Difference | None) -> str:

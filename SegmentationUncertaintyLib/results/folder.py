@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -34,8 +34,11 @@ def check_destination(out: Path, *, overwrite: bool) -> None:
 
 
 @contextmanager
-def staged(out: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Yield an empty folder for plain files, which move into `out` once the block has succeeded."""
+def staged(out: Path, *, overwrite: bool, keep: Collection[str] = ()) -> Iterator[Path]:
+    """Yield an empty folder for plain files, which move into `out` once the block has succeeded.
+
+    Earlier files that are named in `keep` count as the user's own.
+    """
     check_destination(out, overwrite=overwrite)
     out.parent.mkdir(parents=True, exist_ok=True)
     staging = _new_staging(out if out.exists() else out.parent)
@@ -45,7 +48,7 @@ def staged(out: Path, *, overwrite: bool) -> Iterator[Path]:
         (staging / MANIFEST_FILE).write_text(json.dumps({"sha256": digests}, indent=1), encoding="utf-8")
         if out.exists():
             check_destination(out, overwrite=overwrite)
-            _replace_files(staging, out)
+            _replace_files(staging, out, keep)
         else:
             staging.rename(out)
     finally:
@@ -62,9 +65,10 @@ def untouched_files(folder: Path) -> set[Path]:
     return {path for path in ours if _digest(path) == digests[path.name]} | {folder / MANIFEST_FILE}
 
 
-def _replace_files(staging: Path, out: Path) -> None:
+def _replace_files(staging: Path, out: Path, keep: Collection[str]) -> None:
     # The summary goes first and comes last, so that a kill in between leaves nothing that looks whole.
-    for path in sorted(untouched_files(out), key=lambda path: path.name != SUMMARY_FILE):
+    replaceable = untouched_files(out) - {out / name for name in keep}
+    for path in sorted(replaceable, key=lambda path: path.name != SUMMARY_FILE):
         path.unlink()
     for path in sorted(staging.iterdir(), key=lambda path: path.name == SUMMARY_FILE):
         if (out / path.name).exists():

@@ -47,7 +47,9 @@ class Result:
 
 
 def write_result(result: Result, out: Path, *, overwrite: bool = False) -> None:
-    with staged(out, overwrite=overwrite) as folder:
+    """Write the folder. A corrected segmentation that is there already is set aside, not replaced."""
+    corrected = [path.name.replace("original", "segmentation") for path in out.glob("original*.seg.nrrd")]
+    with staged(out, overwrite=overwrite, keep=corrected) as folder:
         write_result_files(result, folder)
 
 

@@ -129,7 +129,7 @@ def read_summary(folder: Path | str) -> Summary:
             raise ValueError(f"its format is version {stored['format_version']}, not {FORMAT_VERSION}")
         qc = stored["qc"] | {
             "verdict": Verdict(stored["qc"]["verdict"]),
-            "flags": [_flag(**one) for one in stored["qc"]["flags"]],
+            "flags": [flag_from_json(**one) for one in stored["qc"]["flags"]],
             "structures": [PartQuality(**one) for one in stored["qc"]["structures"]],
         }
         return Summary(
@@ -148,6 +148,6 @@ def read_summary(folder: Path | str) -> Summary:
         raise InputError(f"{path} cannot be used: {cause}. Run the analysis again, or update.") from error
 
 
-def _flag(*, severity: str, position_lps_mm: list[float] | None, **others: Any) -> Flag:
+def flag_from_json(*, severity: str, position_lps_mm: list[float] | None, **others: Any) -> Flag:
     position = tuple(position_lps_mm) if position_lps_mm else None
     return Flag(severity=Severity(severity), position_lps_mm=position, **others)

@@ -56,8 +56,8 @@ def rows(summary: Summary) -> list[Row]:
         Row(
             summary.label_of(one.structure),
             part_label(one.quantity.replace("_", " ").capitalize(), one.phase),
-            f"{_number(one.value)} {one.unit}",
-            f"{_number(one.lower)} to {_number(one.upper)}",
+            f"{number_text(one.value)} {one.unit}",
+            f"{number_text(one.lower)} to {number_text(one.upper)}",
             bounds_label(one),
         )
         for one in summary.measurements
@@ -90,10 +90,10 @@ def edit_note(edits: Sequence[Edit], labels: Mapping[str, str]) -> str:
             "removed": sum(one.removed_ml for one in own),
             "confirmed": sum(one.confirmed_ml for one in own),
         }
-        amounts = [f"{_number(total)} mL {word}" for word, total in totals_ml.items() if total]
+        amounts = [f"{number_text(total)} mL {word}" for word, total in totals_ml.items() if total]
         parts.append(f"{part_label(labels[name], phase)}: {', '.join(amounts)}.")
     return " ".join(["The segmentation was edited.", *parts])
 
 
-def _number(value: float) -> str:
+def number_text(value: float) -> str:
     return f"{value:.2f}" if 0 < abs(value) < 1 else f"{value:.1f}"

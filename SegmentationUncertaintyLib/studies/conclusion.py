@@ -13,6 +13,7 @@ from SegmentationUncertaintyLib.catalogue import STUDIES
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.measures.findings import Findings, Part, measure
 from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags
 from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 from SegmentationUncertaintyLib.quality.risk import UNFITTED, Outlook, expected_mean_dice
 from SegmentationUncertaintyLib.quality.verdict import judge, risk_flags, slice_flags, unusual_image_flags
@@ -29,7 +30,13 @@ from SegmentationUncertaintyLib.results.summary import (
 from SegmentationUncertaintyLib.results.wording import edit_note
 
 SHIPPED_CALIBRATIONS = RESOURCES / "Calibrations"
-CONCLUDED_FLAGS = {"poor_segmentation_risk", "doubtful_slice", "post_operative", "edited"}
+CONCLUDED_FLAGS = {
+    "poor_segmentation_risk",
+    "doubtful_slice",
+    "post_operative",
+    "edited",
+    "ef_straddles_cutoff",
+}
 """The codes that `conclude` raises afresh each time."""
 
 
@@ -72,6 +79,8 @@ def conclude(
     if sampled.edits:
         labels = {one.name: one.label for one in sampled.structures}
         flags.append(Flag("edited", edit_note(sampled.edits, labels), Severity.NOTE))
+    measured = list(measurements(findings, options.level, valid).values())
+    flags += cutoff_flags(measured)
     verdict, risk = judge(segmentation_risk, flags)
     qualities = list(_qualities(findings, outlooks))
 
@@ -79,9 +88,7 @@ def conclude(
         study=study.name,
         phases=list(sampled.phases),
         structures=sampled.structures,
-        measurements=_with_indices(
-            list(measurements(findings, options.level, valid).values()), sampled.body_surface_m2
-        ),
+        measurements=_with_indices(measured, sampled.body_surface_m2),
         intervals=IntervalBasis(valid.population if valid else None, reason),
         qc=Quality(
             verdict=verdict,

@@ -5,10 +5,10 @@ import pytest
 
 from SegmentationUncertaintyLib.change import error_model
 from SegmentationUncertaintyLib.change.criteria import criteria_for
-from SegmentationUncertaintyLib.change.cutoffs import cutoff_flags
 from SegmentationUncertaintyLib.change.summary import Series
 from SegmentationUncertaintyLib.change.verdicts import differences, judged
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags
 from SegmentationUncertaintyLib.results.summary import Measurement
 
 REPEATED = [error_model.REPEATED_BY_A_METHOD] * 5

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib import InputError, read_sampled, read_summary
+from SegmentationUncertaintyLib import InputError, read_sampled, read_summary, update_result
 from SegmentationUncertaintyLib.catalogue import structure
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.flags import Flag
@@ -109,3 +109,11 @@ def test_the_fullest_heart_report_prints_on_one_page(tmp_path):
         timeout=300,
     )
     assert len(re.findall(rb"/Type\s*/Page\b", (tmp_path / "report.pdf").read_bytes())) == 1
+
+
+def test_analysing_again_over_a_corrected_result_keeps_the_correction(tmp_path):
+    first = written(tmp_path / "first", sampled_balls([10, 12, 14]))
+    update_result(tmp_path / "first", accept=[1], out=tmp_path / "corrected")
+    correction = (tmp_path / "corrected" / "segmentation.seg.nrrd").read_bytes()
+    write_result(first, tmp_path / "corrected", overwrite=True)
+    assert (tmp_path / "corrected" / "kept1.segmentation.seg.nrrd").read_bytes() == correction
