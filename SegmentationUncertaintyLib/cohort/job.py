@@ -1,5 +1,6 @@
 """One case: the paths and options that travel to a worker, and what the worker does with them."""
 
+import hashlib
 import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,14 +51,14 @@ def _analyse(job: Job) -> None:
     stamps, content = records.stamps_digest(inputs), records.content_digest(inputs)
     out = folder.result(job.case)
     result = pkgutil.resolve_name(job.analysis)(**inputs, **job.arguments, out=out, overwrite=True)
-    files, qc = records.result_digests(out), result.summary.qc
+    qc = result.summary.qc
     phase, position = _worst_place(result)
     record = records.Record(
         settings=job.settings,
         inputs=content,
         input_stamps=stamps,
-        manifest=digest(files),
-        contours=digest([files[segmentation_file(one)] for one in result.summary.phases]),
+        manifest=digest(records.result_digests(out)),
+        contours=digest([_voxels_digest(out / segmentation_file(one)) for one in result.summary.phases]),
         verdict=qc.verdict,
         risk=qc.risk,
         risk_fitted=qc.risk_fitted,
@@ -65,6 +66,11 @@ def _analyse(job: Job) -> None:
         worst_position_lps_mm=list(position) if position else None,
     )
     records.save_record(folder, job.case, record)
+
+
+def _voxels_digest(segmentation: Path) -> str:
+    """Leave out the header, whose extents change with the samples even when the contours do not."""
+    return hashlib.sha256(segmentation.read_bytes().partition(b"\n\n")[2]).hexdigest()
 
 
 def _worst_place(result: "Result") -> tuple[Phase, tuple[float, ...] | None]:

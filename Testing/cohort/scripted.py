@@ -51,7 +51,7 @@ def analyse(*, flair, out, overwrite, seed, post_operative, **options):
         ),
     )
     with staged(out, overwrite=overwrite) as folder:
-        (folder / "segmentation.seg.nrrd").write_text(f"contours of {volume} mL")
+        (folder / "segmentation.seg.nrrd").write_bytes(f"header\n\ncontours of {volume} mL".encode())
         (folder / "report.html").write_text("report")
         (folder / "result.json").write_text(summary.to_json())
     return SimpleNamespace(summary=summary, slices=[])
