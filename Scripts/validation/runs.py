@@ -38,7 +38,7 @@ class Run:
             rng = np.random.default_rng(number)
             kind, severity = KINDS[number % len(KINDS)], rng.uniform(0.2, 1)
             inputs = {name: degraded(image, kind, severity, rng) for name, image in inputs.items()}
-        sampled = sample_unseen(self.study, inputs, self.options, case.patient)
+        sampled = sample_unseen(self.study, replace(case, inputs=inputs), self.options)
         return compare(case, sampled, read_references(self.study, case, sampled, None))
 
 

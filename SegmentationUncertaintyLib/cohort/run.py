@@ -12,6 +12,7 @@ from typing import Any
 from filelock import Timeout
 
 from SegmentationUncertaintyLib.cases.case import Case
+from SegmentationUncertaintyLib.cases.columns import own_arguments
 from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.catalogue import MASK, STUDIES, Study
 from SegmentationUncertaintyLib.cohort.analyst import Outcomes, in_turn
@@ -21,7 +22,6 @@ from SegmentationUncertaintyLib.cohort.job import Job
 from SegmentationUncertaintyLib.cohort.process import function_name
 from SegmentationUncertaintyLib.cohort.records import still_stands
 from SegmentationUncertaintyLib.cohort.settings import (
-    own_arguments,
     own_calibration,
     settings_digest,
     shared_arguments,

@@ -8,6 +8,7 @@ import numpy as np
 from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.calibration.reliability import binned
 from SegmentationUncertaintyLib.cases.case import Case
+from SegmentationUncertaintyLib.cases.columns import FRAME_COLUMNS, own_arguments
 from SegmentationUncertaintyLib.catalogue import Study
 from SegmentationUncertaintyLib.evaluation.references import Labels, naming, reference_masks
 from SegmentationUncertaintyLib.images.grid import Grid, bounding_box
@@ -70,14 +71,16 @@ def run_trials(
     for done, case in enumerate(cases):
         progress(done / len(cases), f"Analysing case {done + 1} of {len(cases)}")
         with naming(case):
-            sampled = sample_unseen(study, case.inputs, options, case.patient)
+            sampled = sample_unseen(study, case, options)
             trials.append(compare(case, sampled, read_references(study, case, sampled, labels)))
     return trials
 
 
-def sample_unseen(study: Study, inputs: Mapping[str, object], options: Options, patient: str) -> Sampled:
-    """Sample with only those networks that never saw `patient`."""
-    return SAMPLERS[study.name](inputs, options, blind_to=patient)
+def sample_unseen(study: Study, case: Case, options: Options) -> Sampled:
+    """Sample with only those networks that never saw the case's patient."""
+    own = own_arguments(study, case)
+    chosen = {"frames": tuple(map(own.get, FRAME_COLUMNS))} if "cine" in case.inputs else {}
+    return SAMPLERS[study.name](case.inputs, options, blind_to=case.patient, **chosen)
 
 
 def read_references(

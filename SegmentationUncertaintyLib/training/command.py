@@ -96,7 +96,7 @@ def train(
     trials = run_trials(kind, held_out, options, labels, portion(progress, 0.93, 1))
     with staged(out, overwrite=True) as folder:
         for path in [plan_path, *(weights_path(work, member) for member in range(len(description.folds)))]:
-            shutil.copy(path, folder)
+            shutil.copyfile(path, folder / path.name)
         data = f"{len(cases)} labelled cases of {len({case.patient for case in cases})} patients."
         (folder / CARD_FILE).write_text(
             model_card(description, trials, data=data, terms=terms), encoding="utf-8"

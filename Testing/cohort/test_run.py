@@ -9,6 +9,7 @@ import pytest
 
 from SegmentationUncertaintyLib import InputError, MissingPackageError, cohort, read_cohort, run_cohort
 from SegmentationUncertaintyLib.cases.case import Case
+from SegmentationUncertaintyLib.cases.columns import own_arguments
 from SegmentationUncertaintyLib.catalogue import CARDIAC
 from SegmentationUncertaintyLib.cohort import settings
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder
@@ -188,8 +189,8 @@ def test_folders_that_are_not_this_runs_are_refused(run, source, out, tmp_path):
 def test_a_hearts_columns_become_arguments():
     columns = {"height_cm": "184,5", "weight_kg": "95 kg", "ed_frame": "2.0", "post_operative": "no"}
     case = Case("a", {"cine": None}, columns=columns)
-    assert settings.own_arguments(CARDIAC, case) == {"height_cm": 184.5, "weight_kg": 95, "ed_frame": 2}
-    assert settings.own_arguments(CARDIAC, replace(case, columns={"height_cm": "184"})) == {}
+    assert own_arguments(CARDIAC, case) == {"height_cm": 184.5, "weight_kg": 95, "ed_frame": 2}
+    assert own_arguments(CARDIAC, replace(case, columns={"height_cm": "184"})) == {}
     for column in columns:
         with pytest.raises(InputError, match=f"{column} is 'maybe'"):
-            settings.own_arguments(CARDIAC, replace(case, columns=columns | {column: "maybe"}))
+            own_arguments(CARDIAC, replace(case, columns=columns | {column: "maybe"}))
