@@ -64,24 +64,27 @@ def interval_table(
     return table
 
 
+def interval_scores(lower: np.ndarray, upper: np.ndarray, true: np.ndarray, level: float) -> np.ndarray:
+    """Return the width, plus 2 / (1 - level) times any miss (Gneiting and Raftery 2007)."""
+    return upper - lower + 2 / (1 - level) * np.abs(true - np.clip(true, lower, upper))
+
+
 def interval_rows(judged: Sequence[Judged], level: float) -> Iterator[Row]:
-    """The interval score is the width, plus 2 / (1 - level) times any miss (Gneiting and Raftery 2007)."""
     for kind in INTERVAL_KINDS:
         for key, entries in interval_table(judged, level, kind).items():
             value, lower, upper, true = np.transpose([numbers for _, numbers in entries])
-            miss = np.maximum(lower - true, 0) + np.maximum(true - upper, 0)
             yield {
                 "quantity": str(key),
                 "unit": UNITS[key.quantity],
                 "intervals": kind,
                 "cases": len(true),
                 "mean_absolute_error": _mean(np.abs(true - value)),
-                "coverage": _mean(miss == 0),
+                "coverage": _mean((lower <= true) & (true <= upper)),
                 "median_width": float(np.median(upper - lower)),
                 "median_relative_width": float(np.median((upper - lower)[true > 0] / true[true > 0]))
                 if (true > 0).any()
                 else None,
-                "interval_score": _mean(upper - lower + 2 / (1 - level) * miss),
+                "interval_score": _mean(interval_scores(lower, upper, true, level)),
             }
 
 

@@ -74,7 +74,7 @@ def _sample_block(
     ensemble: Ensemble, planes: Planes, slices: np.ndarray, region: np.ndarray, plan: list[tuple[int, int]]
 ) -> Block:
     window = planes.window_around(bounding_box(region[slices].any(axis=0)))
-    context = _context(window, planes)
+    context = context_window(window, planes)
     within_context = relative_box(window, context)
     inputs = ensemble.placed(planes.slices(slices, context))
     box = (slice(int(slices[0]), int(slices[-1]) + 1), *planes.stack_window(window))
@@ -95,7 +95,7 @@ def _in_blocks(slices: np.ndarray) -> list[np.ndarray]:
     return np.array_split(slices, math.ceil(len(slices) / SLICES_PER_BLOCK)) if len(slices) else []
 
 
-def _context(window: Box, planes: Planes) -> Box:
+def context_window(window: Box, planes: Planes) -> Box:
     """Grow a window by what the encoder needs to see, keeping in step with a pass over the whole slice."""
     stride_px = planes.architecture.stride_px
     return tuple(
