@@ -19,7 +19,7 @@ from SegmentationUncertaintyLib.cli.arguments import (
     add_command,
     add_scan,
 )
-from SegmentationUncertaintyLib.cli.display import TEXT_WIDTH, aligned
+from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES, TEXT_WIDTH, aligned
 from SegmentationUncertaintyLib.progress import Progress
 from SegmentationUncertaintyLib.results.summary import Verdict
 from SegmentationUncertaintyLib.results.wording import PHASE_LABELS
@@ -65,6 +65,8 @@ def add_commands(commands: Commands) -> None:
             add_scan(action, "edited", "the corrected segmentation")
             for phase, label in PHASE_LABELS.items():
                 add_scan(action, phase, f"the heart's corrected segmentation at {label}")
+            action.add_argument("--confirm", type=int, nargs="+", metavar="N", help="regions that are right")
+            action.add_argument("--progress", choices=PROGRESS_STYLES, help="how to show progress")
     drawing = _add_action(actions, "draw", "draw cases at random, to correct and then calibrate on", draw)
     drawing.add_argument("count", type=int, metavar="N")
     drawing.add_argument("--seed", type=int, metavar="N", help="default: 0")
@@ -123,6 +125,8 @@ def list_cases(out: Path, progress: Progress, budget: int | None = None, **audit
 
 
 def decide(function: str, out: Path, case: str, progress: Progress, **arguments: Any) -> Outcome:
+    if function == "edit_case":
+        arguments["progress"] = progress
     return _entries_text([getattr(library, function)(out, case, **arguments).entry(case)]), 0
 
 
