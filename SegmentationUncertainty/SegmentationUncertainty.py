@@ -27,7 +27,8 @@ class SegmentationUncertainty(ScriptedLoadableModule):
         parent.contributors = ["The SegmentationUncertainty contributors"]
         parent.icon = qt.QIcon(str(RESOURCES / "Icons" / "SegmentationUncertainty.png"))
         parent.helpText = (
-            "Segments a brain tumour or the heart in MR, and says how far to trust the outcome: where the "
+            "Segments a brain tumour or the heart in MR, or takes any segmentation that you have, and says "
+            "how far to trust the outcome: where the "
             "contour is uncertain, each volume with its bounds, and what to check. Choose the scans and "
             "press Apply, or try the demo. This is research software, not a medical device."
         )

@@ -1,4 +1,4 @@
-"""Volumes and sequences of the scene, as files for the command line.
+"""Volumes, sequences and segmentations of the scene, as files for the command line.
 
 Everything is measured in the reference scan's own space, before its parent transform. A registration to an
 atlas therefore scales no volume, and the result can follow the same transform.
@@ -13,8 +13,11 @@ import slicer
 import vtk
 
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintySlicer.segments import writeSegmentation
 
-REFERENCE_ORDER = ("t1c", "flair", "t2", "t1", "ed", "cine")
+REFERENCE_ORDER = ("t1c", "flair", "t2", "t1", "ed", "cine", "image")
+SEGMENTATION = "vtkMRMLSegmentationNode"
+LABEL_MAP = "vtkMRMLLabelMapVolumeNode"
 
 
 class Handover:
@@ -32,17 +35,24 @@ class Handover:
 
     def __init__(self, inputs: Mapping[str, Any], folder: Path) -> None:
         self.nodes = {role: one for role, one in inputs.items() if isinstance(one, slicer.vtkMRMLNode)}
-        self.paths = {
-            role: folder / f"{role}.nrrd" if role in self.nodes else Path(one).expanduser().absolute()
-            for role, one in inputs.items()
-        }
+        self.paths = {role: _path(role, one, folder) for role, one in inputs.items()}
         first = next((self.nodes[role] for role in REFERENCE_ORDER if role in self.nodes), None)
         self.reference = _displayed(first) if first else None
-        self._referenceGeometry = _ijkToRas(self.reference) if self.reference else np.eye(4)
+        self._referenceGeometry = ijkToRas(self.reference) if self.reference else np.eye(4)
         for role, node in self.nodes.items():
             if list(self.nodes.values()).count(node) > 1:
                 raise InputError(f"{node.GetName()} is chosen twice. Choose it only as what it shows.")
-            _write(node, self._toReference(node), self.paths[role])
+            if role == "mask" and node.IsA(SEGMENTATION):
+                writeSegmentation(
+                    node, self.paths[role], self._toReference(node, node.GetName()), self.reference
+                )
+            else:
+                shown = (
+                    node
+                    if role == "mask" and node.IsA(LABEL_MAP) and node.GetImageData()
+                    else _displayed(node)
+                )
+                _write(node, self._toReference(shown, node.GetName()), self.paths[role])
         self.originals = [original for node in self.nodes.values() if (original := _original(node))]
 
     @property
@@ -54,23 +64,28 @@ class Handover:
         for node in self.nodes.values():
             if not slicer.mrmlScene.IsNodePresent(node):
                 return f"{node.GetName()} was deleted"
-        if self.reference and not np.allclose(_ijkToRas(self.reference), self._referenceGeometry):
+        if self.reference and not np.allclose(ijkToRas(self.reference), self._referenceGeometry):
             return f"the position or spacing of {self.reference.GetName()} was changed"
         return None
 
-    def _toReference(self, node: Any) -> np.ndarray:
+    def _toReference(self, shown: Any, name: str) -> np.ndarray:
         parent, referenceParent = (
-            volume.GetParentTransformNode() if volume else None
-            for volume in (_displayed(node), self.reference)
+            volume.GetParentTransformNode() if volume else None for volume in (shown, self.reference)
         )
         if parent and not parent.IsTransformToWorldLinear():
             raise InputError(
-                f"{node.GetName()} is under a non-linear transform, which changes volumes. Take it out of "
+                f"{name} is under a non-linear transform, which changes volumes. Take it out of "
                 "the transform, or harden the transform on a copy to measure the warped image."
             )
         matrix = vtk.vtkMatrix4x4()
         slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(parent, referenceParent, matrix)
         return slicer.util.arrayFromVTKMatrix(matrix)
+
+
+def _path(role: str, given: Any, folder: Path) -> Path:
+    if not isinstance(given, slicer.vtkMRMLNode):
+        return Path(given).expanduser().absolute()
+    return folder / (f"{role}.seg.nrrd" if given.IsA(SEGMENTATION) else f"{role}.nrrd")
 
 
 def _displayed(node: Any) -> Any:
@@ -89,7 +104,7 @@ def _requireScan(volume: Any, name: str) -> None:
         raise InputError(f"{name} holds no grey-value scan. Choose the scan itself.")
 
 
-def _ijkToRas(volume: Any) -> np.ndarray:
+def ijkToRas(volume: Any) -> np.ndarray:
     matrix = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(matrix)
     return slicer.util.arrayFromVTKMatrix(matrix)
@@ -102,7 +117,7 @@ def _frames(sequence: Any) -> list[Any]:
     for frame in frames:
         _requireScan(frame, sequence.GetName())
         sameSize = frame.GetImageData().GetDimensions() == frames[0].GetImageData().GetDimensions()
-        if not (sameSize and np.allclose(_ijkToRas(frame), _ijkToRas(frames[0]), atol=1e-3)):
+        if not (sameSize and np.allclose(ijkToRas(frame), ijkToRas(frames[0]), atol=1e-3)):
             raise InputError(
                 f"The frames of {sequence.GetName()} lie in different places, so they are not the phases of "
                 "one stack. Give the cine's DICOM folder instead."
@@ -116,7 +131,7 @@ def _write(node: Any, toReference: np.ndarray, path: Path) -> None:
 
     isCine = node.IsA("vtkMRMLSequenceNode")
     frames = _frames(node) if isCine else [node]
-    *steps, origin = (toReference @ _ijkToRas(frames[0]))[:3].T
+    *steps, origin = (toReference @ ijkToRas(frames[0]))[:3].T
     header: dict[str, Any] = {"encoding": "raw", "space": "right-anterior-superior", "space origin": origin}
     if isCine:
         voxels = np.stack([slicer.util.arrayFromVolume(frame) for frame in frames])
@@ -133,7 +148,7 @@ def _write(node: Any, toReference: np.ndarray, path: Path) -> None:
 
 def _original(node: Any) -> dict[str, Any] | None:
     storage = node.GetStorageNode()
-    if node.IsA("vtkMRMLSequenceNode") or not storage or node.GetModifiedSinceRead():
+    if not node.IsA("vtkMRMLVolumeNode") or not storage or node.GetModifiedSinceRead():
         return None
     file = storage.GetFullNameFromFileName()
     return (

@@ -1,30 +1,32 @@
 """From a result folder to native nodes, in one folder of the scene. Only what is shown is loaded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import slicer
-import vtk
 
 from SegmentationUncertaintyLib.catalogue import BRAIN, Phase
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.results import names, wording
 from SegmentationUncertaintyLib.results.summary import VolumeCurve, read_summary
 from SegmentationUncertaintyLib.results.tables import FORMULA_STARTS
-from SegmentationUncertaintySlicer.result import PART_MARK, SceneResult
+from SegmentationUncertaintySlicer import parts, segments
+from SegmentationUncertaintySlicer.handover import ijkToRas
+from SegmentationUncertaintySlicer.record import PART_MARK
+from SegmentationUncertaintySlicer.result import SceneResult
 
 COLOR_STEPS = 256
 OUTLINE_PIXELS = 2
 LEGEND_FONT_SIZE = 4
-LINE_SHADE = 0.8
-"""Darkens the contours' colours, to read on a white plot."""
 
 
-def loadResult(folder: Path, inputs: Mapping[str, Any], reference: Any) -> SceneResult:
+def loadResult(
+    folder: Path, inputs: Mapping[str, Any], reference: Any, *, name: str | None = None
+) -> SceneResult:
     """Load all of a result or none. `inputs` are the nodes analysed, and `reference` the one it lies on."""
-    loader = _Loader(folder, reference)
+    loader = _Loader(folder, reference, name)
     try:
         loader.load(inputs)
     except BaseException:
@@ -33,21 +35,32 @@ def loadResult(folder: Path, inputs: Mapping[str, Any], reference: Any) -> Scene
     return loader.result
 
 
+def loadSegmentation(result: SceneResult, phase: Phase, folder: Path, scan: Any) -> Any:
+    """Give a result its segmentation as it was computed, under the same transform as `scan`."""
+    node = parts.add(result, "vtkMRMLSegmentationNode", wording.part_label("segmentation", phase))
+    _read(node, slicer.vtkMRMLSegmentationStorageNode(), folder / names.segmentation_file(phase), scan)
+    if overlay := result.node("uncertainty", phase):
+        node.SetReferenceImageGeometryParameterFromVolumeNode(overlay)
+    for structure in result.summary.structures:
+        if segment := node.GetSegmentation().GetSegment(structure.segment_id):
+            segment.SetName(structure.label)
+    node.SetDisplayVisibility(False)
+    node.GetDisplayNode().SetVisibility2DFill(False)
+    node.GetDisplayNode().SetSliceIntersectionThickness(OUTLINE_PIXELS)
+    result.setSegmentation(phase, node, segments.fingerprint(node))
+    return node
+
+
 class _Loader:
-    def __init__(self, folder: Path, reference: Any) -> None:
+    def __init__(self, folder: Path, reference: Any, name: str | None) -> None:
         self.folder, self.reference, self.summary = folder, reference, read_summary(folder)
         study = wording.STUDY_LABELS[self.summary.study]
-        self.name = slicer.mrmlScene.GenerateUniqueName(
-            f"{study} ({reference.GetName()})" if reference else study
-        )
-        self.result = SceneResult.packed(folder, self.name)
+        usual = f"{study} ({reference.GetName()})" if reference else study
+        self.result = SceneResult.packed(folder, name or slicer.mrmlScene.GenerateUniqueName(usual))
         self.result.summary = self.summary
-        self.hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-        beside = reference and self.hierarchy.GetItemByDataNode(reference)
-        isPart = reference and reference.GetAttribute(PART_MARK)
-        parent = self.hierarchy.GetItemParent(beside) if beside and not isPart else None
-        self.item = self.hierarchy.CreateFolderItem(parent or self.hierarchy.GetSceneItemID(), self.name)
-        self.hierarchy.CreateItem(self.item, self.result.record)
+        parts.makeFolder(
+            self.result, beside=None if reference and reference.GetAttribute(PART_MARK) else reference
+        )
 
     def load(self, inputs: Mapping[str, Any]) -> None:
         inputs = inputs or self._phantom()
@@ -59,34 +72,18 @@ class _Loader:
                 self.result.remember("UnderTransform", True)
         colors = self._colors()
         for phase in self.summary.phases:
-            overlay = self._overlay(phase, colors)
-            self.result.setNode("uncertainty", phase, overlay)
-            self.result.setNode("segmentation", phase, self._segmentation(phase, overlay))
+            self.result.setNode("uncertainty", phase, self._overlay(phase, colors))
+            loadSegmentation(self.result, phase, self.folder, self.reference)
+            self.result.remember("Grid", ijkToRas(self.result.node("uncertainty", phase)).tolist())
             scan = inputs.get(phase) if phase else self.reference
             self.result.setNode("background", phase, scan or self._backdrops(phase)[0])
         self.result.setNode("table", None, self._measurements())
         if self.summary.curve:
             self.result.setNode("chart", None, self._chart(self.summary.curve))
 
-    def _add(self, kind: str, label: str, phase: Phase = None) -> Any:
-        node = slicer.mrmlScene.AddNewNodeByClass(kind, f"{self.name} {wording.part_label(label, phase)}")
-        node.SetAttribute(PART_MARK, "1")
-        node.SetHideFromEditors(False)
-        self.hierarchy.CreateItem(self.item, node)
-        return node
-
-    def _read(self, node: Any, storage: Any, file: str) -> None:
-        # The storage node stays outside the scene, so that Slicer knows that the node is yet to be saved.
-        storage.SetFileName(str(self.folder / file))
-        if not ((self.folder / file).is_file() and storage.ReadData(node)):
-            raise InputError(f"{self.folder / file} is missing or damaged. Copy the whole result again.")
-        node.CreateDefaultDisplayNodes()
-        if self.reference:
-            node.SetAndObserveTransformNodeID(self.reference.GetTransformNodeID())
-
     def _volume(self, file: str, label: str, phase: Phase = None) -> Any:
-        volume = self._add("vtkMRMLScalarVolumeNode", label, phase)
-        self._read(volume, slicer.vtkMRMLVolumeArchetypeStorageNode(), file)
+        volume = parts.add(self.result, "vtkMRMLScalarVolumeNode", wording.part_label(label, phase))
+        _read(volume, slicer.vtkMRMLVolumeArchetypeStorageNode(), self.folder / file, self.reference)
         return volume
 
     def _phantom(self) -> dict[str, Any]:
@@ -110,7 +107,7 @@ class _Loader:
         return volumes
 
     def _colors(self) -> Any:
-        colors = self._add("vtkMRMLColorTableNode", "colours")
+        colors = parts.add(self.result, "vtkMRMLColorTableNode", "colours")
         colors.SetTypeToUser()
         colors.SetNumberOfColors(COLOR_STEPS)
         stops = np.linspace(0, COLOR_STEPS - 1, len(wording.UNCERTAINTY_COLORS))
@@ -142,33 +139,10 @@ class _Loader:
         legend.SetVisibility(False)
         return volume
 
-    def _segmentation(self, phase: Phase, overlay: Any) -> Any:
-        node = self._add("vtkMRMLSegmentationNode", "segmentation", phase)
-        self._read(node, slicer.vtkMRMLSegmentationStorageNode(), names.segmentation_file(phase))
-        node.SetReferenceImageGeometryParameterFromVolumeNode(overlay)
-        for structure in self.summary.structures:
-            if segment := node.GetSegmentation().GetSegment(structure.segment_id):
-                segment.SetName(structure.label)
-        node.SetDisplayVisibility(False)
-        node.GetDisplayNode().SetVisibility2DFill(False)
-        node.GetDisplayNode().SetSliceIntersectionThickness(OUTLINE_PIXELS)
-        return node
-
-    def _table(self, label: str, columns: Mapping[str, Sequence[Any]]) -> Any:
-        table = self._add("vtkMRMLTableNode", label)
-        for title, values in columns.items():
-            column = vtk.vtkStringArray() if isinstance(values[0], str) else vtk.vtkDoubleArray()
-            column.SetName(title)
-            for value in values:
-                column.InsertNextValue(value)
-            table.AddColumn(column)
-        table.SetUseColumnTitleAsColumnHeader(True)
-        table.SetLocked(True)
-        return table
-
     def _measurements(self) -> Any:
         rows, measured = wording.rows(self.summary), self.summary.measurements
-        return self._table(
+        return parts.table(
+            self.result,
             "measurements",
             {
                 "Structure": [
@@ -185,34 +159,28 @@ class _Loader:
         )
 
     def _chart(self, curve: VolumeCurve) -> Any:
+        bands = [
+            parts.Band(one.label, one.color, curve.volumes_ml[one.name])
+            for one in self.summary.structures
+            if one.name in curve.volumes_ml
+        ]
         time = "Time (ms)" if curve.times_ms else "Frame"
-        columns: dict[str, Sequence[float]] = {}
-        styles = []
-        for structure in self.summary.structures:
-            for part, values in zip(
-                ("", ", lower", ", upper"), np.transpose(curve.volumes_ml[structure.name]), strict=True
-            ):
-                columns[structure.label + part] = values.tolist()
-                styles.append((structure.color, bool(part)))
-        table = self._table("volumes per frame", {time: curve.times_ms or range(len(values)), **columns})
-        chart = self._add("vtkMRMLPlotChartNode", "volume curve")
+        chart = parts.chart(
+            self.result, "volume curve", time, curve.times_ms or range(len(bands[0].rows)), bands
+        )
         chart.SetTitle(f"ED: frame {curve.ed_frame}. ES: frame {curve.es_frame}. Dotted: sample range")
-        chart.SetXAxisTitle(time)
         chart.SetYAxisTitle("Volume (mL)")
-        chart.SetLegendFontSize(10)
-        for title, (color, isBound) in zip(columns, styles, strict=True):
-            series = self._add("vtkMRMLPlotSeriesNode", title)
-            # The legend shows the name.
-            series.SetName(title)
-            series.SetPlotType(series.PlotTypeScatter)
-            series.SetAndObserveTableNodeID(table.GetID())
-            series.SetXColumnName(time)
-            series.SetYColumnName(title)
-            series.SetColor(*(LINE_SHADE * channel for channel in color))
-            series.SetLineStyle(series.LineStyleDot if isBound else series.LineStyleSolid)
-            series.SetMarkerStyle(series.MarkerStyleNone if isBound else series.MarkerStyleCircle)
-            chart.AddAndObservePlotSeriesNodeID(series.GetID())
         return chart
+
+
+def _read(node: Any, storage: Any, path: Path, scan: Any) -> None:
+    # The storage node stays outside the scene, so that Slicer knows that the node is yet to be saved.
+    storage.SetFileName(str(path))
+    if not (path.is_file() and storage.ReadData(node)):
+        raise InputError(f"{path} is missing or damaged. Copy the whole result again.")
+    node.CreateDefaultDisplayNodes()
+    if scan:
+        node.SetAndObserveTransformNodeID(scan.GetTransformNodeID())
 
 
 def _setWindow(volume: Any, white: float) -> None:

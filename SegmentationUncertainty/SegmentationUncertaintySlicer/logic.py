@@ -1,25 +1,24 @@
 """What the panel does, for the Python console and for scripts. It opens no dialog."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from SegmentationUncertaintyLib.catalogue import STUDIES
-from SegmentationUncertaintyLib.errors import MissingPackageError
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintySlicer import packages, views
+from SegmentationUncertaintySlicer import analysis, comparison, correction, export, packages, views
 from SegmentationUncertaintySlicer.loading import loadResult
 from SegmentationUncertaintySlicer.result import SceneResult
-from SegmentationUncertaintySlicer.run import Run
+from SegmentationUncertaintySlicer.run import Job, Outcome, Run
 
 SHOWN_RESULT = "result"
 
 
 class SegmentationUncertaintyLogic(ScriptedLoadableModuleLogic):
     def analyse(self, command: str, *, progress: Progress = silent, **arguments: Any) -> SceneResult:
-        """Run "brain", "cardiac" or "demo", wait, and show the result.
+        """Run "brain", "cardiac", "mask" or "demo", wait, and show the result.
 
         The arguments are the command's options, with underscores for dashes. Scans are nodes or paths.
         """
@@ -27,20 +26,36 @@ class SegmentationUncertaintyLogic(ScriptedLoadableModuleLogic):
         self.show(result)
         return result
 
-    def start(self, command: str, **arguments: Any) -> Run:
+    def start(self, command: str, **arguments: Any) -> Run[SceneResult]:
         """Start as `analyse` does, and return at once."""
-        if lacking := packages.missing(*extrasFor(command, arguments)):
-            raise MissingPackageError(
-                f"This analysis needs {', '.join(one.name for one in lacking)}. Call installPackages() once, "
-                "or press Apply in the panel."
-            )
-        roles = STUDIES[command].inputs if command in STUDIES else ()
-        inputs = {role: arguments.pop(role) for role in roles if role in arguments}
-        return Run(command, inputs, arguments)
+        return _started(partial(analysis.job, command, arguments), packages.extrasFor(command, arguments))
 
-    def installPackages(self, *, torch: bool = True) -> None:
-        """Download and install what is missing. Without torch, only the brain method crf works."""
-        packages.install(packages.missing("unet") if torch else packages.missing())
+    def update(self, result: SceneResult, *, progress: Progress = silent, **options: Any) -> SceneResult:
+        """Recompute a result with the edits of its segmentation, and show the new one."""
+        updated = _started(partial(correction.job, result, options), []).wait(progress)
+        self.show(updated)
+        return updated
+
+    def compare(
+        self, results: Sequence[SceneResult], *, progress: Progress = silent, **options: Any
+    ) -> comparison.SceneComparison:
+        """Compare one patient's results, oldest first. The options are those of `change`."""
+        return _started(partial(comparison.job, results, options), []).wait(progress)
+
+    def exportDicom(
+        self,
+        result: SceneResult,
+        out: Path | str,
+        *,
+        sources: Sequence[Path | str] = (),
+        progress: Progress = silent,
+    ) -> str:
+        """Write a result as DICOM, and return what to know of it. See `export.job` for `sources`."""
+        return _started(partial(export.job, result, Path(out), sources), ["dicom"]).wait(progress)
+
+    def installPackages(self, *, torch: bool = True, dicom: bool = False) -> None:
+        """Download and install what is missing. Without torch, only the method crf works."""
+        packages.install(packages.missing(*["unet"] * torch, *["dicom"] * dicom))
 
     def openResult(self, folder: Path | str) -> SceneResult:
         """Load and show a result folder, which is not needed afterwards."""
@@ -52,11 +67,15 @@ class SegmentationUncertaintyLogic(ScriptedLoadableModuleLogic):
         return SceneResult.all()
 
     def show(self, result: SceneResult) -> None:
-        self.getParameterNode().SetNodeReferenceID(SHOWN_RESULT, result.record.GetID())
+        self.select(result)
         views.present(result)
 
+    def select(self, result: SceneResult) -> None:
+        """Make a result the panel's current one, and leave the views alone."""
+        self.getParameterNode().SetNodeReferenceID(SHOWN_RESULT, result.record.GetID())
 
-def extrasFor(command: str, arguments: Mapping[str, Any]) -> list[str]:
-    """Name the optional dependencies that a command line needs."""
-    method = arguments.get("method") or (STUDIES[command].methods[0] if command in STUDIES else "crf")
-    return [] if method == "crf" else ["unet"]
+
+def _started(prepare: Callable[[Path], Job[Outcome]], extras: list[str]) -> Run[Outcome]:
+    option = "dicom=True" if "dicom" in extras else ""
+    packages.require(extras, f"Call installPackages({option}) once, or use the panel.")
+    return Run(prepare)

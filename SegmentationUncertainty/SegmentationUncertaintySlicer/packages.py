@@ -4,19 +4,38 @@ import importlib
 import os
 import subprocess
 import tomllib
+from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import slicer
 from packaging.requirements import Requirement
 
+from SegmentationUncertaintyLib.catalogue import STUDIES
 from SegmentationUncertaintyLib.errors import MissingPackageError
 from SegmentationUncertaintySlicer.process import LIBRARY_ROOT
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 
 SLICERS_OWN = ("numpy", "scipy", "simpleitk", "vtk")
 TORCH = "torch"
+
+
+def extrasFor(study: str, arguments: Mapping[str, Any]) -> list[str]:
+    """Name the optional dependencies that a study or a command needs, with these options."""
+    method = arguments.get("method") or (STUDIES[study].methods[0] if study in STUDIES else "crf")
+    needs = {
+        "unet": method != "crf" or arguments.get("model"),
+        "cohort": arguments.get("workers") or arguments.get("scheduler"),
+        "dicom": arguments.get("dicom"),
+    }
+    return [extra for extra, isNeeded in needs.items() if isNeeded]
+
+
+def require(extras: list[str], remedy: str) -> None:
+    if lacking := missing(*extras):
+        raise MissingPackageError(f"This needs {', '.join(one.name for one in lacking)}. {remedy}")
 
 
 def missing(*extras: str) -> list[Requirement]:

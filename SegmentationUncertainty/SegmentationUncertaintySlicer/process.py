@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,9 @@ class Process:
     def __init__(
         self, arguments: Sequence[str], originals: Sequence[Mapping[str, Any]], folder: Path
     ) -> None:
+        # Installed on first use.
+        from filelock import FileLock
+
         self.fraction, self.step = 0.0, "Starting"
         self._log, self._bytesRead = folder / "worker.log", 0
         interpreter = shutil.which("PythonSlicer")
@@ -45,10 +48,11 @@ class Process:
             raise WorkerError("Slicer's PythonSlicer program is not on the path. Install Slicer again.")
         # In a file, because the launcher takes some arguments for itself and requotes the others.
         job = folder / "job.json"
-        job.write_text(
-            json.dumps({"library": str(LIBRARY_ROOT), "arguments": arguments, "originals": originals}),
-            "ascii",
-        )
+        # The system frees this lock however Slicer ends, and the worker then ends too.
+        lifeline = FileLock(folder / "slicer.lock")
+        lifeline.acquire()
+        described = {"library": str(LIBRARY_ROOT), "lifeline": lifeline.lock_file}
+        job.write_text(json.dumps(described | {"arguments": arguments, "originals": originals}), "ascii")
         with self._log.open("wb") as log:
             self._child = subprocess.Popen(
                 [interpreter, WORKER, job],
@@ -59,28 +63,38 @@ class Process:
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
-        self.kill = weakref.finalize(self, _killTree, self._child)
+        self.kill = weakref.finalize(self, _killTree, self._child, lifeline)
 
-    def hasEnded(self) -> bool:
-        """Also bring `fraction` and `step` up to date."""
+    @property
+    def status(self) -> int | None:
+        return self._child.returncode
+
+    def hasEnded(self, echo: Callable[[str], None] | None = None) -> bool:
+        """Also bring `fraction` and `step` up to date, and pass the new lines of output to `echo`."""
         ended = self._child.poll() is not None
         with self._log.open("rb") as log:
             log.seek(self._bytesRead)
             lines, newline, _ = log.read().rpartition(b"\n")
         self._bytesRead += len(lines + newline)
-        if reports := _PROGRESS.findall(lines.decode(errors="replace")):
+        text = lines.decode(errors="replace")
+        if echo and newline:
+            echo(text)
+        if reports := _PROGRESS.findall(text):
             self.fraction, self.step = float(reports[-1][0]), reports[-1][1].strip()
         return ended
 
-    def checkSuccess(self, names: Mapping[str, str]) -> None:
-        """Raise the cause of a failure. `names` gives the user's name for each temporary file."""
-        status = self._child.returncode
-        if status == 0:
-            return
+    def output(self, names: Mapping[str, str]) -> str:
+        """Return what was printed, or raise the cause of a failure.
+
+        `names` gives the user's name for each temporary file.
+        """
+        status = self.status
         lines = self._log.read_text("utf-8", "replace").splitlines()
         output = "\n".join(line for line in lines if line.strip() and not _PROGRESS.fullmatch(line))
         for path, name in names.items():
             output = output.replace(path, name)
+        if status == 0:
+            return output
         if stated := _ERROR.search(output):
             raise (InputError if status == REFUSED else WorkerError)(stated[1])
         logging.error("SegmentationUncertainty's worker ended with status %s:\n%s", status, output)
@@ -92,7 +106,7 @@ class Process:
         raise WorkerError(f"The analysis stopped unexpectedly (status {status}) at: {self.step}.\n{cause}")
 
 
-def _killTree(child: subprocess.Popen[bytes]) -> None:
+def _killTree(child: subprocess.Popen[bytes], lifeline: Any) -> None:
     """PythonSlicer only launches the interpreter, and a graph cut heeds no polite request."""
     if sys.platform == "win32":
         if child.poll() is None:
@@ -102,3 +116,4 @@ def _killTree(child: subprocess.Popen[bytes]) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
     child.wait()
+    lifeline.release()

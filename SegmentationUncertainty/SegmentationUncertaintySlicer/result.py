@@ -1,119 +1,52 @@
-"""A result in the scene.
+"""A result in the scene."""
 
-One table node is its record. It refers to the other nodes, and holds the whole result folder as a ZIP
-archive, so that the files are saved, reloaded and deleted with the scene, and never wait in a temporary
-folder. A text node would do, but the Data module would show all of it as a tooltip.
-"""
-
-import base64
-import io
-import json
-import zipfile
-from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
-
-import slicer
-import vtk
 
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE, staged
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE, Summary, read_summary
-from SegmentationUncertaintySlicer.workspace import newWorkspace
-
-RECORD_CLASS = "vtkMRMLTableNode"
-RECORD_MARK = "SegmentationUncertainty.Result"
-PART_MARK = "SegmentationUncertainty.Part"
-ROW_BYTES = 3 * 1024
+from SegmentationUncertaintySlicer import segments
+from SegmentationUncertaintySlicer.record import SceneFolder
 
 
-class SceneResult:
-    """Wraps a record, and keeps no state of its own."""
+class SceneResult(SceneFolder):
+    """The roles of its nodes are "segmentation", "uncertainty" and "background" for each phase; "table",
+    "chart" and "reference"; the inputs by their names, such as "flair"; and after an update, "original".
+    """
 
-    def __init__(self, record: Any) -> None:
-        self.record = record
-
-    @classmethod
-    def all(cls) -> list["SceneResult"]:
-        return [
-            cls(one) for one in slicer.util.getNodesByClass(RECORD_CLASS) if one.GetAttribute(RECORD_MARK)
-        ]
-
-    @classmethod
-    def packed(cls, folder: Path, name: str) -> "SceneResult":
-        """Add a record of the files that we wrote in `folder`, which may also hold the user's."""
-        try:
-            ours = json.loads((folder / MANIFEST_FILE).read_bytes())["sha256"]
-        except (OSError, ValueError, KeyError) as error:
-            raise InputError(
-                f"{folder} has no usable {MANIFEST_FILE}. Copy the whole result again."
-            ) from error
-        stream = io.BytesIO()
-        with zipfile.ZipFile(stream, "w", strict_timestamps=False) as archive:
-            for path in sorted(folder.iterdir()):
-                if path.name in ours:
-                    archive.write(path, path.name)
-        stream.seek(0)
-        column = vtk.vtkStringArray()
-        column.SetName("The result folder, as ZIP in Base64")
-        while chunk := stream.read(ROW_BYTES):
-            column.InsertNextValue(base64.b64encode(chunk).decode())
-        record = slicer.vtkMRMLTableNode()
-        record.SetName(name)
-        record.SetAttribute(RECORD_MARK, "1")
-        record.AddColumn(column)
-        record.SetLocked(True)
-        return cls(slicer.mrmlScene.AddNode(record))
+    mark = "SegmentationUncertainty.Result"
 
     @cached_property
     def summary(self) -> Summary:
-        with newWorkspace() as folder:
-            self.extract(Path(folder), [SUMMARY_FILE])
-            return read_summary(folder)
+        return self.read(read_summary, SUMMARY_FILE)
 
-    def node(self, role: str, phase: Phase = None) -> Any:
-        """Return a node, or None if there is none or the user has deleted it.
+    @property
+    def decisions(self) -> dict[int, str]:
+        """What the user has decided about regions since the result was computed, by their numbers."""
+        return dict(self.setting("Decisions", []))
 
-        The roles are "segmentation", "uncertainty" and "background" for each phase; "table", "chart" and
-        "reference"; and the inputs by their names, such as "flair".
-        """
-        return self.record.GetNodeReference(_referenceRole(role, phase))
+    @decisions.setter
+    def decisions(self, decisions: dict[int, str]) -> None:
+        self.remember("Decisions", list(decisions.items()))
 
-    def setNode(self, role: str, phase: Phase, node: Any) -> None:
-        self.record.SetNodeReferenceID(_referenceRole(role, phase), node.GetID())
+    def setSegmentation(self, phase: Phase, node: Any, measured: segments.Fingerprint) -> None:
+        """`measured` stands for the voxels to which the numbers belong."""
+        self.setNode("segmentation", phase, node)
+        self.remember(f"Measured.{phase}", measured)
 
-    def setting(self, name: str, default: Any = None) -> Any:
-        """Return what `remember` stored, also after the scene has been reloaded."""
-        stored = self.record.GetAttribute(f"SegmentationUncertainty.{name}")
-        return json.loads(stored) if stored else default
+    def editedPhases(self) -> list[Phase]:
+        return [
+            phase
+            for phase in self.summary.phases
+            if (node := self.node("segmentation", phase))
+            and not segments.areSame(segments.fingerprint(node), self.setting(f"Measured.{phase}", {}))
+        ]
 
-    def remember(self, name: str, value: Any) -> None:
-        self.record.SetAttribute(f"SegmentationUncertainty.{name}", json.dumps(value))
+    def isStale(self) -> bool:
+        """Tell whether there are corrections that the numbers do not yet follow."""
+        return bool(self.decisions or self.editedPhases())
 
-    def extract(self, folder: Path, files: Sequence[str] | None = None) -> None:
-        """Write the result's files, or only the named ones, as they were computed."""
-        text = "".join(self.record.GetCellText(row, 0) for row in range(self.record.GetNumberOfRows()))
-        try:
-            with zipfile.ZipFile(io.BytesIO(base64.b64decode(text))) as archive:
-                archive.extractall(folder, files)
-        except (ValueError, KeyError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"The files of {self.record.GetName()} were changed, or not saved with the scene. "
-                "Open its result folder, or run the analysis again."
-            ) from error
-
-    def save(self, out: Path | str, *, overwrite: bool = False) -> None:
-        """Write the result folder, as the command line does."""
-        with staged(Path(out), overwrite=overwrite) as folder:
-            self.extract(folder)
-
-    def remove(self) -> None:
-        """Delete the result's folder from the scene, with all that is in it."""
-        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-        hierarchy.RemoveItem(hierarchy.GetItemParent(hierarchy.GetItemByDataNode(self.record)))
-
-
-def _referenceRole(role: str, phase: Phase) -> str:
-    return f"{role}.{phase}" if phase else role
+    def requireFresh(self) -> None:
+        if self.isStale():
+            raise InputError(f"{self.name} was edited after it was measured. Update it first.")

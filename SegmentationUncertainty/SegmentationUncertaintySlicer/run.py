@@ -1,20 +1,19 @@
-"""The core: run a command line in the child process, and load the folder that it writes."""
+"""The core: run a command line in the child process, and take in what it writes."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import slicer
 
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintySlicer.handover import Handover
-from SegmentationUncertaintySlicer.loading import loadResult
 from SegmentationUncertaintySlicer.process import Process
-from SegmentationUncertaintySlicer.result import SceneResult
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 
+Outcome = TypeVar("Outcome")
 POLL_S = 0.03
 
 
@@ -22,28 +21,49 @@ class Cancelled(RuntimeError):
     """The run was stopped, by the user or because its scans left the scene."""
 
 
-class Run:
-    """Starts at once, and leaves neither a process nor a file however it ends.
+@dataclass(frozen=True, kw_only=True)
+class Job(Generic[Outcome]):
+    """A command line, ready to run.
 
-    `inputs` are nodes or paths, and `options` plain values, both by the name of their command-line option.
+    Attributes
+    ----------
+    words, options
+        The command with its positional arguments, and the values of its options by name.
+    finish
+        Takes in the outcome, given what the command printed.
+    names, originals, whyOutdated
+        As in `Handover`.
     """
 
-    def __init__(self, command: str, inputs: Mapping[str, Any], options: Mapping[str, Any]) -> None:
+    words: Sequence[Any]
+    options: Mapping[str, Any]
+    finish: Callable[[str], Outcome]
+    names: Mapping[str, str] = field(default_factory=dict)
+    originals: Sequence[Mapping[str, Any]] = ()
+    whyOutdated: Callable[[], str | None] = lambda: None
+
+
+class Run(Generic[Outcome]):
+    """Starts at once, and leaves neither a process nor a temporary file however it ends.
+
+    `prepare` makes the job, given a folder for its files.
+    """
+
+    def __init__(self, prepare: Callable[[Path], Job[Outcome]]) -> None:
         self._whyStopped: str | None = None
-        self._result: SceneResult | None = None
+        self._result: Outcome | None = None
         with ExitStack() as cleanup:
             folder = Path(cleanup.enter_context(newWorkspace()))
-            self._out = folder / "result"
-            self._handover = Handover({role: one for role, one in inputs.items() if one is not None}, folder)
-            arguments = _arguments({**self._handover.paths, **options, "out": self._out})
-            self._process = Process([command, *arguments], self._handover.originals, folder)
+            self._job = job = prepare(folder)
+            arguments = [*map(str, job.words), *_arguments({**job.options, "progress": "lines"})]
+            self._process = Process(arguments, job.originals, folder)
             cleanup.callback(self._process.kill)
             scene = slicer.mrmlScene
             observer = scene.AddObserver(scene.StartCloseEvent, lambda *_: self._stop("the scene was closed"))
             cleanup.callback(scene.RemoveObserver, observer)
             self._cleanup = cleanup.pop_all()
 
-    def poll(self, progress: Progress = silent) -> SceneResult | None:
+    def poll(self, progress: Progress = silent) -> Outcome | None:
         """Return the result, or None while it is being computed.
 
         Raises
@@ -52,7 +72,7 @@ class Run:
         """
         if self._result:
             return self._result
-        if reason := self._handover.whyOutdated():
+        if reason := self._job.whyOutdated():
             self._stop(reason)
         if self._whyStopped:
             raise Cancelled(f"The analysis was stopped, because {self._whyStopped}.")
@@ -60,13 +80,12 @@ class Run:
             progress(self._process.fraction, self._process.step)
             return None
         try:
-            self._process.checkSuccess(self._handover.names)
-            self._result = loadResult(self._out, self._handover.nodes, self._handover.reference)
+            self._result = self._job.finish(self._process.output(self._job.names))
         finally:
             self._stop("it failed")
         return self._result
 
-    def wait(self, progress: Progress = silent) -> SceneResult:
+    def wait(self, progress: Progress = silent) -> Outcome:
         try:
             while not (result := self.poll(progress)):
                 time.sleep(POLL_S)
@@ -84,9 +103,12 @@ class Run:
 
 
 def _arguments(options: Mapping[str, Any]) -> list[str]:
-    """None and False leave an option out."""
-    return [
-        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-        for name, value in options.items()
-        if value is not None and value is not False
-    ]
+    """None, False and an empty list leave an option out."""
+    arguments = []
+    for name, value in options.items():
+        option = f"--{name.replace('_', '-')}"
+        if isinstance(value, list | tuple):
+            arguments += [option, *map(str, value)] if value else []
+        elif value is not None and value is not False:
+            arguments.append(option if value is True else f"{option}={value}")
+    return arguments

@@ -20,6 +20,7 @@ def present(result: SceneResult) -> None:
         for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
             view.RotateToVolumePlane(overlay)
     slicer.app.applicationLogic().FitSliceToAll()
+    _hideGivenMask(result)
     if flag := next((one for one in result.summary.qc.flags if one.position_lps_mm), None):
         goToFlag(result, flag, centred=False)
     elif segmentation := result.node("segmentation", shownPhase(result)):
@@ -51,9 +52,15 @@ def shownPhase(result: SceneResult) -> Phase:
 
 
 def goToFlag(result: SceneResult, flag: Flag, *, centred: bool = True) -> None:
-    _showUnlessShown(result, flag.phase or shownPhase(result))
-    if flag.position_lps_mm:
-        left, posterior, superior = flag.position_lps_mm
+    goTo(result, flag.phase, flag.position_lps_mm, centred=centred)
+
+
+def goTo(
+    result: SceneResult, phase: Phase, positionLpsMm: Sequence[float] | None, *, centred: bool = True
+) -> None:
+    _showUnlessShown(result, phase or shownPhase(result))
+    if positionLpsMm:
+        left, posterior, superior = positionLpsMm
         ras, world = [-left, -posterior, superior], [0.0] * 3
         overlay = result.node("uncertainty", shownPhase(result))
         if placed := overlay or result.node("segmentation", shownPhase(result)):
@@ -86,6 +93,15 @@ def _showUnlessShown(result: SceneResult, phase: Phase) -> None:
     shown = [one.GetForegroundVolumeID() for one in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")]
     if not (overlay and overlay.GetID() in shown and phase == shownPhase(result)):
         show(result, phase)
+
+
+def _hideGivenMask(result: SceneResult) -> None:
+    """It would cover the overlay, and the contours to correct are the result's own."""
+    mask = result.node("mask")
+    if mask and mask.IsA("vtkMRMLSegmentationNode"):
+        mask.SetDisplayVisibility(False)
+    elif mask and mask.IsA("vtkMRMLLabelMapVolumeNode"):
+        slicer.util.setSliceViewerLayers(label=None)
 
 
 def _overlayDisplays(result: SceneResult) -> list[Any]:

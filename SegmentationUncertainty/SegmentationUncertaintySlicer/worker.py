@@ -2,10 +2,13 @@
 
 import faulthandler
 import json
+import os
 import sys
+import threading
 from pathlib import Path
 
 SAME_SPACING = 1e-3
+LIFELINE_POLL_S = 0.2
 
 
 def checkOriginal(*, file: str, name: str, spacingMm: list[float]) -> None:
@@ -26,10 +29,22 @@ def checkOriginal(*, file: str, name: str, spacingMm: list[float]) -> None:
         )
 
 
+def endWithSlicer(lifeline: str) -> None:
+    """Watch the lock that Slicer holds. An orphan would keep a cohort from being resumed."""
+    from filelock import FileLock
+
+    def watch() -> None:
+        with FileLock(lifeline).acquire(poll_interval=LIFELINE_POLL_S):
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def work(jobFile: Path) -> int:
     job = json.loads(jobFile.read_bytes())
     # In place of this script's folder, whose modules must not hide any others.
     sys.path[0] = job["library"]
+    endWithSlicer(job["lifeline"])
     from SegmentationUncertaintyLib.cli.main import main
     from SegmentationUncertaintyLib.errors import InputError
 
@@ -39,7 +54,7 @@ def work(jobFile: Path) -> int:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    return main([*job["arguments"], "--progress", "lines"])
+    return main(job["arguments"])
 
 
 if __name__ == "__main__":

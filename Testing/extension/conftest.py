@@ -75,6 +75,31 @@ def worker(tmp_path, monkeypatch, brain_result):
 
 
 @pytest.fixture
+def inline_worker(monkeypatch):
+    process = workers.inline_process()
+    monkeypatch.setattr("SegmentationUncertaintySlicer.run.Process", process)
+    return process
+
+
+@pytest.fixture
+def open_result(panel, choose_folder):
+    def click_open(folder):
+        choose_folder(folder)
+        panel.running.openButton.click()
+        return panel.result
+
+    return click_open
+
+
+@pytest.fixture
+def questions(monkeypatch):
+    """Answer OK, and list what was asked."""
+    asked = []
+    monkeypatch.setattr(slicer.util, "confirmOkCancelDisplay", lambda text: not asked.append(text))
+    return asked
+
+
+@pytest.fixture
 def choose_folder(monkeypatch):
     """Return a function that sets the answer to the next folder dialogs."""
     import qt

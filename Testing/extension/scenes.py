@@ -70,9 +70,13 @@ def finish(panel):
     return panel.result
 
 
+def press(button):
+    assert button.enabled and button.isVisible()
+    button.click()
+
+
 def apply(panel):
-    assert panel.running.applyButton.enabled
-    panel.running.applyButton.click()
+    press(panel.running.applyButton)
     return finish(panel)
 
 

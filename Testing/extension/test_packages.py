@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from SegmentationUncertaintySlicer import packages
 
 from SegmentationUncertaintyLib.errors import MissingPackageError
-from Testing.extension.scenes import add_scan, apply, shown_text
+from Testing.extension.scenes import add_scan, apply, finish, shown_text
 
 SLICERS = {"numpy": "2.0.2", "scipy": "1.13.1", "simpleitk": "2.4.0rc2.dev213", "pydicom": "2.4.4"}
 PINS = "numpy==2.0.2\nscipy==1.13.1\nsimpleitk==2.4.0rc2.dev213"
@@ -85,6 +85,14 @@ def test_a_failed_installation_is_explained(panel, fresh, monkeypatch):
     monkeypatch.setattr(slicer.util, "pip_install", fail)
     assert not apply(panel)
     assert "internet connection" in shown_text(panel.running.message)
+
+
+def test_export_asks_for_highdicom_and_says_what_it_replaces(panel, worker, fresh, choose_folder, tmp_path):
+    assert apply(panel) and "highdicom" not in fresh.installed
+    choose_folder(tmp_path)
+    panel.findings.exportButton.click()
+    finish(panel)
+    assert fresh.installed[-1] == "highdicom" and "pydicom 2" in fresh.questions[-1]
 
 
 def test_a_script_meets_no_dialog_and_installs_only_when_told(logic, worker, fresh):

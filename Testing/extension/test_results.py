@@ -17,16 +17,6 @@ from Testing.extension.ready_results import BRAIN_FLAG, CURVE_ML, HEART_FLAG, wr
 from Testing.extension.scenes import add_scan, apply, layers, save_and_reload, shown_text, view_centre_ras
 
 
-@pytest.fixture
-def open_result(panel, choose_folder):
-    def click_open(folder):
-        choose_folder(folder)
-        panel.running.openButton.click()
-        return panel.result
-
-    return click_open
-
-
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 

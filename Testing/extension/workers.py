@@ -1,10 +1,38 @@
-"""The test's side of `stand_in_worker.py`."""
+"""Cheap workers: the test's side of `stand_in_worker.py`, and one that needs no process."""
 
+import io
 import json
 import subprocess
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from SegmentationUncertaintyLib.cli.main import main
 
 SCRIPT = Path(__file__).with_name("stand_in_worker.py")
+
+
+def inline_process():
+    """Return a `Process` that runs the real command here, when it is first polled, to save imports."""
+    from SegmentationUncertaintySlicer import process, run
+
+    class InlineProcess(process.Process):
+        def __init__(self, arguments, originals, folder):
+            self.step, self.kill = "Starting", lambda: None
+            self._arguments, self._log = arguments, folder / "worker.log"
+
+        def hasEnded(self):
+            with redirect_stdout(io.StringIO()) as output, redirect_stderr(output):
+                self._child = SimpleNamespace(returncode=main(self._arguments))
+            self._log.write_text(output.getvalue(), "utf-8")
+            return True
+
+        @staticmethod
+        def bypassed():
+            return patch.object(run, "Process", process.Process)
+
+    return InlineProcess
 
 
 class StandInWorker:

@@ -1,24 +1,30 @@
 """What the sections share: the logic, the remembered fields, the run in progress and the current result."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any, Protocol
 
 import qt
 import slicer
 
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
-from SegmentationUncertaintySlicer import packages
-from SegmentationUncertaintySlicer.logic import SegmentationUncertaintyLogic, extrasFor
+from SegmentationUncertaintySlicer import analysis, packages
+from SegmentationUncertaintySlicer.logic import SegmentationUncertaintyLogic
 from SegmentationUncertaintySlicer.panel.advanced import AdvancedSection
 from SegmentationUncertaintySlicer.panel.display import DisplaySection
 from SegmentationUncertaintySlicer.panel.findings import FindingsSection
+from SegmentationUncertaintySlicer.panel.followUp import FollowUpSection
 from SegmentationUncertaintySlicer.panel.memory import Memory
+from SegmentationUncertaintySlicer.panel.outputs import Reports
+from SegmentationUncertaintySlicer.panel.reviewing import ReviewSection
 from SegmentationUncertaintySlicer.panel.running import RunningSection
 from SegmentationUncertaintySlicer.panel.scans import ScansSection
+from SegmentationUncertaintySlicer.panel.worklist import WorklistSection
 from SegmentationUncertaintySlicer.process import WorkerError
 from SegmentationUncertaintySlicer.result import SceneResult
-from SegmentationUncertaintySlicer.run import POLL_S, Cancelled, Run
+from SegmentationUncertaintySlicer.run import POLL_S, Cancelled, Job, Outcome, Run
 
 
 class Section(Protocol):
@@ -34,13 +40,21 @@ class Panel:
         self.logic = logic
         self.run: Run | None = None
         self.result: SceneResult | None = None
+        self._then: Callable[[Any], None] = self.adopt
         self.memory = Memory(logic.getParameterNode, self.refresh)
+        self.reports = Reports(self)
         self.scans = ScansSection(self)
         self.advanced = AdvancedSection(self)
         self.running = RunningSection(self)
         self.findings = FindingsSection(self)
         self.display = DisplaySection(self)
-        self.sections: list[Section] = [self.scans, self.advanced, self.running, self.findings, self.display]
+        self.review = ReviewSection(self)
+        self.followUp = FollowUpSection(self)
+        self.worklist = WorklistSection(self)
+        self.sections: list[Section] = [
+            *(self.scans, self.advanced, self.running, self.findings),
+            *(self.review, self.display, self.followUp, self.worklist),
+        ]
         for section in self.sections:
             layout.addWidget(section.widget)
         layout.addStretch(1)
@@ -55,6 +69,7 @@ class Panel:
         scene = slicer.mrmlScene
         self.memory.addObserver(scene, scene.NodeAddedEvent, lambda *_: self._arrivalTimer.start(0))
         self.memory.addObserver(scene, scene.StartCloseEvent, self._forgetPatient)
+        self._watched: list[Any] = []
         self.catchUp()
 
     def catchUp(self) -> None:
@@ -69,6 +84,7 @@ class Panel:
             self.result = None
             with self.attempt():
                 self.result = _readable(record) if record else None
+        self._watchSegmentations()
         for section in self.sections:
             section.refresh()
 
@@ -83,11 +99,22 @@ class Panel:
             self.running.say(str(error), isError=True)
 
     def start(self, command: str, **arguments: Any) -> None:
-        """Run a command line, as `logic.start` does, with progress and Cancel. Its result becomes current."""
+        """Analyse, as `logic.start` does. The result becomes the current one."""
+        self.launch(
+            partial(analysis.job, command, arguments), self.adopt, packages.extrasFor(command, arguments)
+        )
+
+    def launch(
+        self,
+        prepare: Callable[[Path], Job[Outcome]],
+        then: Callable[[Outcome], None],
+        extras: Sequence[str] = (),
+    ) -> None:
+        """Run a job with progress and Cancel, and give its outcome to `then`."""
         self.running.say("")
         with self.attempt():
-            self._installWithConsent(extrasFor(command, arguments))
-            self.run = self.logic.start(command, **arguments)
+            self.installWithConsent(extras)
+            self.run, self._then = Run(prepare), then
             self.running.showProgress(0, "Starting")
             self._pollTimer.start()
         self.refresh()
@@ -109,7 +136,7 @@ class Panel:
         self.cancel()
         self._arrivalTimer.stop()
         self.memory.removeObservers()
-        self.findings.removeReports()
+        self.reports.remove()
 
     def _poll(self) -> None:
         run, ended = self.run, True
@@ -120,7 +147,7 @@ class Panel:
                 result = run and run.poll(self.running.showProgress)
                 ended = bool(result) or not run
                 if result:
-                    self.adopt(result)
+                    self._then(result)
         finally:
             if ended:
                 self.run = None
@@ -128,21 +155,39 @@ class Panel:
             else:
                 self._pollTimer.start()
 
-    def _installWithConsent(self, extras: list[str]) -> None:
+    def installWithConsent(self, extras: Sequence[str] = ()) -> None:
         if not (lacking := packages.missing(*extras)):
             return
         names = [one.name for one in lacking]
-        question = f"This analysis needs Python packages that Slicer lacks: {', '.join(names)}."
+        question = f"This needs Python packages that Slicer lacks: {', '.join(names)}."
         if packages.TORCH in names:
             question += " PyTorch can take several gigabytes, and some minutes."
+        if "highdicom" in names:
+            question += " In Slicer 5.10, highdicom replaces Slicer's pydicom 2 with version 3."
         if not slicer.util.confirmOkCancelDisplay(f"{question}\n\nDownload and install them now?"):
-            raise Cancelled(f"Nothing was installed. The analysis cannot run without {', '.join(names)}.")
+            raise Cancelled(f"Nothing was installed. This cannot run without {', '.join(names)}.")
         with slicer.util.WaitCursor():
             packages.install(lacking)
 
+    def _watchSegmentations(self) -> None:
+        result = self.result
+        nodes = [result.node("segmentation", phase) for phase in result.summary.phases] if result else []
+        if nodes != self._watched:
+            self._watched = nodes
+            self.memory.removeObservers(self._noteEdit)
+            kinds = slicer.vtkSegmentation
+            for node in filter(None, nodes):
+                for event in (kinds.SourceRepresentationModified, kinds.SegmentAdded, kinds.SegmentRemoved):
+                    self.memory.addObserver(node, event, self._noteEdit)
+
+    def _noteEdit(self, *_: Any) -> None:
+        # Strokes in Segment Editor are not slowed down: coming back to the panel catches up.
+        if self.findings.widget.isVisible():
+            self._arrivalTimer.start(0)
+
     def _forgetPatient(self, *_: Any) -> None:
         self.running.say("")
-        self.findings.removeReports()
+        self.reports.remove()
         self.scans.widget.collapsed = False
 
 

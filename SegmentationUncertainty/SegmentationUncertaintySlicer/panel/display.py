@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import slicer
 
+from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.results import wording
 from SegmentationUncertaintySlicer import views
 from SegmentationUncertaintySlicer.panel import fields
@@ -29,7 +30,7 @@ class DisplaySection:
         self._form.add("Opacity", self.opacity.widget, "Of the uncertainty overlay.")
         self._form.addWide(self.curveButton)
         self.widget = self._form.widget
-        self._bind(self.phase, views.show)
+        self._bind(self.phase, self._showPhase)
         self._bind(self.threshold, views.setThreshold)
         self._bind(self.opacity, views.setOpacity)
 
@@ -52,6 +53,10 @@ class DisplaySection:
                 change(self._panel.result, field.read())
 
         field.onChange(changed)
+
+    def _showPhase(self, result: SceneResult, phase: Phase) -> None:
+        views.show(result, phase)
+        self._panel.review.refresh()
 
     def _plot(self) -> None:
         if self._panel.result:

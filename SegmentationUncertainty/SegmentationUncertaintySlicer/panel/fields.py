@@ -1,7 +1,7 @@
 """The controls that hold a value, and the layouts that they sit in."""
 
 import html
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import qt
 import slicer
 
 LABEL_WIDTH = 92
+MAIN_BUTTON = "QPushButton { font-weight: bold; min-height: 1.8em; }"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,12 @@ def choice(labels: Mapping[Any, str]) -> Field:
         lambda: values[box.currentIndex],
         lambda value: box.setCurrentIndex(values.index(value) if value in values else 0),
     )
+
+
+def text(placeholder: str) -> Field:
+    edit = qt.QLineEdit()
+    edit.placeholderText = placeholder
+    return Field(edit, "textChanged(QString)", lambda: edit.text, edit.setText)
 
 
 def check(text: str) -> Field:
@@ -86,14 +93,14 @@ def path(*, folder: bool) -> Field:
     return Field(edit, "currentPathChanged(QString)", lambda: edit.currentPath or None, write)
 
 
-def node(kind: str, *, none: str = "None", mark: str | None = None) -> Field:
-    """Offer the nodes of exactly this class, and with `mark` only those that have that attribute."""
+def node(*kinds: str, none: str = "None", mark: str | None = None) -> Field:
+    """Offer the nodes of exactly these classes, and with `mark` only those that have that attribute."""
     box = slicer.qMRMLNodeComboBox()
-    box.nodeTypes = [kind]
+    box.nodeTypes = list(kinds)
     box.showChildNodeTypes = box.addEnabled = box.removeEnabled = box.selectNodeUponCreation = False
     box.noneEnabled = True
     box.noneDisplay = none
-    if mark:
+    for kind in kinds if mark else ():
         box.addAttribute(kind, mark, "1")
     box.setMRMLScene(slicer.mrmlScene)
     return Field(box, "currentNodeChanged(vtkMRMLNode*)", box.currentNode, box.setCurrentNode, holdsNode=True)
@@ -104,6 +111,24 @@ def button(text: str, slot: Callable[[], None], tip: str) -> Any:
     widget.toolTip = tip
     widget.connect("clicked()", lambda: slot())
     return widget
+
+
+class Listing:
+    """A drop-down list whose lines change. `chosen` gets the position of the line that the user picks."""
+
+    def __init__(self, chosen: Callable[[int], None]) -> None:
+        self.widget = qt.QComboBox()
+        # Or the longest line would widen the panel.
+        self.widget.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
+        self.widget.connect("activated(int)", chosen)
+        self._lines: Sequence[str] = []
+
+    def show(self, lines: Sequence[str], current: int | None) -> None:
+        if lines != self._lines:
+            self._lines = lines
+            self.widget.clear()
+            self.widget.addItems(lines)
+        self.widget.setCurrentIndex(-1 if current is None else current)
 
 
 def richLabel() -> Any:
@@ -119,12 +144,15 @@ def escaped(text: str) -> str:
     return html.escape(text).replace("\n", "<br>")
 
 
-def row(*widgets: Any) -> Any:
+def row(*widgets: Any, widest: int | None = None) -> Any:
+    """`widest` is the position of a widget that takes all spare room."""
     holder = qt.QWidget()
     layout = qt.QHBoxLayout(holder)
     layout.setContentsMargins(0, 0, 0, 0)
     for widget in widgets:
         layout.addWidget(widget)
+    if widest is not None:
+        layout.setStretch(widest, 1)
     return holder
 
 

@@ -20,7 +20,7 @@ class RunningSection:
     def __init__(self, panel: "Panel") -> None:
         self._panel = panel
         self.applyButton = fields.button("Apply", self._apply, "Segment, measure and check the chosen scans.")
-        self.applyButton.setStyleSheet("QPushButton { font-weight: bold; min-height: 1.8em; }")
+        self.applyButton.setStyleSheet(fields.MAIN_BUTTON)
         self.demoButton = fields.button(
             "Try the demo", lambda: panel.start("demo"), "Analyse a brain phantom of known volume."
         )
@@ -30,8 +30,7 @@ class RunningSection:
         self.progress.setRange(0, PROGRESS_STEPS)
         self.progress.setAlignment(qt.Qt.AlignCenter)
         self.hint, self.message = fields.richLabel(), fields.richLabel()
-        self._idle = fields.row(self.applyButton, self.demoButton, self.openButton)
-        self._idle.layout().setStretch(0, 1)
+        self._idle = fields.row(self.applyButton, self.demoButton, self.openButton, widest=0)
         self._busy = fields.row(self.progress, self.cancelButton)
         form = fields.Form()
         for widget in (self._idle, self._busy, self.hint, self.message):

@@ -4,13 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import slicer
 
-from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC, Study
+from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC, MASK, Study
 from SegmentationUncertaintyLib.results import wording
 from SegmentationUncertaintySlicer.guessing import originOf, roleOf
+from SegmentationUncertaintySlicer.handover import LABEL_MAP, SEGMENTATION
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.fields import Field, Form
 from SegmentationUncertaintySlicer.panel.memory import Memory
-from SegmentationUncertaintySlicer.result import PART_MARK, SceneResult
+from SegmentationUncertaintySlicer.record import PART_MARK
+from SegmentationUncertaintySlicer.result import SceneResult
 
 if TYPE_CHECKING:
     from SegmentationUncertaintySlicer.panel.core import Panel
@@ -24,13 +26,15 @@ OFFERED_MARK = "SegmentationUncertainty.Offered"
 class StudyForm(Form):
     """The fields of one study. `selectors` are those that a guess can fill, by the name of their input."""
 
+    methodTip = "The first measures best."
+
     def __init__(self, study: Study, memory: Memory) -> None:
         super().__init__()
         self.study, self._memory = study, memory
         self.selectors: dict[str, Field] = {}
         self.addFields()
         methods = {name: wording.METHOD_LABELS[name] for name in study.methods}
-        self.method = self.field("method", "Method", fields.choice(methods), "The first measures best.")
+        self.method = self.field("method", "Method", fields.choice(methods), self.methodTip)
 
     def field(self, key: str, label: str, field: Field, tip: str = "") -> Field:
         self.add(label, field.widget, tip)
@@ -127,13 +131,44 @@ class CardiacForm(StudyForm):
         super().choose(role, node)
 
 
+class MaskForm(StudyForm):
+    methodTip = "The CRF examines your segmentation. A U-Net that you have trained makes one: give its Model."
+
+    def addFields(self) -> None:
+        for role, kinds, tip in (
+            ("image", [VOLUME], "A volume of any modality."),
+            (
+                "mask",
+                [SEGMENTATION, LABEL_MAP, VOLUME],
+                "A segmentation, a label map, or probabilities from 0 to 1.",
+            ),
+        ):
+            self.selectors[role] = self.field(role, role.capitalize(), fields.node(*kinds), tip)
+
+    def _takesMask(self) -> bool:
+        return self.method.read() == "crf"
+
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() if self._takesMask() else {"image": self.selectors["image"].read()}
+
+    def whatIsLacking(self) -> str | None:
+        if all(self.arguments().values()):
+            return None
+        if self._takesMask():
+            return "Choose the image, and a segmentation of it from any tool or drawn by hand."
+        return "Choose the image, and under Advanced the model."
+
+    def refresh(self) -> None:
+        self.setShown(self.selectors["mask"].widget, self._takesMask())
+
+
 class ScansSection:
     def __init__(self, panel: "Panel") -> None:
         memory = panel.memory
-        self.forms = {one.study.name: one for one in (BrainForm(BRAIN, memory), CardiacForm(CARDIAC, memory))}
-        self.study = memory.keep(
-            "study", fields.choice({one: wording.STUDY_LABELS[one] for one in self.forms})
-        )
+        forms = BrainForm(BRAIN, memory), CardiacForm(CARDIAC, memory), MaskForm(MASK, memory)
+        self.forms = {one.study.name: one for one in forms}
+        labels = wording.STUDY_LABELS | {MASK.name: "A segmentation that I have"}
+        self.study = memory.keep("study", fields.choice(labels))
         self.postOperative = memory.keep("post_operative", fields.check("The patient has had surgery here"))
         self._form = Form("Scans")
         self._form.add("Study", self.study.widget)

@@ -1,8 +1,11 @@
-"""A result as Qt's rich text, in the words and colours of the report."""
+"""Results and comparisons as Qt's rich text, in the words and colours of the report."""
 
 from collections import Counter
+from collections.abc import Sequence
 
-from SegmentationUncertaintyLib.quality.flags import Severity
+from SegmentationUncertaintyLib.change import wording as changeWording
+from SegmentationUncertaintyLib.change.summary import Change
+from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 from SegmentationUncertaintyLib.results import wording
 from SegmentationUncertaintyLib.results.summary import Summary, Verdict
 from SegmentationUncertaintySlicer.panel.fields import escaped
@@ -12,17 +15,23 @@ VERDICT_COLORS = {
     Verdict.REVIEW: ("#c77c00", "#fdf4e1"),
     Verdict.FAIL: ("#b3261e", "#fbeae8"),
 }
+NEUTRAL_COLORS = ("#66707e", "#f3f5f8")
 SEVERITY_COLORS = {
-    Severity.NOTE: "#66707e",
+    Severity.NOTE: NEUTRAL_COLORS[0],
     Severity.REVIEW: VERDICT_COLORS[Verdict.REVIEW][0],
     Severity.FAIL: VERDICT_COLORS[Verdict.FAIL][0],
 }
+STALE_STYLE = "QLabel { color: gray; text-decoration: line-through; }"
 TABLE = '<table width="100%" cellspacing="0" cellpadding="3">{}</table>'
 
 
-def bannerStyle(verdict: Verdict) -> str:
+def small(text: str) -> str:
+    return f"<small>{escaped(text)}</small>"
+
+
+def bannerStyle(verdict: Verdict | None) -> str:
     # The text's colour is set too, or Slicer's dark theme would make it white.
-    edge, ground = VERDICT_COLORS[verdict]
+    edge, ground = VERDICT_COLORS[verdict] if verdict else NEUTRAL_COLORS
     return f"QLabel {{ color: #1b2430; background: {ground}; border-left: 5px solid {edge}; padding: 6px; }}"
 
 
@@ -58,12 +67,38 @@ def measurementsText(summary: Summary) -> str:
     return TABLE.format("".join(f"<tr>{line}</tr>" for line in lines))
 
 
-def flagsText(summary: Summary) -> str:
+def changeHeadline(change: Change) -> str:
+    advice = f"Quality check: {change.qc.verdict}. {changeWording.QC_ADVICE[change.qc.verdict]}"
+    return f"<b>{escaped(changeWording.headline(change))}</b><br>{small(advice)}"
+
+
+def changeText(change: Change) -> str:
+    """Give each structure its verdict and its series, with a link whose target is the series' position."""
+    header, rows, lines = changeWording.verdict_header(change), changeWording.change_rows(change), []
+    for response, verdict in zip(change.response, changeWording.verdict_rows(change), strict=True):
+        chances = [
+            f"{what}: {chance}." for what, chance in zip(header[-2:], verdict[-2:], strict=True) if chance
+        ]
+        lines.append(
+            f'<td colspan="2"><b>{escaped(verdict.structure)}: {escaped(verdict.verdict)}</b><br>'
+            f"{small(' '.join([verdict.reason, *chances]))}</td>"
+        )
+        for index, (series, row) in enumerate(zip(change.series, rows, strict=True)):
+            if series.structure == response.structure:
+                cells = zip(changeWording.CHANGE_HEADER[1:], row[1:], strict=True)
+                numbers = [f"{what}: {cell}" for what, cell in cells if cell]
+                title = [row.quantity] * (row.quantity != verdict.structure)
+                text = "<br>".join(f"&nbsp; &nbsp; {escaped(one)}" for one in (*title, *numbers))
+                lines.append(f'<td width="100%">{text}</td><td><a href="{index}">Plot</a></td>')
+    return TABLE.format("".join(f"<tr>{line}</tr>" for line in lines))
+
+
+def flagsText(flags: Sequence[Flag], *, withLinks: bool = True) -> str:
     """A flag with a place is a link, whose target is its position in the list."""
     lines = []
-    for index, flag in enumerate(summary.qc.flags):
+    for index, flag in enumerate(flags):
         severity = f'<b style="color: {SEVERITY_COLORS[flag.severity]}">{flag.severity.capitalize()}</b>'
-        link = f'<a href="{index}">Show</a>' if flag.position_lps_mm else ""
+        link = f'<a href="{index}">Show</a>' if withLinks and flag.position_lps_mm else ""
         lines.append(
             f'<tr><td>{severity}</td><td width="100%">{escaped(flag.message)}</td><td>{link}</td></tr>'
         )

@@ -13,14 +13,17 @@ from PySide6 import QtCore, QtGui, QtWidgets
 CLASSES = {
     QtCore: "QTimer QUrl",
     QtGui: "QDesktopServices QIcon",
-    QtWidgets: "QCheckBox QComboBox QDoubleSpinBox QFileDialog QGridLayout QHBoxLayout QLabel QProgressBar "
-    "QPushButton QSpinBox QVBoxLayout QWidget",
+    QtWidgets: "QCheckBox QComboBox QDoubleSpinBox QFileDialog QGridLayout QHBoxLayout QLabel QLineEdit "
+    "QProgressBar QPushButton QSpinBox QVBoxLayout QWidget",
 }
 
 
 class StaticMethods(type):
+    """Also gives the values of enums."""
+
     def __getattr__(cls, name):
-        return partial(_call, getattr(cls.real_class, name))
+        member = getattr(cls.real_class, name)
+        return partial(_call, member) if callable(member) else member
 
 
 class Strict(metaclass=StaticMethods):

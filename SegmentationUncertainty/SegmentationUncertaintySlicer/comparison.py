@@ -1,0 +1,78 @@
+"""A comparison of results along time: its job, and its place in the scene."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import slicer
+
+from SegmentationUncertaintyLib.change import wording
+from SegmentationUncertaintyLib.change.summary import Change, read_change
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
+from SegmentationUncertaintySlicer import parts
+from SegmentationUncertaintySlicer.record import SceneFolder
+from SegmentationUncertaintySlicer.result import SceneResult
+from SegmentationUncertaintySlicer.run import Job
+
+LINE_COLOR = (0.0, 0.55, 0.85)
+HEADROOM = 1.1
+
+
+class SceneComparison(SceneFolder):
+    mark = "SegmentationUncertainty.Comparison"
+
+    @cached_property
+    def change(self) -> Change:
+        return self.read(read_change, SUMMARY_FILE)
+
+    def isOf(self, results: Sequence[SceneResult]) -> bool:
+        """Tell whether exactly these results were compared."""
+        compared = takewhile(bool, (self.node(f"scan{index}") for index in count()))
+        return [*compared] == [one.record for one in results] and len(results) == len(self.change.times)
+
+    def chart(self, index: int | None = None) -> Any:
+        """Return the plot of one of `change.series`: by default the headline's, or else the first."""
+        change = self.change
+        if index is None:
+            index = next((n for n, one in enumerate(change.series) if one.structure == change.headline), 0)
+        if not self.node(f"chart{index}"):
+            series = change.series[index]
+            label, points = wording.series_label(change, series), series.band(change.times)
+            band = parts.Band(label, LINE_COLOR, [point[1:] for point in points])
+            chart = parts.chart(
+                self, label, wording.time_label(change), [point[0] for point in points], [band]
+            )
+            chart.SetTitle(f"Dotted: {wording.band_label(change)}")
+            chart.SetYAxisTitle(f"{series.quantity.replace('_', ' ').capitalize()} ({series.unit})")
+            chart.SetYAxisRangeAuto(False)
+            chart.SetYAxisRange(0, HEADROOM * max(point[-1] for point in points) or 1)
+            self.setNode(f"chart{index}", None, chart)
+        return self.node(f"chart{index}")
+
+
+def job(results: Sequence[SceneResult], options: Mapping[str, Any], folder: Path) -> Job[SceneComparison]:
+    if len({one.record for one in results}) < len(results):
+        raise InputError("A result is chosen twice. Choose each once, oldest first.")
+    folders = [folder / f"scan{index:03}" for index in range(len(results))]
+    for result, own in zip(results, folders, strict=True):
+        result.requireFresh()
+        result.extract(own)
+    out = folder / "result"
+
+    def finish(_: str) -> SceneComparison:
+        comparison = SceneComparison.packed(out, slicer.mrmlScene.GenerateUniqueName("Follow-up"))
+        parts.makeFolder(comparison)
+        for index, result in enumerate(results):
+            comparison.setNode(f"scan{index}", None, result.record)
+        return comparison
+
+    return Job(
+        words=["change", *folders],
+        options={**options, "out": out},
+        finish=finish,
+        names={str(own): result.name for own, result in zip(folders, results, strict=True)},
+        whyOutdated=lambda: next(filter(None, (one.whyGone() for one in results)), None),
+    )

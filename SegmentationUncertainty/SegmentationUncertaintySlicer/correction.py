@@ -1,0 +1,114 @@
+"""The job of updating a result with its edits.
+
+The edited node is only read, and afterwards moves to the new result. So a failure costs no edit, and nor does
+a stroke made in the meantime.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+
+from SegmentationUncertaintyLib.catalogue import STUDIES, Phase
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.grid import SAME_POSITION_MM
+from SegmentationUncertaintyLib.results.names import segmentation_file
+from SegmentationUncertaintySlicer import cases, parts, segments, views
+from SegmentationUncertaintySlicer.handover import ijkToRas
+from SegmentationUncertaintySlicer.loading import loadResult, loadSegmentation
+from SegmentationUncertaintySlicer.result import SceneResult
+from SegmentationUncertaintySlicer.run import Job
+
+
+def job(result: SceneResult, options: Mapping[str, Any], folder: Path) -> Job[SceneResult]:
+    """A case of a cohort is updated in the cohort's folder, with the cohort's calibration."""
+    if not result.isStale():
+        raise InputError(f"{result.name} has no edits, so there is nothing to update.")
+    nodes = {phase: result.node("segmentation", phase) for phase in result.editedPhases()}
+    measured = {phase: segments.fingerprint(node) for phase, node in nodes.items()}
+    files = {phase: folder / segmentation_file(phase) for phase in nodes}
+    for phase, node in nodes.items():
+        _requireOwnSpace(result, phase)
+        segments.writeSegmentation(node, files[phase])
+    # A decided region is painted already. What remains is to fix its unchanged voxels too.
+    edits = {phase or "edited": path for phase, path in files.items()} | {"confirm": list(result.decisions)}
+    names = {str(files[phase]): node.GetName() for phase, node in nodes.items()}
+    described = partial(Job, names=names, whyOutdated=result.whyGone)
+
+    if link := cases.linkOf(result):
+        cases.requireCurrent(result)
+        return described(
+            words=["review", "edit", link.cohort, link.case],
+            options=edits | {"note": options.get("note")},
+            finish=lambda _: _succeed(result, cases.load(link), measured),
+        )
+    earlier, out = folder / "earlier", folder / "result"
+    result.extract(earlier)
+    return described(
+        words=["update", earlier],
+        options=edits | {"calibration": options.get("calibration"), "out": out},
+        finish=lambda _: _succeed(result, _load(result, out), measured),
+    )
+
+
+def discard(result: SceneResult) -> None:
+    """Go back to the segmentation that was measured."""
+    for phase in result.editedPhases():
+        edited = result.node("segmentation", phase)
+        _restore(result, phase, edited).SetDisplayVisibility(edited.GetDisplayVisibility())
+        slicer.mrmlScene.RemoveNode(edited)
+    result.decisions = {}
+
+
+def _requireOwnSpace(result: SceneResult, phase: Phase) -> None:
+    """Refuse a segmentation that a hardened transform has moved off the samples."""
+    node, overlay = result.node("segmentation", phase), result.node("uncertainty", phase)
+    if overlay and (
+        node.GetParentTransformNode() is not overlay.GetParentTransformNode()
+        or not np.allclose(ijkToRas(overlay), result.setting("Grid"), atol=SAME_POSITION_MM)
+    ):
+        raise InputError(
+            f"{node.GetName()} was transformed after it was measured. Undo that, or analyse it anew as a "
+            "segmentation that you have."
+        )
+
+
+def _load(earlier: SceneResult, folder: Path) -> SceneResult:
+    roles = STUDIES[earlier.summary.study].inputs
+    inputs = {role: node for role in roles if (node := earlier.node(role))}
+    original = earlier.node("original") or earlier.record
+    name = slicer.mrmlScene.GenerateUniqueName(f"{original.GetName()}, edited")
+    name = name if original is earlier.record else earlier.name
+    updated = loadResult(folder, inputs, earlier.node("reference"), name=name)
+    updated.setNode("original", None, original)
+    return updated
+
+
+def _succeed(
+    earlier: SceneResult, updated: SceneResult, measured: Mapping[Phase, segments.Fingerprint]
+) -> SceneResult:
+    """Hand the segmentations on. Of the earlier results only the first stays, as it was computed."""
+    views.hideAll()
+    stays = updated.node("original") is earlier.record
+    for phase in earlier.summary.phases:
+        if node := earlier.node("segmentation", phase):
+            loaded = updated.node("segmentation", phase)
+            updated.setSegmentation(phase, node, measured.get(phase, earlier.setting(f"Measured.{phase}")))
+            node.SetName(loaded.GetName())
+            parts.moveInto(updated, node)
+            slicer.mrmlScene.RemoveNode(loaded)
+            if stays:
+                _restore(earlier, phase, node)
+    earlier.decisions = {}
+    if not stays:
+        earlier.remove()
+    return updated
+
+
+def _restore(result: SceneResult, phase: Phase, edited: Any) -> Any:
+    return result.read(
+        lambda folder: loadSegmentation(result, phase, folder, edited), segmentation_file(phase)
+    )

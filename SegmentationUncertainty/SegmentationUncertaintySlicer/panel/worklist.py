@@ -1,0 +1,178 @@
+"""Going through a cohort's cases. Each decision is written to the cohort's folder at once."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import qt
+
+import SegmentationUncertaintyLib as library
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintySlicer import cases, views
+from SegmentationUncertaintySlicer.panel import fields, texts
+
+if TYPE_CHECKING:
+    from SegmentationUncertaintyLib.cohort.entries import Cohort, Entry
+    from SegmentationUncertaintySlicer.panel.core import Panel
+
+COHORT_FOLDER = "cohort.folder"
+SELECTIONS = {
+    "all": "All, by falling risk",
+    "budget": "The riskiest, and a random audit",
+    "draw": "A random draw, to calibrate on",
+}
+USUAL_COUNT, MOST_CASES = 50, 100_000
+DRAW_NOTE = "Check and correct every slice of every drawn case, flagged or not. Then write the table."
+
+
+class WorklistSection:
+    def __init__(self, panel: "Panel") -> None:
+        self._panel = panel
+        self._folder = ""
+        self._cohort: Cohort | None = None
+        self._entries: list[Entry] = []
+        self._selected: tuple = ()
+        self._noted: cases.Link | None = None
+        self.openButton = fields.button(
+            "Open cohort…", self._open, "The folder that the cohort command wrote."
+        )
+        self.selection = panel.memory.keep("cohort.selection", fields.choice(SELECTIONS))
+        self.count = panel.memory.keep("cohort.count", fields.number(1, MOST_CASES, value=USUAL_COUNT))
+        self.outlook = fields.richLabel()
+        self.listing, self.note = fields.Listing(self._goTo), fields.text("Saved with the decision")
+        self.previousButton = fields.button("Previous", partial(self._step, -1), "Open the case before.")
+        self.nextButton = fields.button("Next", partial(self._step, 1), "Open the next case.")
+        self.acceptButton = fields.button(
+            "Accept case", partial(self._decide, "accept_case"), "Vouch for the contours, and go on."
+        )
+        self.editButton = fields.button(
+            "Edit case", panel.review.edit, "Update then saves your edit in the cohort."
+        )
+        self.rejectButton = fields.button(
+            "Reject case",
+            partial(self._decide, "reject_case"),
+            "Mark the numbers as not to be used, and go on.",
+        )
+        self.tableButton = fields.button("Write the table for calibrate", self._writeTable, DRAW_NOTE)
+        self._decisions = fields.row(self.acceptButton, self.editButton, self.rejectButton)
+        self._details = details = fields.Form()
+        details.add("Go through", self.selection.widget)
+        details.add("Cases", self.count.widget, "How many you have time for. The audit adds one per ten.")
+        details.addWide(self.outlook)
+        details.addWide(fields.row(self.listing.widget, self.previousButton, self.nextButton, widest=0))
+        details.add("Note", self.note.widget)
+        details.addWide(self._decisions)
+        details.addWide(self.tableButton)
+        form = fields.Form("Cohort worklist", collapsed=True)
+        form.addWide(self.openButton)
+        form.addWide(details.widget)
+        self.widget = form.widget
+
+    def refresh(self) -> None:
+        if (folder := self._panel.logic.getParameterNode().GetParameter(COHORT_FOLDER)) != self._folder:
+            self._folder = folder
+            self.reread()
+        self._details.widget.setVisible(bool(self._cohort))
+        self.widget.enabled = not self._panel.run
+        if not self._cohort:
+            return
+        if (selected := (self.selection.read(), self.count.read())) != self._selected:
+            self._selected = selected
+            self._select(self._cohort, *selected)
+        position, result = self._position(), self._panel.result
+        if (link := cases.linkOf(result)) != self._noted:
+            self._noted = link
+            self.note.write("" if position is None else self._entries[position].note)
+        self.listing.show([_line(entry) for entry in self._entries], position)
+        self.previousButton.enabled = bool(position)
+        self.nextButton.enabled = bool(self._entries) and position != len(self._entries) - 1
+        self._decisions.enabled = position is not None
+        self.acceptButton.enabled = not (result and result.isStale())
+        self._details.setShown(self.count.widget, selected[0] != "all")
+        self._details.setShown(self.tableButton, selected[0] == "draw")
+
+    def reread(self) -> None:
+        self._cohort, self._selected = None, ()
+        if self._folder:
+            with self._panel.attempt():
+                self._cohort = library.read_cohort(self._folder)
+
+    def _select(self, cohort: "Cohort", selection: str, count: int) -> None:
+        self._entries, outlook = cohort.worklist, ""
+        if selection == "budget":
+            plan = library.plan_review(cohort, count)
+            self._entries, outlook = plan.riskiest + plan.audit, plan.outlook
+        elif selection == "draw":
+            try:
+                self._entries, outlook = library.draw_for_calibration(cohort, count), DRAW_NOTE
+            except InputError as error:
+                self._entries, outlook = [], str(error)
+        decided = sum(bool(entry.decision) for entry in self._entries)
+        failed = f" Without a result: {len(cohort.failed)}; cohort.html says why." if cohort.failed else ""
+        self.outlook.text = (
+            f"<b>{fields.escaped(cohort.folder.name)}: {decided} of {len(self._entries)} decided.</b>{failed}"
+            + (f"<br>{texts.small(outlook)}" if outlook else "")
+        )
+
+    def _position(self) -> int | None:
+        """Return the place in the list of the result on show, so that a decision is always about that."""
+        link = cases.linkOf(self._panel.result)
+        names = [entry.name for entry in self._entries]
+        return names.index(link.case) if link and link.cohort == self._folder and link.case in names else None
+
+    def _open(self) -> None:
+        if folder := qt.QFileDialog.getExistingDirectory(self.widget, "Open a cohort's output folder"):
+            self._panel.running.say("")
+            with self._panel.attempt():
+                self._panel.installWithConsent()
+                self._folder = str(library.read_cohort(folder).folder)
+                self._panel.logic.getParameterNode().SetParameter(COHORT_FOLDER, self._folder)
+                self.reread()
+                self.refresh()
+                self._goToUndecided(0)
+
+    def _step(self, step: int) -> None:
+        position = self._position()
+        self._goTo(0 if position is None else position + step)
+
+    def _goToUndecided(self, start: int) -> None:
+        undecided = (n for n, entry in enumerate(self._entries) if n >= start and not entry.decision)
+        if (position := next(undecided, None)) is not None:
+            self._goTo(position)
+
+    def _goTo(self, position: int) -> None:
+        entry, left = self._entries[position], self._panel.result
+        isUnsaved = left and cases.linkOf(left) and left.isStale() and position != self._position()
+        self._panel.running.say(
+            f"{left.name} has edits that are not in the cohort yet. Open it again, and press Update."
+            if left and isUnsaved
+            else ""
+        )
+        with self._panel.attempt():
+            result = cases.switchTo(cases.Link(self._folder, entry.name))
+            self._panel.adopt(result)
+            views.goTo(result, entry.worst_phase, entry.worst_position_lps_mm)
+        self._panel.refresh()
+
+    def _decide(self, function: str) -> None:
+        position, result = self._position(), self._panel.result
+        if position is None or not result:
+            return
+        with self._panel.attempt():
+            cases.requireCurrent(result)
+            try:
+                getattr(library, function)(self._folder, self._entries[position].name, note=self.note.read())
+            finally:
+                # The decision is saved even if a table, open in a spreadsheet, cannot be.
+                self.reread()
+                self.refresh()
+            self._goToUndecided(position + 1)
+
+    def _writeTable(self) -> None:
+        with self._panel.attempt():
+            table = library.write_calibration_table(library.read_cohort(self._folder), self.count.read())
+            self._panel.running.say(f"Give this table to calibrate: {table}")
+
+
+def _line(entry: "Entry") -> str:
+    decision = f" ({entry.decision_text})" if entry.decision_text else ""
+    return f"{entry.name}: risk {entry.risk:.2f}{decision}"

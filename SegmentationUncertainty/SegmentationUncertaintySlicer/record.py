@@ -1,0 +1,120 @@
+"""An output folder in the scene.
+
+One table node is its record. It refers to the other nodes, and holds the whole folder as a ZIP archive, so
+that the files are saved, reloaded and deleted with the scene, and never wait in a temporary folder. A text
+node would do, but the Data module would show all of it as a tooltip.
+"""
+
+import base64
+import io
+import json
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeVar
+
+import slicer
+import vtk
+
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE, staged
+from SegmentationUncertaintySlicer.workspace import newWorkspace
+
+RECORD_CLASS = "vtkMRMLTableNode"
+PART_MARK = "SegmentationUncertainty.Part"
+ROW_BYTES = 3 * 1024
+Content = TypeVar("Content")
+
+
+class SceneFolder:
+    """Wraps a record, and keeps no state of its own. `mark` is the attribute that tells the record's kind."""
+
+    mark: ClassVar[str]
+
+    def __init__(self, record: Any) -> None:
+        self.record = record
+
+    @property
+    def name(self) -> str:
+        return self.record.GetName()
+
+    @classmethod
+    def all(cls) -> list[Self]:
+        return [cls(one) for one in slicer.util.getNodesByClass(RECORD_CLASS) if one.GetAttribute(cls.mark)]
+
+    @classmethod
+    def packed(cls, folder: Path, name: str) -> Self:
+        """Add a record of the files that we wrote in `folder`, which may also hold the user's."""
+        try:
+            ours = json.loads((folder / MANIFEST_FILE).read_bytes())["sha256"]
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(
+                f"{folder} has no usable {MANIFEST_FILE}. Copy the whole result again."
+            ) from error
+        stream = io.BytesIO()
+        with zipfile.ZipFile(stream, "w", strict_timestamps=False) as archive:
+            for path in sorted(folder.iterdir()):
+                if path.name in ours:
+                    archive.write(path, path.name)
+        stream.seek(0)
+        column = vtk.vtkStringArray()
+        column.SetName("The result folder, as ZIP in Base64")
+        while chunk := stream.read(ROW_BYTES):
+            column.InsertNextValue(base64.b64encode(chunk).decode())
+        record = slicer.vtkMRMLTableNode()
+        record.SetName(name)
+        record.SetAttribute(cls.mark, "1")
+        record.AddColumn(column)
+        record.SetLocked(True)
+        return cls(slicer.mrmlScene.AddNode(record))
+
+    def read(self, reader: Callable[[Path], Content], *files: str) -> Content:
+        """Call one of the library's readers on a folder that holds these files."""
+        with newWorkspace() as folder:
+            self.extract(Path(folder), files)
+            return reader(Path(folder))
+
+    def node(self, role: str, phase: Phase = None) -> Any:
+        """Return a node, or None if there is none or the user has deleted it."""
+        return self.record.GetNodeReference(_referenceRole(role, phase))
+
+    def setNode(self, role: str, phase: Phase, node: Any) -> None:
+        self.record.SetNodeReferenceID(_referenceRole(role, phase), node.GetID())
+
+    def setting(self, name: str, default: Any = None) -> Any:
+        """Return what `remember` stored, also after the scene has been reloaded."""
+        stored = self.record.GetAttribute(f"SegmentationUncertainty.{name}")
+        return json.loads(stored) if stored else default
+
+    def remember(self, name: str, value: Any) -> None:
+        self.record.SetAttribute(f"SegmentationUncertainty.{name}", json.dumps(value))
+
+    def extract(self, folder: Path, files: Sequence[str] | None = None) -> None:
+        """Write the result's files, or only the named ones, as they were computed."""
+        text = "".join(self.record.GetCellText(row, 0) for row in range(self.record.GetNumberOfRows()))
+        try:
+            with zipfile.ZipFile(io.BytesIO(base64.b64decode(text))) as archive:
+                archive.extractall(folder, files)
+        except (ValueError, KeyError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"The files of {self.name} were changed, or not saved with the scene. "
+                "Open its result folder, or run the analysis again."
+            ) from error
+
+    def save(self, out: Path | str, *, overwrite: bool = False) -> None:
+        """Write the result folder, as the command line does."""
+        with staged(Path(out), overwrite=overwrite) as folder:
+            self.extract(folder)
+
+    def whyGone(self) -> str | None:
+        return None if slicer.mrmlScene.IsNodePresent(self.record) else f"{self.name} was deleted"
+
+    def remove(self) -> None:
+        """Delete the result's folder from the scene, with all that is in it."""
+        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        hierarchy.RemoveItem(hierarchy.GetItemParent(hierarchy.GetItemByDataNode(self.record)))
+
+
+def _referenceRole(role: str, phase: Phase) -> str:
+    return f"{role}.{phase}" if phase else role

@@ -1,0 +1,86 @@
+"""A result's regions and samples: drawing them beside its contours, and deciding a region with one click.
+
+Importing this imports SciPy and SimpleITK, so it waits until a review begins.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.results.names import samples_file
+from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
+from SegmentationUncertaintyLib.review.decisions import Decision, strokes
+from SegmentationUncertaintyLib.review.regions import Region, rank_regions
+from SegmentationUncertaintyLib.review.views import (
+    inner_contours,
+    outer_contours,
+    read_phases,
+    sample_segments,
+)
+from SegmentationUncertaintyLib.studies.mask_boxes import placed
+from SegmentationUncertaintySlicer import guides, segments, views
+from SegmentationUncertaintySlicer.result import SceneResult
+
+REGION_COLOR = (1.0, 0.0, 1.0)
+
+
+class Review:
+    """Regions and samples count from 1, as on the command line."""
+
+    def __init__(self, result: SceneResult) -> None:
+        self.result = result
+        self._phases = result.read(read_phases, SUMMARY_FILE, *map(samples_file, result.summary.phases))
+        self._structures = {one.name: one for one in result.summary.structures}
+        self.sampleCount = next(iter(self._phases.values())).count
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        return rank_regions(self._phases)
+
+    def segmentOf(self, number: int) -> str:
+        return self._structures[self.regions[number - 1].structure].segment_id
+
+    def goTo(self, number: int) -> None:
+        region = self.regions[number - 1]
+        views.goTo(self.result, region.phase, region.position_lps_mm)
+
+    def decide(self, number: int, decision: str) -> None:
+        """Paint "accept", "reject" or "confirm" into the segmentation, in place of an earlier decision."""
+        region = self.regions[number - 1]
+        samples, node = self._phases[region.phase], self.result.node("segmentation", region.phase)
+        if not (node and node.GetSegmentation().GetSegment(self.segmentOf(number))):
+            raise InputError("This region's segment was deleted. Update, or discard the edits.")
+        earlier = Decision(self.result.decisions.get(number, Decision.CONFIRM))
+        for name, (mask, adding) in strokes(samples, region, earlier).items():
+            computed = placed(samples.structures[name].estimate, samples.structures[name].box, region.box)
+            self._paint(node, name, mask & (computed != adding), region, adding=not adding)
+        for name, (mask, adding) in strokes(samples, region, Decision(decision)).items():
+            self._paint(node, name, mask, region, adding=adding)
+        self.result.decisions |= {number: decision}
+
+    def draw(self, *, region: int | None = None, bounds: bool = False, sample: int | None = None) -> None:
+        """Draw a region, the inner and outer contours, or a sample, in the phase that is shown."""
+        phase = views.shownPhase(self.result)
+        drawn = list(self._contours(phase, bounds, sample))
+        if region and (one := self.regions[region - 1]).phase == phase:
+            labelmap = segments.labelmap(one.mask, one.box, self._phases[phase].grid)
+            drawn.append(guides.Guide(f"Region {region}", REGION_COLOR, labelmap))
+        guides.draw(drawn, self.result.node("segmentation", phase))
+
+    def _contours(self, phase: Phase, bounds: bool, sample: int | None) -> Iterator[guides.Guide]:
+        samples = self._phases[phase]
+        kinds = {"inner": inner_contours(samples), "outer": outer_contours(samples)} if bounds else {}
+        if sample:
+            kinds[f"sample {sample}"] = sample_segments(samples, sample - 1)
+        for kind, contours in kinds.items():
+            for one in contours:
+                structure = self._structures[one.name]
+                labelmap = segments.labelmap(one.mask, one.box, samples.grid)
+                yield guides.Guide(f"{structure.label}, {kind}", structure.color, labelmap)
+
+    def _paint(self, node: Any, name: str, mask: Any, region: Region, *, adding: bool) -> None:
+        identifier = self._structures[name].segment_id
+        if node.GetSegmentation().GetSegment(identifier):
+            segments.paint(node, identifier, mask, region.box, self._phases[region.phase].grid, adding=adding)

@@ -1,0 +1,109 @@
+"""The voxels of segmentation nodes: telling whether they changed, painting them, and writing them."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.grid import SAME_POSITION_MM, Box, Grid
+
+BINARY = "Binary labelmap"
+FINGERPRINTS_KEPT = 64
+Fingerprint = dict[str, tuple[str, list[float]]]
+"""By the ID of each segment that has voxels: the digest of its shape, and its first voxel's position."""
+
+_recent: dict[tuple, Fingerprint] = {}
+
+
+def fingerprint(node: Any) -> Fingerprint:
+    """Ignore extents and layers, which saving and undoing rearrange."""
+    segmentation = node.GetSegmentation()
+    segments = {one: segmentation.GetSegment(one) for one in segmentation.GetSegmentIDs()}
+    layers = {one: layer for one in segments if (layer := segments[one].GetRepresentation(BINARY))}
+    # VTK never gives a modification time twice.
+    key = tuple((one, segments[one].GetMTime(), layer.GetMTime()) for one, layer in layers.items())
+    if key not in _recent:
+        if len(_recent) >= FINGERPRINTS_KEPT:
+            _recent.clear()
+        labels = {layer: _labelFingerprints(layer) for layer in set(layers.values())}
+        found = {one: labels[layer].get(segments[one].GetLabelValue()) for one, layer in layers.items()}
+        _recent[key] = {one: voxels for one, voxels in found.items() if voxels}
+    return _recent[key]
+
+
+def areSame(first: Fingerprint, second: Fingerprint) -> bool:
+    return first.keys() == second.keys() and all(
+        digest == second[one][0] and np.allclose(firstMm, second[one][1], rtol=0, atol=SAME_POSITION_MM)
+        for one, (digest, firstMm) in first.items()
+    )
+
+
+def labelmap(mask: np.ndarray, box: Box, grid: Grid) -> Any:
+    """Return `mask`, which covers `box` of `grid`, as Slicer keeps a segment."""
+    image = slicer.vtkOrientedImageData()
+    image.SetExtent(*(end for side in reversed(box) for end in (int(side.start), int(side.stop) - 1)))
+    ijkToRas = np.diag([-1, -1, 1, 1]) @ grid.index_to_lps[:, [2, 1, 0, 3]]
+    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijkToRas))
+    image.GetPointData().SetScalars(numpy_to_vtk(mask.astype(np.uint8).ravel(), deep=True))
+    return image
+
+
+def paint(node: Any, identifier: str, mask: np.ndarray, box: Box, grid: Grid, *, adding: bool) -> None:
+    """Add voxels to one segment or take them from it, in the segmentation's own space."""
+    if not mask.any():
+        return
+    # In a shared layer, the stroke would also overwrite the neighbours.
+    node.GetSegmentation().SeparateSegmentLabelmap(identifier)
+    logic = slicer.vtkSlicerSegmentationsModuleLogic
+    stroke = labelmap(mask if adding else ~mask * np.uint8(255), box, grid)
+    mode = logic.MODE_MERGE_MASK if adding else logic.MODE_MERGE_MIN
+    logic.SetBinaryLabelmapToSegment(stroke, node, identifier, mode, stroke.GetExtent())
+
+
+def writeSegmentation(node: Any, path: Path, toScan: np.ndarray | None = None, scan: Any = None) -> None:
+    """Write a .seg.nrrd, moved by `toScan`. Surfaces are filled on the grid of `scan`."""
+    # A copy, because writing rearranges the layers.
+    copy = slicer.vtkMRMLSegmentationNode()
+    segmentation = copy.GetSegmentation()
+    segmentation.DeepCopy(node.GetSegmentation())
+    if not segmentation.GetNumberOfSegments():
+        raise InputError(f"{node.GetName()} has no segments. Add one, or choose another segmentation.")
+    if toScan is not None and not np.allclose(toScan, np.eye(4)):
+        transform = vtk.vtkTransform()
+        transform.SetMatrix(toScan.ravel().tolist())
+        segmentation.ApplyLinearTransform(transform)
+    if scan and not segmentation.ContainsRepresentation(BINARY):
+        ijkToRas, converter = vtk.vtkMatrix4x4(), slicer.vtkSegmentationConverter
+        scan.GetIJKToRASMatrix(ijkToRas)
+        geometry = converter.SerializeImageGeometry(ijkToRas, scan.GetImageData())
+        segmentation.SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
+    segmentation.CreateRepresentation(BINARY)
+    segmentation.SetSourceRepresentationName(BINARY)
+    storage = slicer.vtkMRMLSegmentationStorageNode()
+    storage.SetFileName(str(path))
+    if not storage.WriteData(copy):
+        raise OSError(f"{node.GetName()} could not be written. Check the free disk space.")
+
+
+def _labelFingerprints(layer: Any) -> dict[int, tuple[str, list[float]]]:
+    if layer.IsEmpty() or not layer.GetPointData().GetScalars():
+        return {}
+    labels = vtk_to_numpy(layer.GetPointData().GetScalars())
+    # One pass over the layer, however many segments share it.
+    voxels = np.flatnonzero(labels != 0)
+    voxels = voxels[np.argsort(labels[voxels], kind="stable")]
+    values, starts = np.unique(labels[voxels], return_index=True)
+    toRas = vtk.vtkMatrix4x4()
+    layer.GetImageToWorldMatrix(toRas)
+    found = {}
+    for value, own in zip(values.tolist(), np.split(voxels, starts)[1:], strict=True):
+        ijk = np.array(np.unravel_index(own, layer.GetDimensions(), order="F"), np.int32)
+        first = (ijk[:, 0] + layer.GetExtent()[::2]).tolist()
+        digest = hashlib.sha256((ijk - ijk[:, :1]).tobytes()).hexdigest()[:16]
+        found[value] = digest, list(toRas.MultiplyDoublePoint([*first, 1])[:3])
+    return found
