@@ -12,7 +12,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.generative.atlas import ATLAS_FILE
-from SegmentationUncertaintyLib.images.grid import bounding_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.image import Image
 
 # An affine registration is no more exact than this.

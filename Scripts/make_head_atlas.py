@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from Scripts.make_atlas import read_map
-from SegmentationUncertaintyLib.images.grid import bounding_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.prepare.head_atlas import COARSE_BLUR_MM, HEAD_FILE
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from SegmentationUncertaintyLib.images.grid import Box, Grid, bounding_box, box_shape, nested_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box
+from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.images.image import Image
@@ -40,7 +41,7 @@ class StructureSamples:
         cls, masks: np.ndarray, estimate: np.ndarray, probability: np.ndarray, box: Box | None = None
     ) -> "StructureSamples":
         """Compact `masks` of shape (samples, k, j, i), which cover `box` or else the whole grid."""
-        certain = masks.all(axis=0)
+        certain = np.asarray(masks.all(axis=0))
         varying = np.flatnonzero(masks.any(axis=0) & ~certain)
         draws = masks.reshape(len(masks), -1).take(varying, axis=1)
         box = box or tuple(slice(0, size) for size in estimate.shape)

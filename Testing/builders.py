@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.catalogue import structure
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image

@@ -3,6 +3,7 @@
 import pickle
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -33,7 +34,7 @@ class Run:
         ]
 
     def trial(self, case: Case, number: int) -> Trial:
-        inputs = {name: read_image(path) for name, path in case.inputs.items()}
+        inputs: dict[str, Any] = {name: read_image(path) for name, path in case.inputs.items()}
         if self.degraded:
             rng = np.random.default_rng(number)
             kind, severity = KINDS[number % len(KINDS)], rng.uniform(0.2, 1)

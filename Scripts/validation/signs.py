@@ -20,8 +20,8 @@ from SegmentationUncertaintyLib.catalogue import CARDIAC
 from SegmentationUncertaintyLib.evaluation.figures import Row, interval_scores
 from SegmentationUncertaintyLib.evaluation.fitting import FOLDS
 from SegmentationUncertaintyLib.evaluation.trial import Trial
+from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import bounding_box
 from SegmentationUncertaintyLib.measures.agreement import pairs_of
 from SegmentationUncertaintyLib.measures.findings import Part
 from SegmentationUncertaintyLib.measures.quantities import Key
@@ -46,7 +46,7 @@ def mirrored_ml(case: Case) -> dict[Part, float]:
     differences = {}
     for phase, stack in zip(CARDIAC.phases, heart_stacks(heart, found), strict=True):
         planes = Planes(stack, architecture)
-        window = context_window(planes.window_around(bounding_box(found.any(axis=0))), planes)
+        window = context_window(planes.window_around(bounding_box(found)[1:]), planes)
         slices = ensemble.placed(planes.slices(np.arange(stack.grid.shape[0]), window))
         views = [
             (one(slices).argmax(1), one(slices.flip(3)).argmax(1).flip(2))

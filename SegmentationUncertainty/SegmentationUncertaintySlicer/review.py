@@ -9,6 +9,7 @@ from typing import Any
 
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.boxes import placed
 from SegmentationUncertaintyLib.results.names import samples_file
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
 from SegmentationUncertaintyLib.review.decisions import Decision, strokes
@@ -19,7 +20,6 @@ from SegmentationUncertaintyLib.review.views import (
     read_phases,
     sample_segments,
 )
-from SegmentationUncertaintyLib.studies.mask_boxes import placed
 from SegmentationUncertaintySlicer import guides, segments, views
 from SegmentationUncertaintySlicer.result import SceneResult
 

@@ -6,7 +6,7 @@ from typing import Any
 import slicer
 
 from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.quality.flags import Flag
+from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.results.wording import UNCERTAINTY_SHOWN_FROM
 from SegmentationUncertaintySlicer.result import SceneResult
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.calibration.conformal import ErrorModel
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.quality.risk import RiskModel
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from SegmentationUncertaintyLib.change.error_model import REPEATED_BY_A_MASK, REPEATED_BY_A_METHOD
 from SegmentationUncertaintyLib.change.matching import SAME_PATIENT_LIKENESS, Anatomy, Match, match
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.results.summary import Summary, Verdict
 

@@ -23,9 +23,9 @@ from SegmentationUncertaintyLib.change.summary import (
 )
 from SegmentationUncertaintyLib.change.verdicts import differences, judged, nadir_of
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.quality.cutoffs import LVEF_CUTOFFS_PERCENT, cutoff_flags
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 from SegmentationUncertaintyLib.quality.verdict import judge
 from SegmentationUncertaintyLib.results.folder import check_destination
 from SegmentationUncertaintyLib.results.result import read_sampled

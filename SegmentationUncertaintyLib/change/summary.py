@@ -10,7 +10,7 @@ from typing import Any
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.change.criteria import Criteria
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.quality.flags import Flag
+from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.results.summary import (
     FORMAT_VERSION,
     SUMMARY_FILE,

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from SegmentationUncertaintyLib.cohort.entries import Cohort, Entry, read_cohort
 from SegmentationUncertaintyLib.cohort.folder import COHORT_FILE, OVERVIEW_FILE, CohortFolder
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.quality.flags import Severity
+from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.results.folder import staged
 from SegmentationUncertaintyLib.results.names import MEASUREMENTS_FILE, REPORT_FILE
 from SegmentationUncertaintyLib.results.summary import Measurement, Summary, read_summary

@@ -11,7 +11,8 @@ from SegmentationUncertaintyLib.crf.cut import Nesting
 from SegmentationUncertaintyLib.crf.evidence import Evidence, Layer
 from SegmentationUncertaintyLib.crf.potentials import is_doubtful, potts_weights, unary_gains
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
-from SegmentationUncertaintyLib.images.grid import Box, Grid, bounding_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box
+from SegmentationUncertaintyLib.images.grid import Box, Grid
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,7 +29,9 @@ def precision_recall_plot(runs: Mapping[str, Sequence[Trial]]) -> Figure:
             axes.plot(RECALLS, mean, color=color, label=f"{label}: AUC {area:.3f}")
             axes.fill_between(RECALLS, mean - margin, mean + margin, color=color, alpha=0.15, linewidth=0)
             point, margin = _mean_and_margin([curve.point for curve in curves])
-            axes.errorbar(*point, xerr=margin[0], yerr=margin[1], color="black", marker="o", markersize=3)
+            axes.errorbar(
+                point[0], point[1], xerr=margin[0], yerr=margin[1], color="black", marker="o", markersize=3
+            )
         axes.set(xlim=(0, 1), ylim=(0, 1.02))
         _legend(axes, "lower left")
     return figure

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.calibration.reliability import binned
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.columns import FRAME_COLUMNS, own_arguments
 from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.evaluation.references import Labels, naming, reference_masks
-from SegmentationUncertaintyLib.images.grid import Grid, bounding_box
+from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.images.boxes import bounding_box
+from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
 from SegmentationUncertaintyLib.measures.findings import Findings, Part, measure
 from SegmentationUncertaintyLib.measures.quantities import Key, derived
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintyLib.quality.flags import Flag
 from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 from SegmentationUncertaintyLib.studies.brain import sample_brain
@@ -137,11 +138,11 @@ def _precision_recall(one: StructureSamples, reference: np.ndarray) -> Precision
     precisions = np.zeros(np.count_nonzero(reference))
     ranked = precisions_by_rank(one.probability[possible], inside[possible])
     precisions[: len(ranked)] = ranked
-    hits = np.count_nonzero(one.estimate & inside)
+    hits, estimated = int((one.estimate & inside).sum()), int(one.estimate.sum())
     return PrecisionRecall(
         precisions[np.ceil(RECALLS * len(precisions)).astype(int) - 1],
         float(precisions.mean()),
-        (hits / len(precisions), hits / max(np.count_nonzero(one.estimate), 1)),
+        (hits / len(precisions), hits / max(estimated, 1)),
     )
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.generative.atlas import FLUID, register_atlas
-from SegmentationUncertaintyLib.images.grid import Grid, bounding_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box
+from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 
 SPACING_MM = 2.0

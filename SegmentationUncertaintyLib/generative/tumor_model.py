@@ -16,7 +16,8 @@ from SegmentationUncertaintyLib.generative.compartments import (
 from SegmentationUncertaintyLib.generative.latent_atlas import fit_tumor
 from SegmentationUncertaintyLib.generative.seeds import tumor_seeds
 from SegmentationUncertaintyLib.generative.settings import ModelSettings
-from SegmentationUncertaintyLib.images.grid import Grid, bounding_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box
+from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 
 # The noise is scaled so that the samples' volumes spread as the errors did on the tuning cases.

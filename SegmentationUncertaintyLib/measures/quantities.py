@@ -51,7 +51,7 @@ def sampled_quantities(phases: Mapping[Phase, Samples]) -> dict[Key, Quantity]:
 
 def derived(volumes_ml: Mapping[tuple[str, Phase], np.ndarray]) -> dict[Key, np.ndarray]:
     """Return every quantity that these volumes give, element by element, grouped by structure."""
-    values = {}
+    values: dict[Key, np.ndarray] = {}
     for name in dict.fromkeys(name for name, _ in volumes_ml):
         by_phase = {phase: one for (other, phase), one in volumes_ml.items() if other == name}
         values |= {Key(name, phase, "volume"): one for phase, one in by_phase.items()}

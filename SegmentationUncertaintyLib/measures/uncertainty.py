@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy.special import entr
 
-from SegmentationUncertaintyLib.images.grid import box_shape, enclosing_box, relative_box
+from SegmentationUncertaintyLib.images.boxes import enclosing_box, relative_box
+from SegmentationUncertaintyLib.images.grid import box_shape
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.samples import Samples
 

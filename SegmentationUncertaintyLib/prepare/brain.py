@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.grid import Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.prepare import brain_checks
@@ -18,7 +19,6 @@ from SegmentationUncertaintyLib.prepare.scan import LABELS, Scan, examined, fill
 from SegmentationUncertaintyLib.prepare.sequence_checks import appearance, sequence_flags
 from SegmentationUncertaintyLib.prepare.working_grid import lattice_union, onto, upright, working_grid
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintyLib.quality.flags import Flag
 
 SMALLEST_BRAIN_ML = 20
 LONGEST_BRAIN_MM = 350

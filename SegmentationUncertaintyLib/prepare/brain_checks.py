@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from SegmentationUncertaintyLib.images.grid import bounding_box
+from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.prepare.head_atlas import Placement, probes, values_at
 from SegmentationUncertaintyLib.prepare.registration import Alignment
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 
 # The least share of its variance that the atlas must explain in a scan with and without skull.
 LEAST_EXPLAINED_HEAD = 0.33

@@ -7,10 +7,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.grid import Grid, bounding_box
+from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.images.boxes import bounding_box, cut
+from SegmentationUncertaintyLib.images.grid import Box, Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.prepare.intensity import repaired
-from SegmentationUncertaintyLib.quality.flags import Flag
 
 THICK_SLICE_RATIO = 1.5
 STACK_DEPTH_MM = (30.0, 500.0)
@@ -40,17 +41,17 @@ def prepare_heart(frames: Sequence[Image]) -> PreparedHeart:
             raise InputError(f"{frame.name} is blank: every voxel has the same value. Export the scan again.")
         phases.append(np.subtract(frame.voxels, frame.voxels.min(), dtype=np.float64).astype(np.float32))
     across = _slice_axis(frames[0])
-    total = Image(np.sum(phases, axis=0, dtype=np.float64), frames[0].grid)
+    total = Image(np.array(phases).sum(axis=0, dtype=np.float64), frames[0].grid)
 
     # Padding goes, but no slice does: an empty one may be a gap in the stack.
     box = list(bounding_box(total.voxels > 0))
     box[across] = slice(0, total.grid.shape[across])
     total = total.cropped(tuple(box))
     order, flipped = _standard_axes(total, across)
-    voxels = np.flip(
-        np.stack(phases)[(..., *box)].transpose(0, *np.add(order, 1)), [axis + 1 for axis in flipped]
+    voxels = np.array(
+        [np.flip(phase[tuple(box)].transpose(order), tuple(flipped)) for phase in phases], order="C"
     )
-    return PreparedHeart(np.ascontiguousarray(voxels), total.grid.reordered(order, flipped), flags)
+    return PreparedHeart(voxels, total.grid.reordered(order, flipped), flags)
 
 
 def scaled(heart: PreparedHeart, region: np.ndarray | None = None) -> np.ndarray:
@@ -59,10 +60,10 @@ def scaled(heart: PreparedHeart, region: np.ndarray | None = None) -> np.ndarray
     The percentiles are taken around `region`, a (k, j, i) mask of the heart, so that neither the field of
     view nor bright fat far away changes the contrast.
     """
-    box = (slice(None),) * 3
+    box: Box = ()
     if region is not None and region.any():
         box = bounding_box(region, [0, *(SURROUNDINGS_MM / heart.grid.spacing_mm[1:])])
-    dark, bright = np.percentile(heart.frames[(..., *box)], [1, 99]).tolist()
+    dark, bright = np.percentile(cut(heart.frames, box), [1, 99]).tolist()
     return np.clip((heart.frames - dark) / (bright - dark or 1), 0, BRIGHTEST)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 
 IQR_PER_SD = 1.349
 FEW_VOXELS_SHARE = 0.01

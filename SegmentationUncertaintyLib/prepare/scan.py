@@ -8,11 +8,11 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.grid import bounding_box
+from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.prepare.intensity import FEW_VOXELS_SHARE, repaired
 from SegmentationUncertaintyLib.prepare.working_grid import grown, upright
-from SegmentationUncertaintyLib.quality.flags import Flag
 
 LABELS = {"t1c": "contrast T1", "flair": "FLAIR", "t2": "T2", "t1": "T1"}
 """The sequences in their order of preference as the reference, and what a message calls them."""

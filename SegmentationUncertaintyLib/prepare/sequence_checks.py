@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.prepare.head_atlas import Placement, probes, values_at
 from SegmentationUncertaintyLib.prepare.intensity import IQR_PER_SD
 from SegmentationUncertaintyLib.prepare.scan import LABELS
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 
 SURROUND_MM = (7, 12)
 NEIGHBOUR_MM = 2.0

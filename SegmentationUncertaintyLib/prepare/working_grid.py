@@ -8,7 +8,8 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.images.grid import Box, Grid, bounding_box, box_shape
+from SegmentationUncertaintyLib.images.boxes import bounding_box
+from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
 
 MARGIN_MM = 4.0

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.catalogue import CARDIAC, Phase, structure
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.results.wording import part_label
 from SegmentationUncertaintyLib.samples import Samples
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.results.summary import Measurement
 from SegmentationUncertaintyLib.results.wording import bounds_label
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import fft, ndimage
 
+from SegmentationUncertaintyLib.images.boxes import cut
 from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.images.image import Image
 
@@ -20,7 +21,7 @@ def image_traits(image: Image, box: Box, *, tissue: np.ndarray | None = None) ->
     inside = (
         np.ones(planes.shape, bool) if tissue is None else ndimage.minimum_filter(tissue[slices], (1, 9, 9))
     )
-    near, near_inside = planes[(..., *box[1:])], inside[(..., *box[1:])]
+    near, near_inside = cut(planes, box[1:]), cut(inside, box[1:])
     if not near_inside.any():
         return {}
     pixel_mm = image.grid.spacing_mm[1:]

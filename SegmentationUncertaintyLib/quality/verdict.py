@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.measures.findings import Findings, Part
 from SegmentationUncertaintyLib.quality.anatomy import slice_position
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 from SegmentationUncertaintyLib.quality.risk import Outlook
 from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.results.summary import Verdict

@@ -10,7 +10,8 @@ import PIL.Image
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.images.grid import Grid, bounding_box, nested_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box
+from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.results.wording import (

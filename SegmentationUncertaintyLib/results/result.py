@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid, box_shape

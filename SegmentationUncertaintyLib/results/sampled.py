@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.catalogue import Phase, Structure
+from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.quality.flags import Flag
 from SegmentationUncertaintyLib.results.summary import Edit, VolumeCurve
 from SegmentationUncertaintyLib.samples import Samples
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from SegmentationUncertaintyLib.catalogue import Phase, Structure
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
+from SegmentationUncertaintyLib.flags import Flag, Severity
 
 FORMAT_VERSION = 1
 SUMMARY_FILE = "result.json"

@@ -16,11 +16,11 @@ from scipy.spatial import KDTree
 from SegmentationUncertaintyLib.crf.evidence import Evidence, Layer
 from SegmentationUncertaintyLib.crf.sampler import sample_crf
 from SegmentationUncertaintyLib.crf.settings import CrfSettings, Perturbation
-from SegmentationUncertaintyLib.images.grid import Box, Grid, bounding_box, nested_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box, grid_indices, moved, nested_box, placed
+from SegmentationUncertaintyLib.images.grid import Box, Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.review.corrections import Correction
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
-from SegmentationUncertaintyLib.studies.mask_boxes import grid_indices, moved, placed
 
 REACH_MM = 5.0
 REACH_SETTINGS = CrfSettings(edge_weight_mm=0.5, field_noise=((10.0, 1.0),), structure_noise=0.5)

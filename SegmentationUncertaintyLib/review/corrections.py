@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SegmentationUncertaintyLib.images.grid import Box, enclosing_box, relative_box
+from SegmentationUncertaintyLib.images.boxes import enclosing_box, placed, relative_box
+from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.review.decisions import Decision, strokes
 from SegmentationUncertaintyLib.review.regions import Region
 from SegmentationUncertaintyLib.samples import Samples
-from SegmentationUncertaintyLib.studies.mask_boxes import placed
 from SegmentationUncertaintyLib.studies.mask_outlines import Outline
 
 

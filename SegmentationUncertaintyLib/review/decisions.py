@@ -4,9 +4,9 @@ from enum import StrEnum
 
 import numpy as np
 
+from SegmentationUncertaintyLib.images.boxes import placed
 from SegmentationUncertaintyLib.review.regions import Region
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
-from SegmentationUncertaintyLib.studies.mask_boxes import placed
 
 
 class Decision(StrEnum):

@@ -8,10 +8,10 @@ import numpy as np
 
 from SegmentationUncertaintyLib.catalogue import STUDIES, Phase, Structure
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.grid import box_shape, enclosing_box, relative_box
+from SegmentationUncertaintyLib.images.boxes import enclosing_box, placed, relative_box
+from SegmentationUncertaintyLib.images.grid import box_shape
 from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.samples import Samples
-from SegmentationUncertaintyLib.studies.mask_boxes import placed
 from SegmentationUncertaintyLib.studies.mask_outlines import MaskSource, Outline, listed, source_name
 
 CLEARLY_CLOSER = 0.7

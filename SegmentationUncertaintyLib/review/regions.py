@@ -10,10 +10,10 @@ import numpy as np
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.images.grid import Box, bounding_box, nested_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box, grid_indices, nested_box
+from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.review.views import DOUBTFUL_CHANCE, read_phases
 from SegmentationUncertaintyLib.samples import Samples
-from SegmentationUncertaintyLib.studies.mask_boxes import grid_indices
 
 MOST_REGIONS = 30
 RADIUS_MM = 15.0

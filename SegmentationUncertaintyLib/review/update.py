@@ -9,13 +9,13 @@ import numpy as np
 from SegmentationUncertaintyLib.calibration.intervals import measurements
 from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC, Phase
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.measures.agreement import agreement
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.measures.quantities import Key, sampled_quantities
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.quality.anatomy import heart_flags, tumor_flags
-from SegmentationUncertaintyLib.quality.flags import Flag
 from SegmentationUncertaintyLib.results.folder import check_destination, untouched_files
 from SegmentationUncertaintyLib.results.names import AGREEMENT_FILE
 from SegmentationUncertaintyLib.results.result import Result, read_agreements, read_sampled

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.catalogue import BRAIN, structure
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.crf.sampler import sample_crf
 from SegmentationUncertaintyLib.crf.settings import CrfSettings, Perturbation
 from SegmentationUncertaintyLib.crf.tumor_layers import tumor_evidence
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.generative.tumor_model import GENERATIVE_CRF_SETTINGS, tumor_probabilities
-from SegmentationUncertaintyLib.images.grid import bounding_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.prepare.brain import PreparedBrain, prepare_brain
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.quality.anatomy import tumor_flags
-from SegmentationUncertaintyLib.quality.flags import Flag
 from SegmentationUncertaintyLib.quality.traits import image_traits
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.results.sampled import Sampled

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.catalogue import CARDIAC, Phase, structure
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.cine import Cine
 from SegmentationUncertaintyLib.images.files import read_cine
-from SegmentationUncertaintyLib.images.grid import bounding_box
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.measures.quantities import body_surface_m2
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.prepare.heart import PreparedHeart, prepare_heart
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.quality.anatomy import heart_flags
-from SegmentationUncertaintyLib.quality.flags import Flag
 from SegmentationUncertaintyLib.quality.traits import image_traits
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.results.sampled import Sampled

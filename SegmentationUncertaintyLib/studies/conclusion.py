@@ -11,10 +11,10 @@ from SegmentationUncertaintyLib.calibration.conformal import patients_needed
 from SegmentationUncertaintyLib.calibration.intervals import measurements
 from SegmentationUncertaintyLib.catalogue import STUDIES
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.measures.findings import Findings, Part, measure
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 from SegmentationUncertaintyLib.quality.risk import UNFITTED, Outlook, expected_mean_dice
 from SegmentationUncertaintyLib.quality.verdict import judge, risk_flags, slice_flags, unusual_image_flags
 from SegmentationUncertaintyLib.resources import RESOURCES

@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 from SegmentationUncertaintyLib.results.folder import staged
 from SegmentationUncertaintyLib.results.names import phantom_file
 from SegmentationUncertaintyLib.results.result import Result, write_result_files

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.catalogue import MASK, Structure, structure
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.grid import Box, enclosing_box
+from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.images.boxes import enclosing_box, widened
+from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.prepare.intensity import repaired
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 from SegmentationUncertaintyLib.quality.traits import image_traits
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.results.sampled import Sampled
@@ -30,7 +31,6 @@ from SegmentationUncertaintyLib.studies.common import (
     model_folder,
     run,
 )
-from SegmentationUncertaintyLib.studies.mask_boxes import widened
 from SegmentationUncertaintyLib.studies.mask_outlines import MaskSource, listed, read_outlines, source_name
 from SegmentationUncertaintyLib.studies.mask_sampling import (
     MASK_CRF_SETTINGS,

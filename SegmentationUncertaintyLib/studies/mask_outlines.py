@@ -8,12 +8,13 @@ import SimpleITK as sitk
 
 from SegmentationUncertaintyLib.catalogue import Structure, structure
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box
 from SegmentationUncertaintyLib.images.files import read_header, refusing, require_one_volume
-from SegmentationUncertaintyLib.images.grid import Box, Grid, bounding_box, box_shape, nested_box
+from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.segmentation import LABEL_TOLERANCE, Segment, Segmentation
 from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 
 MaskSource = Path | str | Image | Segmentation
 """A .seg.nrrd, a label map or a probability map, as a file or in memory."""

@@ -8,13 +8,13 @@ from scipy import ndimage
 from SegmentationUncertaintyLib.crf.evidence import Evidence, Layer
 from SegmentationUncertaintyLib.crf.sampler import sample_crf
 from SegmentationUncertaintyLib.crf.settings import CrfSettings, Perturbation
-from SegmentationUncertaintyLib.images.grid import Box, Grid, bounding_box, nested_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box, placed, widened
+from SegmentationUncertaintyLib.images.grid import Box, Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.prepare.intensity import standardised
 from SegmentationUncertaintyLib.progress import Progress
 from SegmentationUncertaintyLib.samples import StructureSamples
-from SegmentationUncertaintyLib.studies.mask_boxes import placed, widened
 from SegmentationUncertaintyLib.studies.mask_evidence import REACH, outline_evidence
 from SegmentationUncertaintyLib.studies.mask_outlines import Outline
 

@@ -78,7 +78,8 @@ class Normalised(nn.Module):
     def fold(self) -> None:
         """Move the trained normalisation into the convolution's weights."""
         norm = self.norm
-        assert isinstance(norm, nn.BatchNorm2d) and norm.running_var is not None
+        assert isinstance(norm, nn.BatchNorm2d)
+        assert norm.running_mean is not None and norm.running_var is not None
         gain = norm.weight / torch.sqrt(norm.running_var + norm.eps)
         self.conv.weight *= gain[:, None, None, None]
         self.conv.bias = nn.Parameter(norm.bias - gain * norm.running_mean)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from SegmentationUncertaintyLib.images.boxes import cut
 from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.unet.layers import ChannelDropout, GaussianConv2d, Normalised
 from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior
@@ -67,10 +68,10 @@ class UNet(nn.Module):
             windows.append(_support(windows[-1], 2 if level else patch_px, features.shape[2:]))
         windows = windows[1:]
 
-        features = self.bridges[-1](levels[-1][(..., *windows[-1])])
+        features = self.bridges[-1](cut(levels[-1], windows[-1]))
         for level in reversed(range(len(self.decoder))):
             enlarged = functional.interpolate(self.narrowing[level](features), scale_factor=2)
-            skipped = self.bridges[level](levels[level][(..., *windows[level])])
+            skipped = self.bridges[level](cut(levels[level], windows[level]))
             merged = skipped + _part(enlarged, windows[level + 1], 2, windows[level])
             features = self.decoder[level](merged.relu_())
         return _part(functional.pixel_shuffle(self.head(features), patch_px), windows[0], patch_px, window)
@@ -117,4 +118,4 @@ def _part(enlarged: Tensor, coarse_window: Box, factor: int, window: Box) -> Ten
         slice(side.start - factor * coarse.start, side.stop - factor * coarse.start)
         for side, coarse in zip(window, coarse_window, strict=True)
     )
-    return enlarged[(..., *sides)]
+    return cut(enlarged, tuple(sides))

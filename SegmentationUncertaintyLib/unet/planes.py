@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from SegmentationUncertaintyLib.images.boxes import cut
 from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.unet.settings import Architecture
 from SegmentationUncertaintyLib.unet.stack import Stack
@@ -37,7 +38,7 @@ class Planes:
         pixels = as_tensor(self.stack.inputs_at(indices, self.architecture)).flatten(1, 2)
         if (self.scales == 1).all():
             padding = (0, self.whole[1].stop - pixels.shape[3], 0, self.whole[0].stop - pixels.shape[2])
-            return functional.pad(pixels, padding)[(..., *window)]
+            return cut(functional.pad(pixels, padding), window)
         rows, columns = (
             _interpolation(_indices(side), range(size), 1 / scale, extend=False)
             for side, size, scale in zip(window, pixels.shape[2:], self.scales, strict=True)

@@ -9,7 +9,8 @@ import math
 import numpy as np
 import torch
 
-from SegmentationUncertaintyLib.images.grid import Box, bounding_box, relative_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box, relative_box
+from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.unet.model import Ensemble
@@ -62,7 +63,7 @@ def sample_unet(
     occupied = np.flatnonzero(region.any(axis=(1, 2)))
     runs = np.split(occupied, np.flatnonzero(np.diff(occupied) > 1) + 1)
     batches = [slices for run in runs for slices in _in_blocks(run)] or [np.array([0])]
-    blocks = []
+    blocks: list[Block] = []
     for slices in batches:
         progress(len(blocks) / len(batches), "Sampling the U-Net")
         blocks.append(_sample_block(ensemble, planes, slices, region, plan))

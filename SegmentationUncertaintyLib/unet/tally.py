@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape, enclosing_box, relative_box
+from SegmentationUncertaintyLib.images.boxes import enclosing_box, relative_box
+from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 from SegmentationUncertaintyLib.unet.planes import as_array

@@ -17,13 +17,13 @@ from SegmentationUncertaintyLib.crf.sampler import sample_crf
 from SegmentationUncertaintyLib.crf.settings import CrfSettings, Perturbation
 from SegmentationUncertaintyLib.crf.tumor_layers import tumor_evidence
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.generative.tumor_model import tumor_probabilities
+from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import bounding_box
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.prepare.bias import unshaded
 from SegmentationUncertaintyLib.prepare.brain import prepare_brain
-from SegmentationUncertaintyLib.quality.flags import Severity
 from Testing.conftest import SHARED_DATA
 from Testing.prepare import simulation
 from Testing.prepare.simulation import COLIN, dice, on_grid, registration_errors_mm, study

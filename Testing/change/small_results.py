@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.catalogue import structure
-from SegmentationUncertaintyLib.images.grid import bounding_box
+from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.results.result import write_result
 from SegmentationUncertaintyLib.results.sampled import Sampled

@@ -14,9 +14,9 @@ from SegmentationUncertaintyLib.change.follow_up import measure_change
 from SegmentationUncertaintyLib.change.summary import read_change
 from SegmentationUncertaintyLib.cli.main import main
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 from Testing.change import follow_up_scans
 from Testing.change.small_results import small_result
 

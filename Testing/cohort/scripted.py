@@ -9,7 +9,7 @@ import time
 from types import SimpleNamespace
 
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.results.folder import staged
 from SegmentationUncertaintyLib.results.summary import IntervalBasis, Measurement, Quality, Summary, Verdict
 

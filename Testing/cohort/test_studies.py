@@ -17,11 +17,11 @@ from SegmentationUncertaintyLib import (
     write_calibration_table,
 )
 from SegmentationUncertaintyLib.calibration.calibration import Calibration
-from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.catalogue import CARDIAC, MASK
 from SegmentationUncertaintyLib.cli.main import main
 from SegmentationUncertaintyLib.cohort.settings import settings_digest
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.options import Options

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.catalogue import CARDIAC, structure
+from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 from SegmentationUncertaintyLib.results.result import write_result
 from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.results.summary import VolumeCurve

@@ -7,11 +7,11 @@ import pytest
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.prepare.brain import prepare_brain
-from SegmentationUncertaintyLib.quality.flags import Severity
 from Testing.prepare.simulation import on_grid, padded, study
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.prepare.intensity import repaired, standardised
-from SegmentationUncertaintyLib.quality.flags import Severity
 
 
 def ramp():

@@ -12,8 +12,8 @@ import SimpleITK as sitk
 
 from SegmentationUncertaintyLib import InputError, read_sampled, read_summary, update_result
 from SegmentationUncertaintyLib.catalogue import structure
+from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.quality.flags import Flag
 from SegmentationUncertaintyLib.results.result import write_result
 from SegmentationUncertaintyLib.results.summary import VolumeCurve
 from SegmentationUncertaintyLib.studies.conclusion import conclude

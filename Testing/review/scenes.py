@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.conditions import Conditions
 from SegmentationUncertaintyLib.catalogue import structure
-from SegmentationUncertaintyLib.images.grid import Grid, bounding_box
+from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.images.boxes import bounding_box
+from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.segmentation import Segment
 from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation, write_segmentation

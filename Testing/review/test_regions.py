@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib.cli.main import main
+from SegmentationUncertaintyLib.images.boxes import placed
 from SegmentationUncertaintyLib.review.decisions import Decision, strokes
 from SegmentationUncertaintyLib.review.regions import RADIUS_MM, rank_regions, uncertain_regions
 from SegmentationUncertaintyLib.review.views import (
@@ -14,7 +15,6 @@ from SegmentationUncertaintyLib.review.views import (
     sample_segments,
 )
 from SegmentationUncertaintyLib.samples import Samples
-from SegmentationUncertaintyLib.studies.mask_boxes import placed
 from Testing.review.scenes import GRID, OFFSETS_MM, WHOLE, compacted, distance_mm, heart, shell
 
 

@@ -9,19 +9,18 @@ from scipy import ndimage
 
 from SegmentationUncertaintyLib.cli.main import main
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.images.boxes import bounding_box, placed
 from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import bounding_box
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
 from SegmentationUncertaintyLib.measures.findings import measure
 from SegmentationUncertaintyLib.quality import anatomy
-from SegmentationUncertaintyLib.quality.flags import Flag
 from SegmentationUncertaintyLib.results.summary import VolumeCurve, read_summary
 from SegmentationUncertaintyLib.review.constraints import REACH_MM
 from SegmentationUncertaintyLib.review.regions import uncertain_regions
 from SegmentationUncertaintyLib.review.update import SEGMENTATION_FLAGS, update_result
 from SegmentationUncertaintyLib.review.views import read_phases
-from SegmentationUncertaintyLib.studies.mask_boxes import placed
 from Testing.review import scenes
 from Testing.review.scenes import GRID, WHOLE, all_samples, distance_mm, same, save, save_masks, saved_masks
 

@@ -5,8 +5,8 @@ import pytest
 from SegmentationUncertaintyLib.calibration.calibration import read_calibration
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
 from SegmentationUncertaintyLib.studies.conclusion import available_calibrations, conclude
 from Testing.builders import sampled_balls
 from Testing.evaluation.trials import ball_trials

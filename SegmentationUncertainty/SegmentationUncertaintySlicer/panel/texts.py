@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from SegmentationUncertaintyLib.change import wording as changeWording
 from SegmentationUncertaintyLib.change.summary import Change
-from SegmentationUncertaintyLib.quality.flags import Flag, Severity
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.results import wording
 from SegmentationUncertaintyLib.results.summary import Summary, Verdict
 from SegmentationUncertaintySlicer.panel.fields import escaped
