@@ -1,0 +1,134 @@
+"""Time sampling and whole commands against their baselines, in one run. For Linux.
+
+    OMP_NUM_THREADS=1 taskset -c 0 python -m Testing.benchmarks.speed [crf] [unet] [sizes]
+
+Times are processor seconds. A command's include start-up, imports, reading, writing and the report.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC
+from SegmentationUncertaintyLib.crf.settings import Perturbation
+from SegmentationUncertaintyLib.generative.tumor_model import GENERATIVE_CRF_SETTINGS
+from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.options import UNET_SAMPLES, Options
+from SegmentationUncertaintyLib.prepare.heart import prepare_heart
+from SegmentationUncertaintyLib.studies.common import model_folder
+from SegmentationUncertaintyLib.studies.heart_region import find_heart
+from SegmentationUncertaintyLib.studies.stacks import heart_stacks
+from SegmentationUncertaintyLib.unet.model import load_ensemble
+from SegmentationUncertaintyLib.unet.network import UNet
+from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet
+from SegmentationUncertaintyLib.unet.settings import PAPER_WIDTHS, Architecture
+from Testing.benchmarks.crf_baseline import PlainCrf
+from Testing.benchmarks.crf_sampling import careful_cuts_seconds, generative_evidence, sampling_seconds, timed
+from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes
+from Testing.conftest import SHARED_DATA
+
+BRAIN_FILES = {
+    name: SHARED_DATA / "brain-full" / "Brats18_CBICA_ASG_1" / f"{name}.nii.gz" for name in BRAIN.inputs
+}
+HEART_FILES = {name: SHARED_DATA / "cardiac" / "patient001" / f"{name}.nii.gz" for name in ("ed", "es")}
+# The child reports on itself: the peak that its parent is told of includes the parent's own memory.
+MEASURED_COMMAND = """
+import re, sys, time
+from SegmentationUncertaintyLib.cli.main import main
+assert main() == 0
+print(time.process_time(), re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def command(name, files, *options):
+    """Return a command's processor seconds and peak gigabytes."""
+    with tempfile.TemporaryDirectory() as out:
+        inputs = [f"--{option}={path}" for option, path in files.items()]
+        arguments = [sys.executable, "-c", MEASURED_COMMAND, name, *inputs, *options, "--out", out]
+        seconds, kilobytes = subprocess.check_output(arguments, text=True).split()[-2:]
+    return float(seconds), int(kilobytes) * 1024 / 1e9
+
+
+def show(title, baseline_seconds, seconds, gigabytes=None):
+    memory = f"{gigabytes:.2f} GB" if gigabytes else ""
+    print(
+        title,
+        f"{baseline_seconds:.0f} s",
+        f"{seconds:.1f} s",
+        f"{baseline_seconds / seconds:.1f}",
+        memory,
+        sep=" | ",
+    )
+
+
+def crf():
+    plain = PlainCrf(generative_evidence(BRAIN_FILES["t1"].parent)[0], GENERATIVE_CRF_SETTINGS)
+    baseline_seconds = careful_cuts_seconds(plain)
+    for perturbation in Perturbation:
+        show(f"CRF sampling, {perturbation}", baseline_seconds, sampling_seconds(plain, perturbation))
+    for method in BRAIN.methods:
+        show(
+            f"`brain --method {method}`", baseline_seconds, *command("brain", BRAIN_FILES, "--method", method)
+        )
+
+
+def plain_loop_seconds(networks, stacks, plan):
+    """Scale the fastest of the plan's passes up to the full number of samples."""
+    passes = [
+        timed(lambda one=one: [list(plain_softmaxes(networks, stack, [one])) for stack in stacks])
+        for one in plan
+    ]
+    return UNET_SAMPLES * min(seconds for _, seconds in passes)
+
+
+def unet():
+    heart = prepare_heart([read_image(path) for path in HEART_FILES.values()])
+    stacks = heart_stacks(heart, None)
+    for method in CARDIAC.methods:
+        folder = model_folder(CARDIAC, Options(method=method))
+        ensemble = load_ensemble(folder, device="cpu")
+
+        def tuned(ensemble=ensemble):
+            found, region = find_heart(ensemble, heart)
+            for stack in heart_stacks(heart, found):
+                sample_unet(ensemble, stack, region, count=UNET_SAMPLES, seed=0)
+
+        plain_seconds = plain_loop_seconds(plain_networks(folder), stacks, opinions(ensemble, 3, 0))
+        show(f"Heart sampling, {method}", plain_seconds, timed(tuned)[1])
+    papers = UNet(Architecture(widths=PAPER_WIDTHS, patch_px=1, pixel_mm=1.5), 1, 4).eval()
+    show("`cardiac`", plain_loop_seconds([papers], stacks, [(0, 0)] * 2), *command("cardiac", HEART_FILES))
+
+
+def sizes():
+    """Give each command ten times the voxels, in the same field of view."""
+    for name, files, factors in (
+        ("brain", BRAIN_FILES, [10 ** (1 / 3)] * 3),
+        ("cardiac", HEART_FILES, [1, 10**0.5, 10**0.5]),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            finer = {option: Path(folder) / f"{option}.nrrd" for option in files}
+            for option, path in files.items():
+                image = read_image(path)
+                shape = np.rint(np.multiply(image.grid.shape, factors)).astype(int).tolist()
+                write_image(image.resampled(image.grid.resized(shape)), finer[option])
+            usual, large = command(name, files), command(name, finer)
+        time_ratio, memory_ratio = np.divide(large, usual)
+        print(f"{name}, ten times the voxels: time ×{time_ratio:.1f}, memory ×{memory_ratio:.1f}", large)
+    print(
+        "cardiac --cine, 20 frames: {:.1f} s, {:.2f} GB".format(
+            *command("cardiac", {"cine": SHARED_DATA / "cine-dicom"})
+        )
+    )
+
+
+if __name__ == "__main__":
+    parts = {"crf": crf, "unet": unet, "sizes": sizes}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", help="all by default")
+    for name in parser.parse_args().parts or parts:
+        parts[name]()

@@ -1,0 +1,131 @@
+"""The shipped heart models on real scans. They trained on patient001, so this measures no accuracy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from SegmentationUncertaintyLib import InputError, analyse_cardiac, read_image
+from SegmentationUncertaintyLib.catalogue import CARDIAC
+from SegmentationUncertaintyLib.images.cine import Cine
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.prepare.heart import prepare_heart
+from SegmentationUncertaintyLib.studies.common import model_folder
+from SegmentationUncertaintyLib.studies.heart_region import find_heart
+from SegmentationUncertaintyLib.studies.stacks import heart_stacks
+from SegmentationUncertaintyLib.unet.model import load_ensemble
+from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet
+from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes
+from Testing.images.volumes import oblique_grid, stored_as
+
+FEW = 6
+
+
+@pytest.fixture(scope="module")
+def frames(real_data):
+    return {
+        phase: read_image(real_data / "cardiac" / "patient001" / f"{phase}.nii.gz") for phase in ("ed", "es")
+    }
+
+
+@pytest.fixture(scope="module")
+def plain(frames):
+    return analyse_cardiac(**frames, samples=FEW).summary
+
+
+def changed(frames, change):
+    return analyse_cardiac(**{phase: change(image) for phase, image in frames.items()}, samples=FEW).summary
+
+
+def values(summary):
+    return [one.value for one in summary.measurements]
+
+
+@pytest.mark.parametrize("method", CARDIAC.methods)
+def test_a_default_run_gives_calibrated_intervals_around_the_true_volumes(frames, method):
+    summary = analyse_cardiac(**frames, method=method).summary
+    assert all(one.calibrated for one in summary.measurements) and "ACDC" in summary.intervals.population
+    for phase, true_ml in (("ed", 295.5), ("es", 225.6)):
+        volume = summary.measurement("lv", phase=phase)
+        assert volume.lower < true_ml < volume.upper and volume.value == pytest.approx(true_ml, rel=0.07)
+
+
+def test_no_change_of_storage_changes_the_numbers_or_the_risk(frames, plain):
+    def stored_otherwise(image):
+        padded = image.resampled(image.grid.cropped((slice(0, 10), slice(-90, 260), slice(-3, 250))))
+        tilted = Image(padded.voxels * 0.37 - 50, oblique_grid(padded.grid.shape, padded.grid.spacing_mm))
+        return stored_as(tilted, (2, 0, 1), flipped=(0, 1))
+
+    summary = changed(frames, stored_otherwise)
+    assert values(summary) == pytest.approx(values(plain), rel=0.002)
+    assert summary.qc.risk == pytest.approx(plain.qc.risk, abs=0.005)
+
+
+def test_a_heart_in_the_corner_of_a_cropped_view_is_found(frames, plain):
+    summary = changed(frames, lambda image: image.cropped((slice(0, 10), slice(70, 256), slice(0, 160))))
+    assert summary.measurement("lv", phase="ed").value == pytest.approx(
+        plain.measurement("lv", phase="ed").value, rel=0.02
+    )
+    assert summary.qc.risk == pytest.approx(plain.qc.risk, abs=0.05)
+
+
+def test_exchanged_phases_fail(frames):
+    assert analyse_cardiac(ed=frames["es"], es=frames["ed"], samples=FEW).summary.qc.verdict == "fail"
+
+
+def test_noise_fails(frames):
+    rng = np.random.default_rng(0)
+    assert (
+        changed(frames, lambda image: replace(image, voxels=rng.random(image.grid.shape))).qc.verdict
+        == "fail"
+    )
+
+
+def test_a_brain_fails(real_data):
+    case = real_data / "brain" / "BraTS-SSA-00002-000"
+    scans = {"ed": read_image(case / "t2.nii.gz"), "es": read_image(case / "flair.nii.gz")}
+    thick = changed(
+        scans, lambda image: Image(image.voxels[10:60:5], Grid.axial((10, *image.grid.shape[1:]), (10, 1, 1)))
+    )
+    assert thick.qc.verdict == "fail"
+
+
+def test_a_stack_without_its_apex_does_not_pass(frames):
+    summary = changed(
+        frames, lambda image: image.cropped((slice(0, 6), *(slice(0, size) for size in image.grid.shape[1:])))
+    )
+    assert "stack_cut_short" in {flag.code for flag in summary.qc.flags}
+
+
+def test_a_cine_from_the_scanner_gives_a_curve_and_its_extreme_phases(real_data):
+    summary = analyse_cardiac(cine=real_data / "cine-dicom").summary
+    value, lower, upper = np.transpose(summary.curve.volumes_ml["lv"])
+    assert len(value) == 20 and (lower <= value).all() and (value <= upper).all()
+    assert summary.curve.ed_frame in (18, 19, 0) and summary.curve.es_frame in (5, 6, 7)
+    assert summary.measurement("lv", phase="ed").value == pytest.approx(value.max(), rel=0.05)
+    # Muscle keeps its volume as it contracts.
+    muscle_ml = [summary.measurement("myocardium", phase=phase).value for phase in ("ed", "es")]
+    assert muscle_ml[0] == pytest.approx(muscle_ml[1], rel=0.15)
+
+
+def test_the_user_can_choose_the_frames_of_a_cine(frames, plain):
+    cine = Cine(np.stack([frames[phase].voxels for phase in ("es", "ed", "ed")]), frames["ed"].grid)
+    summary = analyse_cardiac(cine=cine, ed_frame=2, samples=FEW).summary
+    assert (summary.curve.ed_frame, summary.curve.es_frame, values(summary)) == (2, 0, values(plain))
+    with pytest.raises(InputError, match="no frame 3"):
+        analyse_cardiac(cine=cine, es_frame=3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_tuned_path_is_within_half_a_percent_of_the_plain_loop(frames, dtype):
+    folder = model_folder(CARDIAC, Options())
+    ensemble, heart = load_ensemble(folder, device="cpu", dtype=dtype), prepare_heart(list(frames.values()))
+    found, region = find_heart(ensemble, heart)
+    stack = heart_stacks(heart, found)[0]
+    samples = sample_unet(ensemble, stack, region, count=FEW, seed=0)
+    mean = np.mean(list(plain_softmaxes(plain_networks(folder), stack, opinions(ensemble, FEW, 0))), axis=0)
+    for index, one in enumerate(samples.structures.values(), 1):
+        assert one.estimate.sum() == pytest.approx((mean[:, index] > 0.5)[region].sum(), rel=0.005)
