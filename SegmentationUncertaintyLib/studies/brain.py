@@ -1,13 +1,11 @@
 """Brain tumours."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import ndimage
 
 from SegmentationUncertaintyLib.catalogue import BRAIN, structure
 from SegmentationUncertaintyLib.conditions import Conditions
@@ -27,7 +25,7 @@ from SegmentationUncertaintyLib.quality.traits import image_traits
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.results.wording import INPUT_LABELS
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.studies.brain_unet import sample_tumor
 from SegmentationUncertaintyLib.studies.common import (
     Source,
     backdrop,
@@ -36,16 +34,12 @@ from SegmentationUncertaintyLib.studies.common import (
     model_folder,
     run,
 )
-from SegmentationUncertaintyLib.studies.stacks import brain_stack
 from SegmentationUncertaintyLib.unet.loading import open_model
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.unet.model import Ensemble
 
-NEEDS_ONE_OF = {"whole_tumor": {"flair", "t2"}, "tumor_core": {"t1c"}, "enhancing_tumor": {"t1c"}}
 UNET_CRF_SETTINGS = CrfSettings(certainty=1e-3, edge_weight_mm=0.5)
-SUSPECT_CHANCE = 0.2
-SAMPLED_MARGIN_MM = 7.0
 SHOWN_PERCENTILES = (0.2, 99.95)
 
 
@@ -101,11 +95,11 @@ def sample_brain(
     count = options.sample_count(method)
     settings: dict[str, Any] = {"samples": count}
     if ensemble and method == "unet":
-        samples = _sample_unet(ensemble, brain, count, options.seed, portion(progress, 0.3, 1))
+        samples, flags = sample_tumor(ensemble, brain, count, options.seed, portion(progress, 0.3, 1))
     else:
         crf = UNET_CRF_SETTINGS if ensemble else GENERATIVE_CRF_SETTINGS
         settings |= crf_conditions(crf, options)
-        probabilities = _evidence(ensemble, brain, options.seed, portion(progress, 0.3, 0.55))
+        probabilities, flags = _evidence(ensemble, brain, options.seed, portion(progress, 0.3, 0.55))
         samples = sample_crf(
             tumor_evidence(probabilities, brain.sequences, brain.brain, brain.grid),
             settings=crf,
@@ -131,53 +125,28 @@ def sample_brain(
         slice_axis=int(np.abs(grid.index_to_lps[2, :3] / grid.spacing_mm).argmax()),
         backdrops={None: {name: _backdrop(brain, name) for name in shown}},
         traits=_traits(brain),
-        flags=[*brain.flags, *tumor_flags(samples), *_weak_input_flags(method, brain)],
+        flags=[*brain.flags, *tumor_flags(samples), *flags],
         details={"seed": options.seed, "preparation": brain.steps},
     )
 
 
-def _sample_unet(
-    ensemble: "Ensemble", brain: PreparedBrain, count: int, seed: int, progress: Progress
-) -> Samples:
-    from SegmentationUncertaintyLib.unet.sampler import locate, sample_unet
-
-    description = ensemble.description
-    usable = brain.sequences.keys() & set(description.inputs)
-    reported = [name for name in description.structures if usable & NEEDS_ONE_OF.get(name, usable)]
-    if not reported:
-        raise InputError(
-            f"The model reads {', '.join(description.inputs)}, and can show none of its structures from "
-            f"{', '.join(brain.sequences)}. Give more sequences, or another model."
-        )
-    progress(0, "Finding the tumour")
-    stack = brain_stack(brain, description.inputs)
-    reach = 2 * np.ceil(SAMPLED_MARGIN_MM / brain.grid.spacing_mm).astype(int) + 1
-    region = ndimage.maximum_filter(locate(ensemble, stack) > SUSPECT_CHANCE, reach) & brain.brain
-    samples = sample_unet(
-        ensemble, stack, region, count=count, seed=seed, progress=portion(progress, 0.15, 1)
-    )
-    return replace(samples, structures={name: samples.structures[name] for name in reported})
-
-
 def _evidence(
     ensemble: "Ensemble | None", brain: PreparedBrain, seed: int, progress: Progress
-) -> dict[str, np.ndarray]:
+) -> tuple[dict[str, np.ndarray], list[Flag]]:
+    """Return the CRF's probabilities by structure, from the networks or else from the generative model."""
     if ensemble is None:
         progress(0, "Fitting the tumour model")
-        return tumor_probabilities(brain.sequences, brain.brain, brain.grid)
+        message = (
+            "Without FLAIR the method crf is unreliable. Add FLAIR or use a U-Net, and check the contours."
+        )
+        flags = [] if "flair" in brain.sequences else [Flag("weak_inputs", message)]
+        return tumor_probabilities(brain.sequences, brain.brain, brain.grid), flags
     if foreign := ensemble.description.structures.keys() - BRAIN.labels.keys():
         raise InputError(
             f"The method unet-crf does not know the model's {min(foreign)}. Use the method unet."
         )
-    samples = _sample_unet(ensemble, brain, 2 * len(ensemble.networks), seed, progress)
-    return {name: one.on_grid(one.probability, brain.grid) for name, one in samples.structures.items()}
-
-
-def _weak_input_flags(method: str, brain: PreparedBrain) -> list[Flag]:
-    if method != "crf" or "flair" in brain.sequences:
-        return []
-    message = "Without FLAIR the method crf is unreliable. Add FLAIR or use a U-Net, and check every contour."
-    return [Flag("weak_inputs", message)]
+    samples, flags = sample_tumor(ensemble, brain, 2 * len(ensemble.networks), seed, progress)
+    return {name: one.on_grid(one.probability, brain.grid) for name, one in samples.structures.items()}, flags
 
 
 def _backdrop(brain: PreparedBrain, name: str) -> Image:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
 from SegmentationUncertaintyLib.catalogue import MASK, Structure, structure
 from SegmentationUncertaintyLib.conditions import Conditions
@@ -43,8 +42,6 @@ from SegmentationUncertaintyLib.unet.loading import open_model
 
 UNSEEN_CONTRAST = 0.4
 OFF_EDGE_SHARE = 0.15
-SUSPECT_CHANCE = 0.2
-SAMPLED_MARGIN_MM = 7.0
 SHOWN_MARGIN_MM = 45.0
 SHOWN_PERCENTILES = (1.0, 99.5)
 MOST_SHOWN_VOXELS = 2**22
@@ -161,12 +158,11 @@ def _sample_unet(
 ) -> Sampled:
     progress(0, "Loading the model")
     ensemble = open_model(model_folder(MASK, options), MASK.name, device=options.device, blind_to=blind_to)
-    from SegmentationUncertaintyLib.unet.sampler import locate, sample_unet
+    from SegmentationUncertaintyLib.unet.sampler import sample_unet, suspect_region
 
     progress(0.1, "Finding the structures")
     stack, count = image_stack(image), options.sample_count("unet")
-    reach = 2 * np.ceil(SAMPLED_MARGIN_MM / stack.grid.spacing_mm).astype(int) + 1
-    region = ndimage.maximum_filter(locate(ensemble, stack) > SUSPECT_CHANCE, reach)
+    region = suspect_region(ensemble, stack)
     samples = sample_unet(
         ensemble, stack, region, count=count, seed=options.seed, progress=portion(progress, 0.25, 1)
     )

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 import torch
+from scipy import ndimage
 
 from SegmentationUncertaintyLib.images.boxes import bounding_box, relative_box
 from SegmentationUncertaintyLib.images.grid import Box
@@ -21,6 +22,8 @@ from SegmentationUncertaintyLib.unet.weights import membership
 
 SLICES_PER_BLOCK = 10
 CONTEXT_PX = 16
+SUSPECT_CHANCE = 0.2
+SUSPECT_MARGIN_MM = 7.0
 
 
 def opinions(ensemble: Ensemble, count: int, seed: int) -> list[tuple[int, int]]:
@@ -42,6 +45,12 @@ def locate(ensemble: Ensemble, stack: Stack) -> np.ndarray:
             logits = network(ensemble.placed(planes.slices(slices)))
             foreground[slices] = 1 - as_array(planes.to_stack(logits, planes.whole).softmax(dim=1)[:, 0])
     return foreground
+
+
+def suspect_region(ensemble: Ensemble, stack: Stack) -> np.ndarray:
+    """Return the (k, j, i) mask of everything that may be a structure, with a margin."""
+    reach = 2 * np.ceil(SUSPECT_MARGIN_MM / stack.grid.spacing_mm).astype(int) + 1
+    return ndimage.maximum_filter(locate(ensemble, stack) > SUSPECT_CHANCE, reach)
 
 
 @torch.inference_mode()

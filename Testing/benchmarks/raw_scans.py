@@ -13,21 +13,21 @@ from unittest import mock
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.crf.sampler import sample_crf
-from SegmentationUncertaintyLib.crf.settings import CrfSettings, Perturbation
-from SegmentationUncertaintyLib.crf.tumor_layers import tumor_evidence
+from SegmentationUncertaintyLib.catalogue import BRAIN
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.generative.tumor_model import tumor_probabilities
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.prepare.bias import unshaded
 from SegmentationUncertaintyLib.prepare.brain import prepare_brain
+from SegmentationUncertaintyLib.studies.brain import sample_brain
 from Testing.conftest import SHARED_DATA
 from Testing.prepare import simulation
 from Testing.prepare.simulation import COLIN, dice, on_grid, registration_errors_mm, study
 
+SAMPLES = 6
 LESION_DIRECTIONS_LPS = [
     (1, 0, 0.5),
     (-1, 0, -0.4),
@@ -43,27 +43,37 @@ def whole_tumour(folder):
     return Image(labels.voxels > 0, labels.grid)
 
 
+def patients():
+    with (SHARED_DATA / "brain" / "cases.csv").open() as file:
+        return {row["case"]: row["patient"] for row in csv.DictReader(file)}
+
+
 def held_out(count=None):
     """Every second case, and both of a patient who has two. The others set the thresholds."""
-    with (SHARED_DATA / "brain" / "cases.csv").open() as file:
-        patients = {row["case"]: row["patient"] for row in csv.DictReader(file)}
-    scans = Counter(patients.values())
-    cases = [case for index, case in enumerate(sorted(patients)) if index % 2 or scans[patients[case]] > 1]
+    patient_of = patients()
+    scans = Counter(patient_of.values())
+    cases = [
+        case for index, case in enumerate(sorted(patient_of)) if index % 2 or scans[patient_of[case]] > 1
+    ]
     chosen = np.linspace(0, len(cases) - 1, count or len(cases)).astype(int)
     return [SHARED_DATA / "brain" / cases[index] for index in chosen]
 
 
-def segment_by_crf(prepared):
-    """Return the mask of each structure on the working grid. Any function like it can be measured."""
-    arrays = prepared.sequences, prepared.brain, prepared.grid
-    evidence = tumor_evidence(tumor_probabilities(*arrays), *arrays)
-    samples = sample_crf(evidence, settings=CrfSettings(), perturbation=Perturbation.VOXEL, count=1, seed=0)
-    return {name: one.on_grid(one.estimate, samples.grid) for name, one in samples.structures.items()}
+def segmented(images, method, patient=None):
+    """Return each structure's mask on the reference's grid, by networks that never saw `patient`."""
+    samples = sample_brain(images, Options(method=method, samples=SAMPLES), blind_to=patient).phases[None]
+    return {
+        name: Image(one.on_grid(one.estimate, samples.grid), samples.grid)
+        for name, one in samples.structures.items()
+    }
 
 
-def tumour_dice(images, whole, segment):
-    prepared = prepare_brain(images)
-    return dice(on_grid(segment(prepared)["whole_tumor"], prepared.grid, whole.grid), whole.voxels)
+def dice_with(found, expected):
+    return dice(on_grid(found.voxels, found.grid, expected.grid), expected.voxels)
+
+
+def tumour_dice(images, folder, method):
+    return dice_with(segmented(images, method, patients()[folder.name])["whole_tumor"], whole_tumour(folder))
 
 
 def show(title, values):
@@ -119,7 +129,7 @@ def registration(folders):
         show(f"error in mm, {title} ({sum(np.less(values, 1))} under 1 mm)", values)
 
 
-def colin(segment):
+def colin(method):
     random = np.random.default_rng(0)
     head, brain = (simulation.padded(read_image(COLIN / f"{name}.nii.gz"), 10) for name in ("ch2", "ch2bet"))
     brain = replace(brain, voxels=(brain.voxels > 0).astype(np.float32))
@@ -135,15 +145,16 @@ def colin(segment):
     for title, (image, expected) in variants.items():
         prepared = prepare_brain({"t1c": image})
         overlap = dice(on_grid(prepared.brain, prepared.grid, expected.grid), expected.voxels > 0.5)
-        tumour_ml = segment(prepared)["tumor_core"].sum() * prepared.grid.voxel_ml
+        tumour_ml = segmented({"t1c": image}, method)["tumor_core"].voxels.sum() * image.grid.voxel_ml
         print(f"Colin27, {title:14} brain Dice {overlap:.3f}, tumour found {tumour_ml:.2f} mL")
 
     kept, overlaps = [], []
     for direction in LESION_DIRECTIONS_LPS:
         image, lesion = simulation.with_surface_lesion(head, brain.voxels > 0, direction)
-        prepared = prepare_brain({"t1c": simulation.noisy(image, random, 0.03)})
+        scans = {"t1c": simulation.noisy(image, random, 0.03)}
+        prepared = prepare_brain(scans)
         kept.append(on_grid(prepared.brain, prepared.grid, head.grid)[lesion].mean())
-        overlaps.append(dice(on_grid(segment(prepared)["enhancing_tumor"], prepared.grid, head.grid), lesion))
+        overlaps.append(dice_with(segmented(scans, method)["tumor_core"], Image(lesion, head.grid)))
     show("surface lesion, share inside the mask", kept)
     show("surface lesion, Dice", overlaps)
 
@@ -168,12 +179,12 @@ def extraction(folders):
         show(title, values)
 
 
-def tumour(folders, segment):
+def tumour(folders, method):
     """Whole-tumour Dice on the prepared scans, and on what a clinic would have."""
     figures = {}
     for seed, folder in enumerate(folders):
         random = np.random.default_rng(seed)
-        scans, whole = study(folder), whole_tumour(folder)
+        scans = study(folder)
         heads = simulation.raw(simulation.with_head(scans, random)[0], random)
         for title, images in {
             "as they are": scans,
@@ -181,12 +192,12 @@ def tumour(folders, segment):
             "moved and thickened": simulation.as_acquired(scans, random)[0],
             "the same with skull, shading and noise": simulation.as_acquired(heads, random)[0],
         }.items():
-            figures.setdefault(title, []).append(tumour_dice(images, whole, segment))
+            figures.setdefault(title, []).append(tumour_dice(images, folder, method))
     for title, values in figures.items():
         show(f"whole-tumour Dice, {title}", values)
 
 
-def bias(folders, segment):
+def bias(folders, method):
     """Whole-tumour Dice on simulated heads with our correction, with N4 in its place, and with none."""
 
     def n4(image, placement):
@@ -199,7 +210,7 @@ def bias(folders, segment):
     figures = {}
     for seed, folder in enumerate(folders):
         random = np.random.default_rng(seed)
-        heads, whole = simulation.with_head(study(folder, ("t1c", "flair")), random)[0], whole_tumour(folder)
+        heads = simulation.with_head(study(folder, ("t1c", "flair")), random)[0]
         for spread in (0, 0.15):
             images = simulation.raw(heads, random, shading=spread)
             for title, correction in {
@@ -208,7 +219,7 @@ def bias(folders, segment):
                 "none": lambda image, _: image.voxels,
             }.items():
                 with mock.patch("SegmentationUncertaintyLib.prepare.brain.unshaded", correction):
-                    overlap = tumour_dice(images, whole, segment)
+                    overlap = tumour_dice(images, folder, method)
                 figures.setdefault(f"shading of {spread:.0%}, {title}", []).append(overlap)
     for title, values in figures.items():
         show(f"whole-tumour Dice, {title}", values)
@@ -230,15 +241,17 @@ def main():
     parts = {
         "checks": lambda: checks(held_out()),
         "registration": lambda: registration(held_out(8)),
-        "colin": lambda: colin(segment_by_crf),
+        "colin": lambda: colin(arguments.method),
         "extraction": lambda: extraction(held_out(3)),
-        "tumour": lambda: tumour(held_out(8), segment_by_crf),
-        "bias": lambda: bias(held_out(5), segment_by_crf),
+        "tumour": lambda: tumour(held_out(8), arguments.method),
+        "bias": lambda: bias(held_out(5), arguments.method),
         "speed": speed,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help="all by default")
-    for name in parser.parse_args().parts or parts:
+    parser.add_argument("--method", choices=BRAIN.methods, default=BRAIN.methods[0])
+    arguments = parser.parse_args()
+    for name in arguments.parts or parts:
         parts[name]()
 
 
