@@ -1,5 +1,6 @@
 """The seam: what every sampler returns, and all that later stages know of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -141,3 +142,7 @@ class Samples:
             return self
         structures = {name: one.resampled(self.grid, grid) for name, one in self.structures.items()}
         return Samples(grid, structures, self.maps, self.members)
+
+
+Preview = Callable[[Samples], None]
+"""Receives a first segmentation, as the estimates, before sampling begins."""

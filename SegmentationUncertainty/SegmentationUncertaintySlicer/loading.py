@@ -38,7 +38,7 @@ def loadResult(
 def loadSegmentation(result: SceneResult, phase: Phase, folder: Path, scan: Any) -> Any:
     """Give a result its segmentation as it was computed, under the same transform as `scan`."""
     node = parts.add(result, "vtkMRMLSegmentationNode", wording.part_label("segmentation", phase))
-    _read(node, slicer.vtkMRMLSegmentationStorageNode(), folder / names.segmentation_file(phase), scan)
+    readNode(node, slicer.vtkMRMLSegmentationStorageNode(), folder / names.segmentation_file(phase), scan)
     if overlay := result.node("uncertainty", phase):
         node.SetReferenceImageGeometryParameterFromVolumeNode(overlay)
     for structure in result.summary.structures:
@@ -83,7 +83,7 @@ class _Loader:
 
     def _volume(self, file: str, label: str, phase: Phase = None) -> Any:
         volume = parts.add(self.result, "vtkMRMLScalarVolumeNode", wording.part_label(label, phase))
-        _read(volume, slicer.vtkMRMLVolumeArchetypeStorageNode(), self.folder / file, self.reference)
+        readNode(volume, slicer.vtkMRMLVolumeArchetypeStorageNode(), self.folder / file, self.reference)
         return volume
 
     def _phantom(self) -> dict[str, Any]:
@@ -173,7 +173,7 @@ class _Loader:
         return chart
 
 
-def _read(node: Any, storage: Any, path: Path, scan: Any) -> None:
+def readNode(node: Any, storage: Any, path: Path, scan: Any) -> None:
     # The storage node stays outside the scene, so that Slicer knows that the node is yet to be saved.
     storage.SetFileName(str(path))
     if not (path.is_file() and storage.ReadData(node)):

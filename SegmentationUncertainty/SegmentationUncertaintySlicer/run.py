@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import slicer
 
 from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintySlicer.preview import Preview
 from SegmentationUncertaintySlicer.process import Process
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 
@@ -41,6 +42,7 @@ class Job(Generic[Outcome]):
     names: Mapping[str, str] = field(default_factory=dict)
     originals: Sequence[Mapping[str, Any]] = ()
     whyOutdated: Callable[[], str | None] = lambda: None
+    preview: Preview | None = None
 
 
 class Run(Generic[Outcome]):
@@ -58,6 +60,8 @@ class Run(Generic[Outcome]):
             arguments = [*map(str, job.words), *_arguments({**job.options, "progress": "lines"})]
             self._process = Process(arguments, job.originals, folder)
             cleanup.callback(self._process.kill)
+            if job.preview:
+                cleanup.callback(job.preview.remove)
             scene = slicer.mrmlScene
             observer = scene.AddObserver(scene.StartCloseEvent, lambda *_: self._stop("the scene was closed"))
             cleanup.callback(scene.RemoveObserver, observer)
@@ -78,6 +82,8 @@ class Run(Generic[Outcome]):
             raise Cancelled(f"The analysis was stopped, because {self._whyStopped}.")
         if not self._process.hasEnded():
             progress(self._process.fraction, self._process.step)
+            if self._job.preview:
+                self._job.preview.showIfReady()
             return None
         try:
             self._result = self._job.finish(self._process.output(self._job.names))

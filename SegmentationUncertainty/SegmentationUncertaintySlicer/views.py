@@ -16,17 +16,20 @@ OPACITY = 0.6
 def present(result: SceneResult) -> None:
     """Turn the views to the scan's own planes, and go to the place that most needs a look."""
     show(result, shownPhase(result))
-    if overlay := result.node("uncertainty", shownPhase(result)):
-        for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
-            view.RotateToVolumePlane(overlay)
-    slicer.app.applicationLogic().FitSliceToAll()
+    _fitTo(result.node("uncertainty", shownPhase(result)))
     _hideGivenMask(result)
     if flag := next((one for one in result.summary.qc.flags if one.position_lps_mm), None):
         goToFlag(result, flag, centred=False)
     elif segmentation := result.node("segmentation", shownPhase(result)):
-        identifiers = segmentation.GetSegmentation().GetSegmentIDs()
-        if centre := next(filter(None, map(segmentation.GetSegmentCenterRAS, identifiers)), None):
-            _jump(centre, centred=False)
+        _jumpInto(segmentation)
+
+
+def presentAlone(segmentation: Any, scan: Any) -> None:
+    """Show a segmentation that belongs to no result."""
+    hideAll()
+    slicer.util.setSliceViewerLayers(background=scan, foreground=None)
+    _fitTo(scan)
+    _jumpInto(segmentation)
 
 
 def show(result: SceneResult, phase: Phase) -> None:
@@ -115,6 +118,18 @@ def _setVisible(result: SceneResult, phase: Phase, visible: bool) -> None:
     overlay = result.node("uncertainty", phase)
     if legend := overlay and slicer.modules.colors.logic().GetColorLegendDisplayNode(overlay):
         legend.SetVisibility(visible)
+
+
+def _fitTo(volume: Any) -> None:
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode") if volume else ():
+        view.RotateToVolumePlane(volume)
+    slicer.app.applicationLogic().FitSliceToAll()
+
+
+def _jumpInto(segmentation: Any) -> None:
+    identifiers = segmentation.GetSegmentation().GetSegmentIDs()
+    if centre := next(filter(None, map(segmentation.GetSegmentCenterRAS, identifiers)), None):
+        _jump(centre, centred=False)
 
 
 def _jump(ras: Sequence[float], *, centred: bool) -> None:

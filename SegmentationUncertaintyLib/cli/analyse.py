@@ -38,6 +38,8 @@ def add_commands(commands: Commands) -> None:
     cardiac.add_argument("--height", dest="height_cm", type=float, metavar="CM", help="for indexed values")
     cardiac.add_argument("--weight", dest="weight_kg", type=float, metavar="KG", help="for indexed values")
     add_analysis_options(cardiac, CARDIAC.methods)
+    for command in (brain, cardiac):
+        command.add_argument("--preview", metavar="FILE", help="a new .seg.nrrd for a first segmentation")
 
     demo = add_command(
         commands,

@@ -1,9 +1,12 @@
 """The entry point: parse, run, and turn errors into an exit status."""
 
 import argparse
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from SegmentationUncertaintyLib import __version__
 from SegmentationUncertaintyLib.cli import analyse, change, cohort, export, learn, review
@@ -11,6 +14,7 @@ from SegmentationUncertaintyLib.cli.display import progress_display
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
 
 COMMAND_GROUPS = (analyse, learn, cohort, review, change, export)
+OBJECTS_PER_COLLECTION = 50_000
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -28,6 +32,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Its `run` gets the other arguments by name, and returns its text and exit status."""
+    # Searching the objects of the imported packages for garbage, in and after the run, takes half a second.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     arguments = vars(build_parser().parse_args(argv))
@@ -41,5 +48,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("error: interrupted", file=sys.stderr)
         return 1
-    print(text)
+    with suppress(BrokenPipeError):
+        print(text)
     return status

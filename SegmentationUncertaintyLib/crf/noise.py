@@ -4,7 +4,7 @@ The paper adds a Gumbel draw to each of a node's two labels. Only their differen
 logistic, so one draw is enough.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -21,14 +21,17 @@ Draw = Callable[[np.random.Generator], np.ndarray]
 KNOT_SPACING = 1.5
 
 
-def perturbations(
+def noise_by_sample(
     graph: DoubtGraph, settings: CrfSettings, perturbation: Perturbation, seed: int
-) -> Iterator[np.ndarray]:
-    """Yield, without end, each sample's addition to `graph.gains`."""
+) -> Callable[[int], np.ndarray]:
+    """Return the function from a sample's number to its addition to `graph.gains`."""
     draws = [_layer_noise(layer, settings, perturbation) for layer in graph.layers.values()]
-    random = np.random.default_rng(seed)
-    while True:
-        yield to_energy(np.concatenate([draw(random) for draw in draws]))
+
+    def noise(sample: int) -> np.ndarray:
+        layers = [draw(np.random.default_rng([seed, sample, layer])) for layer, draw in enumerate(draws)]
+        return to_energy(np.concatenate(layers))
+
+    return noise
 
 
 def logistic(count: int, random: np.random.Generator) -> np.ndarray:
@@ -56,15 +59,16 @@ def _correlated_noise(layer: LayerNodes, settings: CrfSettings) -> Draw:
         (amplitude, [_blur(*side, width_mm) for side in sides])
         for width_mm, amplitude in settings.field_noise
     ]
+    through_planes = np.hstack([np.ones((sides[0][0], 1), np.float32), *(blurs[0] for _, blurs in fields)])
 
     def draw(random: np.random.Generator) -> np.ndarray:
-        noise = logistic(len(layer.voxels), random)
-        noise += settings.structure_noise * random.standard_normal()
+        # The widest noise comes first, so that it does not change with the number of nodes.
+        planes = [np.full((1, *layer.grid.shape[1:]), settings.structure_noise * random.normal(), np.float32)]
         for amplitude, (along_k, along_j, along_i) in fields:
             knots = random.standard_normal((along_k.shape[1], along_j.shape[1], along_i.shape[1]), np.float32)
-            planes = along_j @ (amplitude * knots @ along_i.T)
-            noise += (along_k @ planes.reshape(len(planes), -1)).take(layer.voxels)
-        return noise
+            planes.append(along_j @ (amplitude * knots @ along_i.T))
+        smooth = np.tensordot(through_planes, np.concatenate(planes), 1)
+        return smooth.take(layer.voxels) + logistic(len(layer.voxels), random)
 
     return draw
 

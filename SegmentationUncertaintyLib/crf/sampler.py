@@ -4,11 +4,13 @@ import numpy as np
 
 from SegmentationUncertaintyLib.crf.cut import Cutter
 from SegmentationUncertaintyLib.crf.evidence import Evidence
-from SegmentationUncertaintyLib.crf.graph import LayerNodes, doubt_graph
-from SegmentationUncertaintyLib.crf.noise import perturbations
+from SegmentationUncertaintyLib.crf.graph import DoubtGraph, LayerNodes, doubt_graph
+from SegmentationUncertaintyLib.crf.noise import noise_by_sample
 from SegmentationUncertaintyLib.crf.settings import CrfSettings, Perturbation
+from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.samples import Preview, Samples, StructureSamples
+from SegmentationUncertaintyLib.threads import in_threads
 
 
 def sample_crf(
@@ -19,6 +21,7 @@ def sample_crf(
     count: int,
     seed: int,
     progress: Progress = silent,
+    preview: Preview | None = None,
 ) -> Samples:
     """Draw `count` segmentations of all layers at once (Alberts 2016, equation 4).
 
@@ -28,16 +31,23 @@ def sample_crf(
     graph = doubt_graph(evidence, settings)
     cutter = Cutter(graph.weights, graph.nestings)
     estimate = cutter.best_labelling(graph.gains)
-    noise = perturbations(graph, settings, perturbation, seed)
+    if preview:
+        preview(_samples(evidence.grid, graph, estimate, estimate[None]))
+    noise = noise_by_sample(graph, settings, perturbation, seed)
     labellings = np.empty((count, len(graph.gains)), bool)
-    for sample in range(count):
-        labellings[sample] = cutter.best_labelling(graph.gains + next(noise))
+    drawn = in_threads(lambda sample: cutter.best_labelling(graph.gains + noise(sample)), range(count))
+    for sample, labelling in enumerate(drawn):
+        labellings[sample] = labelling
         progress((sample + 1) / count, "Sampling segmentations")
+    return _samples(evidence.grid, graph, estimate, labellings)
+
+
+def _samples(grid: Grid, graph: DoubtGraph, estimate: np.ndarray, labellings: np.ndarray) -> Samples:
     structures = {
         name: _structure_samples(layer, estimate[layer.nodes], labellings[:, layer.nodes])
         for name, layer in graph.layers.items()
     }
-    return Samples(evidence.grid, structures)
+    return Samples(grid, structures)
 
 
 def _structure_samples(layer: LayerNodes, estimate: np.ndarray, labellings: np.ndarray) -> StructureSamples:

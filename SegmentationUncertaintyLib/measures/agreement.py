@@ -10,6 +10,8 @@ from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.measures.surfaces import surface_distances_mm
 from SegmentationUncertaintyLib.samples import StructureSamples
 
+ASSD_SAMPLES = 50
+
 
 @dataclass(frozen=True, eq=False)
 class Agreement:
@@ -60,7 +62,7 @@ def agreement(
     slice_axis: int,
     members: np.ndarray | None,
     *,
-    assd_samples: int | None = None,
+    assd_samples: int = ASSD_SAMPLES,
 ) -> Agreement:
     """`assd_samples` limits the surface distances, which take nearly all the time, to the first samples."""
     pairs = pairs_of(members, len(structure.draws))

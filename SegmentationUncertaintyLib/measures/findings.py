@@ -9,6 +9,7 @@ from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
 from SegmentationUncertaintyLib.measures.quantities import Key, Quantity, sampled_quantities
 from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.threads import in_threads
 
 Part = tuple[str, Phase]
 """A structure in one phase."""
@@ -22,9 +23,11 @@ class Findings:
 
 
 def measure(phases: Mapping[Phase, Samples], slice_axis: int) -> Findings:
-    agreements = {
-        (name, phase): agreement(one, samples.grid, slice_axis, samples.members)
-        for phase, samples in phases.items()
-        for name, one in samples.structures.items()
-    }
+    def agreement_of(part: Part) -> Agreement:
+        name, phase = part
+        samples = phases[phase]
+        return agreement(samples.structures[name], samples.grid, slice_axis, samples.members)
+
+    parts = [(name, phase) for phase, samples in phases.items() for name in samples.structures]
+    agreements = dict(zip(parts, in_threads(agreement_of, parts), strict=True))
     return Findings(sampled_quantities(phases), agreements, next(iter(phases.values())).members)

@@ -19,6 +19,7 @@ from SegmentationUncertaintyLib.prepare.scan import LABELS, Scan, examined, fill
 from SegmentationUncertaintyLib.prepare.sequence_checks import appearance, sequence_flags
 from SegmentationUncertaintyLib.prepare.working_grid import lattice_union, onto, upright, working_grid
 from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.threads import in_threads
 
 SMALLEST_BRAIN_ML = 20
 LONGEST_BRAIN_MM = 350
@@ -64,17 +65,20 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
     """
     first, *others = names = _sequence_names(images)
     progress(0, "Examining the scans")
-    scans = {name: examined(images[name], LABELS[name]) for name in names}
+    scans = dict(
+        zip(names, in_threads(lambda name: examined(images[name], LABELS[name]), names), strict=True)
+    )
     reference = scans[first]
     placement = placed_atlas(reference)
     flags = [flag for scan in scans.values() for flag in scan.flags]
 
     alignments = {first: Alignment(None, 0, np.inf)}
-    for number, name in enumerate(others):
-        progress(0.2 + 0.15 * number, f"Aligning the {LABELS[name]}")
-        alignments[name] = alignment(reference, scans[name], placement)
-        _refuse_unrelated(images[name], images[first], alignments[name])
-        flags += brain_checks.alignment_flags(LABELS[name], LABELS[first], alignments[name])
+    progress(0.2, "Aligning the scans")
+    aligned = list(in_threads(lambda name: alignment(reference, scans[name], placement), others))
+    for name, match in zip(others, aligned, strict=True):
+        alignments[name] = match
+        _refuse_unrelated(images[name], images[first], match)
+        flags += brain_checks.alignment_flags(LABELS[name], LABELS[first], match)
     steps = [f"registered {name}" for name in others if alignments[name].transform]
 
     progress(0.65, "Finding the brain")

@@ -2,13 +2,14 @@
 
 import json
 import zipfile
+from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.catalogue import Phase, Structure
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.files import read_image
@@ -34,6 +35,7 @@ from SegmentationUncertaintyLib.results.summary import (
 )
 from SegmentationUncertaintyLib.results.tables import write_table
 from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.threads import in_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,8 +127,7 @@ def read_agreements(folder: Path, summary: Summary) -> dict[Part, Agreement]:
     return {part: Agreement(table[0, :-1].astype(int), *table[1:]) for part, table in tables.items()}
 
 
-def write_estimate(sampled: Sampled, phase: Phase, path: Path) -> None:
-    samples = sampled.phases[phase]
+def write_estimate(samples: Samples, structures: Sequence[Structure], path: Path) -> None:
     segments = [
         Segment(
             one.name,
@@ -137,7 +138,7 @@ def write_estimate(sampled: Sampled, phase: Phase, path: Path) -> None:
             one.value,
             one.segment_id,
         )
-        for one in sampled.structures
+        for one in structures
     ]
     write_segmentation(segments, samples.grid, path)
 
@@ -155,7 +156,7 @@ def _write_phase(sampled: Sampled, phase: Phase, uncertainty: Image, folder: Pat
     samples = sampled.phases[phase]
     grid = samples.grid
     writers = {
-        names.segmentation_file(phase): partial(write_estimate, sampled, phase),
+        names.segmentation_file(phase): partial(write_estimate, samples, sampled.structures),
         names.samples_file(phase): partial(write_samples, samples),
     }
     for name, file in names.probability_files(list(samples.structures), phase).items():
@@ -165,9 +166,8 @@ def _write_phase(sampled: Sampled, phase: Phase, uncertainty: Image, folder: Pat
         writers[names.map_file(name, phase)] = partial(_write_map, image, grid)
     for name, image in sampled.backdrops[phase].items():
         writers[names.backdrop_file(name, phase)] = partial(write_image, image)
-    for file, write in writers.items():
-        if not (folder / file).exists():
-            write(folder / file)
+    missing = [file for file in writers if not (folder / file).exists()]
+    list(in_threads(lambda file: writers[file](folder / file), missing))
 
 
 def _write_map(image: Image, grid: Grid, path: Path) -> None:

@@ -20,6 +20,12 @@ VERDICT_ADVICE = {
     Verdict.REVIEW: "Check the contours before using the numbers.",
     Verdict.FAIL: "Do not use these numbers as they are.",
 }
+VERDICT_COLORS = {
+    Verdict.PASS: ("#00795a", "#e8f5f0"),
+    Verdict.REVIEW: ("#c77c00", "#fdf4e1"),
+    Verdict.FAIL: ("#b3261e", "#fbeae8"),
+}
+"""The edge and the ground of a banner."""
 UNCERTAINTY_COLORS = (
     (0.35, 0.06, 0.43),
     (0.66, 0.18, 0.37),

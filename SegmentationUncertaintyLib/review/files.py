@@ -21,7 +21,7 @@ def write_update(result: Result, source: Path, before: Sampled, out: Path, *, ov
         for phase in before.phases if result.sampled.edits else ():
             original = names.original_file(phase)
             if not before.edits:
-                write_estimate(before, phase, folder / original)
+                write_estimate(before.phases[phase], before.structures, folder / original)
             elif (source / original).is_file():
                 shutil.copyfile(source / original, folder / original)
         write_result_files(result, folder)
@@ -52,4 +52,4 @@ def _set_aside(result: Path) -> None:
                 shutil.copyfile(path, folder / path.name)
         for phase in sampled.phases:
             if not (path := folder / names.segmentation_file(phase)).exists():
-                write_estimate(sampled, phase, path)
+                write_estimate(sampled.phases[phase], sampled.structures, path)

@@ -25,6 +25,7 @@ from SegmentationUncertaintyLib.quality.traits import image_traits
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.results.wording import INPUT_LABELS
+from SegmentationUncertaintyLib.samples import Preview
 from SegmentationUncertaintyLib.studies.brain_unet import sample_tumor
 from SegmentationUncertaintyLib.studies.common import (
     Source,
@@ -34,6 +35,7 @@ from SegmentationUncertaintyLib.studies.common import (
     model_folder,
     run,
 )
+from SegmentationUncertaintyLib.studies.preview import preview_writer
 from SegmentationUncertaintyLib.unet.loading import open_model
 
 if TYPE_CHECKING:
@@ -51,6 +53,7 @@ def analyse_brain(
     flair: Source | None = None,
     out: Path | str | None = None,
     overwrite: bool = False,
+    preview: Path | str | None = None,
     progress: Progress = silent,
     **options: Any,
 ) -> Result:
@@ -62,15 +65,16 @@ def analyse_brain(
         Any of the sequences but a plain T1 alone, raw or already aligned and stripped.
     out
         The result folder to write, if any.
+    preview
+        A new .seg.nrrd file that gets a first segmentation while sampling goes on.
     options
         The fields of `Options`.
     """
     given = {"t1": t1, "t1c": t1c, "t2": t2, "flair": flair}
     inputs = {name: source for name, source in given.items() if source is not None}
     chosen = Options(**options)
-    return run(
-        partial(sample_brain, inputs, chosen), inputs, chosen, out=out, overwrite=overwrite, progress=progress
-    )
+    sample = partial(sample_brain, inputs, chosen, preview=preview_writer(preview, out))
+    return run(sample, inputs, chosen, out=out, overwrite=overwrite, progress=progress)
 
 
 def sample_brain(
@@ -79,6 +83,7 @@ def sample_brain(
     progress: Progress = silent,
     *,
     blind_to: str | None = None,
+    preview: Preview | None = None,
 ) -> Sampled:
     """`blind_to` names a patient whom no network that is used may have seen."""
     method = options.method_for(BRAIN)
@@ -95,7 +100,9 @@ def sample_brain(
     count = options.sample_count(method)
     settings: dict[str, Any] = {"samples": count}
     if ensemble and method == "unet":
-        samples, flags = sample_tumor(ensemble, brain, count, options.seed, portion(progress, 0.3, 1))
+        samples, flags = sample_tumor(
+            ensemble, brain, count, options.seed, portion(progress, 0.3, 1), preview
+        )
     else:
         crf = UNET_CRF_SETTINGS if ensemble else GENERATIVE_CRF_SETTINGS
         settings |= crf_conditions(crf, options)
@@ -107,6 +114,7 @@ def sample_brain(
             count=count,
             seed=options.seed,
             progress=portion(progress, 0.55, 1),
+            preview=preview,
         )
 
     grid = brain.reference.grid

@@ -10,8 +10,8 @@ from SegmentationUncertaintyLib.catalogue import BRAIN
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.prepare.brain import PreparedBrain
-from SegmentationUncertaintyLib.progress import Progress, portion
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.progress import Progress, portion, silent
+from SegmentationUncertaintyLib.samples import Preview, Samples
 from SegmentationUncertaintyLib.studies.stacks import brain_stack
 
 if TYPE_CHECKING:
@@ -23,7 +23,12 @@ FLAGGED_FAINT_ML = 0.5
 
 
 def sample_tumor(
-    ensemble: "Ensemble", brain: PreparedBrain, count: int, seed: int, progress: Progress
+    ensemble: "Ensemble",
+    brain: PreparedBrain,
+    count: int,
+    seed: int,
+    progress: Progress,
+    preview: Preview | None = None,
 ) -> tuple[Samples, list[Flag]]:
     """Sample the structures that the given sequences can show."""
     from SegmentationUncertaintyLib.unet.sampler import sample_unet, suspect_region
@@ -39,11 +44,15 @@ def sample_tumor(
     progress(0, "Finding the tumour")
     stack = brain_stack(brain, description.inputs)
     region = suspect_region(ensemble, stack) & brain.brain
-    samples = sample_unet(
-        ensemble, stack, region, count=count, seed=seed, progress=portion(progress, 0.15, 1)
-    )
-    samples = replace(samples, structures={name: samples.structures[name] for name in reported})
-    return without_faint_pieces(samples) if set(reported) <= BRAIN.labels.keys() else (samples, [])
+
+    def drawn(count: int, progress: Progress) -> tuple[Samples, list[Flag]]:
+        samples = sample_unet(ensemble, stack, region, count=count, seed=seed, progress=progress)
+        samples = replace(samples, structures={name: samples.structures[name] for name in reported})
+        return without_faint_pieces(samples) if set(reported) <= BRAIN.labels.keys() else (samples, [])
+
+    if preview:
+        preview(drawn(1, silent)[0])
+    return drawn(count, portion(progress, 0.15, 1))
 
 
 def without_faint_pieces(samples: Samples) -> tuple[Samples, list[Flag]]:

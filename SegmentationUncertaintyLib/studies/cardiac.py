@@ -24,9 +24,10 @@ from SegmentationUncertaintyLib.quality.traits import image_traits
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.results.summary import VolumeCurve
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.samples import Preview, Samples
 from SegmentationUncertaintyLib.studies.common import Source, backdrop, image_from, model_folder, run
 from SegmentationUncertaintyLib.studies.heart_region import find_heart, without_strays
+from SegmentationUncertaintyLib.studies.preview import preview_writer
 from SegmentationUncertaintyLib.studies.stacks import heart_stacks
 from SegmentationUncertaintyLib.unet.loading import open_model
 
@@ -51,6 +52,7 @@ def analyse_cardiac(
     weight_kg: float | None = None,
     out: Path | str | None = None,
     overwrite: bool = False,
+    preview: Path | str | None = None,
     progress: Progress = silent,
     **options: Any,
 ) -> Result:
@@ -66,6 +68,8 @@ def analyse_cardiac(
         Add values indexed to body surface.
     out
         The result folder to write, if any.
+    preview
+        A new .seg.nrrd file that gets a first segmentation of end diastole while sampling goes on.
     options
         The fields of `Options`.
     """
@@ -74,9 +78,10 @@ def analyse_cardiac(
     }
     chosen = Options(**options)
     surface_m2 = _body_surface_m2(height_cm, weight_kg)
+    write_preview = preview_writer(preview, out)
 
     def sample(progress: Progress) -> Sampled:
-        sampled = sample_cardiac(inputs, chosen, progress, frames=(ed_frame, es_frame))
+        sampled = sample_cardiac(inputs, chosen, progress, frames=(ed_frame, es_frame), preview=write_preview)
         return replace(sampled, body_surface_m2=surface_m2)
 
     return run(sample, inputs, chosen, out=out, overwrite=overwrite, progress=progress)
@@ -89,6 +94,7 @@ def sample_cardiac(
     *,
     frames: tuple[int | None, int | None] = (None, None),
     blind_to: str | None = None,
+    preview: Preview | None = None,
 ) -> Sampled:
     """`blind_to` names a patient whom no network that is used may have seen."""
     if inputs.keys() not in ({"ed", "es"}, {"cine"}):
@@ -108,7 +114,7 @@ def sample_cardiac(
             )
         images = [image_from(inputs[phase]) for phase in ("ed", "es")]
         heart = prepare_heart(images)
-        return _sample_phases(model(), heart, images[0], options, portion(progress, 0.3, 1))
+        return _sample_phases(model(), heart, images[0], options, portion(progress, 0.3, 1), preview)
 
     cine = inputs["cine"] if isinstance(inputs["cine"], Cine) else read_cine(Path(inputs["cine"]))
     for frame in frames:
@@ -118,7 +124,9 @@ def sample_cardiac(
     ensemble = model()
     curve = _volume_curve(ensemble, cycle, cine, frames, options, portion(progress, 0.15, 0.8))
     images = [cine.frame(curve.ed_frame), cine.frame(curve.es_frame)]
-    sampled = _sample_phases(ensemble, prepare_heart(images), images[0], options, portion(progress, 0.8, 1))
+    sampled = _sample_phases(
+        ensemble, prepare_heart(images), images[0], options, portion(progress, 0.8, 1), preview
+    )
     flags = list(sampled.flags)
     share = curve.ed_frame / len(cine.frames)
     if frames[0] is None and min(share, 1 - share) > LATEST_ED_SHARE:
@@ -132,7 +140,12 @@ def sample_cardiac(
 
 
 def _sample_phases(
-    ensemble: "Ensemble", heart: PreparedHeart, reference: Image, options: Options, progress: Progress
+    ensemble: "Ensemble",
+    heart: PreparedHeart,
+    reference: Image,
+    options: Options,
+    progress: Progress,
+    preview: Preview | None,
 ) -> Sampled:
     from SegmentationUncertaintyLib.unet.sampler import sample_unet
 
@@ -141,6 +154,8 @@ def _sample_phases(
     progress(0, "Finding the heart")
     found, region = find_heart(ensemble, heart)
     stacks = heart_stacks(heart, found)
+    if preview:
+        preview(without_strays(sample_unet(ensemble, stacks[0], region, count=1, seed=options.seed)))
     phases: dict[Phase, Samples] = {}
     for index, (phase, stack) in enumerate(zip(CARDIAC.phases, stacks, strict=True)):
         step = portion(progress, 0.1 + 0.45 * index, 0.55 + 0.45 * index)

@@ -3,11 +3,13 @@
 Its graph shares only the potentials with the sampler's, so it is also the reference for the sampler's tests.
 """
 
+from itertools import count
+
 import maxflow
 import numpy as np
 
 from SegmentationUncertaintyLib.crf.graph import doubt_graph
-from SegmentationUncertaintyLib.crf.noise import logistic, perturbations
+from SegmentationUncertaintyLib.crf.noise import logistic, noise_by_sample
 from SegmentationUncertaintyLib.crf.potentials import NESTING_WEIGHT, potts_weights, to_energy, unary_gains
 
 
@@ -60,7 +62,7 @@ class PlainCrf:
             for name, layer in graph.layers.items()
         ]
         random = np.random.default_rng([seed, 1])
-        for partial_noise in perturbations(graph, self.settings, perturbation, seed):
+        for partial_noise in map(noise_by_sample(graph, self.settings, perturbation, seed), count()):
             noise = self.voxel_noise(random)
             noise[np.concatenate(drawn)] = partial_noise
             yield noise

@@ -1,10 +1,8 @@
-from itertools import islice
-
 import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib.crf.graph import doubt_graph
-from SegmentationUncertaintyLib.crf.noise import logistic, perturbations
+from SegmentationUncertaintyLib.crf.noise import logistic, noise_by_sample
 from SegmentationUncertaintyLib.crf.potentials import UNITS_PER_LOG_ODDS
 from SegmentationUncertaintyLib.crf.settings import CrfSettings, Perturbation
 from SegmentationUncertaintyLib.crf.supervoxels import monogenic_phase, supervoxels
@@ -23,7 +21,7 @@ def test_logistic_noise_is_the_difference_of_two_gumbel_draws():
 def test_correlated_noise_has_the_stated_covariance_in_mm(spacing_mm):
     settings = CrfSettings(field_noise=((4.0, 3.0),), structure_noise=2.0)
     graph = doubt_graph(one_layer(np.full((1, 1, 400), 0.5), spacing_mm=(1, 1, spacing_mm)), settings)
-    draws = np.array(list(islice(perturbations(graph, settings, Perturbation.CORRELATED, 0), 3000)))
+    draws = np.array(list(map(noise_by_sample(graph, settings, Perturbation.CORRELATED, 0), range(3000))))
     covariance = np.cov(draws.T / UNITS_PER_LOG_ODDS)
     for distance_mm in (0, 2, 8, 40):
         expected = (distance_mm == 0) * np.pi**2 / 3 + 3**2 * np.exp(-(distance_mm**2) / (4 * 4**2)) + 2**2

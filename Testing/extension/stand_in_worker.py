@@ -12,6 +12,8 @@ plan = json.loads((exchange / "plan.json").read_bytes())
 shutil.rmtree(exchange / "handed", ignore_errors=True)
 shutil.copytree(job.parent, exchange / "handed")
 (exchange / "pid").write_text(str(os.getpid()))
+if plan["preview"]:
+    Path(plan["preview"]).replace(job.parent / "preview.seg.nrrd")
 print("progress 0.500 Sampling")
 while (exchange / "hold").exists():
     time.sleep(0.02)

@@ -1,6 +1,7 @@
 """Runs that are long, cancelled, orphaned or broken."""
 
 import os
+import shutil
 import signal
 import time
 
@@ -11,7 +12,7 @@ from SegmentationUncertaintySlicer.process import WorkerError
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 
 from SegmentationUncertaintyLib.errors import InputError
-from Testing.extension.scenes import add_scan, apply, finish, put_under, shown_text, wait_until
+from Testing.extension.scenes import add_scan, apply, finish, layers, put_under, shown_text, wait_until
 
 
 @pytest.fixture
@@ -32,6 +33,28 @@ def test_the_panel_stays_live_and_shows_progress(panel, worker, half_way):
     worker.release()
     assert finish(panel)
     assert panel.running.applyButton.isVisible() and not panel.running.cancelButton.isVisible()
+
+
+@pytest.mark.parametrize("ending", ["finish", "cancel", "close"])
+def test_a_first_segmentation_shows_until_the_run_ends(panel, worker, flair, brain_result, tmp_path, ending):
+    def previews():
+        segmentations = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+        return [one for one in segmentations if one.GetName() == "First segmentation"]
+
+    worker.will(result=brain_result, preview=shutil.copy(brain_result / "segmentation.seg.nrrd", tmp_path))
+    worker.hold()
+    panel.running.applyButton.click()
+    wait_until(previews)
+    (preview,) = previews()
+    assert any(one.startswith("--preview=") for one in worker.arguments)
+    assert preview.GetDisplayVisibility() and preview.GetSegmentation().GetSegment("whole_tumor")
+    assert preview.GetHideFromEditors() and not preview.GetSaveWithScene()
+    assert layers().GetBackgroundVolumeID() == flair.GetID()
+
+    {"finish": worker.release, "cancel": panel.cancel, "close": slicer.mrmlScene.Clear}[ending]()
+    assert bool(finish(panel)) == (ending == "finish")
+    assert not previews()
+    assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationDisplayNode")) == (ending == "finish")
 
 
 def test_cancel_ends_the_process_behind_the_launcher_at_once(panel, worker, half_way, temporary_folder):

@@ -39,10 +39,10 @@ class StandInWorker:
     def __init__(self, exchange):
         self.exchange = exchange
 
-    def will(self, *, result=None, output=b"", status=0):
+    def will(self, *, result=None, output=b"", status=0, preview=None):
         """Print `output`, and deliver a copy of the folder `result` if the status is 0."""
         plan = {"result": str(result), "output": output.decode("latin-1"), "status": status}
-        (self.exchange / "plan.json").write_text(json.dumps(plan))
+        (self.exchange / "plan.json").write_text(json.dumps(plan | {"preview": preview and str(preview)}))
 
     def hold(self):
         """Stay at half way until released."""

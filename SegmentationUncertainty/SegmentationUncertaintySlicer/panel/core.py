@@ -100,9 +100,8 @@ class Panel:
 
     def start(self, command: str, **arguments: Any) -> None:
         """Analyse, as `logic.start` does. The result becomes the current one."""
-        self.launch(
-            partial(analysis.job, command, arguments), self.adopt, packages.extrasFor(command, arguments)
-        )
+        prepare = partial(analysis.job, command, arguments, previewed=True)
+        self.launch(prepare, self.adopt, packages.extrasFor(command, arguments))
 
     def launch(
         self,

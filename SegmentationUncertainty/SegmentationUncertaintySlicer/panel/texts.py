@@ -8,13 +8,9 @@ from SegmentationUncertaintyLib.change.summary import Change
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.results import wording
 from SegmentationUncertaintyLib.results.summary import Summary, Verdict
+from SegmentationUncertaintyLib.results.wording import VERDICT_COLORS
 from SegmentationUncertaintySlicer.panel.fields import escaped
 
-VERDICT_COLORS = {
-    Verdict.PASS: ("#00795a", "#e8f5f0"),
-    Verdict.REVIEW: ("#c77c00", "#fdf4e1"),
-    Verdict.FAIL: ("#b3261e", "#fbeae8"),
-}
 NEUTRAL_COLORS = ("#66707e", "#f3f5f8")
 SEVERITY_COLORS = {
     Severity.NOTE: NEUTRAL_COLORS[0],

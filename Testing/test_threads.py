@@ -1,0 +1,40 @@
+"""The number of threads changes no number."""
+
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+import SimpleITK as sitk
+
+from SegmentationUncertaintyLib import read_summary
+from SegmentationUncertaintyLib.cohort.cluster import ONE_THREAD
+from SegmentationUncertaintyLib.threads import in_threads
+
+
+def test_work_runs_side_by_side_and_comes_back_in_order(monkeypatch):
+    monkeypatch.setattr(sitk.ProcessObject, "GetGlobalDefaultNumberOfThreads", lambda: 2)
+    second_done = threading.Event()
+    steps = [lambda: second_done.wait(30), second_done.set, lambda: 1 / 0]
+    outcomes = in_threads(lambda step: step(), steps)
+    assert (next(outcomes), next(outcomes)) == (True, None)
+    with pytest.raises(ZeroDivisionError):
+        next(outcomes)
+
+
+@pytest.mark.parametrize(
+    ("words", "case", "inputs"),
+    [
+        (["cardiac"], "cardiac/patient043", ("ed", "es")),
+        (["brain", "--method=unet-crf"], "brain/Brats18_CBICA_ASG_1", ("t1c", "flair")),
+    ],
+)
+def test_two_threads_give_the_numbers_of_one(real_data, tmp_path, words, case, inputs):
+    scans = [f"--{name}={real_data / case / name}.nii.gz" for name in inputs]
+    for threads in ("1", "2"):
+        command = [sys.executable, "-m", "SegmentationUncertaintyLib", *words, *scans, "--samples=6"]
+        environment = os.environ | dict.fromkeys(ONE_THREAD, threads)
+        subprocess.run([*command, f"--out={tmp_path / threads}"], env=environment, check=True)
+    one, two = (read_summary(tmp_path / threads) for threads in ("1", "2"))
+    assert one.measurements == two.measurements and one.qc == two.qc
