@@ -5,8 +5,6 @@ from enum import StrEnum
 
 from SegmentationUncertaintyLib.errors import InputError
 
-PAPER_WIDTHS = (32, 64, 128, 256, 512)
-
 
 class Posterior(StrEnum):
     """Where a network's randomness lies."""

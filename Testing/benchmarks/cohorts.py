@@ -1,11 +1,10 @@
 """Measure cohorts.
 
-python -m Testing.benchmarks.cohorts [throughput] [workers] [scale] [kill] [--cases N] [--large N] [--real]
+python -m Testing.benchmarks.cohorts [acdc] [workers] [scale] [--cases N] [--large N] [--real]
 
-throughput  one cohort against one command per heart
-workers     two workers against one, and two independent cohorts against one; needs two free cores
-scale       --large cases against a tenth of them, and resuming; scripted cases unless --real
-kill        hearts and broken cases, killed in the middle and resumed, against an undisturbed run
+acdc     hearts and broken cases: against one command each, and killed and resumed in the shell and in batch
+workers  two workers against one, and two independent cohorts against one; needs two free cores
+scale    --large cases against a tenth of them, and resuming; scripted cases unless --real
 """
 
 import argparse
@@ -17,6 +16,7 @@ import time
 from contextlib import suppress
 from itertools import cycle, islice
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import psutil
@@ -26,8 +26,11 @@ from SegmentationUncertaintyLib.catalogue import CARDIAC
 from SegmentationUncertaintyLib.results.tables import write_table
 from Testing.cohort.scripted import table, write_cases
 from Testing.conftest import SHARED_DATA
+from Testing.extension.batch_script import SCRIPT, SLICER
 
 COMMAND = [sys.executable, "-m", "SegmentationUncertaintyLib"]
+BATCH = [sys.executable, "-c", SLICER, SCRIPT]
+SINGLE_RUNS = 10
 SCRIPTED_COHORT = """
 import sys
 from SegmentationUncertaintyLib import run_cohort
@@ -37,7 +40,7 @@ cohort = run_cohort("brain", sys.argv[1], out=sys.argv[2], analysis=analyse, met
 assert not cohort.failed
 """
 TABLES = ("cohort.csv", "measurements.csv")
-SAMPLE_EVERY_S = 0.2
+SAMPLE_EVERY_S = 0.1
 
 
 class Cost(NamedTuple):
@@ -83,22 +86,6 @@ def cohort(source, out, workers=0):
     return [*COMMAND, "cohort", "cardiac", source, "--out", out, *(["--workers", workers] if workers else [])]
 
 
-def throughput(folder, arguments):
-    rows = hearts(arguments.cases)
-    singles = [
-        cost([*COMMAND, "cardiac", "--ed", row["ed"], "--es", row["es"], "--out", folder / row["case"]])
-        for row in rows
-    ]
-    in_turn = Cost(*(sum(one[field] for one in singles) for field in (0, 1)), max(one[2] for one in singles))
-    together = cost(cohort(saved(folder / "hearts.csv", rows), folder / "out", arguments.workers))
-    for row in rows:
-        assert table(folder / row["case"] / TABLES[1]) == table(folder / "out" / row["case"] / TABLES[1])
-    print(f"{len(rows)} hearts, equal numbers. One command each: {in_turn}. Cohort: {together}.")
-    print(
-        f"{in_turn.wall_s / together.wall_s:.2f} times, or {in_turn.cpu_s / together.cpu_s:.2f} in CPU time"
-    )
-
-
 def workers(folder, arguments):
     rows = hearts(arguments.cases)
     one, two = (
@@ -130,47 +117,68 @@ def scale(folder, arguments):
     print(f"Resuming {count}: {resumed}; {resumed.wall_s / whole.wall_s:.1%} of its run time")
 
 
-def kill(folder, arguments):
+def acdc(folder, arguments):
     rows = hearts(arguments.cases)
     ed, es = rows[0]["ed"], rows[0]["es"]
     (folder / "cut.nii.gz").write_bytes(ed.read_bytes()[: ed.stat().st_size // 2])
     (folder / "text.nii.gz").write_text("no image")
     broken = [{"case": name, "ed": folder / f"{name}.nii.gz", "es": es} for name in ("cut", "text", "absent")]
+    mixed = list(rows)
     for place, row in enumerate(broken):
-        rows.insert(place * len(rows) // len(broken), row)
-    source = saved(folder / "mixed.csv", rows)
-    undisturbed = cost(cohort(source, folder / "calm"), status=1)
+        mixed.insert(place * len(rows) // len(broken), row)
+    source, calm = saved(folder / "mixed.csv", mixed), folder / "calm"
+    undisturbed = cost(cohort(source, calm, arguments.workers), status=1)
+    assert [row["case"] for row in table(calm / TABLES[0]) if row["reason"]] == [
+        row["case"] for row in broken
+    ]
+    print(f"{len(rows)} hearts and {len(broken)} broken cases, undisturbed: {undisturbed}.")
 
-    out = folder / "killed"
-    line = list(map(str, cohort(source, out, arguments.workers)))
-    with psutil.Popen(line, stdout=subprocess.DEVNULL) as victim:
-        while len(list(out.glob("[!.]*/result.json"))) < arguments.cases // 2:
+    singles = []
+    for row in rows[:: max(len(rows) // SINGLE_RUNS, 1)]:
+        out = folder / row["case"]
+        singles.append(cost([*COMMAND, "cardiac", "--ed", row["ed"], "--es", row["es"], "--out", out]).wall_s)
+        assert table(out / TABLES[1]) == table(calm / row["case"] / TABLES[1])
+    ratio = fmean(singles) * len(rows) / undisturbed.wall_s
+    print(f"{len(singles)} single commands: equal numbers, {fmean(singles):.1f} s each; ratio {ratio:.2f}")
+
+    for name, program in {"shell": COMMAND, "batch script": BATCH}.items():
+        out = folder / name
+        line = [*program, *cohort(source, out, arguments.workers)[len(COMMAND) :]]
+        finished = killed_midway(line, out, len(rows))
+        cost(line, status=1)
+        assert all((out / one).read_bytes() == (calm / one).read_bytes() for one in TABLES)
+        print(
+            f"Through the {name}, killed after {finished} and resumed: the tables are equal, byte for byte."
+        )
+
+
+def killed_midway(line, out, count):
+    """Return how many cases were finished. Nothing may outlive the command."""
+
+    def finished():
+        return len(list(out.glob("[!.]*/result.json")))
+
+    with psutil.Popen(list(map(str, line)), stdout=subprocess.DEVNULL) as victim:
+        while finished() < count // 2:
             assert victim.poll() is None
             time.sleep(SAMPLE_EVERY_S)
-        time.sleep(SAMPLE_EVERY_S)
         descendants = victim.children(recursive=True)
         victim.kill()
-    left = psutil.wait_procs(descendants, timeout=5)[1]
-    assert all(process.status() == psutil.STATUS_ZOMBIE for process in left)
-    finished = len(list(out.glob("[!.]*/result.json")))
-    resumed = cost(line, status=1)
-    assert finished < arguments.cases
-    assert all((out / name).read_bytes() == (folder / "calm" / name).read_bytes() for name in TABLES)
-    assert [row["case"] for row in table(out / TABLES[0]) if row["reason"]] == [row["case"] for row in broken]
-    print(f"{arguments.cases} hearts and {len(broken)} broken cases, undisturbed: {undisturbed}.")
-    print(f"Killed after {finished}, and resumed: {resumed}. The tables are equal, byte for byte.")
+    left = psutil.wait_procs(descendants, timeout=10)[1]
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in left) and finished() < count
+    return finished()
 
 
 def main():
-    parts = {part.__name__: part for part in (throughput, workers, scale, kill)}
+    parts = {part.__name__: part for part in (acdc, workers, scale)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("parts", nargs="+", choices=parts)
-    parser.add_argument("--cases", type=int, default=100, help="hearts for throughput, workers and kill")
+    parser.add_argument("--cases", type=int, default=100, help="hearts for acdc and workers")
     parser.add_argument("--large", type=int, default=1000, help="cases for scale")
     parser.add_argument("--real", action="store_true", help="scale with real hearts, repeated")
-    parser.add_argument("--workers", type=int, default=0, help="for throughput, scale and kill; 0: no Dask")
+    parser.add_argument("--workers", type=int, default=0, help="for acdc and scale; 0: no Dask")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="copy the outputs here")
     arguments = parser.parse_args()
     for name in arguments.parts:

@@ -17,25 +17,23 @@ from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC
 from SegmentationUncertaintyLib.crf.settings import Perturbation
 from SegmentationUncertaintyLib.generative.tumor_model import GENERATIVE_CRF_SETTINGS
 from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.options import UNET_SAMPLES, Options
+from SegmentationUncertaintyLib.prepare.brain import prepare_brain
 from SegmentationUncertaintyLib.prepare.heart import prepare_heart
+from SegmentationUncertaintyLib.progress import silent
+from SegmentationUncertaintyLib.studies.brain_unet import sample_tumor
 from SegmentationUncertaintyLib.studies.common import model_folder
 from SegmentationUncertaintyLib.studies.heart_region import find_heart
-from SegmentationUncertaintyLib.studies.stacks import heart_stacks
+from SegmentationUncertaintyLib.studies.stacks import brain_stack, heart_stacks
 from SegmentationUncertaintyLib.unet.model import load_ensemble
 from SegmentationUncertaintyLib.unet.network import UNet
 from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet
-from SegmentationUncertaintyLib.unet.settings import PAPER_WIDTHS, Architecture
+from SegmentationUncertaintyLib.unet.settings import Architecture
 from Testing.benchmarks.crf_baseline import PlainCrf
 from Testing.benchmarks.crf_sampling import careful_cuts_seconds, generative_evidence, sampling_seconds, timed
-from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes
-from Testing.conftest import SHARED_DATA
+from Testing.benchmarks.inputs import BRAIN_FILES, BRAIN_FOLDER, HEART_FILES, finer
+from Testing.benchmarks.unet_baseline import PAPER_WIDTHS, plain_networks, plain_softmaxes
 
-BRAIN_FILES = {
-    name: SHARED_DATA / "brain-full" / "Brats18_CBICA_ASG_1" / f"{name}.nii.gz" for name in BRAIN.inputs
-}
-HEART_FILES = {name: SHARED_DATA / "cardiac" / "patient001" / f"{name}.nii.gz" for name in ("ed", "es")}
 # The child reports on itself: the peak that its parent is told of includes the parent's own memory.
 MEASURED_COMMAND = """
 import re, sys, time
@@ -67,7 +65,7 @@ def show(title, baseline_seconds, seconds, gigabytes=None):
 
 
 def crf():
-    plain = PlainCrf(generative_evidence(BRAIN_FILES["t1"].parent)[0], GENERATIVE_CRF_SETTINGS)
+    plain = PlainCrf(generative_evidence(BRAIN_FOLDER), GENERATIVE_CRF_SETTINGS)
     baseline_seconds = careful_cuts_seconds(plain)
     for perturbation in Perturbation:
         show(f"CRF sampling, {perturbation}", baseline_seconds, sampling_seconds(plain, perturbation))
@@ -100,6 +98,11 @@ def unet():
 
         plain_seconds = plain_loop_seconds(plain_networks(folder), stacks, opinions(ensemble, 3, 0))
         show(f"Heart sampling, {method}", plain_seconds, timed(tuned)[1])
+    ensemble = load_ensemble(folder := model_folder(BRAIN, Options()), device="cpu")
+    brain = prepare_brain({name: read_image(path) for name, path in BRAIN_FILES.items()})
+    stack = brain_stack(brain, ensemble.description.inputs)
+    plain_seconds = plain_loop_seconds(plain_networks(folder), [stack], opinions(ensemble, 2, 0))
+    show("Brain sampling", plain_seconds, timed(sample_tumor, ensemble, brain, UNET_SAMPLES, 0, silent)[1])
     papers = UNet(Architecture(widths=PAPER_WIDTHS, patch_px=1, pixel_mm=1.5), 1, 4).eval()
     show("`cardiac`", plain_loop_seconds([papers], stacks, [(0, 0)] * 2), *command("cardiac", HEART_FILES))
 
@@ -111,19 +114,9 @@ def sizes():
         ("cardiac", HEART_FILES, [1, 10**0.5, 10**0.5]),
     ):
         with tempfile.TemporaryDirectory() as folder:
-            finer = {option: Path(folder) / f"{option}.nrrd" for option in files}
-            for option, path in files.items():
-                image = read_image(path)
-                shape = np.rint(np.multiply(image.grid.shape, factors)).astype(int).tolist()
-                write_image(image.resampled(image.grid.resized(shape)), finer[option])
-            usual, large = command(name, files), command(name, finer)
+            usual, large = command(name, files), command(name, finer(files, factors, Path(folder) / name))
         time_ratio, memory_ratio = np.divide(large, usual)
         print(f"{name}, ten times the voxels: time ×{time_ratio:.1f}, memory ×{memory_ratio:.1f}", large)
-    print(
-        "cardiac --cine, 20 frames: {:.1f} s, {:.2f} GB".format(
-            *command("cardiac", {"cine": SHARED_DATA / "cine-dicom"})
-        )
-    )
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from SegmentationUncertaintyLib.unet.description import read_description, weight
 from SegmentationUncertaintyLib.unet.planes import Planes
 from SegmentationUncertaintyLib.unet.weights import load_weights, new_network
 
+PAPER_WIDTHS = (32, 64, 128, 256, 512)
+
 
 def plain_networks(folder):
     description = read_description(folder)

@@ -15,19 +15,10 @@ from SegmentationUncertaintySlicer import cases, packages
 
 import SegmentationUncertaintyLib as library
 from Testing.builders import ball
+from Testing.extension.batch_script import SCRIPT, SLICER
 from Testing.extension.desktop.application import ROOT
 from Testing.extension.scenes import finish, press, save_and_reload, shown_text, view_centre_ras, wait_until
 from Testing.extension.visits import GRID, redraw, voxels, write_cohort_cases
-
-SCRIPT = ROOT / "SegmentationUncertainty" / "Batch" / "run.py"
-# Stands for `Slicer --no-main-window --python-script`.
-SLICER = """
-import runpy, sys
-from Testing.extension.desktop import application
-application.start(application.ROOT / "nowhere")
-del sys.argv[0]
-runpy.run_path(sys.argv[0], run_name="__main__")
-"""
 
 
 @pytest.fixture(scope="module")

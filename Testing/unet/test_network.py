@@ -6,7 +6,8 @@ from torch.distributions import Normal, kl_divergence
 
 from SegmentationUncertaintyLib.unet.layers import ChannelDropout, GaussianConv2d
 from SegmentationUncertaintyLib.unet.network import UNet
-from SegmentationUncertaintyLib.unet.settings import PAPER_WIDTHS, Architecture, Posterior
+from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior
+from Testing.benchmarks.unet_baseline import PAPER_WIDTHS
 
 TINY = Architecture(widths=(4, 6, 8))
 
