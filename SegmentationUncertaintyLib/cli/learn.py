@@ -19,6 +19,7 @@ NUMBER_SETTINGS = (
     ("learning-rate", float, "default: 0.016"),
     ("crop-px", int, "side of a training crop"),
     ("pixel-mm", float, "the spacing that slices are resampled to"),
+    ("neighbour-mm", float, "the slices this far above and below are further channels; 0: none"),
     ("patch-px", int, "pixels a side that the finest level takes together; default: 2"),
     ("dropout-rate", float, "default: 0.2"),
     ("dice-weight", float, "weight of the Dice loss beside the cross-entropy; default: 1"),

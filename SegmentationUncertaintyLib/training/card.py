@@ -32,7 +32,7 @@ def model_card(description: ModelDescription, trials: Sequence[Trial], *, data: 
 
 {len(description.folds)} 2D U-Nets of widths {", ".join(map(str, network.widths))}, with {posterior}.
 They read {", ".join(description.inputs)} in pixels of {network.pixel_mm:g} mm.
-Each took {recipe.steps} steps of {recipe.batch_size} augmented crops from about
+In its last training, each took {recipe.steps} steps of {recipe.batch_size} augmented crops from about
 {len(fold.training)} patients, and had its checkpoint picked on {len(fold.validation)} others.
 `model.json` has every setting and the folds.
 

@@ -19,7 +19,7 @@ DEFAULTS = {
         Architecture(widths=(32, 48, 80, 128), neighbour_mm=2.0),
         Recipe(steps=5400, crop_px=96, max_rotation_degrees=35.0, gain_sd=0.06),
     ),
-    "cardiac": (Architecture(pixel_mm=1.5), Recipe()),
+    "cardiac": (Architecture(pixel_mm=1.5, neighbour_mm=10.0), Recipe()),
     "mask": (Architecture(), Recipe(max_rotation_degrees=35.0)),
 }
 
@@ -67,19 +67,13 @@ def _continuing(
 
     def shape(one: ModelDescription) -> tuple[object, ...]:
         network = one.architecture
-        return (
-            one.study,
-            one.structures,
-            len(one.folds),
-            network.widths,
-            network.patch_px,
-            network.slices_per_input,
-        )
+        return one.study, one.structures, len(one.folds), network.widths, network.patch_px
 
     loses_spread = (
         start.architecture.posterior == Posterior.BAYES_BY_BACKPROP != planned.architecture.posterior
     )
-    if shape(start) != shape(planned) or loses_spread:
+    loses_neighbours = start.architecture.slices_per_input > planned.architecture.slices_per_input
+    if shape(start) != shape(planned) or loses_spread or loses_neighbours:
         raise InputError(
             f"{name} has another study, structures, size or kind of weights. Train from scratch."
         )

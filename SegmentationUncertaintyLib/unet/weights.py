@@ -11,6 +11,8 @@ from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE, ModelDescription
 from SegmentationUncertaintyLib.unet.network import UNet
 
+ENTRY_KERNEL, ENTRY_SPREAD = "encoder.0.0.conv.weight", "encoder.0.0.conv.rho"
+
 
 def new_network(description: ModelDescription) -> UNet:
     return UNet(description.architecture, len(description.inputs), description.class_count)
@@ -28,21 +30,28 @@ def save_weights(weights: dict[str, Tensor], path: Path) -> None:
     save_tensors({name: one.half() if one.ndim == 4 else one for name, one in weights.items()}, path)
 
 
-def load_weights(network: UNet, path: Path, *, keep_spread: bool = False) -> None:
-    """Fill `network` from `path`. With `keep_spread`, Gaussian weights that the file lacks keep their σ."""
+def load_weights(network: UNet, path: Path, *, as_start: bool = False) -> None:
+    """Fill `network` from `path`, which `as_start` may hold a simpler network."""
     try:
         weights = load_file(path)
-        if keep_spread:
-            weights = {name: one for name, one in network.state_dict().items() if ".rho" in name} | weights
-        network.load_state_dict(weights)
+        network.load_state_dict(_completed(weights, network) if as_start else weights)
     except SafetensorError as error:
         raise InputError(f"{path} is damaged ({error}). Copy the model again.") from error
-    except RuntimeError as error:
+    except (RuntimeError, KeyError) as error:
         raise InputError(
             f"{path} holds another network than {DESCRIPTION_FILE} describes. Copy the whole model again."
         ) from error
     if not all(torch.isfinite(one.sum(dtype=torch.float32)) for one in weights.values()):
         raise InputError(f"{path} is damaged: some weights are not finite. Copy or train the model again.")
+
+
+def _completed(weights: dict[str, Tensor], network: UNet) -> dict[str, Tensor]:
+    """Add what the weights lack: the network's own σ, and no regard as yet for neighbouring slices."""
+    own, entry = network.state_dict(), weights[ENTRY_KERNEL]
+    if entry.shape != own[ENTRY_KERNEL].shape:
+        entry = torch.stack([0 * entry, entry, 0 * entry], dim=2).flatten(1, 2)
+        weights = {name: one for name, one in weights.items() if name != ENTRY_SPREAD}
+    return {name: one for name, one in own.items() if ".rho" in name} | weights | {ENTRY_KERNEL: entry}
 
 
 def membership(description: ModelDescription) -> Tensor:

@@ -7,6 +7,7 @@ from torch.distributions import Normal, kl_divergence
 from SegmentationUncertaintyLib.unet.layers import ChannelDropout, GaussianConv2d
 from SegmentationUncertaintyLib.unet.network import UNet
 from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior
+from SegmentationUncertaintyLib.unet.weights import load_weights, save_tensors
 from Testing.benchmarks.unet_baseline import PAPER_WIDTHS
 
 TINY = Architecture(widths=(4, 6, 8))
@@ -70,3 +71,14 @@ def test_the_papers_widths_build_a_working_network():
     network = UNet(Architecture(widths=PAPER_WIDTHS, patch_px=1), 1, 4).eval()
     assert [level.shape[1] for level in network.encode(torch.rand(1, 1, 16, 16))] == [32, 64, 128, 256, 512]
     assert network(torch.rand(1, 1, 16, 32)).shape == (1, 4, 16, 32)
+
+
+@pytest.mark.parametrize("posterior", [Posterior.CENTRAL_DROPOUT, Posterior.BAYES_BY_BACKPROP])
+def test_a_start_without_neighbouring_slices_predicts_as_it_did(posterior, tmp_path):
+    plain, wider = (
+        UNet(Architecture(widths=(4, 8), neighbour_mm=mm, posterior=posterior), 2, 3).eval() for mm in (0, 10)
+    )
+    save_tensors(plain.state_dict(), tmp_path / "start.safetensors")
+    load_weights(wider, tmp_path / "start.safetensors", as_start=True)
+    slices = torch.rand(1, 2, 3, 16, 16)
+    torch.testing.assert_close(wider(slices.flatten(1, 2)), plain(slices[:, :, 1]))

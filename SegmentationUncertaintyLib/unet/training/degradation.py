@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from SegmentationUncertaintyLib.unet.description import ModelDescription
+from SegmentationUncertaintyLib.unet.settings import Architecture
 
 COARSE_SHARE = 0.2
 THICKEST_SLICE_MM = 6.0
@@ -27,7 +28,7 @@ def degraded(crops: Tensor, description: ModelDescription, rng: np.random.Genera
 
     tissue = crops > 0
     for crop, channel in np.argwhere(rng.random((count, inputs)) < COARSE_SHARE):
-        crops[crop, channel] = _coarsened(crops[crop, channel], description.architecture.pixel_mm, rng)
+        crops[crop, channel] = _coarsened(crops[crop, channel], description.architecture, rng)
 
     knots = rng.normal(0, LOG_BIAS_SD, (count, inputs, 3, 3)) * rng.random((count, inputs, 1, 1))
     knots += rng.normal(0, description.recipe.gain_sd, (count, inputs, 1, 1))
@@ -42,15 +43,17 @@ def degraded(crops: Tensor, description: ModelDescription, rng: np.random.Genera
     return crops.mul_(tissue).mul_(per_input(_present(count, inputs, rng)))
 
 
-def _coarsened(slices: Tensor, pixel_mm: float, rng: np.random.Generator) -> Tensor:
+def _coarsened(slices: Tensor, architecture: Architecture, rng: np.random.Generator) -> Tensor:
     """Mimic coarse pixels or, for a volume, thick slices in any of the three planes."""
     factors = np.full(2, rng.uniform(1, 2))
-    if len(slices) > 1:
+    if 0 < architecture.neighbour_mm < THICKEST_SLICE_MM:
         axis = rng.choice(4, p=[0.12, 0.12, 0.56, 0.2])
         if axis == 2:
             return torch.tensordot(THICK_SLICE_MIXING, slices, 1)
         if axis < 2:
-            factors = np.where(np.arange(2) == axis, rng.uniform(2, THICKEST_SLICE_MM) / pixel_mm, 1)
+            factors = np.where(
+                np.arange(2) == axis, rng.uniform(2, THICKEST_SLICE_MM) / architecture.pixel_mm, 1
+            )
     size = np.maximum(slices.shape[1:] / factors, 1).astype(int).tolist()
     coarse = functional.interpolate(slices[None], size, mode="bilinear", antialias=True)
     return functional.interpolate(coarse, slices.shape[1:], mode="bilinear")[0]
