@@ -21,6 +21,12 @@ def binned(probability: np.ndarray, truth: np.ndarray) -> np.ndarray:
     )
 
 
+def capped(cases: Sequence[np.ndarray]) -> np.ndarray:
+    """Scale each case's `binned` voxels down to the median size, or one huge failure would speak for all."""
+    sizes = np.array([one[1].sum() for one in cases]) + 1
+    return np.minimum(np.median(sizes) / sizes, 1)[:, None, None] * cases
+
+
 @dataclass(frozen=True)
 class Reliability:
     """A rising curve from the `stated` probability to the share of such voxels `observed` to be true."""
@@ -33,7 +39,7 @@ class Reliability:
         """Fit to each case's `binned` voxels. 0 and ½ stay put, so that the outline still lies at ½."""
         from scipy.optimize import isotonic_regression
 
-        counts, sums, true = np.sum(cases, axis=0)
+        counts, sums, true = capped(cases).sum(axis=0)
         filled = counts > 0
         stated, observed = sums[filled] / counts[filled], true[filled] / counts[filled]
         if filled.any():

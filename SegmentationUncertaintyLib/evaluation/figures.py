@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr
 
+from SegmentationUncertaintyLib.calibration.reliability import capped
 from SegmentationUncertaintyLib.catalogue import STUDIES
 from SegmentationUncertaintyLib.evaluation.fitting import Judged
 from SegmentationUncertaintyLib.evaluation.trial import Trial, precisions_by_rank
@@ -171,12 +172,12 @@ def slice_rows(judged: Sequence[Judged]) -> Iterator[Row]:
 def reliability_curves(judged: Sequence[Judged], name: str) -> dict[str, np.ndarray]:
     """Return the voxels, mean stated probability and observed share per bin, raw and calibrated."""
     totals: dict[str, Any] = defaultdict(float)
-    for one in judged:
-        for counts, sums, true in (bins for part, bins in one.trial.bins.items() if part[0] == name):
-            totals["raw"] += np.array([counts, sums, true])
-            if one.calibration and name in one.calibration.reliability:
-                stated = one.calibration.reliability[name].apply(sums / np.maximum(counts, 1))
-                totals["calibrated"] += np.array([counts, stated * counts, true])
+    cases = [(one, bins) for one in judged for part, bins in one.trial.bins.items() if part[0] == name]
+    for (one, _), (counts, sums, true) in zip(cases, capped([bins for _, bins in cases]), strict=True):
+        totals["raw"] += np.array([counts, sums, true])
+        if one.calibration and name in one.calibration.reliability:
+            stated = one.calibration.reliability[name].apply(sums / np.where(counts, counts, 1))
+            totals["calibrated"] += np.array([counts, stated * counts, true])
     curves = {}
     for kind, total in totals.items():
         counts, sums, true = total[:, total[0] > 0]

@@ -15,6 +15,7 @@ REVIEW_RISK = 0.2
 FAIL_RISK = 0.9
 DOUBTFUL_SLICE_RISK = 0.5
 MOST_SLICE_FLAGS = 3
+NEGLIGIBLE_SHARE = 0.003
 # What the worst flag alone makes of the risk, so that flagged studies rise in a worklist.
 FLAG_RISK = {Severity.NOTE: 0.0, Severity.REVIEW: REVIEW_RISK, Severity.FAIL: FAIL_RISK}
 TRAIT_WORDS = {
@@ -61,7 +62,7 @@ def slice_flags(sampled: Sampled, findings: Findings, outlooks: Mapping[Part, Ou
     for part, agreement in findings.agreements.items():
         poor = outlooks[part].poor[:-1]
         at_stake_ml = agreement.pairwise_ml[:-1] * (poor >= DOUBTFUL_SLICE_RISK)
-        if at_stake_ml.any():
+        if at_stake_ml.max(initial=0) > NEGLIGIBLE_SHARE * agreement.volume_ml[-1]:
             row = at_stake_ml.argmax()
             worst.append((at_stake_ml[row], part, int(agreement.indices[row])))
     labels = {one.name: one.label for one in sampled.structures}

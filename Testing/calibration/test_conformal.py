@@ -55,3 +55,9 @@ def test_overconfident_probabilities_are_mapped_back_to_the_true_ones():
     curve = Reliability.fit([binned(stated, rng.random(len(true)) < true)])
     assert np.abs(curve.apply(stated) - true).mean() < 0.006
     assert curve.apply(np.array([0, 0.5])).tolist() == [0, 0.5]
+
+
+def test_one_huge_failure_counts_as_one_patient():
+    right = binned(np.full(100, 0.999), np.ones(100, bool))
+    wrong = binned(np.full(10_000, 0.999), np.zeros(10_000, bool))
+    assert Reliability.fit([*[right] * 9, wrong]).apply(np.array(0.999)) == pytest.approx(0.9, abs=0.01)

@@ -1,0 +1,33 @@
+"""When one of these fails, run `python -m Scripts.validation` to refit the shipped calibrations."""
+
+import json
+
+import pytest
+
+from Scripts.validation.runs import RUNS
+from Scripts.validation.shipping import PROBES, probe
+from SegmentationUncertaintyLib.calibration.calibration import read_calibration
+from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.studies.conclusion import SHIPPED_CALIBRATIONS, available_calibrations
+
+# Wide enough for another processor's precision.
+TOLERANCES = {"volume_ml": 0.01, "pairwise_ml": 0.05, "traits": 0.005}
+
+
+@pytest.mark.parametrize("name", [name for name, run in RUNS.items() if not run.degraded])
+def test_a_shipped_calibration_still_matches_its_model_and_preparation(real_data, name):
+    trial = RUNS[name].trial(RUNS[name].cases(real_data)[0], 0)
+    assert trial.conditions == read_calibration(SHIPPED_CALIBRATIONS / f"calibration-{name}.json").conditions
+    for kind, expected in json.loads(PROBES.read_bytes())[name].items():
+        assert probe(trial)[kind] == pytest.approx(expected, rel=TOLERANCES[kind])
+
+
+def test_every_method_has_a_shipped_calibration():
+    calibrated = {(one.conditions.study, one.conditions.method) for one in available_calibrations(Options())}
+    assert calibrated == {(study.name, method) for study in (BRAIN, CARDIAC) for method in study.methods}
+
+
+def test_the_shipped_models_stay_within_60_megabytes():
+    assert 0 < sum(path.stat().st_size for path in (RESOURCES / "Models").glob("*/*")) < 60e6
