@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ def pytest_configure():
     # The tests run in several processes at once, which more threads would only slow down.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"):
         os.environ.setdefault(variable, "1")
+    # A CUDA torch imports Triton, which crashes in a process that has drawn slice views. We use none of it.
+    sys.modules["triton"] = None
 
 
 @pytest.fixture(scope="session")

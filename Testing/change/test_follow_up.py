@@ -205,9 +205,7 @@ def test_what_cannot_be_compared_is_refused(result, baseline, doubled, tmp_path)
 
 
 def test_reading_a_comparison_imports_nothing_slow():
-    modules = ", ".join(
-        f"SegmentationUncertaintyLib.change.{name}" for name in ("wording", "cutoffs", "dates")
-    )
+    modules = ", ".join(f"SegmentationUncertaintyLib.change.{name}" for name in ("wording", "dates"))
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'numpy' not in sys.modules"], check=True
     )

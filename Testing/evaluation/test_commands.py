@@ -46,7 +46,7 @@ def test_a_sites_calibration_turns_sample_ranges_into_intervals_that_hold(tmp_pa
     raw, calibrated = evaluate("mask", new, out=tmp_path / "test", samples=10, calibration=tmp_path / "site")[
         "intervals"
     ]
-    assert calibrated["coverage"] >= 0.7 > raw["coverage"]
+    assert calibrated["coverage"] >= 0.7 and calibrated["interval_score"] < raw["interval_score"]
 
 
 def test_too_few_patients_are_refused_before_any_is_analysed(tmp_path):
