@@ -2,7 +2,7 @@
 
     python -m Testing.benchmarks.interfaces [WORD...]
 
-The words choose among the analyses, by their titles. Each time is the shorter of two runs.
+The words choose among the analyses, by their titles. The shell and the panel give the shorter of two runs.
 """
 
 import io
@@ -17,7 +17,9 @@ from pathlib import Path
 
 import slicer
 
+import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.cli.main import main
+from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation
 from Testing.benchmarks import inputs
 from Testing.benchmarks.correction import write_top_region_corrected
 from Testing.benchmarks.inputs import BRAIN_FILES, BRAIN_FOLDER, CINE_FOLDER, HEART_FILES
@@ -68,7 +70,7 @@ def show_row(title, words, in_panel, folder):
         lambda _: in_panel(),
         partial(in_child, ["-c", SLICER, SCRIPT]),
     ]
-    outs = [[tempfile.mkdtemp(dir=folder) for _ in range(REPEATS)] for _ in doors]
+    outs = [[tempfile.mkdtemp(dir=folder) for _ in range(runs)] for runs in (1, REPEATS, REPEATS, 1)]
     times = [
         min(seconds(partial(door, [*map(str, words), f"--out={out}"])) for out in own)
         for door, own in zip(doors, outs, strict=True)
@@ -95,8 +97,6 @@ def analysis_row(panel, title, folder):
 
 
 def brain_rows(logic, result, folder):
-    from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation
-
     edited = write_top_region_corrected(result, folder)
     segmentation = read_segmentation(edited)
     opened = [logic.openResult(result) for _ in range(REPEATS)]
@@ -120,6 +120,7 @@ def cine_rows(logic, result, folder):
 def benchmark(words, folder):
     application.start()
     widget = application.open_panel()
+    library.analyse_cardiac(**HEART_FILES, samples=2)  # So that no row pays for this process's imports.
     further = {"Brain, four sequences at 1 mm": brain_rows, "Cine of 20 phases, DICOM": cine_rows}
     print(f"{os.cpu_count()} cores\n| | Python | Shell | Panel | Batch | Panel / shell |")
     for title in ANALYSES:

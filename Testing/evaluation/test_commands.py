@@ -9,13 +9,13 @@ from Testing.builders import BALL_GRID, ball
 
 
 def write_cases(folder, count, seed):
-    """Masks from a tool that draws a ball about 2 mm too small."""
+    """Masks from a tool that follows the visible edge, at a site that draws 2 mm beyond it."""
     rng = np.random.default_rng(seed)
     for number in range(count):
         case = folder / f"site{seed}-{number}"
         case.mkdir(parents=True)
         radius_mm = rng.uniform(11, 14)
-        scan = 100 * ball(radius_mm) + rng.normal(0, 10, BALL_GRID.shape)
+        scan = 100 * ball(radius_mm - 2) + rng.normal(0, 10, BALL_GRID.shape)
         for name, voxels in (
             ("image", scan),
             ("seg", ball(radius_mm)),
@@ -46,7 +46,7 @@ def test_a_sites_calibration_turns_sample_ranges_into_intervals_that_hold(tmp_pa
     raw, calibrated = evaluate("mask", new, out=tmp_path / "test", samples=10, calibration=tmp_path / "site")[
         "intervals"
     ]
-    assert calibrated["coverage"] >= 0.7 and calibrated["interval_score"] < raw["interval_score"]
+    assert calibrated["coverage"] >= 0.7 > raw["coverage"]
 
 
 def test_too_few_patients_are_refused_before_any_is_analysed(tmp_path):
