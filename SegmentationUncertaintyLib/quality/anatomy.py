@@ -16,7 +16,7 @@ OPEN_SHARE_OF_RING = 0.1
 APEX_SHARE = 0.45
 BASE_SHARE = 0.9
 LEAST_LENGTH_PER_WIDTH = 1.2
-LV_DIASTOLIC_ML = (40.0, 700.0)
+DIASTOLIC_ML = (40.0, 700.0)
 MOST_LESIONS = 4
 
 
@@ -74,6 +74,13 @@ def heart_flags(phases: Mapping[Phase, Samples], slice_axis: int) -> Iterator[Fl
         if found.size and (gaps := np.flatnonzero(one[found[0] : found[-1]] == 0)).size:
             problem = "it is absent here, but present above and below. Check this slice and its neighbours."
             yield flag("gap_in_stack", name, phase, found[0] + gaps[0], problem)
+    for (name, phase), one in slices_ml.items():
+        if name in ("lv", "rv") and phase == "ed" and not DIASTOLIC_ML[0] <= one.sum() <= DIASTOLIC_ML[1]:
+            message = (
+                f"An end-diastolic {structure(name, 0).label.lower()} of {one.sum():.0f} mL is implausible "
+                "in an adult. Check the contours, and the voxel spacing in the file."
+            )
+            yield Flag("implausible_size", message, Severity.REVIEW, name, phase)
     if ("lv", "ed") not in slices_ml:
         return
 
@@ -84,12 +91,6 @@ def heart_flags(phases: Mapping[Phase, Samples], slice_axis: int) -> Iterator[Fl
             "Check that the two phases are not exchanged, or the same."
         )
         yield Flag("phases_exchanged", message, Severity.FAIL, "lv")
-    elif not LV_DIASTOLIC_ML[0] <= diastole_ml.sum() <= LV_DIASTOLIC_ML[1]:
-        message = (
-            f"An end-diastolic left ventricle of {diastole_ml.sum():.0f} mL is implausible in an adult. "
-            "Check the contours, and the voxel spacing in the file."
-        )
-        yield Flag("implausible_size", message, Severity.REVIEW, "lv", "ed")
     if (count := np.count_nonzero(diastole_ml)) < LEAST_LV_SLICES:
         message = f"The left ventricle is seen on only {count} slices. Check that none is missing."
         yield Flag("few_slices", message, Severity.REVIEW, "lv", "ed")

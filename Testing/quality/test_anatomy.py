@@ -37,6 +37,7 @@ def test_a_sound_heart_raises_no_flag():
         (without(ED, RV, ...), ES, "missing_structure", "Right ventricle at end diastole"),
         (ED, without(ES, RV, 4), "gap_in_stack", "Right ventricle at end systole, slice 5"),
         (without(ED, MYOCARDIUM, np.s_[4, :20]), ES, "open_myocardium", "slice 5"),
+        (without(ED, RV, np.s_[3:]), ES, "implausible_size", "right ventricle"),
         (ED[:6], ES[:6], "stack_cut_short", "apex"),
         (ED[4:], ES[4:], "stack_cut_short", "base"),
         (ED[:3:-1], ES[:3:-1], "stack_cut_short", "base"),
