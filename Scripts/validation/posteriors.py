@@ -25,7 +25,15 @@ from SegmentationUncertaintyLib.training.plan import plan_model
 from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE
 from SegmentationUncertaintyLib.unet.training.ensemble import train_ensemble
 
-SMALL = {"widths": (16, 32, 48), "members": 1, "pixel_mm": 2.5, "neighbour_mm": 0.0, "crop_px": 64}
+SMALL = {
+    "widths": (16, 32, 48),
+    "members": 1,
+    "pixel_mm": 2.5,
+    "neighbours_mm": (),
+    "encoder_depth": 2,
+    "decoder_divisor": 1,
+    "crop_px": 64,
+}
 START = SMALL | {"steps": 1500, "dropout_rate": 0.0}
 FURTHER = SMALL | {"steps": 300, "learning_rate": 0.008}
 SAMPLES = 8

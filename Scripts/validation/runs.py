@@ -49,8 +49,10 @@ RUNS = {
     "cardiac-bbb": Run(CARDIAC, Options(method="bbb")),
     "brain-unet": Run(BRAIN, Options(method="unet")),
     "brain-unet-degraded": Run(BRAIN, Options(method="unet"), degraded=True),
-    "brain-unet-t1c-flair": Run(BRAIN, Options(method="unet"), inputs=("t1c", "flair")),
-    "brain-unet-t1c": Run(BRAIN, Options(method="unet"), inputs=("t1c",)),
+    **{
+        f"brain-unet-{given}": Run(BRAIN, Options(method="unet"), inputs=tuple(given.split("-")))
+        for given in ("t1c-t2-flair", "t1-t1c-flair", "t1c-flair", "t2-flair", "t1c", "flair")
+    },
     "brain-unet-crf": Run(BRAIN, Options(method="unet-crf")),
     "brain-crf": Run(BRAIN, Options(method="crf")),
     "brain-crf-voxel": Run(BRAIN, Options(method="crf", perturbation="voxel")),

@@ -19,7 +19,8 @@ NUMBER_SETTINGS = (
     ("learning-rate", float, "default: 0.016"),
     ("crop-px", int, "side of a training crop"),
     ("pixel-mm", float, "the spacing that slices are resampled to"),
-    ("neighbour-mm", float, "the slices this far above and below are further channels; 0: none"),
+    ("encoder-depth", int, "convolutions per level of the encoder"),
+    ("decoder-divisor", int, "how many times narrower the decoder is"),
     ("patch-px", int, "pixels a side that the finest level takes together; default: 2"),
     ("dropout-rate", float, "default: 0.2"),
     ("dice-weight", float, "weight of the Dice loss beside the cross-entropy; default: 1"),
@@ -36,6 +37,13 @@ def add_commands(commands: Commands) -> None:
     train.add_argument("--device", help="auto (the default), cpu or cuda")
     train.add_argument("--posterior", choices=list(map(str, Posterior)), help="default: central-dropout")
     train.add_argument("--widths", type=int, nargs="+", metavar="N", help="channels per level")
+    train.add_argument(
+        "--neighbours-mm",
+        type=float,
+        nargs="*",
+        metavar="N",
+        help="slices this far away are further channels",
+    )
     for name, kind, summary in NUMBER_SETTINGS:
         train.add_argument(f"--{name}", type=kind, metavar="N", help=summary)
 

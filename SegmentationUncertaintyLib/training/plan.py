@@ -1,7 +1,7 @@
 """What will be trained: each study's defaults, the user's changes, and the split of the patients."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,10 @@ from SegmentationUncertaintyLib.unet.training.folds import plan_folds
 
 DEFAULTS = {
     "brain": (
-        Architecture(widths=(32, 48, 80, 128), neighbour_mm=2.0),
-        Recipe(steps=5400, crop_px=96, max_rotation_degrees=35.0, gain_sd=0.06),
+        Architecture(neighbours_mm=(2.0, 6.0)),
+        Recipe(max_rotation_degrees=35.0, gain_sd=0.06, resliced_share=0.4),
     ),
-    "cardiac": (Architecture(pixel_mm=1.5, neighbour_mm=10.0), Recipe()),
+    "cardiac": (Architecture(pixel_mm=1.5, neighbours_mm=(10.0,)), Recipe()),
     "mask": (Architecture(), Recipe(max_rotation_degrees=35.0)),
 }
 
@@ -39,10 +39,7 @@ def plan_model(
     shape = {
         name: value for name, value in settings.items() if name in {one.name for one in fields(Architecture)}
     }
-    architecture = replace(architecture, **shape)
-    architecture = replace(
-        architecture, widths=tuple(architecture.widths), posterior=Posterior(architecture.posterior)
-    )
+    architecture = Architecture.from_plain(asdict(architecture) | shape)
     recipe = replace(recipe, **{name: value for name, value in settings.items() if name not in shape})
     stride_px = architecture.stride_px
     recipe = replace(recipe, crop_px=max(-(-recipe.crop_px // stride_px), 2) * stride_px)
@@ -67,13 +64,13 @@ def _continuing(
 
     def shape(one: ModelDescription) -> tuple[object, ...]:
         network = one.architecture
-        return one.study, one.structures, len(one.folds), network.widths, network.patch_px
+        size = network.widths, network.encoder_depth, network.decoder_divisor, network.patch_px
+        return one.study, one.structures, len(one.folds), size, network.slices_per_input
 
     loses_spread = (
         start.architecture.posterior == Posterior.BAYES_BY_BACKPROP != planned.architecture.posterior
     )
-    loses_neighbours = start.architecture.slices_per_input > planned.architecture.slices_per_input
-    if shape(start) != shape(planned) or loses_spread or loses_neighbours:
+    if shape(start) != shape(planned) or loses_spread:
         raise InputError(
             f"{name} has another study, structures, size or kind of weights. Train from scratch."
         )

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.unet.settings import Architecture, Fold, Posterior, Recipe
+from SegmentationUncertaintyLib.unet.settings import Architecture, Fold, Recipe
 
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "model.json"
@@ -62,13 +62,11 @@ def read_description(folder: Path) -> ModelDescription:
         stored = json.loads(path.read_bytes())
         if stored["format_version"] != FORMAT_VERSION:
             raise ValueError(f"its format is version {stored['format_version']}, not {FORMAT_VERSION}")
-        shape = stored["architecture"]
-        shape |= {"widths": tuple(shape["widths"]), "posterior": Posterior(shape["posterior"])}
         description = ModelDescription(
             study=stored["study"],
             inputs=tuple(stored["inputs"]),
             structures={name: tuple(classes) for name, classes in stored["structures"].items()},
-            architecture=Architecture(**shape),
+            architecture=Architecture.from_plain(stored["architecture"]),
             recipe=Recipe(**stored["recipe"]),
             folds=tuple(Fold(**{role: tuple(ids) for role, ids in one.items()}) for one in stored["folds"]),
         )

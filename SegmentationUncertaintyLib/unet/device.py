@@ -1,8 +1,10 @@
 """Where, and in what precision, networks run."""
 
+import numpy as np
 import torch
 
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.unet.planes import as_tensor
 
 
 def choose_device(name: str) -> torch.device:
@@ -24,3 +26,14 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     else:
         native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
     return torch.bfloat16 if native else torch.float32
+
+
+def has_room(device: torch.device, size_bytes: int) -> bool:
+    """Tell whether a GPU can hold this much data, and as much again for the work on it."""
+    return device.type == "cuda" and 2 * size_bytes < torch.cuda.mem_get_info(device.index)[0]
+
+
+def sent(values: np.ndarray, device: torch.device) -> torch.Tensor:
+    """Copy a few values to `device`, fractions as float32, without waiting for it."""
+    fractions = np.issubdtype(values.dtype, np.floating)
+    return as_tensor(values.astype(np.float32 if fractions else values.dtype)).to(device, non_blocking=True)

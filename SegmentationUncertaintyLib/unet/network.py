@@ -24,24 +24,26 @@ class UNet(nn.Module):
         channels = inputs * architecture.slices_per_input
         entries = [self._normalised(channels, widths[0], kernel=patch_px + 2, stride=patch_px)]
         entries += [self._normalised(finer, deeper, stride=2) for finer, deeper in pairwise(widths)]
-        self.encoder = nn.ModuleList(
-            nn.Sequential(*self._activated(entry), *self._activated(self._normalised(width, width)))
-            for entry, width in zip(entries, widths, strict=True)
+        self.encoder = nn.ModuleList(map(self._encoder_level, entries))
+        narrow = [*(width // architecture.decoder_divisor for width in widths[:-1]), widths[-1]]
+        self.skips = nn.ModuleList(
+            nn.Identity() if inputs == outputs else self._normalised(inputs, outputs, kernel=1)
+            for inputs, outputs in zip(widths, narrow, strict=True)
         )
         self.bridges = nn.ModuleList(
-            self._central_dropout(width, level >= deepest - 1) for level, width in enumerate(widths)
+            self._central_dropout(width, level >= deepest - 1) for level, width in enumerate(narrow)
         )
         self.narrowing = nn.ModuleList(
-            self._normalised(deeper, finer, kernel=1) for finer, deeper in pairwise(widths)
+            self._normalised(deeper, finer, kernel=1) for finer, deeper in pairwise(narrow)
         )
         self.decoder = nn.ModuleList(
             nn.Sequential(
                 *self._activated(self._normalised(width, width)),
                 self._central_dropout(width, level == deepest - 1),
             )
-            for level, width in enumerate(widths[:-1])
+            for level, width in enumerate(narrow[:-1])
         )
-        self.head = self._conv(widths[0], classes * patch_px**2, kernel=1, stride=1, bias=True)
+        self.head = self._conv(narrow[0], classes * patch_px**2, kernel=1, stride=1, bias=True)
         self.random_layers = [
             one for one in self.modules() if isinstance(one, ChannelDropout | GaussianConv2d)
         ]
@@ -54,11 +56,11 @@ class UNet(nn.Module):
         return self.decode(self.encode(slices), tuple(slice(0, size) for size in slices.shape[2:]))
 
     def encode(self, slices: Tensor) -> list[Tensor]:
-        """Return the features of each level, the finest first."""
+        """Return what each level hands to the decoder, the finest first."""
         levels = [slices]
         for block in self.encoder:
             levels.append(block(levels[-1]))
-        return levels[1:]
+        return [skip(features) for skip, features in zip(self.skips, levels[1:], strict=True)]
 
     def decode(self, levels: list[Tensor], window: Box) -> Tensor:
         """Return the logits within `window`, (y, x) in pixels, computing only what they depend on."""
@@ -85,6 +87,11 @@ class UNet(nn.Module):
     def kl_divergence(self, prior_sd: float) -> Tensor:
         gaussian = [layer for layer in self.random_layers if isinstance(layer, GaussianConv2d)]
         return torch.stack([layer.kl_divergence(prior_sd) for layer in gaussian]).sum()
+
+    def _encoder_level(self, entry: Normalised) -> nn.Sequential:
+        width = entry.conv.out_channels
+        layers = [entry, *(self._normalised(width, width) for _ in range(1, self.architecture.encoder_depth))]
+        return nn.Sequential(*(module for layer in layers for module in self._activated(layer)))
 
     def _conv(self, inputs: int, outputs: int, *, kernel: int, stride: int, bias: bool) -> nn.Conv2d:
         kind = GaussianConv2d if self.architecture.posterior == Posterior.BAYES_BY_BACKPROP else nn.Conv2d

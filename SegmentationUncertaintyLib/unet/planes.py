@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from SegmentationUncertaintyLib.images.boxes import cut
-from SegmentationUncertaintyLib.images.grid import Box
+from SegmentationUncertaintyLib.images.grid import Box, box_shape
 from SegmentationUncertaintyLib.unet.settings import Architecture
 from SegmentationUncertaintyLib.unet.stack import Stack
 
@@ -35,10 +34,12 @@ class Planes:
     def slices(self, indices: np.ndarray, window: Box | None = None) -> Tensor:
         """Return the network's input for some slices, of shape (slices, channels, y, x)."""
         window = window or self.whole
-        pixels = as_tensor(self.stack.inputs_at(indices, self.architecture)).flatten(1, 2)
-        if (self.scales == 1).all():
-            padding = (0, self.whole[1].stop - pixels.shape[3], 0, self.whole[0].stop - pixels.shape[2])
-            return cut(functional.pad(pixels, padding), window)
+        unscaled = (self.scales == 1).all()
+        inputs = self.stack.inputs_at(indices, self.architecture, window if unscaled else ())
+        pixels = as_tensor(inputs).flatten(1, 2)
+        if unscaled:
+            height, width = box_shape(window)
+            return functional.pad(pixels, (0, width - pixels.shape[3], 0, height - pixels.shape[2]))
         rows, columns = (
             _interpolation(_indices(side), range(size), 1 / scale, extend=False)
             for side, size, scale in zip(window, pixels.shape[2:], self.scales, strict=True)

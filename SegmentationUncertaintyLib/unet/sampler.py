@@ -21,6 +21,7 @@ from SegmentationUncertaintyLib.unet.tally import Block, Tally, joined
 from SegmentationUncertaintyLib.unet.weights import membership
 
 SLICES_PER_BLOCK = 10
+SEARCHED_EVERY_MM = 2.5
 CONTEXT_PX = 16
 SUSPECT_CHANCE = 0.2
 SUSPECT_MARGIN_MM = 7.0
@@ -35,16 +36,20 @@ def opinions(ensemble: Ensemble, count: int, seed: int) -> list[tuple[int, int]]
 
 @torch.inference_mode()
 def locate(ensemble: Ensemble, stack: Stack) -> np.ndarray:
-    """Return the chance of any structure, (k, j, i), from one pass whose slices the members share out."""
+    """Return the chance of any structure, (k, j, i), from one pass whose slices the members share out.
+
+    Of thin slices only some are searched, and each stands for the next ones.
+    """
     planes = Planes(stack, ensemble.description.architecture)
     foreground = np.zeros(stack.grid.shape, np.float32)
-    occupied = np.flatnonzero(stack.channels.any(axis=(0, 2, 3)))
+    step = max(math.floor(SEARCHED_EVERY_MM / stack.grid.spacing_mm[0]), 1)
+    occupied = step * np.flatnonzero(stack.channels[:, ::step].any(axis=(0, 2, 3)))
     for turn, network in enumerate(ensemble.networks.values()):
         network.draw(None)
         for slices in _in_blocks(occupied[turn :: len(ensemble.networks)]):
             logits = network(ensemble.placed(planes.slices(slices)))
             foreground[slices] = 1 - as_array(planes.to_stack(logits, planes.whole).softmax(dim=1)[:, 0])
-    return foreground
+    return foreground[np.arange(len(foreground)) // step * step]
 
 
 def suspect_region(ensemble: Ensemble, stack: Stack) -> np.ndarray:

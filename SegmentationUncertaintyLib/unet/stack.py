@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.boxes import cut
+from SegmentationUncertaintyLib.images.grid import Box, Grid
 from SegmentationUncertaintyLib.unet.settings import Architecture
 
 
@@ -15,12 +16,10 @@ class Stack:
     channels: np.ndarray
     grid: Grid
 
-    def inputs_at(self, slices: np.ndarray, architecture: Architecture) -> np.ndarray:
-        """Return `slices` with their neighbours, as float32 of shape (slices, inputs, neighbours, j, i)."""
-        step = max(round(architecture.neighbour_mm / self.grid.spacing_mm[0]), 1)
-        offsets = step * (np.arange(architecture.slices_per_input) - architecture.slices_per_input // 2)
-        neighbours = np.clip(slices[:, None] + offsets, 0, self.grid.shape[0] - 1)
-        return self.channels[:, neighbours].swapaxes(0, 1).astype(np.float32, copy=False)
+    def inputs_at(self, slices: np.ndarray, architecture: Architecture, box: Box) -> np.ndarray:
+        """Return `box` of `slices` and their neighbours, as float32 (slices, inputs, neighbours, j, i)."""
+        neighbours = with_neighbours(slices, self.grid, architecture)
+        return cut(self.channels, box)[:, neighbours].swapaxes(0, 1).astype(np.float32, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,3 +29,10 @@ class LabelledStack:
     patient: str
     stack: Stack
     classes: np.ndarray
+
+
+def with_neighbours(slices: np.ndarray, grid: Grid, architecture: Architecture) -> np.ndarray:
+    """Return a row for each slice: the slices that a network reads for it. The stack's ends are repeated."""
+    offsets_mm = np.array(architecture.slice_offsets_mm)
+    steps = np.sign(offsets_mm) * np.rint(np.abs(offsets_mm) / grid.spacing_mm[0]).clip(min=1)
+    return np.clip(slices[:, None] + steps.astype(int), 0, grid.shape[0] - 1)

@@ -43,12 +43,12 @@ class Tally:
 
     def add(self, sample: int, logits: Tensor) -> None:
         """Count one sample's logits, of shape (k, classes, j, i)."""
-        logits = logits.flatten(2)
-        classes = logits.softmax(dim=1)
+        log_classes = logits.flatten(2).log_softmax(dim=1)
+        classes = log_classes.exp()
         structures = self.membership @ classes
         torch.gt(structures, 0.5, out=self.masks[sample])
         self.class_sum += classes
-        self.log_sum.addcmul_(classes, logits.log_softmax(dim=1))
+        self.log_sum.addcmul_(classes, log_classes)
         self.square_sum.addcmul_(structures, structures)
 
     def block(self) -> Block:

@@ -11,8 +11,6 @@ from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE, ModelDescription
 from SegmentationUncertaintyLib.unet.network import UNet
 
-ENTRY_KERNEL, ENTRY_SPREAD = "encoder.0.0.conv.weight", "encoder.0.0.conv.rho"
-
 
 def new_network(description: ModelDescription) -> UNet:
     return UNet(description.architecture, len(description.inputs), description.class_count)
@@ -31,27 +29,19 @@ def save_weights(weights: dict[str, Tensor], path: Path) -> None:
 
 
 def load_weights(network: UNet, path: Path, *, as_start: bool = False) -> None:
-    """Fill `network` from `path`, which `as_start` may hold a simpler network."""
+    """Fill `network` from `path`, which `as_start` may lack the σ of Bayes by Backprop."""
     try:
         weights = load_file(path)
-        network.load_state_dict(_completed(weights, network) if as_start else weights)
+        spreads = {name: one for name, one in network.state_dict().items() if as_start and ".rho" in name}
+        network.load_state_dict(spreads | weights)
     except SafetensorError as error:
         raise InputError(f"{path} is damaged ({error}). Copy the model again.") from error
-    except (RuntimeError, KeyError) as error:
+    except RuntimeError as error:
         raise InputError(
             f"{path} holds another network than {DESCRIPTION_FILE} describes. Copy the whole model again."
         ) from error
     if not all(torch.isfinite(one.sum(dtype=torch.float32)) for one in weights.values()):
         raise InputError(f"{path} is damaged: some weights are not finite. Copy or train the model again.")
-
-
-def _completed(weights: dict[str, Tensor], network: UNet) -> dict[str, Tensor]:
-    """Add what the weights lack: the network's own σ, and no regard as yet for neighbouring slices."""
-    own, entry = network.state_dict(), weights[ENTRY_KERNEL]
-    if entry.shape != own[ENTRY_KERNEL].shape:
-        entry = torch.stack([0 * entry, entry, 0 * entry], dim=2).flatten(1, 2)
-        weights = {name: one for name, one in weights.items() if name != ENTRY_SPREAD}
-    return {name: one for name, one in own.items() if ".rho" in name} | weights | {ENTRY_KERNEL: entry}
 
 
 def membership(description: ModelDescription) -> Tensor:

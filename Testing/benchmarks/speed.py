@@ -28,11 +28,10 @@ from SegmentationUncertaintyLib.studies.stacks import brain_stack, heart_stacks
 from SegmentationUncertaintyLib.unet.model import load_ensemble
 from SegmentationUncertaintyLib.unet.network import UNet
 from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet
-from SegmentationUncertaintyLib.unet.settings import Architecture
 from Testing.benchmarks.crf_baseline import PlainCrf
 from Testing.benchmarks.crf_sampling import careful_cuts_seconds, generative_evidence, sampling_seconds, timed
 from Testing.benchmarks.inputs import BRAIN_FILES, BRAIN_FOLDER, HEART_FILES, finer
-from Testing.benchmarks.unet_baseline import PAPER_WIDTHS, plain_networks, plain_softmaxes
+from Testing.benchmarks.unet_baseline import PAPER_ARCHITECTURE, plain_networks, plain_softmaxes
 
 # The child reports on itself: the peak that its parent is told of includes the parent's own memory.
 MEASURED_COMMAND = """
@@ -103,7 +102,7 @@ def unet():
     stack = brain_stack(brain, ensemble.description.inputs)
     plain_seconds = plain_loop_seconds(plain_networks(folder), [stack], opinions(ensemble, 2, 0))
     show("Brain sampling", plain_seconds, timed(sample_tumor, ensemble, brain, UNET_SAMPLES, 0, silent)[1])
-    papers = UNet(Architecture(widths=PAPER_WIDTHS, patch_px=1, pixel_mm=1.5), 1, 4).eval()
+    papers = UNet(PAPER_ARCHITECTURE, 1, 4).eval()
     show("`cardiac`", plain_loop_seconds([papers], stacks, [(0, 0)] * 2), *command("cardiac", HEART_FILES))
 
 

@@ -5,9 +5,12 @@ import torch
 
 from SegmentationUncertaintyLib.unet.description import read_description, weights_path
 from SegmentationUncertaintyLib.unet.planes import Planes
+from SegmentationUncertaintyLib.unet.settings import Architecture
 from SegmentationUncertaintyLib.unet.weights import load_weights, new_network
 
-PAPER_WIDTHS = (32, 64, 128, 256, 512)
+PAPER_ARCHITECTURE = Architecture(
+    widths=(32, 64, 128, 256, 512), encoder_depth=2, decoder_divisor=1, patch_px=1, pixel_mm=1.5
+)
 
 
 def plain_networks(folder):

@@ -8,7 +8,7 @@ from SegmentationUncertaintyLib.unet.layers import ChannelDropout, GaussianConv2
 from SegmentationUncertaintyLib.unet.network import UNet
 from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior
 from SegmentationUncertaintyLib.unet.weights import load_weights, save_tensors
-from Testing.benchmarks.unet_baseline import PAPER_WIDTHS
+from Testing.benchmarks.unet_baseline import PAPER_ARCHITECTURE
 
 TINY = Architecture(widths=(4, 6, 8))
 
@@ -68,17 +68,14 @@ def test_decoding_a_window_equals_cutting_it_from_the_whole(patch_px):
 
 
 def test_the_papers_widths_build_a_working_network():
-    network = UNet(Architecture(widths=PAPER_WIDTHS, patch_px=1), 1, 4).eval()
+    network = UNet(PAPER_ARCHITECTURE, 1, 4).eval()
     assert [level.shape[1] for level in network.encode(torch.rand(1, 1, 16, 16))] == [32, 64, 128, 256, 512]
     assert network(torch.rand(1, 1, 16, 32)).shape == (1, 4, 16, 32)
 
 
-@pytest.mark.parametrize("posterior", [Posterior.CENTRAL_DROPOUT, Posterior.BAYES_BY_BACKPROP])
-def test_a_start_without_neighbouring_slices_predicts_as_it_did(posterior, tmp_path):
-    plain, wider = (
-        UNet(Architecture(widths=(4, 8), neighbour_mm=mm, posterior=posterior), 2, 3).eval() for mm in (0, 10)
-    )
+def test_a_start_without_spreads_predicts_as_it_did_at_the_mean_weights(tmp_path):
+    plain, bayesian = (UNet(replace(TINY, posterior=one), 1, 3).eval() for one in ("central-dropout", "bbb"))
     save_tensors(plain.state_dict(), tmp_path / "start.safetensors")
-    load_weights(wider, tmp_path / "start.safetensors", as_start=True)
-    slices = torch.rand(1, 2, 3, 16, 16)
-    torch.testing.assert_close(wider(slices.flatten(1, 2)), plain(slices[:, :, 1]))
+    load_weights(bayesian, tmp_path / "start.safetensors", as_start=True)
+    slices = torch.rand(1, 1, 16, 16)
+    torch.testing.assert_close(bayesian(slices), plain(slices))

@@ -27,7 +27,7 @@ def write_random_model(folder, posterior=Posterior.CENTRAL_DROPOUT):
         study="cardiac",
         inputs=("image",),
         structures={"outer": (1, 2), "inner": (2,)},
-        architecture=Architecture(widths=(6, 8, 8), neighbour_mm=2, posterior=posterior),
+        architecture=Architecture(widths=(6, 8, 8), neighbours_mm=(2,), posterior=posterior),
         recipe=Recipe(),
         folds=(Fold(("a",), ("b",), ("c",)), Fold(("c",), ("b",), ("a",))),
     )

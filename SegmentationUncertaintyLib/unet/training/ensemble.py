@@ -45,7 +45,7 @@ def _spilled(example: LabelledStack, stem: Path) -> LabelledStack:
 
     def mapped(voxels: np.ndarray, suffix: str) -> np.ndarray:
         np.save(stem.with_suffix(suffix), np.ascontiguousarray(voxels))
-        return np.load(stem.with_suffix(suffix), mmap_mode="r")
+        return np.load(stem.with_suffix(suffix), mmap_mode="c")
 
     stack = Stack(mapped(example.stack.channels, ".channels.npy"), example.stack.grid)
     return LabelledStack(example.patient, stack, mapped(example.classes, ".classes.npy"))

@@ -47,7 +47,7 @@ class MemberTraining:
         training = [one for one in examples if one.patient in fold.training]
         self.validation = [one for one in examples if one.patient in fold.validation]
         self.training_pixels = sum(one.classes.size for one in training)
-        self.batches = Batches(training, description)
+        self.batches = Batches(training, description, device)
         self.description, self.member, self.device = description, member, device
         self.dtype = fastest_dtype(device)
         self.membership = membership(description).to(device)
@@ -100,9 +100,7 @@ class MemberTraining:
         done = (self.step + 0.5) / recipe.steps
         slices, shares = self.batches.draw(self._seed(self.step))
         self.network.train()
-        loss = segmentation_loss(
-            self._logits(slices), shares.to(self.device), self.membership, recipe.dice_weight
-        )
+        loss = segmentation_loss(self._logits(slices), shares, self.membership, recipe.dice_weight)
         if self.description.architecture.posterior == Posterior.BAYES_BY_BACKPROP:
             loss = (
                 loss + recipe.kl_weight * self.network.kl_divergence(recipe.prior_sd) / self.training_pixels
