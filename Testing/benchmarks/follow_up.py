@@ -10,6 +10,7 @@ import argparse
 import csv
 import zlib
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -56,6 +57,8 @@ def analyse(case, options, simulation, folder):
             random = np.random.default_rng([zlib.crc32(case["case"].encode()), growth])
             images, _ = later_scans(images, labels, simulation, random, growth=growth)
         sampled = sample_brain(images, options, blind_to=case["patient"])
+        if not growth:  # So that the benchmark of corrections finds the labels.
+            sampled = replace(sampled, sources={"t1c": SHARED_DATA / "brain" / case["case"] / "t1c.nii.gz"})
         write_result(conclude(sampled, options, available_calibrations(options)), folder / visit)
 
 
