@@ -49,8 +49,10 @@ def work(jobFile: Path) -> int:
     from SegmentationUncertaintyLib.errors import InputError
 
     try:
-        for original in job["originals"]:
-            checkOriginal(**original)
+        if job["originals"]:
+            from SegmentationUncertaintyLib.threads import in_threads
+
+            list(in_threads(lambda original: checkOriginal(**original), job["originals"]))
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -36,14 +36,16 @@ def judge(segmentation_risk: float, flags: Sequence[Flag]) -> tuple[Verdict, flo
 
 
 def unusual_image_flags(exceeded_traits: Sequence[str]) -> Iterator[Flag]:
-    """Word each trait, named "<input>/<trait>", that lies beyond the calibration's limit."""
-    for name in exceeded_traits:
-        image, trait = name.split("/")
-        yield Flag(
-            f"unusual_{trait.replace(' ', '_')}",
-            f"The {image} image is {TRAIT_WORDS[trait]} than any that the method was calibrated on, so "
-            "errors may be larger than the samples show. Check the contours throughout.",
-        )
+    """Word the traits, named "<input>/<trait>", that lie beyond the calibration's limits."""
+    for trait, words in TRAIT_WORDS.items():
+        if images := [name.split("/")[0] for name in exceeded_traits if name.endswith(f"/{trait}")]:
+            *others, last = images
+            subject = f"{', '.join(others)} and {last} images are" if others else f"{last} image is"
+            yield Flag(
+                f"unusual_{trait.replace(' ', '_')}",
+                f"The {subject} {words} than any that the method was calibrated on, so errors may be larger "
+                "than the samples show. Check the contours throughout.",
+            )
 
 
 def risk_flags(study: Study, segmentation_risk: float, expected_dice: float) -> Iterator[Flag]:

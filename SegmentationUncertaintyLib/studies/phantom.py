@@ -12,7 +12,7 @@ from SegmentationUncertaintyLib.images.image import Image
 SPACING_MM = (2.0, 1.0, 1.0)
 TUMOR_FROM_CENTRE_MM = (18.0, -8.0, 30.0)
 RADII_MM = {"oedema": 25.0, "core": 16.0, "necrosis": 10.0}
-NOISE_SD = 4.0
+NOISE_SD = 2.0
 # Fluid, grey matter, white matter, oedema, enhancing rim, necrosis.
 BRIGHTNESS = {
     "t1": (28, 72, 100, 72, 70, 48),
