@@ -54,9 +54,9 @@ class Batches:
         home = device if has_room(device, size_bytes) else "cpu"
         self.slicings = []
         for example in examples:
-            voxels = [as_tensor(array).to(home) for array in (example.stack.channels, example.classes)]
+            channels, classes = (as_tensor(one).to(home) for one in (example.stack.channels, example.classes))
             axes = range(3 if description.recipe.resliced_share else 1)
-            self.slicings.append([Slicing(example, *voxels, axis) for axis in axes])  # type: ignore[call-arg]
+            self.slicings.append([Slicing(example, channels, classes, axis) for axis in axes])
 
     def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Return slices (n, channels, y, x) and each class's share of their pixels (n, classes, y, x)."""
@@ -84,8 +84,8 @@ class Batches:
             knots.movedim(3, 1), recipe.crop_px, mode="bilinear", align_corners=True
         )
 
-        slices = with_neighbours(centres[:, 0].astype(int), grid, self.description.architecture)
-        slices = sent(slices[:, :: rng.choice([-1, 1])], slicing.classes.device)
+        rows = with_neighbours(centres[:, 0].astype(int), grid, self.description.architecture)
+        slices = sent(rows[:, :: rng.choice([-1, 1])], slicing.classes.device)
         inputs = slicing.channels[slices].flatten(1, 2).to(self.device)
         classes = slicing.classes[slices[:, slices.shape[1] // 2, None]].to(self.device)
         planes = torch.cat([inputs, classes == self.foreground], dim=1)

@@ -31,7 +31,7 @@ def degraded(crops: Tensor, description: ModelDescription, rng: np.random.Genera
     def some(share: float) -> Tensor:
         return sent(np.flatnonzero(rng.random(count) < share), device)
 
-    kept = (images > 0) & sent(_present(*crops.shape[:2], rng).reshape(count, 1, 1, 1), device)
+    kept = (images > 0) & sent(_present(len(crops), crops.shape[1], rng).reshape(count, 1, 1, 1), device)
     coarse = some(COARSE_SHARE)
     images[coarse] = _coarsened(images[coarse], description.architecture, rng)
 
