@@ -31,8 +31,8 @@ from Testing.extension.visits import redraw
 REPEATS = 2
 ANALYSES = {
     "Brain, four sequences at 1 mm": ("brain", lambda _: BRAIN_FILES, {}),
-    "The same by `unet-crf`": ("brain", lambda _: BRAIN_FILES, {"method": "unet-crf"}),
-    "The same by `crf`": ("brain", lambda _: BRAIN_FILES, {"method": "crf"}),
+    "Brain at 1 mm by `unet-crf`": ("brain", lambda _: BRAIN_FILES, {"method": "unet-crf"}),
+    "Brain at 1 mm by `crf`": ("brain", lambda _: BRAIN_FILES, {"method": "crf"}),
     "Brain at 0.5 mm": ("brain", partial(inputs.finer, BRAIN_FILES, 2), {}),
     "Tumour of 300 mL": ("brain", inputs.large_tumour, {}),
     "Lesion of 0.5 mL, T1c with skull": ("brain", inputs.small_lesion, {}),
