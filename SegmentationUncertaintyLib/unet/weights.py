@@ -28,12 +28,13 @@ def save_weights(weights: dict[str, Tensor], path: Path) -> None:
     save_tensors({name: one.half() if one.ndim == 4 else one for name, one in weights.items()}, path)
 
 
-def load_weights(network: UNet, path: Path, *, as_start: bool = False) -> None:
-    """Fill `network` from `path`, which `as_start` may lack the σ of Bayes by Backprop."""
+def load_weights(network: UNet, path: Path, *, keep_spread: bool = False) -> None:
+    """Fill `network` from `path`. With `keep_spread`, Gaussian weights that the file lacks keep their σ."""
     try:
         weights = load_file(path)
-        spreads = {name: one for name, one in network.state_dict().items() if as_start and ".rho" in name}
-        network.load_state_dict(spreads | weights)
+        if keep_spread:
+            weights = {name: one for name, one in network.state_dict().items() if ".rho" in name} | weights
+        network.load_state_dict(weights)
     except SafetensorError as error:
         raise InputError(f"{path} is damaged ({error}). Copy the model again.") from error
     except RuntimeError as error:

@@ -76,6 +76,6 @@ def test_the_papers_widths_build_a_working_network():
 def test_a_start_without_spreads_predicts_as_it_did_at_the_mean_weights(tmp_path):
     plain, bayesian = (UNet(replace(TINY, posterior=one), 1, 3).eval() for one in ("central-dropout", "bbb"))
     save_tensors(plain.state_dict(), tmp_path / "start.safetensors")
-    load_weights(bayesian, tmp_path / "start.safetensors", as_start=True)
+    load_weights(bayesian, tmp_path / "start.safetensors", keep_spread=True)
     slices = torch.rand(1, 1, 16, 16)
     torch.testing.assert_close(bayesian(slices), plain(slices))

@@ -45,6 +45,7 @@ def _spilled(example: LabelledStack, stem: Path) -> LabelledStack:
 
     def mapped(voxels: np.ndarray, suffix: str) -> np.ndarray:
         np.save(stem.with_suffix(suffix), np.ascontiguousarray(voxels))
+        # Copy-on-write, since a read-only array would be copied into memory to become a tensor.
         return np.load(stem.with_suffix(suffix), mmap_mode="c")
 
     stack = Stack(mapped(example.stack.channels, ".channels.npy"), example.stack.grid)

@@ -72,7 +72,7 @@ class MemberTraining:
         if checkpoint.exists():
             self._restore(load_file(checkpoint))
         elif start_from:
-            load_weights(self.network, weights_path(start_from, self.member), as_start=True)
+            load_weights(self.network, weights_path(start_from, self.member), keep_spread=True)
         while self.step < steps:
             loss = self._train_step()
             self.step += 1
