@@ -15,10 +15,22 @@ def pytest_configure():
     sys.modules["triton"] = None
 
 
+def required(folder, absence):
+    """Tests that need outside data skip without it, but never in CI."""
+    if not folder.is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(absence)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder of real scans. Tests that need it skip without it, but never in CI."""
-    if not SHARED_DATA.is_dir():
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("the real scans in ../shared/data are absent")
-    return SHARED_DATA
+    return required(SHARED_DATA, "the real scans in ../shared/data are absent")
+
+
+@pytest.fixture(scope="session")
+def colin_folder():
+    # Not at the top, where it would load NumPy before its threads are limited.
+    from Testing.prepare.simulation import COLIN
+
+    return required(COLIN, "the Colin27 head of Debian's mricron-data is absent")

@@ -29,8 +29,10 @@ def test_the_demo_runs_without_torch_and_the_unet_says_how_to_get_it(tmp_path):
     assert done.returncode == 0, done.stderr
     fractions = [float(line.split()[1]) for line in done.stdout.splitlines() if line.startswith("progress")]
     assert fractions == sorted(fractions) and fractions[-1] == 1
+    summary = read_summary(out)
+    assert len(summary.measurements) == 3
     for name, true_ml in make_phantom().volumes_ml.items():
-        volume = read_summary(out).measurement(name)
+        volume = summary.measurement(name)
         assert volume.calibrated and volume.lower < true_ml < volume.upper
         assert volume.value == pytest.approx(true_ml, rel=0.3)
 

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -9,7 +7,6 @@ from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.prepare.brain import prepare_brain
 
-COLIN27 = Path("/usr/share/mricron/templates/ch2bet.nii.gz")
 ALL = ("t1", "t1c", "t2", "flair")
 # Oedema, the enhancing rim, and necrosis.
 TUMOR_CONTRASTS = {
@@ -95,9 +92,8 @@ def test_a_block_that_is_blank_or_noise_gets_no_tumor_and_no_error(shape, deviat
     assert all(probability.max() < 0.5 for probability in probabilities.values())
 
 
-@pytest.mark.skipif(not COLIN27.exists(), reason="needs Debian's mricron-data")
-def test_a_real_healthy_head_has_no_enhancement_until_a_lesion_is_added_at_its_surface():
-    prepared = prepare_brain({"t1c": read_image(COLIN27)})
+def test_a_real_healthy_head_has_no_enhancement_until_a_lesion_is_added_at_its_surface(colin_folder):
+    prepared = prepare_brain({"t1c": read_image(colin_folder / "ch2bet.nii.gz")})
     scans = prepared.sequences, prepared.brain, prepared.grid
     assert tumor_probabilities(*scans)["tumor_core"].max() < 0.01
 

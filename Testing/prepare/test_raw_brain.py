@@ -1,6 +1,5 @@
 """Scans that need work: registration, extraction and bias correction."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +14,7 @@ from SegmentationUncertaintyLib.prepare.brain_checks import extraction_flags
 from SegmentationUncertaintyLib.prepare.head_atlas import Placement
 from SegmentationUncertaintyLib.prepare.scan import examined
 from Testing.prepare import simulation
-from Testing.prepare.simulation import COLIN, dice, on_grid, registration_errors_mm
+from Testing.prepare.simulation import dice, on_grid, registration_errors_mm
 
 CASE = "brain/Brats18_CBICA_AQR_1"
 
@@ -34,11 +33,8 @@ def heads(scans):
 
 
 @pytest.fixture(scope="module")
-def colin():
-    if not COLIN.is_dir():
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("the Colin27 head of Debian's mricron-data is absent")
-    head, brain = (read_image(COLIN / f"{name}.nii.gz") for name in ("ch2", "ch2bet"))
+def colin(colin_folder):
+    head, brain = (read_image(colin_folder / f"{name}.nii.gz") for name in ("ch2", "ch2bet"))
     return head, brain.voxels > 0
 
 

@@ -81,8 +81,6 @@ def test_noise_in_the_shape_of_a_brain_does_not_pass(scans):
     assert verdict == "fail"
 
 
-def test_a_healthy_head_with_its_skull_gets_no_tumour_and_no_pass():
-    if not simulation.COLIN.is_dir():
-        pytest.skip("Debian's mricron-data is not installed")
-    summary = analyse_brain(t1c=simulation.COLIN / "ch2.nii.gz", samples=FEW).summary
+def test_a_healthy_head_with_its_skull_gets_no_tumour_and_no_pass(colin_folder):
+    summary = analyse_brain(t1c=colin_folder / "ch2.nii.gz", samples=FEW).summary
     assert max(values(summary)) < 1 and summary.qc.verdict != "pass"
