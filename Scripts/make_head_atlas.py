@@ -13,7 +13,7 @@ from scipy import ndimage
 from Scripts.make_atlas import read_map
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.prepare.head_atlas import COARSE_BLUR_MM, HEAD_FILE
+from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import COARSE_BLUR_MM, HEAD_FILE
 
 PADDING_MM = 12
 DEPTH_SPACING_MM = 2

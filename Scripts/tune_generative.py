@@ -11,13 +11,13 @@ import numpy as np
 import SimpleITK as sitk
 
 from SegmentationUncertaintyLib.catalogue import BRAIN
-from SegmentationUncertaintyLib.generative.coarse_brain import coarse_brain
-from SegmentationUncertaintyLib.generative.settings import ModelSettings
-from SegmentationUncertaintyLib.generative.tumor_model import fitted_probabilities
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.prepare.brain import prepare_brain
 from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.studies.brain.generative.coarse_brain import coarse_brain
+from SegmentationUncertaintyLib.studies.brain.generative.settings import ModelSettings
+from SegmentationUncertaintyLib.studies.brain.generative.tumor_model import fitted_probabilities
+from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 
 # Every third patient, in order of cohort and name.
 TUNING_CASES = (RESOURCES / "Atlas" / "tuning_cases.txt").read_text().split()

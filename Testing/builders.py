@@ -7,7 +7,7 @@ from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.results.sampled import Sampled
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 
 BALL_GRID = Grid.axial((20, 24, 24), (2.0, 2.0, 2.0))
@@ -44,7 +44,7 @@ def sampled_balls(radii_mm, name="whole_tumor", **changes):
         "slice_axis": 0,
         "backdrops": {None: {"flair": Image(ball(12).astype(np.uint8) * 200, BALL_GRID)}},
     }
-    return Sampled(**fields | changes)
+    return Prediction(**fields | changes)
 
 
 def heart_labels(cavity_mm):

@@ -23,7 +23,7 @@ from SegmentationUncertaintyLib.progress import silent
 from SegmentationUncertaintyLib.training.examples import examples
 from SegmentationUncertaintyLib.training.plan import plan_model
 from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE
-from SegmentationUncertaintyLib.unet.training.ensemble import train_ensemble
+from SegmentationUncertaintyLib.unet.trainer.ensemble import train_ensemble
 
 SMALL = {
     "widths": (16, 32, 48),

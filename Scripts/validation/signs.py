@@ -26,10 +26,9 @@ from SegmentationUncertaintyLib.measures.agreement import pairs_of
 from SegmentationUncertaintyLib.measures.findings import Part
 from SegmentationUncertaintyLib.measures.quantities import Key
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.prepare.heart import prepare_heart
+from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
+from SegmentationUncertaintyLib.studies.cardiac.region import find_heart
 from SegmentationUncertaintyLib.studies.common import model_folder
-from SegmentationUncertaintyLib.studies.heart_region import find_heart
-from SegmentationUncertaintyLib.studies.stacks import heart_stacks
 from SegmentationUncertaintyLib.unet.loading import open_model
 from SegmentationUncertaintyLib.unet.planes import Planes
 from SegmentationUncertaintyLib.unet.sampler import context_window

@@ -8,18 +8,18 @@ from functools import cached_property
 from typing import Any
 
 from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.boxes import placed
-from SegmentationUncertaintyLib.results.names import samples_file
-from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
-from SegmentationUncertaintyLib.review.decisions import Decision, strokes
-from SegmentationUncertaintyLib.review.regions import Region, rank_regions
-from SegmentationUncertaintyLib.review.views import (
+from SegmentationUncertaintyLib.correction.decisions import Decision, strokes
+from SegmentationUncertaintyLib.correction.regions import Region, rank_regions
+from SegmentationUncertaintyLib.correction.views import (
     inner_contours,
     outer_contours,
     read_phases,
     sample_segments,
 )
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.boxes import placed
+from SegmentationUncertaintyLib.results.names import samples_file
+from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
 from SegmentationUncertaintySlicer import guides, segments, views
 from SegmentationUncertaintySlicer.result import SceneResult
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from SegmentationUncertaintyLib.change.error_model import REPEATED_BY_A_MASK, REPEATED_BY_A_METHOD
 from SegmentationUncertaintyLib.change.matching import SAME_PATIENT_LIKENESS, Anatomy, Match, match
 from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.results.sampled import Sampled
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.summary import Summary, Verdict
 
 SAME_SCAN_LIKENESS = 0.999
@@ -20,7 +20,7 @@ class Visit:
 
     number: int
     summary: Summary
-    sampled: Sampled
+    sampled: Prediction
 
 
 @dataclass(frozen=True, eq=False)

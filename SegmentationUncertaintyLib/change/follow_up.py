@@ -11,7 +11,6 @@ from SegmentationUncertaintyLib import __version__
 from SegmentationUncertaintyLib.change.comparability import Pairing, Visit, pairings, visit_flags
 from SegmentationUncertaintyLib.change.criteria import Criteria, criteria_for
 from SegmentationUncertaintyLib.change.dates import scan_dates
-from SegmentationUncertaintyLib.change.lesions import APART_MM, new_lesions
 from SegmentationUncertaintyLib.change.report import write_change
 from SegmentationUncertaintyLib.change.summary import (
     Change,
@@ -25,11 +24,12 @@ from SegmentationUncertaintyLib.change.verdicts import differences, judged, nadi
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintyLib.quality.cutoffs import LVEF_CUTOFFS_PERCENT, cutoff_flags
 from SegmentationUncertaintyLib.quality.verdict import judge
 from SegmentationUncertaintyLib.results.folder import check_destination
 from SegmentationUncertaintyLib.results.result import read_sampled
 from SegmentationUncertaintyLib.results.summary import Measurement, Summary, Verdict, read_summary
+from SegmentationUncertaintyLib.studies.brain.new_lesions import APART_MM, new_lesions
+from SegmentationUncertaintyLib.studies.cardiac.cutoffs import LVEF_CUTOFFS_PERCENT, cutoff_flags
 
 MOST_RESULTS = 100
 RANO_STRUCTURE = "enhancing_tumor"

@@ -9,8 +9,8 @@ import SimpleITK as sitk
 from scipy import fft, ndimage, optimize
 from scipy.spatial.transform import Rotation
 
+from SegmentationUncertaintyLib.images.filters import blurred, shrunk
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.prepare.scan import blurred, shrunk
 
 FINEST_MM = 2.0
 MOST_VOXELS = 500_000

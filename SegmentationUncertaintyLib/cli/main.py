@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from SegmentationUncertaintyLib import __version__
-from SegmentationUncertaintyLib.cli import analyse, change, cohort, export, learn, review
+from SegmentationUncertaintyLib.cli import analyse, change, cohort, correction, export, learn
 from SegmentationUncertaintyLib.cli.display import progress_display
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
 
-COMMAND_GROUPS = (analyse, learn, cohort, review, change, export)
+COMMAND_GROUPS = (analyse, learn, cohort, correction, change, export)
 OBJECTS_PER_COLLECTION = 50_000
 
 

@@ -81,7 +81,7 @@ def _worst_place(result: "Result") -> tuple[Phase, tuple[float, ...] | None]:
     worst = max(result.slices, key=lambda one: one.volume_ml * (1 - one.expected_dice), default=None)
     if worst is None or worst.slice is None:
         return result.summary.phases[0], None
-    from SegmentationUncertaintyLib.quality.anatomy import slice_position
+    from SegmentationUncertaintyLib.quality.verdict import slice_position
 
     samples, axis = result.sampled.phases[worst.phase], result.sampled.slice_axis
     return worst.phase, slice_position(samples, worst.structure, axis, worst.slice - 1)

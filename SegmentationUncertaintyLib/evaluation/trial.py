@@ -19,13 +19,13 @@ from SegmentationUncertaintyLib.measures.findings import Findings, Part, measure
 from SegmentationUncertaintyLib.measures.quantities import Key, derived
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintyLib.results.sampled import Sampled
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
-from SegmentationUncertaintyLib.studies.brain import sample_brain
-from SegmentationUncertaintyLib.studies.cardiac import sample_cardiac
-from SegmentationUncertaintyLib.studies.mask import sample_mask
+from SegmentationUncertaintyLib.studies.brain.analysis import sample_brain
+from SegmentationUncertaintyLib.studies.cardiac.analysis import sample_cardiac
+from SegmentationUncertaintyLib.studies.mask.analysis import sample_mask
 
-SAMPLERS: dict[str, Callable[..., Sampled]] = {
+SAMPLERS: dict[str, Callable[..., Prediction]] = {
     "brain": sample_brain,
     "cardiac": sample_cardiac,
     "mask": sample_mask,
@@ -77,7 +77,7 @@ def run_trials(
     return trials
 
 
-def sample_unseen(study: Study, case: Case, options: Options) -> Sampled:
+def sample_unseen(study: Study, case: Case, options: Options) -> Prediction:
     """Sample with only those networks that never saw the case's patient."""
     own = own_arguments(study, case)
     chosen = {"frames": tuple(map(own.get, FRAME_COLUMNS))} if "cine" in case.inputs else {}
@@ -85,7 +85,7 @@ def sample_unseen(study: Study, case: Case, options: Options) -> Sampled:
 
 
 def read_references(
-    study: Study, case: Case, sampled: Sampled, labels: Labels | None
+    study: Study, case: Case, sampled: Prediction, labels: Labels | None
 ) -> dict[Part, np.ndarray]:
     return {
         (name, phase): mask
@@ -96,7 +96,7 @@ def read_references(
     }
 
 
-def compare(case: Case, sampled: Sampled, references: Mapping[Part, np.ndarray]) -> Trial:
+def compare(case: Case, sampled: Prediction, references: Mapping[Part, np.ndarray]) -> Trial:
     truth, bins, curves, volumes_ml = {}, {}, {}, {}
     for (name, phase), reference in references.items():
         grid, one = sampled.phases[phase].grid, sampled.phases[phase].structures[name]

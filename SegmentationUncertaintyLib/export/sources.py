@@ -19,7 +19,7 @@ from SegmentationUncertaintyLib.images.dicom.stacks import Stack, find_cine, fin
 from SegmentationUncertaintyLib.images.files import HEADER_READERS, refusing
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.results.sampled import Sampled
+from SegmentationUncertaintyLib.results.prediction import Prediction
 
 # The inputs on whose grid its results lie, in order of precedence.
 GRID_INPUTS = ("t1c", "flair", "t2", "t1", "cine", "image")
@@ -67,7 +67,7 @@ class Source:
         return list({one.image.SOPInstanceUID: one.image for one in self.slices}.values())
 
 
-def find_sources(result: Path, sampled: Sampled, given: list[Path]) -> dict[Phase, Source]:
+def find_sources(result: Path, sampled: Prediction, given: list[Path]) -> dict[Phase, Source]:
     """Find each phase's slices among the `given` series, or without any in what was analysed."""
     phases = list(sampled.phases)
     paths = given or _analysed(result, sampled)
@@ -91,7 +91,7 @@ def find_sources(result: Path, sampled: Sampled, given: list[Path]) -> dict[Phas
     }
 
 
-def _analysed(result: Path, sampled: Sampled) -> list[Path]:
+def _analysed(result: Path, sampled: Prediction) -> list[Path]:
     sources = sampled.sources
     paths = [sources[phase] for phase in sampled.phases if phase in sources]
     paths = paths or [sources[name] for name in GRID_INPUTS if name in sources][:1]
@@ -103,7 +103,7 @@ def _analysed(result: Path, sampled: Sampled) -> list[Path]:
     return paths
 
 
-def _volumes(path: Path, sampled: Sampled, *, is_cine: bool) -> list[tuple[Path, Stack]]:
+def _volumes(path: Path, sampled: Prediction, *, is_cine: bool) -> list[tuple[Path, Stack]]:
     """Return each time point of the series, once it is known to lie where the result does."""
     if path.is_file() and any(path.name.lower().endswith(suffixes) for suffixes in HEADER_READERS):
         raise InputError(
@@ -142,7 +142,7 @@ def _described(grid: Grid) -> str:
     return f"{sizes} voxels of {'×'.join(f'{mm:.3g}' for mm in grid.spacing_mm[::-1])} mm"
 
 
-def _most_alike(volumes: list[tuple[Path, Stack]], sampled: Sampled) -> list[tuple[Path, Stack]]:
+def _most_alike(volumes: list[tuple[Path, Stack]], sampled: Prediction) -> list[tuple[Path, Stack]]:
     """Tell the phases by their pixels, as a result of two stacks does not know where they came from."""
     stored = [next(iter(one.values())) for one in sampled.backdrops.values()]
     likeness = []

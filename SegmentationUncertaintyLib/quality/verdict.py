@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+from scipy import ndimage
+
 from SegmentationUncertaintyLib.catalogue import Study
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.measures.findings import Findings, Part
-from SegmentationUncertaintyLib.quality.anatomy import slice_position
 from SegmentationUncertaintyLib.quality.risk import Outlook
-from SegmentationUncertaintyLib.results.sampled import Sampled
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.summary import Verdict
 from SegmentationUncertaintyLib.results.wording import part_label
+from SegmentationUncertaintyLib.samples import Samples
 
 REVIEW_RISK = 0.2
 FAIL_RISK = 0.9
@@ -58,7 +61,7 @@ def risk_flags(study: Study, segmentation_risk: float, expected_dice: float) -> 
         )
 
 
-def slice_flags(sampled: Sampled, findings: Findings, outlooks: Mapping[Part, Outlook]) -> Iterator[Flag]:
+def slice_flags(sampled: Prediction, findings: Findings, outlooks: Mapping[Part, Outlook]) -> Iterator[Flag]:
     """Point to the doubtful slices with the most volume at stake, one per structure and phase."""
     worst = []
     for part, agreement in findings.agreements.items():
@@ -78,3 +81,14 @@ def slice_flags(sampled: Sampled, findings: Findings, outlooks: Mapping[Part, Ou
             phase,
             slice_position(sampled.phases[phase], name, sampled.slice_axis, index),
         )
+
+
+def slice_position(samples: Samples, name: str, slice_axis: int, index: int) -> tuple[float, ...]:
+    """Return a point in slice `index` at the middle of the structure, in LPS."""
+    one = samples.structures[name]
+    weights = one.probability + one.estimate + np.float32(1e-9)
+    within = int(np.clip(index - one.box[slice_axis].start, 0, weights.shape[slice_axis] - 1))
+    centre = np.insert(ndimage.center_of_mass(weights.take(within, slice_axis)), slice_axis, 0)
+    centre += [side.start for side in one.box]
+    centre[slice_axis] = index
+    return tuple(samples.grid.to_lps_mm(centre).tolist())

@@ -13,7 +13,7 @@ from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.results.sampled import Sampled
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.wording import (
     INPUT_LABELS,
     PHASE_LABELS,
@@ -37,7 +37,7 @@ class View:
     sides: str
 
 
-def telling_views(sampled: Sampled, uncertainty: Mapping[Phase, Image]) -> list[View]:
+def telling_views(sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> list[View]:
     """Show, per phase, the slice with the most structure and then the most doubtful ones."""
     views = []
     for phase, doubt in uncertainty.items():
@@ -59,7 +59,7 @@ def telling_views(sampled: Sampled, uncertainty: Mapping[Phase, Image]) -> list[
     return views
 
 
-def _telling_slices(sampled: Sampled, phase: Phase, doubt: Image, count: int) -> list[int]:
+def _telling_slices(sampled: Prediction, phase: Phase, doubt: Image, count: int) -> list[int]:
     samples, axis = sampled.phases[phase], sampled.slice_axis
     in_plane = tuple({0, 1, 2} - {axis})
     sizes, doubts = np.zeros((2, samples.grid.shape[axis]))
@@ -102,7 +102,7 @@ def _side_letters(plane: Grid) -> str:
     return letters
 
 
-def _outlined(grey: np.ndarray, sampled: Sampled, phase: Phase, plane: Grid) -> np.ndarray:
+def _outlined(grey: np.ndarray, sampled: Prediction, phase: Phase, plane: Grid) -> np.ndarray:
     samples, picture = sampled.phases[phase], grey.copy()
     for structure in sampled.structures:
         one = samples.structures[structure.name]

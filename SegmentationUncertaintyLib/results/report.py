@@ -10,7 +10,7 @@ from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.results import wording
 from SegmentationUncertaintyLib.results.pictures import telling_views
-from SegmentationUncertaintyLib.results.sampled import Sampled
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.summary import Summary
 
 
@@ -33,7 +33,7 @@ def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(wording=wording, **values)
 
 
-def report_html(summary: Summary, sampled: Sampled, uncertainty: Mapping[Phase, Image]) -> str:
+def report_html(summary: Summary, sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> str:
     curve_url = None
     if summary.curve:
         from SegmentationUncertaintyLib.results.plots import curve_figure, svg_url

@@ -23,9 +23,9 @@ from SegmentationUncertaintyLib.measures.findings import Findings, Part
 from SegmentationUncertaintyLib.measures.uncertainty import uncertainty_map
 from SegmentationUncertaintyLib.results import names
 from SegmentationUncertaintyLib.results.folder import staged
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.report import report_html
 from SegmentationUncertaintyLib.results.sample_files import read_samples, write_samples
-from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.results.summary import (
     SUMMARY_FILE,
     Measurement,
@@ -43,7 +43,7 @@ class Result:
     """`sampled` holds the probabilities as they are saved: calibrated, where the intervals are."""
 
     summary: Summary
-    sampled: Sampled
+    sampled: Prediction
     slices: list[PartQuality]
     findings: Findings
 
@@ -77,13 +77,13 @@ def write_result_files(result: Result, folder: Path) -> None:
         (folder / name).write_text(text, encoding="utf-8")
 
 
-def read_sampled(folder: Path | str) -> Sampled:
+def read_sampled(folder: Path | str) -> Prediction:
     """Read back a result's samples and images, as they were computed: later edits of files do not count."""
     folder, summary = Path(folder), read_summary(folder)
     provenance = summary.provenance
     structures = [one.name for one in summary.structures]
     try:
-        return Sampled(
+        return Prediction(
             conditions=Conditions(**provenance["conditions"]),
             structures=summary.structures,
             phases={
@@ -152,7 +152,7 @@ def _write_agreements(findings: Findings, summary: Summary, path: Path) -> None:
     np.savez(path, **tables)  # type: ignore[arg-type]
 
 
-def _write_phase(sampled: Sampled, phase: Phase, uncertainty: Image, folder: Path) -> None:
+def _write_phase(sampled: Prediction, phase: Phase, uncertainty: Image, folder: Path) -> None:
     samples = sampled.phases[phase]
     grid = samples.grid
     writers = {

@@ -16,8 +16,8 @@ from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, portion
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.results.folder import check_destination
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result, write_result
-from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.studies.conclusion import available_calibrations, conclude
 
 Source = Path | str | Image
@@ -44,7 +44,7 @@ def backdrop(image: Image, black: float, white: float) -> Image:
 
 
 def run(
-    sample: Callable[[Progress], Sampled],
+    sample: Callable[[Progress], Prediction],
     inputs: Mapping[str, object],
     options: Options,
     *,

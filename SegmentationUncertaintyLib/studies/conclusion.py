@@ -14,12 +14,11 @@ from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.measures.findings import Findings, Part, measure
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags
 from SegmentationUncertaintyLib.quality.risk import UNFITTED, Outlook, expected_mean_dice
 from SegmentationUncertaintyLib.quality.verdict import judge, risk_flags, slice_flags, unusual_image_flags
 from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result
-from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.results.summary import (
     IntervalBasis,
     Measurement,
@@ -28,6 +27,7 @@ from SegmentationUncertaintyLib.results.summary import (
     Summary,
 )
 from SegmentationUncertaintyLib.results.wording import edit_note
+from SegmentationUncertaintyLib.studies.cardiac.cutoffs import cutoff_flags
 
 SHIPPED_CALIBRATIONS = RESOURCES / "Calibrations"
 CONCLUDED_FLAGS = {
@@ -52,7 +52,7 @@ def available_calibrations(options: Options) -> list[Calibration]:
 
 
 def conclude(
-    sampled: Sampled,
+    sampled: Prediction,
     options: Options,
     calibrations: Sequence[Calibration],
     *,
@@ -117,7 +117,7 @@ def conclude(
 
 
 def _why_uncalibrated(
-    sampled: Sampled, options: Options, calibration: Calibration | None, flags: Sequence[Flag]
+    sampled: Prediction, options: Options, calibration: Calibration | None, flags: Sequence[Flag]
 ) -> str | None:
     if sampled.edits:
         return "the segmentation was edited, and no calibration covers a person's corrections"
@@ -171,7 +171,7 @@ def _qualities(findings: Findings, outlooks: Mapping[Part, Outlook]) -> Iterator
             )
 
 
-def _with_calibrated_probabilities(sampled: Sampled, calibration: Calibration) -> Sampled:
+def _with_calibrated_probabilities(sampled: Prediction, calibration: Calibration) -> Prediction:
     phases = {}
     for phase, samples in sampled.phases.items():
         structures = {

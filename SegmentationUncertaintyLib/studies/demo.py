@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.results.folder import staged
 from SegmentationUncertaintyLib.results.names import phantom_file
 from SegmentationUncertaintyLib.results.result import Result, write_result_files
-from SegmentationUncertaintyLib.studies.brain import sample_brain
+from SegmentationUncertaintyLib.studies.brain.analysis import sample_brain
 from SegmentationUncertaintyLib.studies.conclusion import available_calibrations, conclude
 from SegmentationUncertaintyLib.studies.phantom import make_phantom
 

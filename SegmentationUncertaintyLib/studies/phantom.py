@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.generative.atlas import ATLAS_FILE
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.studies.brain.generative.atlas import ATLAS_FILE
 
 SPACING_MM = (2.0, 1.0, 1.0)
 TUMOR_FROM_CENTRE_MM = (18.0, -8.0, 30.0)

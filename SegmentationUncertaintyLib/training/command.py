@@ -72,7 +72,7 @@ def train(
         )
     check_destination(out, overwrite=overwrite or resuming)
     require_torch()
-    from SegmentationUncertaintyLib.unet.training.ensemble import train_ensemble
+    from SegmentationUncertaintyLib.unet.trainer.ensemble import train_ensemble
 
     if not resuming:
         shutil.rmtree(work, ignore_errors=True)

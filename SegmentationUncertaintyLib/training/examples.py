@@ -12,11 +12,11 @@ from SegmentationUncertaintyLib.evaluation.references import Labels, naming, ref
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.prepare.brain import prepare_brain
-from SegmentationUncertaintyLib.prepare.heart import prepare_heart
 from SegmentationUncertaintyLib.progress import Progress
-from SegmentationUncertaintyLib.studies.mask_stack import image_stack
-from SegmentationUncertaintyLib.studies.stacks import brain_stack, heart_stacks
+from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
+from SegmentationUncertaintyLib.studies.brain.stack import brain_stack
+from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
+from SegmentationUncertaintyLib.studies.mask.stack import image_stack
 from SegmentationUncertaintyLib.unet.description import ModelDescription
 from SegmentationUncertaintyLib.unet.stack import LabelledStack
 

@@ -12,7 +12,7 @@ from SegmentationUncertaintyLib.evaluation.references import Labels
 from SegmentationUncertaintyLib.training.examples import softmax_classes
 from SegmentationUncertaintyLib.unet.description import ModelDescription, read_description
 from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior, Recipe
-from SegmentationUncertaintyLib.unet.training.folds import plan_folds
+from SegmentationUncertaintyLib.unet.trainer.folds import plan_folds
 
 DEFAULTS = {
     "brain": (

@@ -22,6 +22,8 @@ from scipy import ndimage
 
 import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.catalogue import STUDIES
+from SegmentationUncertaintyLib.correction import regions as ranking
+from SegmentationUncertaintyLib.correction.views import read_phases
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
@@ -31,8 +33,6 @@ from SegmentationUncertaintyLib.images.segmentation_files import write_segmentat
 from SegmentationUncertaintyLib.results.names import segmentation_file
 from SegmentationUncertaintyLib.results.result import read_sources
 from SegmentationUncertaintyLib.results.summary import read_summary
-from SegmentationUncertaintyLib.review import regions as ranking
-from SegmentationUncertaintyLib.review.views import read_phases
 from SegmentationUncertaintyLib.samples import StructureSamples
 
 EFFORT = 20

@@ -5,10 +5,10 @@ import time
 import numpy as np
 
 from SegmentationUncertaintyLib.crf.sampler import sample_crf
-from SegmentationUncertaintyLib.crf.tumor_layers import tumor_evidence
-from SegmentationUncertaintyLib.generative.tumor_model import tumor_probabilities
 from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.prepare.brain import prepare_brain
+from SegmentationUncertaintyLib.studies.brain.crf_layers import tumor_evidence
+from SegmentationUncertaintyLib.studies.brain.generative.tumor_model import tumor_probabilities
+from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 
 SAMPLES = 100
 

@@ -25,7 +25,7 @@ from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.results.result import write_result
-from SegmentationUncertaintyLib.studies.brain import sample_brain
+from SegmentationUncertaintyLib.studies.brain.analysis import sample_brain
 from SegmentationUncertaintyLib.studies.conclusion import available_calibrations, conclude
 from Testing.change.follow_up_scans import Testing, Tuning, later_scans
 from Testing.conftest import SHARED_DATA

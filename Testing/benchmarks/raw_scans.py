@@ -20,9 +20,9 @@ from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.prepare.bias import unshaded
-from SegmentationUncertaintyLib.prepare.brain import prepare_brain
-from SegmentationUncertaintyLib.studies.brain import sample_brain
+from SegmentationUncertaintyLib.studies.brain.analysis import sample_brain
+from SegmentationUncertaintyLib.studies.brain.prepare.bias import unshaded
+from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from Testing.conftest import SHARED_DATA
 from Testing.prepare import simulation
 from Testing.prepare.simulation import COLIN, dice, on_grid, registration_errors_mm, study
@@ -218,7 +218,9 @@ def bias(folders, method):
                 "N4": n4,
                 "none": lambda image, _: image.voxels,
             }.items():
-                with mock.patch("SegmentationUncertaintyLib.prepare.brain.unshaded", correction):
+                with mock.patch(
+                    "SegmentationUncertaintyLib.studies.brain.prepare.pipeline.unshaded", correction
+                ):
                     overlap = tumour_dice(images, folder, method)
                 figures.setdefault(f"shading of {spread:.0%}, {title}", []).append(overlap)
     for title, values in figures.items():

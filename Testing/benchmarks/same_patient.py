@@ -13,7 +13,7 @@ import SimpleITK as sitk
 from SegmentationUncertaintyLib.change.matching import SAME_PATIENT_LIKENESS, Anatomy, match
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.studies.cardiac import SHOWN_MARGIN_MM
+from SegmentationUncertaintyLib.studies.cardiac.analysis import SHOWN_MARGIN_MM
 from Testing.benchmarks.follow_up import cases, read_case
 from Testing.change.follow_up_scans import Testing, Tuning, later_scans
 from Testing.conftest import SHARED_DATA

@@ -15,16 +15,16 @@ import numpy as np
 
 from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC
 from SegmentationUncertaintyLib.crf.settings import Perturbation
-from SegmentationUncertaintyLib.generative.tumor_model import GENERATIVE_CRF_SETTINGS
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.options import UNET_SAMPLES, Options
-from SegmentationUncertaintyLib.prepare.brain import prepare_brain
-from SegmentationUncertaintyLib.prepare.heart import prepare_heart
 from SegmentationUncertaintyLib.progress import silent
-from SegmentationUncertaintyLib.studies.brain_unet import sample_tumor
+from SegmentationUncertaintyLib.studies.brain.generative.tumor_model import GENERATIVE_CRF_SETTINGS
+from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
+from SegmentationUncertaintyLib.studies.brain.stack import brain_stack
+from SegmentationUncertaintyLib.studies.brain.tumor_search import sample_tumor
+from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
+from SegmentationUncertaintyLib.studies.cardiac.region import find_heart
 from SegmentationUncertaintyLib.studies.common import model_folder
-from SegmentationUncertaintyLib.studies.heart_region import find_heart
-from SegmentationUncertaintyLib.studies.stacks import brain_stack, heart_stacks
 from SegmentationUncertaintyLib.unet.model import load_ensemble
 from SegmentationUncertaintyLib.unet.network import UNet
 from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet

@@ -9,8 +9,8 @@ from SegmentationUncertaintyLib.catalogue import structure
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import write_result
-from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 from SegmentationUncertaintyLib.studies.conclusion import conclude
 
@@ -24,7 +24,7 @@ def structure_samples(mask):
 
 def small_result(out, study, masks, images, *, method="crf", calibrated_share=None, **others):
     """`masks` is by phase and name, `images` by phase. Bounds may be set to plus or minus a share."""
-    sampled = Sampled(
+    sampled = Prediction(
         conditions=Conditions(study=study, method=method, model=None, inputs=["t1c"], settings={}),
         structures=[structure(name, place) for place, name in enumerate(next(iter(masks.values())))],
         phases={

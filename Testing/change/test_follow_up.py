@@ -206,7 +206,8 @@ def test_what_cannot_be_compared_is_refused(result, baseline, doubled, tmp_path)
 
 def test_reading_a_comparison_imports_nothing_slow():
     modules = ", ".join(
-        f"SegmentationUncertaintyLib.{name}" for name in ("change.wording", "quality.cutoffs", "change.dates")
+        f"SegmentationUncertaintyLib.{name}"
+        for name in ("change.wording", "studies.cardiac.cutoffs", "change.dates")
     )
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'numpy' not in sys.modules"], check=True

@@ -8,8 +8,8 @@ from SegmentationUncertaintyLib.change.criteria import criteria_for
 from SegmentationUncertaintyLib.change.summary import Series
 from SegmentationUncertaintyLib.change.verdicts import differences, judged
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags
 from SegmentationUncertaintyLib.results.summary import Measurement
+from SegmentationUncertaintyLib.studies.cardiac.cutoffs import cutoff_flags
 
 REPEATED = [error_model.REPEATED_BY_A_METHOD] * 5
 RANO = criteria_for("brain")

@@ -7,8 +7,8 @@ from scipy.special import expit, logit
 from SegmentationUncertaintyLib.crf.evidence import Evidence, Layer
 from SegmentationUncertaintyLib.crf.sampler import sample_crf
 from SegmentationUncertaintyLib.crf.settings import CrfSettings, Perturbation
-from SegmentationUncertaintyLib.crf.tumor_layers import tumor_evidence
 from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.studies.brain.crf_layers import tumor_evidence
 from Testing.benchmarks.crf_baseline import PlainCrf
 from Testing.crf.evidence_factory import one_layer, random_evidence
 

@@ -7,8 +7,8 @@ from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import write_result
-from SegmentationUncertaintyLib.results.sampled import Sampled
 from SegmentationUncertaintyLib.results.summary import VolumeCurve
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.conclusion import conclude
@@ -32,7 +32,7 @@ def write_heart(out):
         masks = {name: structure_of(np.isin(labels, values)) for name, values in CARDIAC.labels.items()}
         phases[phase] = Samples(HEART_GRID, masks)
         backdrops[phase] = {"cine": Image(np.array([10, 150, 60, 200], np.uint8)[labels[2]], HEART_GRID)}
-    sampled = Sampled(
+    sampled = Prediction(
         conditions=Conditions(study="cardiac", method="unet", model="0", inputs=["ed", "es"], settings={}),
         structures=[structure(name, position) for position, name in enumerate(CARDIAC.labels)],
         phases=phases,

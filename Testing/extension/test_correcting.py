@@ -11,10 +11,10 @@ from SegmentationUncertaintySlicer import guides
 from SegmentationUncertaintyLib import uncertain_regions, update_result
 from SegmentationUncertaintyLib.errors import InputError
 from Testing.builders import BALL_GRID, ball
+from Testing.correction import scenes
 from Testing.extension.scenes import finish, press, put_under, save_and_reload, shown_text
 from Testing.extension.visits import add_visit, analyse, redraw, voxels
 from Testing.images.volumes import oblique_grid
-from Testing.review import scenes
 
 TUMOR = "whole_tumor"
 

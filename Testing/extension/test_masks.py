@@ -6,7 +6,7 @@ import slicer
 import vtk
 
 from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.studies.mask_outlines import read_outlines
+from SegmentationUncertaintyLib.outlines import read_outlines
 from Testing.builders import ball
 from Testing.extension.scenes import add_scan, apply, put_under, shown_text
 from Testing.extension.visits import add_segmentation, analyse

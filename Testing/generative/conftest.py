@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.generative.atlas import ATLAS_FILE
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.studies.brain.generative.atlas import ATLAS_FILE
 
 # Fluid, grey matter and white matter.
 CONTRASTS = {"t1": (-3, -0.4, 1), "t1c": (-3, -0.4, 1), "t2": (3.5, 0.3, -0.8), "flair": (-3, 0.6, -0.5)}

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from SegmentationUncertaintyLib.generative.atlas import ATLAS_FILE, register_atlas
 from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.studies.brain.generative.atlas import ATLAS_FILE, register_atlas
 
 
 @pytest.mark.parametrize("degrees", [(30, 0, 0), (-30, 0, 0), (0, 30, 0), (0, 0, 30), (17, -17, 17)])

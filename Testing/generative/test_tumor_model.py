@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.generative.tumor_model import tumor_probabilities
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.prepare.brain import prepare_brain
+from SegmentationUncertaintyLib.studies.brain.generative.tumor_model import tumor_probabilities
+from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 
 ALL = ("t1", "t1c", "t2", "flair")
 # Oedema, the enhancing rim, and necrosis.

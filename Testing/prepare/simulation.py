@@ -9,11 +9,11 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.images.filters import upright
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.prepare.head_atlas import placed_atlas, probes
-from SegmentationUncertaintyLib.prepare.registration import alignment, mapped
-from SegmentationUncertaintyLib.prepare.scan import LABELS, examined
-from SegmentationUncertaintyLib.prepare.working_grid import upright
+from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import placed_atlas, probes
+from SegmentationUncertaintyLib.studies.brain.prepare.registration import alignment, mapped
+from SegmentationUncertaintyLib.studies.brain.prepare.scan import LABELS, examined
 
 COLIN = Path("/usr/share/mricron/templates")
 """Where Debian's mricron-data puts the Colin27 head."""

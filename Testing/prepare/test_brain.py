@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.prepare.brain import prepare_brain
+from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from Testing.prepare.simulation import on_grid, padded, study
 
 

@@ -6,7 +6,7 @@ import pytest
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.prepare.heart import prepare_heart, scaled
+from SegmentationUncertaintyLib.studies.cardiac.prepare import prepare_heart, scaled
 from Testing.builders import HEART_GRID, heart_labels
 from Testing.images.volumes import stored_as
 

@@ -5,7 +5,7 @@ from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.prepare.intensity import repaired, standardised
+from SegmentationUncertaintyLib.images.intensity import repaired, standardised
 
 
 def ramp():

@@ -9,10 +9,10 @@ import SimpleITK as sitk
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.prepare.brain import prepare_brain
-from SegmentationUncertaintyLib.prepare.brain_checks import extraction_flags
-from SegmentationUncertaintyLib.prepare.head_atlas import Placement
-from SegmentationUncertaintyLib.prepare.scan import examined
+from SegmentationUncertaintyLib.studies.brain.prepare.brain_checks import extraction_flags
+from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import Placement
+from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
+from SegmentationUncertaintyLib.studies.brain.prepare.scan import examined
 from Testing.prepare import simulation
 from Testing.prepare.simulation import dice, on_grid, registration_errors_mm
 

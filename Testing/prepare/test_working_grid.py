@@ -1,8 +1,9 @@
 import numpy as np
 
+from SegmentationUncertaintyLib.images.filters import upright
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.prepare.working_grid import lattice_union, onto, upright, working_grid
+from SegmentationUncertaintyLib.studies.brain.prepare.working_grid import lattice_union, onto, working_grid
 
 
 def test_upright_keeps_every_voxel_in_its_place():

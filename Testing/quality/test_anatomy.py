@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.quality.anatomy import heart_flags, tumor_flags
 from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.studies.brain.checks import tumor_flags
+from SegmentationUncertaintyLib.studies.cardiac.checks import heart_flags
 from Testing.builders import BALL_GRID, HEART_GRID, LV, MYOCARDIUM, RV, ball, heart_labels, structure_of
 
 ED, ES = heart_labels(28), heart_labels(19)

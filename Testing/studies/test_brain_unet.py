@@ -3,7 +3,7 @@ import pytest
 
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.samples import Samples
-from SegmentationUncertaintyLib.studies.brain_unet import without_faint_pieces
+from SegmentationUncertaintyLib.studies.brain.tumor_search import without_faint_pieces
 from Testing.builders import structure_of
 
 

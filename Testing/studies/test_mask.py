@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib.cli.main import main
+from SegmentationUncertaintyLib.correction.update import update_result
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
@@ -13,12 +14,11 @@ from SegmentationUncertaintyLib.images.nrrd_files import write_block, write_imag
 from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.results.summary import read_summary
-from SegmentationUncertaintyLib.review.update import update_result
-from SegmentationUncertaintyLib.studies import mask_sampling
-from SegmentationUncertaintyLib.studies.mask import analyse_mask, sample_mask
-from SegmentationUncertaintyLib.studies.mask_evidence import REACH, signed_depth
-from SegmentationUncertaintyLib.studies.mask_stack import image_stack
-from Testing.review.scenes import GRID, WHOLE, all_samples, distance_mm, save, saved_segments
+from SegmentationUncertaintyLib.studies.mask import sampling as mask_sampling
+from SegmentationUncertaintyLib.studies.mask.analysis import analyse_mask, sample_mask
+from SegmentationUncertaintyLib.studies.mask.evidence import REACH, signed_depth
+from SegmentationUncertaintyLib.studies.mask.stack import image_stack
+from Testing.correction.scenes import GRID, WHOLE, all_samples, distance_mm, save, saved_segments
 
 BALL = distance_mm() < 13
 NOISE = np.random.default_rng(0).normal(size=GRID.shape)

@@ -12,10 +12,9 @@ from SegmentationUncertaintyLib.images.cine import Cine
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.prepare.heart import prepare_heart
+from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
+from SegmentationUncertaintyLib.studies.cardiac.region import find_heart
 from SegmentationUncertaintyLib.studies.common import model_folder
-from SegmentationUncertaintyLib.studies.heart_region import find_heart
-from SegmentationUncertaintyLib.studies.stacks import heart_stacks
 from SegmentationUncertaintyLib.unet.model import load_ensemble
 from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet
 from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes

@@ -8,8 +8,8 @@ from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.unet.description import ModelDescription
 from SegmentationUncertaintyLib.unet.settings import Architecture, Recipe
 from SegmentationUncertaintyLib.unet.stack import LabelledStack, Stack, with_neighbours
-from SegmentationUncertaintyLib.unet.training import batches
-from SegmentationUncertaintyLib.unet.training.degradation import degraded
+from SegmentationUncertaintyLib.unet.trainer import batches
+from SegmentationUncertaintyLib.unet.trainer.degradation import degraded
 
 GRID = Grid.axial((30, 60, 50), (2, 1, 1.2))
 DESCRIPTION = ModelDescription(

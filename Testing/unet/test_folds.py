@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.unet.training.folds import plan_folds
+from SegmentationUncertaintyLib.unet.trainer.folds import plan_folds
 
 
 @pytest.mark.parametrize(("patients", "members"), [(6, 6), (23, 4), (69, 6), (100, 10)])

@@ -1,0 +1,237 @@
+"""Updating a result with the user's corrections."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from SegmentationUncertaintyLib.calibration.intervals import measurements
+from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC, Phase
+from SegmentationUncertaintyLib.correction.constraints import constrained
+from SegmentationUncertaintyLib.correction.corrections import Correction, corrections
+from SegmentationUncertaintyLib.correction.decisions import Decision
+from SegmentationUncertaintyLib.correction.files import write_update
+from SegmentationUncertaintyLib.correction.matching import matched, phase_of, require_match
+from SegmentationUncertaintyLib.correction.regions import Region, rank_regions
+from SegmentationUncertaintyLib.correction.remeasuring import remeasured
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.measures.agreement import agreement
+from SegmentationUncertaintyLib.measures.findings import Findings
+from SegmentationUncertaintyLib.measures.quantities import Key, sampled_quantities
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, read_outlines
+from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.results.folder import check_destination, untouched_files
+from SegmentationUncertaintyLib.results.names import AGREEMENT_FILE
+from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.results.result import Result, read_agreements, read_sampled
+from SegmentationUncertaintyLib.results.summary import Edit, Summary, read_summary
+from SegmentationUncertaintyLib.samples import StructureSamples
+from SegmentationUncertaintyLib.studies.brain.checks import tumor_flags
+from SegmentationUncertaintyLib.studies.cardiac.checks import heart_flags
+from SegmentationUncertaintyLib.studies.conclusion import CONCLUDED_FLAGS, available_calibrations, conclude
+from SegmentationUncertaintyLib.studies.mask.checks import segment_flags
+
+# The flags that describe a segmentation, and that an edit may settle. Those about the scans stay.
+SEGMENTATION_FLAGS = {
+    *("no_tumor", "scattered_tumor", "missing_structure", "gap_in_stack", "phases_exchanged"),
+    *("implausible_size", "few_slices", "stack_cut_short", "open_myocardium"),
+    *("empty_segment", "outline_off_edge", "segment_left_out"),
+}
+Outlines = dict[Phase, dict[str, Outline]]
+
+
+def update_result(
+    result: Path | str,
+    *,
+    edited: MaskSource | None = None,
+    ed: MaskSource | None = None,
+    es: MaskSource | None = None,
+    accept: Sequence[int] = (),
+    reject: Sequence[int] = (),
+    confirm: Sequence[int] = (),
+    out: Path | str,
+    overwrite: bool = False,
+    calibration: Path | str | None = None,
+    progress: Progress = silent,
+) -> Result:
+    """Take a user's corrections as hard constraints, resample what they touch, and judge the outcome anew.
+
+    Parameters
+    ----------
+    result
+        The folder of a brain, cardiac or mask result, which may have been updated before.
+    edited
+        The corrected segmentation. For the heart, its name or else its content tells the phase.
+    ed, es
+        The corrected segmentation of that phase of the heart.
+    accept, reject, confirm
+        Places in `uncertain_regions`, counted from 1: see `Decision`.
+    out
+        The folder to write. A result that is there already moves to a subfolder, `earlier1` and so on.
+    calibration
+        The site's own calibration, if the result had one. It still judges the risk.
+    """
+    source, out = Path(result), Path(out)
+    summary = read_summary(source)
+    check_destination(out, overwrite=overwrite)
+    options = Options(
+        level=summary.measurements[0].level,
+        calibration=calibration,
+        post_operative=summary.provenance["post_operative"],
+    )
+    calibrations = available_calibrations(options)
+    progress(0, "Reading the edits")
+    before = read_sampled(source)
+    outlines, flags = _read_edits(before, edited, {"ed": ed, "es": es})
+    decisions = _decisions(
+        before, {Decision.ACCEPT: accept, Decision.REJECT: reject, Decision.CONFIRM: confirm}
+    )
+    if not (outlines or decisions):
+        raise InputError("Give an edited segmentation, or regions to accept, reject or confirm.")
+
+    progress(0.2, "Resampling around the edits")
+    after = _corrected(_with_new_segments(before, outlines), outlines, decisions)
+    progress(0.45, "Measuring")
+    findings = _findings(source, summary, before, after)
+    if after.edits == before.edits:
+        rows = conclude(after, options, calibrations, findings=findings).slices
+        updated = Result(summary, before, rows, findings)
+    else:
+        after = _with_curve_points(replace(after, flags=_flags(after, flags)), findings, options.level)
+        updated = conclude(after, options, calibrations, findings=findings)
+    progress(0.75, "Writing the result")
+    write_update(updated, source, before, out, overwrite=overwrite)
+    progress(1, "Done")
+    return updated
+
+
+def _read_edits(
+    sampled: Prediction, edited: MaskSource | None, by_phase: Mapping[Phase, MaskSource | None]
+) -> tuple[Outlines, list[Flag]]:
+    found: Outlines = {}
+    flags = []
+    for phase, source in [*by_phase.items(), (None, edited)]:
+        if source is None:
+            continue
+        if phase and phase not in sampled.phases:
+            raise InputError(f"Only a cardiac result has phases. Give the file as --edited, not --{phase}.")
+        outlines, grid_flags = read_outlines(source, next(iter(sampled.phases.values())).grid)
+        phase = phase or phase_of(source, outlines, sampled)
+        if phase in found:
+            raise InputError("Both files are of the same phase. Give one as --ed and the other as --es.")
+        found[phase] = matched(outlines, sampled, phase)
+        require_match(source, found[phase], sampled)
+        flags += grid_flags
+        if left_out := [
+            one.label
+            for one in sampled.structures
+            if one.name not in found[phase] and sampled.phases[phase].structures[one.name].estimate.any()
+        ]:
+            message = (
+                f"Not in the edited file, and so emptied: {listed(left_out)}. Check that this was meant."
+            )
+            flags.append(Flag("segment_left_out", message, phase=phase))
+    return found, flags
+
+
+def _decisions(
+    sampled: Prediction, numbers: Mapping[Decision, Sequence[int]]
+) -> list[tuple[Region, Decision]]:
+    chosen = sorted({(number, decision) for decision, some in numbers.items() for number in some})
+    regions = rank_regions(sampled.phases) if chosen else []
+    for number, decision in chosen:
+        if not 1 <= number <= len(regions):
+            raise InputError(
+                f"There is no region {number}: the result has {len(regions)}. `regions` lists them."
+            )
+        if any(number in some for other, some in numbers.items() if other != decision):
+            raise InputError(f"Region {number} is given twice. Accept, reject or confirm it.")
+    # The region with the most at stake has the last word on voxels that two decisions reach.
+    return [(regions[number - 1], decision) for number, decision in reversed(chosen)]
+
+
+def _with_new_segments(sampled: Prediction, outlines: Outlines) -> Prediction:
+    """Add each segment that the user has created as an empty structure, which the correction then fills."""
+    structures = {one.name: one for one in sampled.structures}
+    for name, outline in (item for found in outlines.values() for item in found.items()):
+        if name not in structures and outline.mask.any():
+            identifiers = {one.segment_id for one in structures.values()}
+            is_taken = outline.structure.identifier in identifiers
+            structures[name] = replace(outline.structure, identifier=None) if is_taken else outline.structure
+    if len(structures) == len(sampled.structures):
+        return sampled
+    phases = {}
+    for phase, samples in sampled.phases.items():
+        nothing = np.zeros((samples.count, 1, 1, 1), bool)
+        empty = {name: StructureSamples.from_masks(nothing, nothing[0], nothing[0]) for name in structures}
+        phases[phase] = replace(samples, structures=empty | samples.structures)
+    return replace(sampled, structures=list(structures.values()), phases=phases)
+
+
+def _corrected(
+    sampled: Prediction, outlines: Outlines, decisions: Sequence[tuple[Region, Decision]]
+) -> Prediction:
+    phases, edits = dict(sampled.phases), list(sampled.edits)
+    revision = 1 + max((one.revision for one in edits), default=0)
+    for phase, samples in sampled.phases.items():
+        found = corrections(samples, outlines.get(phase), [one for one in decisions if one[0].phase == phase])
+        if found:
+            backdrop = next(iter(sampled.backdrops[phase].values()))
+            phases[phase] = constrained(samples, found, backdrop, sampled.details.get("seed", 0))
+            edits += _edits(found, revision, phase, samples.grid.voxel_ml)
+    return replace(sampled, phases=phases, edits=edits)
+
+
+def _edits(found: Mapping[str, Correction], revision: int, phase: Phase, voxel_ml: float) -> Iterator[Edit]:
+    for name, one in found.items():
+        added, removed = int((one.after & ~one.before).sum()), int((one.before & ~one.after).sum())
+        yield Edit(
+            revision=revision,
+            structure=name,
+            phase=phase,
+            added_ml=added * voxel_ml,
+            removed_ml=removed * voxel_ml,
+            confirmed_ml=(int(one.fixed.sum()) - added - removed) * voxel_ml,
+        )
+
+
+def _findings(source: Path, summary: Summary, before: Prediction, after: Prediction) -> Findings:
+    """Measure again only the structures whose samples changed."""
+    known = read_agreements(source, summary) if source / AGREEMENT_FILE in untouched_files(source) else {}
+    agreements = {}
+    for phase, samples in after.phases.items():
+        for name, one in samples.structures.items():
+            if (earlier := known.get((name, phase))) is None:
+                agreements[name, phase] = agreement(one, samples.grid, after.slice_axis, samples.members)
+            else:
+                old = before.phases[phase].structures[name]
+                agreements[name, phase] = remeasured(earlier, old, one, samples, after.slice_axis)
+    return Findings(sampled_quantities(after.phases), agreements, next(iter(after.phases.values())).members)
+
+
+def _flags(sampled: Prediction, added: Sequence[Flag]) -> list[Flag]:
+    if sampled.conditions.study == CARDIAC.name:
+        checked = heart_flags(sampled.phases, sampled.slice_axis)
+    else:
+        checked = (tumor_flags if sampled.conditions.study == BRAIN.name else segment_flags)(
+            sampled.phases[None]
+        )
+    kept = [flag for flag in sampled.flags if flag.code not in SEGMENTATION_FLAGS | CONCLUDED_FLAGS]
+    return list(dict.fromkeys([*kept, *added, *checked]))
+
+
+def _with_curve_points(sampled: Prediction, findings: Findings, level: float) -> Prediction:
+    """Put the corrected phases into the volume curve, so that it agrees with the table."""
+    if not (curve := sampled.curve):
+        return sampled
+    measured = measurements(findings, level, None)
+    volumes_ml = {name: list(rows) for name, rows in curve.volumes_ml.items()}
+    for edit in sampled.edits:
+        if edit.structure in volumes_ml:
+            one = measured[Key(edit.structure, edit.phase, "volume")]
+            frame = curve.ed_frame if edit.phase == "ed" else curve.es_frame
+            volumes_ml[edit.structure][frame] = [one.value, one.lower, one.upper]
+    return replace(sampled, curve=replace(curve, volumes_ml=volumes_ml))

@@ -1,1 +1,0 @@
-"""From scans as they come to the arrays that the samplers expect."""

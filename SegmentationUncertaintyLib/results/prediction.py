@@ -1,0 +1,49 @@
+"""A study as its sampler leaves it, before calibration and judgement."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from SegmentationUncertaintyLib.catalogue import Phase, Structure
+from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.results.summary import Edit, VolumeCurve
+from SegmentationUncertaintyLib.samples import Samples
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Prediction:
+    """The samples, on the user's own grid, and what is known of how they came about.
+
+    Attributes
+    ----------
+    slice_axis
+        The array axis across the slices that flags and tables count.
+    backdrops
+        By phase and name, the prepared images as bytes, cropped and on grids of their own. The first is the
+        one to show.
+    traits
+        Image quality, named "<input>/<trait>".
+    flags
+        From preparation and the anatomical checks.
+    details
+        Further provenance, as plain JSON values, with no path or identifier.
+    sources
+        The input files by option name. Empty for images that were given in memory.
+    edits
+        The user's corrections that the samples obey, oldest first.
+    """
+
+    conditions: Conditions
+    structures: list[Structure]
+    phases: dict[Phase, Samples]
+    slice_axis: int
+    backdrops: dict[Phase, dict[str, Image]]
+    traits: dict[str, float] = field(default_factory=dict)
+    flags: list[Flag] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+    sources: dict[str, Path] = field(default_factory=dict)
+    body_surface_m2: float | None = None
+    curve: VolumeCurve | None = None
+    edits: list[Edit] = field(default_factory=list)

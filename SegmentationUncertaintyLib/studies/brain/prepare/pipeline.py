@@ -1,0 +1,158 @@
+"""From a patient's MR scans to aligned, stripped and standardised arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.images.filters import upright
+from SegmentationUncertaintyLib.images.grid import Grid, box_shape
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.intensity import standardised
+from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.studies.brain.prepare import brain_checks
+from SegmentationUncertaintyLib.studies.brain.prepare.bias import unshaded
+from SegmentationUncertaintyLib.studies.brain.prepare.extraction import brain_depth_mm
+from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import placed_atlas
+from SegmentationUncertaintyLib.studies.brain.prepare.registration import Alignment, alignment
+from SegmentationUncertaintyLib.studies.brain.prepare.scan import LABELS, Scan, examined, filled
+from SegmentationUncertaintyLib.studies.brain.prepare.sequence_checks import appearance, sequence_flags
+from SegmentationUncertaintyLib.studies.brain.prepare.working_grid import lattice_union, onto, working_grid
+from SegmentationUncertaintyLib.threads import in_threads
+
+SMALLEST_BRAIN_ML = 20
+LONGEST_BRAIN_MM = 350
+PARTIAL_SHARE = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedBrain:
+    """A study ready for analysis.
+
+    Attributes
+    ----------
+    sequences
+        float32 on `grid`, standardised inside `brain`; 0 outside it and where a sequence has no data.
+    grid
+        The working grid: upright, cropped to the brain, with voxels of about 1 to 2 mm.
+    reference
+        The user's own image, on whose grid results belong.
+    steps
+        What was done to the scans, for the provenance.
+    """
+
+    sequences: dict[str, np.ndarray]
+    brain: np.ndarray
+    grid: Grid
+    reference: Image
+    flags: list[Flag]
+    steps: list[str]
+
+
+def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -> PreparedBrain:
+    """Register, strip, resample and standardise scans, as far as they need it, and check them.
+
+    Parameters
+    ----------
+    images
+        By sequence: t1c, flair, t2, t1. The first of these that is given is the reference.
+
+    Raises
+    ------
+    InputError
+        If no sequence can show tumour, an image is blank, or the scans cannot be of one head.
+    """
+    first, *others = names = _sequence_names(images)
+    progress(0, "Examining the scans")
+    scans = dict(
+        zip(names, in_threads(lambda name: examined(images[name], LABELS[name]), names), strict=True)
+    )
+    reference = scans[first]
+    placement = placed_atlas(reference)
+    flags = [flag for scan in scans.values() for flag in scan.flags]
+
+    alignments = {first: Alignment(None, 0, np.inf)}
+    progress(0.2, "Aligning the scans")
+    aligned = list(in_threads(lambda name: alignment(reference, scans[name], placement), others))
+    for name, match in zip(others, aligned, strict=True):
+        alignments[name] = match
+        _refuse_unrelated(images[name], images[first], match)
+        flags += brain_checks.alignment_flags(LABELS[name], LABELS[first], match)
+    steps = [f"registered {name}" for name in others if alignments[name].transform]
+
+    progress(0.65, "Finding the brain")
+    alike = [name for name in names if scans[name].stripped == reference.stripped and alignments[name].found]
+    if reference.stripped:
+        in_place = [scans[name] for name in alike if not alignments[name].transform]
+        outline = lattice_union([scan.covered for scan in in_place])
+        if _volume_ml(reference.covered) < PARTIAL_SHARE * _volume_ml(outline):
+            placement = placed_atlas(max(in_place, key=lambda scan: _volume_ml(scan.covered)))
+    else:
+        depth_mm = brain_depth_mm([(scans[name], alignments[name].transform) for name in alike], placement)
+        outline = _within(depth_mm, reference)
+        flags += brain_checks.extraction_flags(depth_mm, placement)
+        steps.append("extracted brain")
+    brain = _on_working_grid(outline)
+    flags += brain_checks.completeness_flags(brain, placement)
+    if not np.allclose(brain.grid.spacing_mm, upright(images[first]).grid.spacing_mm):
+        steps.append("resampled to " + " × ".join(f"{mm:.2f}" for mm in brain.grid.spacing_mm[::-1]) + " mm")
+
+    progress(0.85, "Standardising the intensities")
+    sequences, looks = {}, {}
+    for name, scan in scans.items():
+        voxels, covered = onto(brain.grid, scan.image, scan.covered, alignments[name].transform)
+        covered &= brain.voxels
+        if not scan.stripped:
+            voxels = unshaded(Image(voxels * covered, brain.grid), placement)
+            steps.append(f"corrected bias of {name}")
+        sequences[name] = standardised(voxels, covered)
+        flags += brain_checks.coverage_flags(LABELS[name], Image(covered, brain.grid), brain, placement)
+        if look := appearance(Image(np.where(covered, sequences[name], np.nan), brain.grid), placement):
+            looks[name] = look
+    flags += sequence_flags(looks)
+    # The other checks assume a brain, and without one would only mislead.
+    flags = list(brain_checks.anatomy_flags(LABELS[first], placement, stripped=reference.stripped)) or flags
+    progress(1, "Scans prepared")
+    return PreparedBrain(sequences, brain.voxels, brain.grid, images[first], flags, steps)
+
+
+def _sequence_names(images: Mapping[str, Image]) -> list[str]:
+    if unknown := sorted(set(images) - set(LABELS)):
+        raise InputError(f"Unknown sequence {', '.join(unknown)}. The sequences are {', '.join(LABELS)}.")
+    if not images:
+        raise InputError("No scan was given. Give a contrast T1, a FLAIR or a T2, and any others you have.")
+    if set(images) == {"t1"}:
+        raise InputError(
+            f"{images['t1'].name} is a plain T1, which alone does not show a tumour reliably. "
+            "Add a contrast T1, a FLAIR or a T2."
+        )
+    return [name for name in LABELS if name in images]
+
+
+def _refuse_unrelated(image: Image, reference: Image, match: Alignment) -> None:
+    if not match.found and 0 in box_shape(reference.grid.box_covering(image.grid)):
+        raise InputError(
+            f"{image.name} and {reference.name} cannot be of one head: they lie in different places, and "
+            "their anatomy does not match. Give scans of the same patient."
+        )
+
+
+def _within(depth_mm: Image, reference: Scan) -> Image:
+    covered = reference.covered
+    return replace(covered, voxels=filled(covered.voxels & (depth_mm.resampled(covered.grid).voxels > 0)))
+
+
+def _on_working_grid(outline: Image) -> Image:
+    grid = working_grid(outline)
+    if _volume_ml(outline) < SMALLEST_BRAIN_ML or grid.extent_mm.max() > LONGEST_BRAIN_MM:
+        raise InputError(
+            f"{outline.name} shows nothing of the size of a brain. Give an MR scan of the whole head, and "
+            "check its voxel size."
+        )
+    return Image(onto(grid, outline, outline)[1], grid)
+
+
+def _volume_ml(mask: Image) -> float:
+    return float(np.count_nonzero(mask.voxels) * mask.grid.voxel_ml)

@@ -1,0 +1,178 @@
+"""Rigid registration of one sequence to another by mutual information, and the test that it is needed."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from SegmentationUncertaintyLib.images.filters import blurred, shrunk, values_at
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import Placement, probes
+from SegmentationUncertaintyLib.studies.brain.prepare.scan import Scan
+from SegmentationUncertaintyLib.studies.brain.prepare.working_grid import as_block, lattice_union
+
+HEAD_RADIUS_MM = 60.0
+BINS = 32
+SAME_MASK_DICE = 0.99
+# Scans on one grid that are off by less are left alone.
+TOLERANCE_MM = 0.5
+# A step that makes the match worse in every direction shows the best match to lie within about half of it.
+PROBE_STEP_MM = 1.0
+PREPARED_PROBE_STEP_MM = 4.0
+LOST_MM = 8.0
+LEAST_PEAK = 1.45
+
+
+@dataclass(frozen=True)
+class Level:
+    """One resolution of the search. `reach_mm` is how far beyond the brain it looks."""
+
+    spacing_mm: float
+    reach_mm: float
+    samples: int
+    first_step_mm: float
+    last_step_mm: float
+
+
+# The outline of the head leads from afar. The fine level stops at the skull: jaw and neck move on their own.
+LEVELS = (Level(6.0, 28, 3000, 4.0, 0.5), Level(2.0, 15, 25000, 1.0, 0.04))
+INTERIOR_DEPTH_MM = 4.0
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """How a scan lies relative to the reference.
+
+    Attributes
+    ----------
+    transform
+        Maps points of the reference to the scan; None if they are aligned as they are.
+    offset_mm
+        The mean displacement that was found but left in place.
+    peak
+        The mutual information inside the brain, over that 8 mm away. Near 1 if nothing matches.
+    """
+
+    transform: sitk.Transform | None
+    offset_mm: float
+    peak: float
+
+    @property
+    def found(self) -> bool:
+        return self.peak >= LEAST_PEAK
+
+
+def alignment(reference: Scan, scan: Scan, placement: Placement) -> Alignment:
+    """Find how `scan` lies relative to `reference`, whose brain is at `placement`."""
+    atlas = probes("fine")
+    same_grid = as_block(scan.image.grid, reference.image.grid) is not None
+    prepared = same_grid and _stripped_together(reference, scan)
+    # The brain's outline helps, unless it was stamped on both scans or only one has lost its skull.
+    with_outline = reference.stripped == scan.stripped and not prepared
+    all_mm = placement.to_lps_mm(atlas.points_mm)
+    points_mm = all_mm if with_outline else all_mm[atlas.inner]
+    step_mm = PREPARED_PROBE_STEP_MM if prepared else PROBE_STEP_MM
+
+    fixed, moving = reference.flattened, scan.flattened
+    inner_mm = all_mm[atlas.inner]
+    in_place = Alignment(None, 0.0, _peak(fixed, inner_mm, moving, inner_mm))
+    if same_grid and _at_peak(fixed, moving, points_mm, step_mm):
+        return in_place
+
+    transform = _registered(fixed, moving, placement, with_outline=with_outline)
+    distance_mm = float(np.linalg.norm(mapped(transform, all_mm) - all_mm, axis=1).mean())
+    # Scans stripped with one mask have been registered before, and labels may have been drawn on them.
+    if (prepared and in_place.found) or (same_grid and distance_mm < TOLERANCE_MM):
+        return replace(in_place, offset_mm=distance_mm)
+    return Alignment(transform, 0.0, _peak(fixed, inner_mm, moving, mapped(transform, inner_mm)))
+
+
+def mapped(transform: sitk.Transform, points_mm: np.ndarray) -> np.ndarray:
+    """Apply a linear transform to many points."""
+    origin, *axes = np.array([transform.TransformPoint(point) for point in np.eye(4, 3, -1).tolist()])
+    return origin + points_mm @ (axes - origin)
+
+
+def _stripped_together(reference: Scan, scan: Scan) -> bool:
+    if not (reference.stripped and scan.stripped):
+        return False
+    masks = [reference.covered, scan.covered]
+    total = sum(np.count_nonzero(mask.voxels) for mask in masks)
+    return bool(2 * (total - np.count_nonzero(lattice_union(masks).voxels)) > SAME_MASK_DICE * total)
+
+
+def _peak(fixed: Image, points_mm: np.ndarray, moving: Image, matches_mm: np.ndarray) -> float:
+    shifts_mm = LOST_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+    here, *away = _informations(fixed, points_mm, moving, matches_mm + shifts_mm[:, None])
+    return here / max(float(np.mean(away)), 1e-6)
+
+
+def _at_peak(fixed: Image, moving: Image, points_mm: np.ndarray, step_mm: float) -> bool:
+    """Say whether every small shift and turn makes the match worse."""
+    arms = (points_mm - points_mm.mean(axis=0)) / HEAD_RADIUS_MM
+    moves = [move for axis in np.eye(3) for move in (np.broadcast_to(axis, arms.shape), np.cross(axis, arms))]
+    candidates = points_mm + step_mm * np.array([0 * arms, *moves, *np.negative(moves)])
+    return bool(np.argmax(_informations(fixed, points_mm, moving, candidates)) == 0)
+
+
+def _informations(fixed: Image, points_mm: np.ndarray, moving: Image, candidates: np.ndarray) -> list[float]:
+    """Return the mutual information for each candidate set of matching points, on the points all can see."""
+    values = np.array([values_at(fixed, points_mm), *(values_at(moving, points) for points in candidates)])
+    values = values[:, np.isfinite(values).all(axis=0)]
+    if not values.size:
+        return [0.0] * len(candidates)
+    edges = np.linspace(0, 1, BINS // 2 + 1)[1:-1]
+    rows = np.searchsorted(np.quantile(values[0], edges), values[0])
+    informations = []
+    for columns in np.searchsorted(np.quantile(values[1], edges), values[1:]):
+        joint = np.bincount(rows * BINS + columns, minlength=BINS**2).reshape(BINS, BINS) / len(rows)
+        independent = np.outer(joint.sum(axis=1), joint.sum(axis=0))
+        informations.append(float(joint[joint > 0] @ np.log(joint[joint > 0] / independent[joint > 0])))
+    return informations
+
+
+def _registered(fixed: Image, moving: Image, placement: Placement, *, with_outline: bool) -> sitk.Transform:
+    centre_mm = placement.atlas_to_lps[:, 3]
+    start = sitk.Euler3DTransform(centre_mm.tolist())
+    starts = [start]
+    # Scans from different sessions need not share their coordinates.
+    offset_mm = _centre_of_mass_mm(moving) - _centre_of_mass_mm(fixed)
+    if np.linalg.norm(offset_mm) > 2 * LOST_MM:
+        starts.append(sitk.Euler3DTransform(centre_mm.tolist(), 0, 0, 0, offset_mm.tolist()))
+
+    for level in LEVELS:
+        depth_mm = -level.reach_mm if with_outline else INTERIOR_DEPTH_MM
+        pair = [blurred(shrunk(image, level.spacing_mm), level.spacing_mm / 2) for image in (fixed, moving)]
+        region = replace(pair[0], voxels=placement.depth_mm(pair[0].grid) > depth_mm)
+        costs = [_optimise(transform, pair[0], pair[1], region, level) for transform in starts]
+        starts = [starts[int(np.argmin(costs))]]
+    return starts[0]
+
+
+def _centre_of_mass_mm(image: Image) -> np.ndarray:
+    return image.grid.to_lps_mm(np.argwhere(image.voxels >= image.voxels.mean()).mean(axis=0))
+
+
+def _optimise(transform: sitk.Transform, fixed: Image, moving: Image, region: Image, level: Level) -> float:
+    """Improve `transform` in place and return its cost, which is infinite if the scans do not overlap."""
+    method = sitk.ImageRegistrationMethod()
+    # Sums over several threads differ from run to run.
+    method.SetNumberOfThreads(1)
+    method.SetNumberOfWorkUnits(1)
+    method.SetMetricAsMattesMutualInformation(BINS)
+    method.SetMetricFixedMask(region.to_itk())
+    method.SetMetricSamplingStrategy(method.RANDOM)
+    method.SetMetricSamplingPercentage(level.samples / max(region.voxels.sum(), level.samples), seed=1)
+    method.SetMetricUseFixedImageGradientFilter(False)
+    method.SetMetricUseMovingImageGradientFilter(False)
+    method.SetInterpolator(sitk.sitkLinear)
+    method.SetOptimizerAsRegularStepGradientDescent(
+        level.first_step_mm, level.last_step_mm, 60, relaxationFactor=0.6, gradientMagnitudeTolerance=1e-9
+    )
+    method.SetOptimizerScales([HEAD_RADIUS_MM**2] * 3 + [1] * 3)
+    method.SetInitialTransform(transform, inPlace=True)
+    try:
+        method.Execute(fixed.to_itk(), moving.to_itk())
+    except RuntimeError:
+        return np.inf
+    return method.GetMetricValue()

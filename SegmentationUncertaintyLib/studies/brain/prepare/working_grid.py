@@ -1,0 +1,90 @@
+"""The grid on which a brain is analysed, and the way onto it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from SegmentationUncertaintyLib.images.boxes import bounding_box
+from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
+from SegmentationUncertaintyLib.images.image import Image
+
+MARGIN_MM = 4.0
+# Headers round, so a nominal 0.9 or 2 mm counts as within.
+KEPT_SPACING_MM = (0.899, 2.001)
+RESAMPLED_SPACING_MM = 1.0
+
+
+def working_grid(brain: Image) -> Grid:
+    """Return the grid around an upright brain mask. Its margin may reach beyond the scan."""
+    tight = brain.grid.cropped(bounding_box(brain.voxels))
+    kept = (tight.spacing_mm >= KEPT_SPACING_MM[0]) & (tight.spacing_mm <= KEPT_SPACING_MM[1])
+    shape = np.where(kept, tight.shape, np.ceil(tight.extent_mm / RESAMPLED_SPACING_MM - 0.01))
+    tight = tight.resized(tuple(shape.astype(int).tolist()))
+    return grown(tight, np.rint(MARGIN_MM / tight.spacing_mm).astype(int))
+
+
+def grown(grid: Grid, margins: np.ndarray) -> Grid:
+    sides = zip(margins.tolist(), grid.shape, strict=True)
+    return grid.cropped(tuple(slice(-margin, size + margin) for margin, size in sides))
+
+
+def onto(
+    grid: Grid, image: Image, covered: Image, transform: sitk.Transform | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Resample an image that is 0 where not `covered`, and return its voxels and their coverage.
+
+    Voxels that coincide are copied. Otherwise the coverage is interpolated too and divided out, so that the
+    edge of the data leaves no dark seam. `transform` maps points of `grid` to points of the image.
+    """
+    box = None if transform else as_block(grid, image.grid)
+    if box:
+        return _block(image.voxels, box), _block(covered.voxels, box)
+    values = _antialiased(image, grid).resampled(grid, transform=transform).voxels
+    share = _antialiased(covered, grid).resampled(grid, transform=transform).voxels
+    inside = share > 0.5
+    return np.divide(values, share, out=np.zeros_like(values), where=inside), inside
+
+
+def as_block(grid: Grid, lattice: Grid) -> Box | None:
+    """Return `grid` as a block of `lattice`, which it may overhang; None if their voxels do not coincide."""
+    starts = np.rint(lattice.to_index(grid.to_lps_mm([0, 0, 0]))).astype(int)
+    box = tuple(map(slice, starts.tolist(), (starts + grid.shape).tolist()))
+    return box if lattice.cropped(box).matches(grid) else None
+
+
+def lattice_union(masks: Sequence[Image]) -> Image:
+    """Unite those masks whose voxels coincide with the first's, on a grid that holds them all."""
+    lattice = masks[0].grid
+    blocks = [(box, mask.voxels) for mask in masks if (box := as_block(mask.grid, lattice))]
+    sides = zip(*(box for box, _ in blocks), strict=True)
+    whole = tuple(slice(min(s.start for s in side), max(s.stop for s in side)) for side in sides)
+    union = np.zeros(box_shape(whole), bool)
+    for box, voxels in blocks:
+        union[_shifted(box, [-side.start for side in whole])] |= voxels
+    return replace(masks[0], voxels=union, grid=lattice.cropped(whole))
+
+
+def _shifted(box: Box, offsets: Sequence[int]) -> Box:
+    return tuple(slice(side.start + by, side.stop + by) for side, by in zip(box, offsets, strict=True))
+
+
+def _block(voxels: np.ndarray, box: Box) -> np.ndarray:
+    """Cut a block that may reach beyond the array, where it is 0."""
+    beyond = [
+        (max(-side.start, 0), max(side.stop - size, 0)) for side, size in zip(box, voxels.shape, strict=True)
+    ]
+    return np.pad(voxels, beyond)[_shifted(box, [before for before, _ in beyond])]
+
+
+def _antialiased(image: Image, grid: Grid) -> Image:
+    """Blur, as float32, so that each voxel stands for one of `grid`; both are upright."""
+    ratios = grid.spacing_mm / image.grid.spacing_mm
+    # The spread of a box as wide as the new voxel, less that of the old one.
+    sigmas = np.sqrt(np.maximum(ratios**2 - 1, 0) / 12)
+    voxels = ndimage.gaussian_filter(
+        image.voxels, np.where(sigmas > 0.2, sigmas, 0), output=np.float32, truncate=3
+    )
+    return replace(image, voxels=voxels)

@@ -1,0 +1,28 @@
+"""Checks of any segmentation."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.outlines import listed
+from SegmentationUncertaintyLib.samples import Samples
+
+OFF_EDGE_SHARE = 0.15
+
+
+def segment_flags(samples: Samples) -> Iterator[Flag]:
+    """Flag the segments that are empty, and those that most samples find much too large or small."""
+    if empty := [name for name, one in samples.structures.items() if not one.estimate.any()]:
+        message = f"Empty, and so measured as 0 mL: {listed(empty)}. Check that nothing was missed."
+        severity = Severity.FAIL if len(empty) == len(samples.structures) else Severity.REVIEW
+        yield Flag("empty_segment", message, severity)
+    for name, one in samples.structures.items():
+        if size := np.count_nonzero(one.estimate):
+            lower, median, upper = np.quantile(one.voxel_counts() / size - 1, [0.25, 0.5, 0.75])
+            if abs(median) > OFF_EDGE_SHARE and lower * upper > 0:
+                message = (
+                    f"{name}: the samples are {abs(median):.0%} {'larger' if median > 0 else 'smaller'} than "
+                    "the segment. Check that its outline follows the edge in the image."
+                )
+                yield Flag("outline_off_edge", message, structure=name)

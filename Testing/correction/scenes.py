@@ -1,0 +1,100 @@
+"""Small scenes whose right answers are plain."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from SegmentationUncertaintyLib.catalogue import structure
+from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.images.boxes import bounding_box
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.segmentation import Segment
+from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation, write_segmentation
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.results.names import segmentation_file
+from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.results.result import write_result
+from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.studies.conclusion import conclude
+
+GRID = Grid.axial((20, 40, 48), (2.0, 1.5, 1.5))
+WHOLE = tuple(slice(0, size) for size in GRID.shape)
+CENTRE = (10, 20, 20)
+OFFSETS_MM = np.linspace(-2, 2, 12)
+
+
+def distance_mm(centre=CENTRE):
+    return np.linalg.norm((np.moveaxis(np.indices(GRID.shape), 0, -1) - centre) * GRID.spacing_mm, axis=-1)
+
+
+def shell(inner_mm, outer_mm):
+    """Samples of a hollow ball, both of whose radii vary with the sample."""
+    distances = distance_mm()
+    masks = np.array([(distances >= inner_mm + by) & (distances < outer_mm + by) for by in [0, *OFFSETS_MM]])
+    return compacted(masks[1:], masks[0])
+
+
+def compacted(masks, estimate):
+    box = bounding_box(masks.any(axis=0) | estimate)
+    masks = masks[(slice(None), *box)]
+    return StructureSamples.from_masks(masks, estimate[box], masks.mean(axis=0), box)
+
+
+def tumor():
+    return {
+        None: Samples(
+            GRID, {"whole_tumor": shell(-9, 15), "tumor_core": shell(-9, 12), "enhancing_tumor": shell(-9, 6)}
+        )
+    }
+
+
+def heart():
+    return {
+        phase: Samples(GRID, {"lv": shell(-9, cavity_mm), "myocardium": shell(cavity_mm, 17)})
+        for phase, cavity_mm in (("ed", 12), ("es", 8))
+    }
+
+
+def write_scene(study, phases, folder, **more):
+    sampled = Prediction(
+        conditions=Conditions(study=study, method="unet", model="scene", inputs=[], settings={}),
+        structures=[structure(name, n) for n, name in enumerate(next(iter(phases.values())).structures)],
+        phases=phases,
+        slice_axis=0,
+        backdrops={phase: {"image": Image(np.full(GRID.shape, 90, np.uint8), GRID)} for phase in phases},
+        **more,
+    )
+    write_result(conclude(sampled, Options(), []), folder)
+    return folder
+
+
+def saved_segments(result, phase=None):
+    """Return the saved segments by name, each covering the whole grid and free to edit."""
+    segments = read_segmentation(result / segmentation_file(phase)).segments
+    return {one.name: replace(one, mask=one.on_grid(GRID), box=WHOLE) for one in segments}
+
+
+def saved_masks(result, phase=None):
+    return {name: one.mask for name, one in saved_segments(result, phase).items()}
+
+
+def save(segments, path):
+    write_segmentation(list(segments), GRID, path)
+    return path
+
+
+def save_masks(masks, path):
+    return save((Segment(name, mask, WHOLE) for name, mask in masks.items()), path)
+
+
+def all_samples(samples):
+    """Return each structure's samples in full: (samples, k, j, i)."""
+    return {
+        name: np.array([one.on_grid(one.mask(n), samples.grid) for n in range(samples.count)])
+        for name, one in samples.structures.items()
+    }
+
+
+def same(masks, others):
+    return masks.keys() == others.keys() and all(np.array_equal(masks[name], others[name]) for name in masks)
