@@ -11,6 +11,7 @@ import slicer
 from SegmentationUncertaintyLib.change import wording
 from SegmentationUncertaintyLib.change.summary import Change, read_change
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.results.folder import Output
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
 from SegmentationUncertaintySlicer import parts
 from SegmentationUncertaintySlicer.record import SceneFolder
@@ -23,6 +24,7 @@ HEADROOM = 1.1
 
 class SceneComparison(SceneFolder):
     mark = "SegmentationUncertainty.Comparison"
+    output = Output.COMPARISON
 
     @cached_property
     def change(self) -> Change:

@@ -18,7 +18,7 @@ import vtk
 
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE, staged
+from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE, Output, staged
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 
 RECORD_CLASS = "vtkMRMLTableNode"
@@ -31,6 +31,7 @@ class SceneFolder:
     """Wraps a record, and keeps no state of its own. `mark` is the attribute that tells the record's kind."""
 
     mark: ClassVar[str]
+    output: ClassVar[Output] = Output.RESULT
 
     def __init__(self, record: Any) -> None:
         self.record = record
@@ -104,7 +105,7 @@ class SceneFolder:
 
     def save(self, out: Path | str, *, overwrite: bool = False) -> None:
         """Write the result folder, as the command line does."""
-        with staged(Path(out), overwrite=overwrite) as folder:
+        with staged(Path(out), self.output, overwrite=overwrite) as folder:
             self.extract(folder)
 
     def whyGone(self) -> str | None:

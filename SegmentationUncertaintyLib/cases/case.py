@@ -29,6 +29,10 @@ class Case:
     problem: str | None = None
 
     @property
+    def paths(self) -> list[Path]:
+        return [*self.inputs.values(), *self.references.values()]
+
+    @property
     def patient(self) -> str:
         return self.columns.get("patient") or self.name
 

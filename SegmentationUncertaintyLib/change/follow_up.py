@@ -25,7 +25,7 @@ from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.quality.verdict import judge
-from SegmentationUncertaintyLib.results.folder import check_destination
+from SegmentationUncertaintyLib.results.folder import Output, check_destination
 from SegmentationUncertaintyLib.results.result import read_sampled
 from SegmentationUncertaintyLib.results.summary import Measurement, Summary, Verdict, read_summary
 from SegmentationUncertaintyLib.studies.brain.new_lesions import APART_MM, new_lesions
@@ -64,9 +64,7 @@ def measure_change(
     criteria = criteria_for(study, **thresholds)
     days = None if dates is None else [one.isoformat() for one in scan_dates(dates, len(folders))]
     if out is not None:
-        if Path(out).resolve() in [folder.resolve() for folder in folders]:
-            raise InputError(f"{out} is one of the results. Write the comparison to another folder.")
-        check_destination(Path(out), overwrite=overwrite)
+        check_destination(Path(out), Output.COMPARISON, overwrite=overwrite, inputs=folders)
 
     progress(0, "Reading the results")
     visits = [Visit(index + 1, summaries[index], read_sampled(one)) for index, one in enumerate(folders)]

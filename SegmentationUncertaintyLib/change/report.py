@@ -5,7 +5,7 @@ from pathlib import Path
 
 from SegmentationUncertaintyLib.change import wording
 from SegmentationUncertaintyLib.change.summary import Change, Difference
-from SegmentationUncertaintyLib.results.folder import staged
+from SegmentationUncertaintyLib.results.folder import Output, staged
 from SegmentationUncertaintyLib.results.names import MEASUREMENTS_FILE, REPORT_FILE
 from SegmentationUncertaintyLib.results.report import render
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
@@ -23,7 +23,7 @@ def write_change(change: Change, out: Path, *, overwrite: bool = False) -> None:
         plotted=plotted_series(change),
         plot_url=svg_url(volumetry_figure(change)),
     )
-    with staged(out, overwrite=overwrite) as folder:
+    with staged(out, Output.COMPARISON, overwrite=overwrite) as folder:
         columns = [field.name for field in fields(Difference)]
         write_table(folder / MEASUREMENTS_FILE, map(asdict, change.measurements), columns)
         (folder / REPORT_FILE).write_text(page, encoding="utf-8")

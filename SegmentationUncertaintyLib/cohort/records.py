@@ -1,6 +1,5 @@
 """What a case's result was made from, so that a later run can tell whether it still stands."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -8,10 +7,9 @@ from pathlib import Path
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest, load_json, save_json
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE
+from SegmentationUncertaintyLib.input_files import files_of
+from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE, file_digest
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
-
-DETACHED_HEADERS = (".hdr", ".img", ".nhdr", ".mhd")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +73,7 @@ def _is_whole(result: Path, record: Record) -> bool:
     return (
         digest(files) == record.manifest
         and files.keys() <= {path.name for path in result.iterdir()}
-        and files[SUMMARY_FILE] == _file_digest(result / SUMMARY_FILE)
+        and files[SUMMARY_FILE] == file_digest(result / SUMMARY_FILE)
     )
 
 
@@ -89,24 +87,8 @@ def stamps_digest(inputs: Mapping[str, Path]) -> str:
         status = path.stat()
         return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
-    return digest({role: list(map(stamp, _files(path))) for role, path in inputs.items()})
+    return digest({role: list(map(stamp, files_of(path))) for role, path in inputs.items()})
 
 
 def content_digest(inputs: Mapping[str, Path]) -> str:
-    return digest({role: sorted(map(_file_digest, _files(path))) for role, path in inputs.items()})
-
-
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _files(source: Path) -> list[Path]:
-    """List the files that make up one input: those of a DICOM folder, or a header with its voxels."""
-    if source.is_dir() or source.name.upper() == "DICOMDIR":
-        candidates = (source if source.is_dir() else source.parent).rglob("[!.]*")
-    elif source.suffix.lower() in DETACHED_HEADERS:
-        candidates = (path for path in source.parent.iterdir() if path.name.startswith(f"{source.stem}."))
-    else:
-        return [source]
-    return sorted(path for path in candidates if path.is_file())
+    return digest({role: sorted(map(file_digest, files_of(path))) for role, path in inputs.items()})

@@ -1,6 +1,5 @@
 """Analyse every case of a table or a folder, and resume where an earlier run stopped."""
 
-import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -30,7 +29,8 @@ from SegmentationUncertaintyLib.cohort.tables import write_tables
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintyLib.results.folder import STAGING_PREFIX, check_destination
+from SegmentationUncertaintyLib.results.folder import Output, check_destination
+from SegmentationUncertaintyLib.results.staging import clear_abandoned
 
 TIMEOUT_S = 1800.0
 MAX_TIMEOUT_S = 7 * 24 * 3600
@@ -94,6 +94,7 @@ def run_cohort(
     shared, settings = shared_arguments(chosen), settings_digest(study, chosen)
     calibration = own_calibration(chosen)
 
+    _spare_inputs(folder, cases, [source, chosen.model, chosen.calibration])
     with _claimed(folder, study, overwrite=overwrite):
         progress(0, "Looking for earlier results")
         jobs = []
@@ -122,7 +123,8 @@ def run_cohort(
             if jobs:
                 _follow(dispatch(jobs), len(jobs), reasons, publish, progress)
         finally:
-            _remove_unfinished(folder, [job.case for job in jobs])
+            for job in jobs:
+                clear_abandoned(folder.result(job.case))
             cohort = publish()
     progress(1, "Done")
     return cohort
@@ -174,7 +176,7 @@ def _dispatcher(workers: int | None, scheduler: str | None) -> Callable[[Sequenc
 @contextmanager
 def _claimed(folder: CohortFolder, study: Study, *, overwrite: bool) -> Iterator[None]:
     """Keep other runs out of the folder."""
-    check_destination(folder.path, overwrite=overwrite or folder.state.is_dir())
+    check_destination(folder.path, Output.COHORT, overwrite=overwrite or folder.state.is_dir())
     folder.state.mkdir(parents=True, exist_ok=True)
     try:
         lock = folder.lock("run").acquire(timeout=0)
@@ -214,9 +216,10 @@ def _follow(
                     fresh_until = published_until()
 
 
-def _remove_unfinished(folder: CohortFolder, cases: Sequence[str]) -> None:
-    """Remove what processes that were killed in mid-write left behind."""
-    with folder.lock("tables"):
-        for parent in (folder.path, *map(folder.result, cases)):
-            for leftover in parent.glob(f"{STAGING_PREFIX}*"):
-                shutil.rmtree(leftover, ignore_errors=True)
+def _spare_inputs(folder: CohortFolder, cases: Sequence[Case], shared: Sequence[Path | str | None]) -> None:
+    """Refuse a run in which the tables, or one case's result, would replace what any case reads."""
+    written = {folder.result(case.name).resolve(): Output.RESULT for case in cases}
+    written[folder.path.resolve()] = Output.COHORT
+    for given in filter(None, (*shared, *(path for case in cases for path in case.paths))):
+        for place in {(path := Path(given).resolve()), path.parent} & written.keys():
+            check_destination(place, written[place], overwrite=True, inputs=[given])

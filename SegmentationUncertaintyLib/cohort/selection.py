@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.cases.roles import reference_role
 from SegmentationUncertaintyLib.cohort.entries import UNFINISHED, Cohort, Decision, Entry
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.results.folder import staged
+from SegmentationUncertaintyLib.results.folder import Output, staged
 from SegmentationUncertaintyLib.results.names import segmentation_file
 from SegmentationUncertaintyLib.results.summary import Verdict, read_summary
 from SegmentationUncertaintyLib.results.tables import write_table
@@ -106,7 +106,7 @@ def write_calibration_table(cohort: Cohort, count: int, *, seed: int = 0) -> Pat
         )
     rows = [_calibration_row(entry) for entry in drawn]
     folder = CohortFolder(cohort.folder).calibration
-    with staged(folder, overwrite=True) as staging:
+    with staged(folder, Output.DRAW, overwrite=True) as staging:
         write_table(staging / CASES_FILE, rows, list(dict.fromkeys(column for row in rows for column in row)))
     return folder / CASES_FILE
 

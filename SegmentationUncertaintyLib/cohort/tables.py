@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.cohort.entries import Cohort, Entry, read_cohort
 from SegmentationUncertaintyLib.cohort.folder import COHORT_FILE, OVERVIEW_FILE, CohortFolder
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.results.folder import staged
+from SegmentationUncertaintyLib.results.folder import Output, staged
 from SegmentationUncertaintyLib.results.names import MEASUREMENTS_FILE, REPORT_FILE
 from SegmentationUncertaintyLib.results.summary import Measurement, Summary, read_summary
 from SegmentationUncertaintyLib.results.tables import write_table
@@ -29,7 +29,7 @@ def write_tables(out: Path | str) -> Cohort:
     A table that a person has changed is kept under another name.
     """
     folder = CohortFolder(Path(out).absolute())
-    with folder.lock("tables"), staged(folder.path, overwrite=True) as staging:
+    with folder.lock("tables"), staged(folder.path, Output.COHORT, overwrite=True) as staging:
         cohort = read_cohort(folder.path)
         rows: dict[str, dict[str, Any]] = {
             case.name: {"case": case.name, "status": "failed", "reason": case.problem}

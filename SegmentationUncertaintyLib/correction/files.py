@@ -2,19 +2,21 @@
 
 import shutil
 from collections.abc import Iterator
-from itertools import count
+from contextlib import suppress
 from pathlib import Path
 
+from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.results import names
-from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE, staged, untouched_files
+from SegmentationUncertaintyLib.results.folder import Output, earlier_folder, staged, untouched_files
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result, read_sampled, write_estimate, write_result_files
-from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
+from SegmentationUncertaintyLib.results.summary import read_summary
 
 
 def write_update(result: Result, source: Path, before: Prediction, out: Path, *, overwrite: bool) -> None:
     """Write `result`, which an edit made of `before`, the result in the folder `source`."""
-    with staged(out, overwrite=overwrite) as folder:
+    earlier = earlier_folder(out)
+    with staged(out, Output.RESULT, overwrite=overwrite, keep_earlier=True) as folder:
         intact = {path.name for path in untouched_files(source)}
         for name in intact.intersection(_unchanged_files(before, result.sampled, intact)):
             shutil.copyfile(source / name, folder / name)
@@ -25,8 +27,18 @@ def write_update(result: Result, source: Path, before: Prediction, out: Path, *,
             elif (source / original).is_file():
                 shutil.copyfile(source / original, folder / original)
         write_result_files(result, folder)
-        if (out / SUMMARY_FILE).is_file():
-            _set_aside(out)
+    if earlier.exists():
+        _complete(earlier)
+
+
+def _complete(earlier: Path) -> None:
+    """Give a result back the segmentation that was computed, if a person had edited that file in place."""
+    with suppress(InputError):
+        paths = {phase: earlier / names.segmentation_file(phase) for phase in read_summary(earlier).phases}
+        if missing := [phase for phase, path in paths.items() if not path.exists()]:
+            sampled = read_sampled(earlier)
+            for phase in missing:
+                write_estimate(sampled.phases[phase], sampled.structures, paths[phase])
 
 
 def _unchanged_files(before: Prediction, after: Prediction, present: set[str]) -> Iterator[str]:
@@ -40,16 +52,3 @@ def _unchanged_files(before: Prediction, after: Prediction, present: set[str]) -
         for name, file in names.probability_files(list(samples.structures), phase).items():
             if samples.structures[name] is earlier.structures.get(name):
                 yield file
-
-
-def _set_aside(result: Path) -> None:
-    """Copy a result into a subfolder, as it was computed: its segmentation may have been edited in place."""
-    kept = next(path for number in count(1) if not (path := result / f"earlier{number}").exists())
-    sampled = read_sampled(result)
-    with staged(kept, overwrite=False) as folder:
-        for path in untouched_files(result) | {result / SUMMARY_FILE}:
-            if path.name != MANIFEST_FILE:
-                shutil.copyfile(path, folder / path.name)
-        for phase in sampled.phases:
-            if not (path := folder / names.segmentation_file(phase)).exists():
-                write_estimate(sampled.phases[phase], sampled.structures, path)

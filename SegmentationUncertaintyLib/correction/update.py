@@ -23,7 +23,7 @@ from SegmentationUncertaintyLib.measures.quantities import Key, sampled_quantiti
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, read_outlines
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintyLib.results.folder import check_destination, untouched_files
+from SegmentationUncertaintyLib.results.folder import Output, check_destination, untouched_files
 from SegmentationUncertaintyLib.results.names import AGREEMENT_FILE
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result, read_agreements, read_sampled
@@ -76,7 +76,7 @@ def update_result(
     """
     source, out = Path(result), Path(out)
     summary = read_summary(source)
-    check_destination(out, overwrite=overwrite)
+    check_destination(out, Output.RESULT, overwrite=overwrite, inputs=[calibration])
     options = Options(
         level=summary.measurements[0].level,
         calibration=calibration,

@@ -17,7 +17,7 @@ from SegmentationUncertaintyLib.evaluation.trial import Trial, run_trials
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.results.folder import check_destination, staged
+from SegmentationUncertaintyLib.results.folder import Output, check_destination, staged
 from SegmentationUncertaintyLib.results.tables import write_table
 from SegmentationUncertaintyLib.studies.common import model_folder
 from SegmentationUncertaintyLib.studies.conclusion import available_calibrations
@@ -56,8 +56,9 @@ def calibrate(
     The tables that are written beside the calibration. They are cross-validated by patient.
     """
     kind, chosen = study_named(study), Options(**options)
-    check_destination(Path(out), overwrite=overwrite)
     cases = unseen_cases(kind, Path(source), chosen)
+    read = [source, chosen.model, chosen.calibration, *(path for case in cases for path in case.paths)]
+    check_destination(Path(out), Output.CALIBRATION, overwrite=overwrite, inputs=read)
     patients, needed = len({case.patient for case in cases}), patients_needed(chosen.level)
     if patients < needed:
         raise InputError(
@@ -66,7 +67,7 @@ def calibrate(
         )
     trials = run_trials(kind, cases, chosen, labels, portion(progress, 0, 0.95))
     calibration = fit_calibration(trials, population or f"{patients} of this site's own patients")
-    with staged(Path(out), overwrite=overwrite) as folder:
+    with staged(Path(out), Output.CALIBRATION, overwrite=overwrite, inputs=read) as folder:
         (folder / CALIBRATION_FILE).write_text(calibration.to_json(), encoding="utf-8")
         return write_evidence(cross_validated(trials), chosen.level, folder)
 
@@ -87,15 +88,15 @@ def evaluate(
     or there is none. Then calibrations are fitted and tested on different folds of them.
     """
     kind, chosen = study_named(study), Options(**options)
-    check_destination(Path(out), overwrite=overwrite)
+    cases = unseen_cases(kind, Path(source), chosen)
+    read = [source, chosen.model, chosen.calibration, *(path for case in cases for path in case.paths)]
+    check_destination(Path(out), Output.EVALUATION, overwrite=overwrite, inputs=read)
     calibrations = available_calibrations(chosen)
-    trials = run_trials(
-        kind, unseen_cases(kind, Path(source), chosen), chosen, labels, portion(progress, 0, 0.95)
-    )
+    trials = run_trials(kind, cases, chosen, labels, portion(progress, 0, 0.95))
     judged = [Judged(trial, nearest(calibrations, trial.conditions)) for trial in trials]
     if not all(_is_fair_test(one) for one in judged):
         judged = _cross_validated_by_conditions(trials)
-    with staged(Path(out), overwrite=overwrite) as folder:
+    with staged(Path(out), Output.EVALUATION, overwrite=overwrite, inputs=read) as folder:
         return write_evidence(judged, chosen.level, folder)
 
 

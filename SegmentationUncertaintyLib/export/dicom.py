@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.errors import MissingPackageError
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.results import names
-from SegmentationUncertaintyLib.results.folder import check_destination, staged, untouched_files
+from SegmentationUncertaintyLib.results.folder import Output, check_destination, staged, untouched_files
 from SegmentationUncertaintyLib.results.result import read_sampled
 from SegmentationUncertaintyLib.results.summary import read_summary
 
@@ -53,12 +53,11 @@ def export_dicom(
 
     result, out = Path(result), Path(out)
     summary = read_summary(result)
-    if out.resolve() == result.resolve():
-        raise InputError(f"{out} is the result itself. Export to another folder.")
-    check_destination(out, overwrite=overwrite)
     sampled = read_sampled(result)
-    progress(0, "Reading the source images")
     given = [source] if isinstance(source, Path | str) else source or []
+    read = [result, *given, *sampled.sources.values()]
+    check_destination(out, Output.EXPORT, overwrite=overwrite, inputs=read)
+    progress(0, "Reading the source images")
     sources = find_sources(result, sampled, [Path(one) for one in given])
 
     files = []
@@ -66,7 +65,11 @@ def export_dicom(
     kinds = [(phase, stem) for phase in sources for stem in ("segmentation", "probability")]
     # The source's UIDs must be repeated even if they are invalid, and pydicom's warnings would quote them.
     quiet = warnings.catch_warnings(action="ignore")
-    with quiet, pydicom.config.disable_value_validation(), staged(out, overwrite=overwrite) as folder:
+    with (
+        quiet,
+        pydicom.config.disable_value_validation(),
+        staged(out, Output.EXPORT, overwrite=overwrite, inputs=read) as folder,
+    ):
         for index, (phase, stem) in enumerate(kinds):
             progress(0.2 + 0.7 * index / len(kinds), f"Writing the {stem}")
             dataset = segmentation(

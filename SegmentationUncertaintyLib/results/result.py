@@ -1,7 +1,6 @@
 """A whole result, to and from its folder."""
 
 import json
-import zipfile
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass, fields, replace
 from functools import partial
@@ -22,7 +21,7 @@ from SegmentationUncertaintyLib.measures.agreement import Agreement
 from SegmentationUncertaintyLib.measures.findings import Findings, Part
 from SegmentationUncertaintyLib.measures.uncertainty import uncertainty_map
 from SegmentationUncertaintyLib.results import names
-from SegmentationUncertaintyLib.results.folder import staged
+from SegmentationUncertaintyLib.results.folder import Output, staged
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.report import report_html
 from SegmentationUncertaintyLib.results.sample_files import read_samples, write_samples
@@ -35,6 +34,7 @@ from SegmentationUncertaintyLib.results.summary import (
 )
 from SegmentationUncertaintyLib.results.tables import write_table
 from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.stored import read_json
 from SegmentationUncertaintyLib.threads import in_threads
 
 
@@ -49,9 +49,7 @@ class Result:
 
 
 def write_result(result: Result, out: Path, *, overwrite: bool = False) -> None:
-    """Write the folder. A corrected segmentation that is there already is set aside, not replaced."""
-    corrected = [path.name.replace("original", "segmentation") for path in out.glob("original*.seg.nrrd")]
-    with staged(out, overwrite=overwrite, keep=corrected) as folder:
+    with staged(out, Output.RESULT, overwrite=overwrite, inputs=result.sampled.sources.values()) as folder:
         write_result_files(result, folder)
 
 
@@ -106,14 +104,15 @@ def read_sampled(folder: Path | str) -> Prediction:
             curve=summary.curve,
             edits=summary.edits,
         )
-    except (OSError, KeyError, zipfile.BadZipFile) as error:
+    except (OSError, KeyError) as error:
         raise InputError(f"{folder} is incomplete or damaged ({error}). Run the analysis again.") from error
 
 
 def read_sources(folder: Path) -> dict[str, Path]:
     """Return the files that were analysed. Users may delete this list before they share a result."""
     path = folder / names.SOURCES_FILE
-    return {name: Path(one) for name, one in json.loads(path.read_bytes()).items()} if path.exists() else {}
+    listed = read_json(path, dict[str, str], "Restore it, or delete it.") if path.exists() else {}
+    return {name: Path(source) for name, source in listed.items()}
 
 
 def read_agreements(folder: Path, summary: Summary) -> dict[Part, Agreement]:

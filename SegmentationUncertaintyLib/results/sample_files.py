@@ -1,12 +1,15 @@
 """`samples.npz`: plain arrays, with the masks and draws packed into bits."""
 
 import math
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.grid import Grid, box_shape
+from SegmentationUncertaintyLib.results.folder import require_as_written
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 
 _MOST = np.iinfo(np.uint16).max
@@ -16,19 +19,29 @@ def write_samples(samples: Samples, path: Path) -> None:
     arrays = {"shape": np.array(samples.grid.shape), "index_to_lps": samples.grid.index_to_lps}
     if samples.members is not None:
         arrays["members"] = samples.members
-    for index, one in enumerate(samples.structures.values()):
-        possible = one.probability > 0
-        masks = np.reshape([one.estimate, one.certain, one.varying_mask(), possible], (4, -1))
+    for index, structure in enumerate(samples.structures.values()):
+        possible = structure.probability > 0
+        masks = np.reshape(
+            [structure.estimate, structure.certain, structure.varying_mask(), possible], (4, -1)
+        )
         arrays |= {
-            f"{index}/box": np.array([[side.start, side.stop] for side in one.box]),
+            f"{index}/box": np.array([[side.start, side.stop] for side in structure.box]),
             f"{index}/masks": np.packbits(masks, axis=1),
-            f"{index}/probability": np.rint(one.probability[possible] * _MOST).astype(np.uint16),
-            f"{index}/draws": np.packbits(one.draws, axis=1),
+            f"{index}/probability": np.rint(structure.probability[possible] * _MOST).astype(np.uint16),
+            f"{index}/draws": np.packbits(structure.draws, axis=1),
         }
     np.savez(path, **arrays)  # type: ignore[arg-type]
 
 
 def read_samples(path: Path, structures: Sequence[str]) -> Samples:
+    require_as_written(path)
+    try:
+        return _unpacked(path, structures)
+    except (EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it, or run the analysis again.") from error
+
+
+def _unpacked(path: Path, structures: Sequence[str]) -> Samples:
     with np.load(path, allow_pickle=False) as arrays:
         read = {}
         for index, name in enumerate(structures):

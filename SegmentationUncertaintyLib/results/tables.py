@@ -11,7 +11,8 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def write_table(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
     """Write CSV. Truth values are spelt as in JSON, and None is an empty cell."""
-    with path.open("w", encoding="utf-8", newline="") as stream:
+    # Without the byte-order mark, Excel takes the text for the system's code page.
+    with path.open("w", encoding="utf-8-sig", newline="") as stream:
         writer = csv.writer(stream)
         writer.writerow(map(_cell, columns))
         writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)

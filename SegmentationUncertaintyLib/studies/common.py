@@ -15,7 +15,7 @@ from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, portion
 from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.results.folder import check_destination
+from SegmentationUncertaintyLib.results.folder import Output, check_destination
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result, write_result
 from SegmentationUncertaintyLib.studies.conclusion import available_calibrations, conclude
@@ -54,7 +54,8 @@ def run(
 ) -> Result:
     """Check what can be checked, sample, conclude, and write the result if `out` is given."""
     if out is not None:
-        check_destination(Path(out), overwrite=overwrite)
+        read = [*inputs.values(), options.model, options.calibration]
+        check_destination(Path(out), Output.RESULT, overwrite=overwrite, inputs=read)
     calibrations = available_calibrations(options)
     sampled = sample(portion(progress, 0, 0.85))
     sources = {name: Path(one) for name, one in inputs.items() if isinstance(one, Path | str)}

@@ -8,7 +8,7 @@ from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
-from SegmentationUncertaintyLib.results.folder import staged
+from SegmentationUncertaintyLib.results.folder import Output, staged
 from SegmentationUncertaintyLib.results.names import phantom_file
 from SegmentationUncertaintyLib.results.result import Result, write_result_files
 from SegmentationUncertaintyLib.studies.brain.analysis import sample_brain
@@ -27,7 +27,9 @@ def analyse_demo(
     """Analyse a phantom of known volume, by default without torch. Its scans are saved with the result."""
     chosen = Options(method=method, **options)
     calibrations = available_calibrations(chosen)
-    with staged(Path(out), overwrite=overwrite) as folder:
+    with staged(
+        Path(out), Output.RESULT, overwrite=overwrite, inputs=[chosen.model, chosen.calibration]
+    ) as folder:
         progress(0, "Making the phantom")
         phantom = make_phantom()
         sampled = sample_brain(phantom.scans, chosen, portion(progress, 0.15, 0.85))

@@ -13,7 +13,7 @@ from SegmentationUncertaintyLib.evaluation.references import Labels, labelled_ca
 from SegmentationUncertaintyLib.evaluation.trial import run_trials
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
-from SegmentationUncertaintyLib.results.folder import check_destination, staged
+from SegmentationUncertaintyLib.results.folder import Output, check_destination, staged
 from SegmentationUncertaintyLib.training.card import CARD_FILE, model_card
 from SegmentationUncertaintyLib.training.examples import examples
 from SegmentationUncertaintyLib.training.plan import plan_model
@@ -70,7 +70,8 @@ def train(
             f"{out} holds a training with other settings or patients. Repeat its command to go on with it, "
             "or give --overwrite to start anew."
         )
-    check_destination(out, overwrite=overwrite or resuming)
+    read = [source, start, *(path for case in cases for path in case.paths)]
+    check_destination(out, Output.MODEL, overwrite=overwrite or resuming, inputs=read)
     require_torch()
     from SegmentationUncertaintyLib.unet.trainer.ensemble import train_ensemble
 
@@ -94,7 +95,7 @@ def train(
     )
     held_out = [case for case in cases if description.members_blind_to(case.patient)]
     trials = run_trials(kind, held_out, options, labels, portion(progress, 0.93, 1))
-    with staged(out, overwrite=True) as folder:
+    with staged(out, Output.MODEL, overwrite=True) as folder:
         for path in [plan_path, *(weights_path(work, member) for member in range(len(description.folds)))]:
             shutil.copyfile(path, folder / path.name)
         data = f"{len(cases)} labelled cases of {len({case.patient for case in cases})} patients."

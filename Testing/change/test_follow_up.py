@@ -107,7 +107,7 @@ def test_the_command_writes_the_contract(baseline, doubled, tmp_path, capsys):
     for one in stored["measurements"]:
         assert one["value"] == pytest.approx(100, abs=6)
         assert (one["unit"], one["calibrated"]) == ("%", False)
-    with (out / "measurements.csv").open() as stream:
+    with (out / "measurements.csv").open(encoding="utf-8-sig") as stream:
         assert [list(row) for row in csv.DictReader(stream)] == [list(one) for one in stored["measurements"]]
     for text in (capsys.readouterr().out, (out / "report.html").read_text(encoding="utf-8")):
         assert "size criterion met for progression" in text
@@ -196,7 +196,7 @@ def test_what_cannot_be_compared_is_refused(result, baseline, doubled, tmp_path)
         ([baseline, tmp_path], {}, "is no result"),
         ([baseline, result([TUMOR], study="mask")], {}, "results of one kind"),
         ([baseline, result([TUMOR], names=["whole_tumor"])], {}, "no structure in common"),
-        ([baseline, doubled], {"out": doubled, "overwrite": True}, "one of the results"),
+        ([baseline, doubled], {"out": doubled, "overwrite": True}, "is an input"),
     ):
         with pytest.raises(InputError, match=words):
             measure_change(results, **options)

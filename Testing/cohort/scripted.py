@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
 from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.results.folder import staged
+from SegmentationUncertaintyLib.results.folder import Output, staged
 from SegmentationUncertaintyLib.results.summary import IntervalBasis, Measurement, Quality, Summary, Verdict
 
 # As many as a heart has with height and weight.
@@ -50,7 +50,7 @@ def analyse(*, flair, out, overwrite, seed, post_operative, **options):
             structures=[],
         ),
     )
-    with staged(out, overwrite=overwrite) as folder:
+    with staged(out, Output.RESULT, overwrite=overwrite) as folder:
         (folder / "segmentation.seg.nrrd").write_bytes(f"header\n\ncontours of {volume} mL".encode())
         (folder / "report.html").write_text("report")
         (folder / "result.json").write_text(summary.to_json())
@@ -92,5 +92,5 @@ def wait_for(condition):
 
 
 def table(path):
-    with path.open(encoding="utf-8", newline="") as stream:
+    with path.open(encoding="utf-8-sig", newline="") as stream:
         return list(csv.DictReader(stream))

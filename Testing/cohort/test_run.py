@@ -100,15 +100,39 @@ def test_options_and_version_count_but_the_device_and_spelt_out_defaults_do_not(
     assert run(seed=1)
 
 
-@pytest.mark.parametrize(("given", "voxels"), [("a.nhdr", "a.raw.gz"), ("dicom", "dicom/series/1")])
-def test_an_input_includes_the_files_that_hold_its_voxels(tmp_path, given, voxels):
-    (tmp_path / "dicom/series").mkdir(parents=True)
-    (tmp_path / "a.nhdr").touch()
-    digests = set()
-    for content in ("old", "new"):
-        (tmp_path / voxels).write_text(content)
-        digests.add(content_digest({"flair": tmp_path / given}))
-    assert len(digests) == 2
+@pytest.mark.parametrize(
+    ("given", "header", "voxels"),
+    [
+        ("a.nhdr", "NRRD0004\ndata file: a.raw.gz\n", "a.raw.gz"),
+        ("a.nrrd", "NRRD0004\r\ndatafile: ./data/my voxels\r\n", "data/my voxels"),
+        ("a.nhdr", "NRRD0004\ndata file: data/s%03d.raw 1 9 1\n", "data/s002.raw"),
+        ("a.mhd", "NDims = 3\n\nElementDataFile = other.zraw\n", "other.zraw"),
+        ("a.MHA", "ElementDataFile = LIST 2D\nfirst\ndata/second\n", "data/second"),
+        ("a.hdr", "", "a.img.gz"),
+        ("a.img", "", "a.hdr"),
+        ("DICOMDIR", "", "data/1"),
+        ("data", None, "data/.1"),
+    ],
+)
+def test_an_input_is_the_files_that_hold_its_voxels_and_no_others(tmp_path, given, header, voxels):
+    def digest_after_writing(name, content):
+        (tmp_path / name).write_text(content)
+        return content_digest({"flair": tmp_path / given})
+
+    (tmp_path / "data").mkdir()
+    if header is not None:
+        (tmp_path / given).write_text(header)
+    before = digest_after_writing(voxels, "old")
+    assert digest_after_writing(".DS_Store" if given == "DICOMDIR" else "a.seg.nrrd", "beside") == before
+    assert digest_after_writing(voxels, "new") != before
+
+
+def test_no_case_may_read_what_another_cases_result_replaces(run, source, out):
+    write_cases(source, a={})
+    run()
+    (source / "t.csv").write_text(f"case,flair\na,a/flair.nii\nb,{out}/a/segmentation.seg.nrrd\n")
+    with pytest.raises(InputError, match="is an input"):
+        run(source / "t.csv", overwrite=True)
 
 
 def test_files_that_a_person_changed_outlive_a_new_analysis(run, source, out):

@@ -254,7 +254,7 @@ def test_a_source_that_cannot_be_used_is_refused_with_the_remedy(brain, tmp_path
         with pytest.raises(InputError, match=words):
             export_dicom(result, source=source, out=tmp_path / "out")
         assert not (tmp_path / "out").exists()
-    with pytest.raises(InputError, match="the result itself"):
+    with pytest.raises(InputError, match="is an input"):
         export_dicom(result, out=result, overwrite=True)
 
 

@@ -40,7 +40,7 @@ def test_the_folder_keeps_the_contract(tmp_path):
     assert measurement["lower"] < measurement["value"] < measurement["upper"]
     assert np.unique(probability) == pytest.approx([0, 0.2, 0.4, 0.6, 0.8, 1], abs=1e-3)
     assert np.unique(uncertainty) == pytest.approx([0, 0.722, 0.971], abs=1e-3)
-    (row,) = csv.DictReader((tmp_path / "measurements.csv").read_text().splitlines())
+    (row,) = csv.DictReader((tmp_path / "measurements.csv").read_text("utf-8-sig").splitlines())
     assert list(row) == list(measurement) and row["calibrated"] == "false"
 
 
@@ -116,4 +116,5 @@ def test_analysing_again_over_a_corrected_result_keeps_the_correction(tmp_path):
     update_result(tmp_path / "first", accept=[1], out=tmp_path / "corrected")
     correction = (tmp_path / "corrected" / "segmentation.seg.nrrd").read_bytes()
     write_result(first, tmp_path / "corrected", overwrite=True)
-    assert (tmp_path / "corrected" / "kept1.segmentation.seg.nrrd").read_bytes() == correction
+    assert (tmp_path / "corrected" / "earlier1/segmentation.seg.nrrd").read_bytes() == correction
+    assert read_sampled(tmp_path / "corrected" / "earlier1").edits
