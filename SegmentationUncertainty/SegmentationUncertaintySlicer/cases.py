@@ -36,8 +36,10 @@ def load(link: Link) -> SceneResult:
 
 def switchTo(link: Link) -> SceneResult:
     """Load a case in place of the others. One whose edits are not yet saved stays, and is found again."""
-    others = [one for one in SceneResult.all() if linkOf(one)]
-    result = next((one for one in others if linkOf(one) == link and one.isStale()), None) or load(link)
+    others = [result for result in SceneResult.all() if linkOf(result)]
+    result = next((other for other in others if linkOf(other) == link and other.isStale()), None) or load(
+        link
+    )
     views.hideAll()
     for other in others:
         if not other.isStale():

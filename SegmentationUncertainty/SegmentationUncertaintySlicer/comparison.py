@@ -33,13 +33,15 @@ class SceneComparison(SceneFolder):
     def isOf(self, results: Sequence[SceneResult]) -> bool:
         """Tell whether exactly these results were compared."""
         compared = takewhile(bool, (self.node(f"scan{index}") for index in count()))
-        return [*compared] == [one.record for one in results] and len(results) == len(self.change.times)
+        return [*compared] == [result.record for result in results] and len(results) == len(self.change.times)
 
     def chart(self, index: int | None = None) -> Any:
         """Return the plot of one of `change.series`: by default the headline's, or else the first."""
         change = self.change
         if index is None:
-            index = next((n for n, one in enumerate(change.series) if one.structure == change.headline), 0)
+            index = next(
+                (n for n, series in enumerate(change.series) if series.structure == change.headline), 0
+            )
         if not self.node(f"chart{index}"):
             series = change.series[index]
             label, points = wording.series_label(change, series), series.band(change.times)
@@ -56,7 +58,7 @@ class SceneComparison(SceneFolder):
 
 
 def job(results: Sequence[SceneResult], options: Mapping[str, Any], folder: Path) -> Job[SceneComparison]:
-    if len({one.record for one in results}) < len(results):
+    if len({result.record for result in results}) < len(results):
         raise InputError("A result is chosen twice. Choose each once, oldest first.")
     folders = [folder / f"scan{index:03}" for index in range(len(results))]
     for result, own in zip(results, folders, strict=True):
@@ -76,5 +78,5 @@ def job(results: Sequence[SceneResult], options: Mapping[str, Any], folder: Path
         options={**options, "out": out},
         finish=finish,
         names={str(own): result.name for own, result in zip(folders, results, strict=True)},
-        whyOutdated=lambda: next(filter(None, (one.whyGone() for one in results)), None),
+        whyOutdated=lambda: next(filter(None, (result.whyGone() for result in results)), None),
     )

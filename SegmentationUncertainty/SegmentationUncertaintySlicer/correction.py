@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import slicer
 
-from SegmentationUncertaintyLib.catalogue import STUDIES, Phase
+from SegmentationUncertaintyLib.catalogue import CARDIAC, STUDIES, Phase
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.grid import SAME_POSITION_MM
 from SegmentationUncertaintyLib.results.names import segmentation_file
@@ -52,6 +52,24 @@ def job(result: SceneResult, options: Mapping[str, Any], folder: Path) -> Job[Sc
         options=edits | {"calibration": options.get("calibration"), "out": out},
         finish=lambda _: _succeed(result, _load(result, out), measured),
     )
+
+
+def openEditor(result: SceneResult, segment: str | None = None) -> None:
+    phase = views.shownPhase(result)
+    if not (segmentation := result.node("segmentation", phase)):
+        return
+    slicer.util.selectModule("SegmentEditor")
+    editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    editor.setSegmentationNode(segmentation)
+    editor.setSourceVolumeNode(result.node("background", phase))
+    # By default a stroke erases all other segments under it, which would hollow out nested ones.
+    settings = editor.mrmlSegmentEditorNode()
+    isHeart = result.summary.study == CARDIAC.name
+    settings.SetOverwriteMode(settings.OverwriteAllSegments if isHeart else settings.OverwriteNone)
+    # The editor may have put its source volume into the views, without the overlay.
+    views.show(result, phase)
+    if segment:
+        editor.setCurrentSegmentID(segment)
 
 
 def discard(result: SceneResult) -> None:

@@ -25,7 +25,7 @@ NO_SOURCE = (
 def job(result: SceneResult, out: Path, sources: Sequence[Path | str], folder: Path) -> Job[str]:
     """`sources` are DICOM folders. Without any, those of `knownSeries` are used."""
     result.requireFresh()
-    folders = [Path(one).absolute() for one in sources] or [
+    folders = [Path(source).absolute() for source in sources] or [
         _gathered(series, folder / f"series{index}") for index, series in enumerate(knownSeries(result))
     ]
     if not folders:
@@ -37,10 +37,10 @@ def job(result: SceneResult, out: Path, sources: Sequence[Path | str], folder: P
         return f"Exported to {out}. The files name the patient.\n{marker}{notes}".strip()
 
     return Job(
-        words=["export", folder / "exported", *(f"--source={one}" for one in folders)],
+        words=["export", folder / "exported", *(f"--source={source}" for source in folders)],
         options={"dicom": True, "out": out.absolute()},
         finish=finish,
-        names={str(one): "The DICOM series" for one in folders if one.parent == folder},
+        names={str(source): "The DICOM series" for source in folders if source.parent == folder},
     )
 
 

@@ -39,7 +39,7 @@ def clear() -> None:
 
 def node() -> Any:
     segmentations = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-    return next((one for one in segmentations if one.GetAttribute(GUIDES_MARK)), None)
+    return next((found for found in segmentations if found.GetAttribute(GUIDES_MARK)), None)
 
 
 def _newNode() -> Any:

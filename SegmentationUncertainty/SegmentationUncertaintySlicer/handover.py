@@ -34,8 +34,8 @@ class Handover:
     """
 
     def __init__(self, inputs: Mapping[str, Any], folder: Path) -> None:
-        self.nodes = {role: one for role, one in inputs.items() if isinstance(one, slicer.vtkMRMLNode)}
-        self.paths = {role: _path(role, one, folder) for role, one in inputs.items()}
+        self.nodes = {role: given for role, given in inputs.items() if isinstance(given, slicer.vtkMRMLNode)}
+        self.paths = {role: _path(role, given, folder) for role, given in inputs.items()}
         first = next((self.nodes[role] for role in REFERENCE_ORDER if role in self.nodes), None)
         self.reference = _displayed(first) if first else None
         self._referenceGeometry = ijkToRas(self.reference) if self.reference else np.eye(4)
@@ -94,7 +94,9 @@ def _displayed(node: Any) -> Any:
         _requireScan(node, node.GetName())
         return node
     browsers = slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode")
-    proxies = (one.GetProxyNode(node) for one in browsers if one.IsSynchronizedSequenceNode(node, True))
+    proxies = (
+        browser.GetProxyNode(node) for browser in browsers if browser.IsSynchronizedSequenceNode(node, True)
+    )
     return next((proxy for proxy in proxies if proxy and proxy.IsA("vtkMRMLVolumeNode")), None)
 
 

@@ -112,7 +112,8 @@ class _Loader:
         colors.SetNumberOfColors(COLOR_STEPS)
         stops = np.linspace(0, COLOR_STEPS - 1, len(wording.UNCERTAINTY_COLORS))
         channels = [
-            np.interp(range(COLOR_STEPS), stops, one) for one in np.transpose(wording.UNCERTAINTY_COLORS)
+            np.interp(range(COLOR_STEPS), stops, channel)
+            for channel in np.transpose(wording.UNCERTAINTY_COLORS)
         ]
         for index, color in enumerate(np.transpose(channels).tolist()):
             colors.SetColor(index, str(index), *color, 1.0)
@@ -150,19 +151,19 @@ class _Loader:
                     for row in rows
                 ],
                 "Quantity": [row.quantity for row in rows],
-                "Value": [one.value for one in measured],
-                "Lower": [one.lower for one in measured],
-                "Upper": [one.upper for one in measured],
-                "Unit": [one.unit for one in measured],
+                "Value": [measurement.value for measurement in measured],
+                "Lower": [measurement.lower for measurement in measured],
+                "Upper": [measurement.upper for measurement in measured],
+                "Unit": [measurement.unit for measurement in measured],
                 "Bounds": [row.kind for row in rows],
             },
         )
 
     def _chart(self, curve: VolumeCurve) -> Any:
         bands = [
-            parts.Band(one.label, one.color, curve.volumes_ml[one.name])
-            for one in self.summary.structures
-            if one.name in curve.volumes_ml
+            parts.Band(structure.label, structure.color, curve.volumes_ml[structure.name])
+            for structure in self.summary.structures
+            if structure.name in curve.volumes_ml
         ]
         time = "Time (ms)" if curve.times_ms else "Frame"
         chart = parts.chart(

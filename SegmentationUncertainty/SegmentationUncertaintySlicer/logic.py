@@ -67,12 +67,8 @@ class SegmentationUncertaintyLogic(ScriptedLoadableModuleLogic):
         return SceneResult.all()
 
     def show(self, result: SceneResult) -> None:
-        self.select(result)
-        views.present(result)
-
-    def select(self, result: SceneResult) -> None:
-        """Make a result the panel's current one, and leave the views alone."""
         self.getParameterNode().SetNodeReferenceID(SHOWN_RESULT, result.record.GetID())
+        views.present(result)
 
 
 def _started(prepare: Callable[[Path], Job[Outcome]], extras: list[str]) -> Run[Outcome]:

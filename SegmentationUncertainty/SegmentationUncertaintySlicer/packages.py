@@ -35,33 +35,35 @@ def extrasFor(study: str, arguments: Mapping[str, Any]) -> list[str]:
 
 def require(extras: list[str], remedy: str) -> None:
     if lacking := missing(*extras):
-        raise MissingPackageError(f"This needs {', '.join(one.name for one in lacking)}. {remedy}")
+        raise MissingPackageError(f"This needs {', '.join(package.name for package in lacking)}. {remedy}")
 
 
 def missing(*extras: str) -> list[Requirement]:
     """List what the library needs and lacks, with the optional dependencies named in `extras`."""
     project = tomllib.loads((LIBRARY_ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     lines = project["dependencies"] + [
-        one for extra in extras for one in project["optional-dependencies"][extra]
+        line for extra in extras for line in project["optional-dependencies"][extra]
     ]
     return [
-        one
-        for one in map(Requirement, lines)
-        if one.name.lower() not in SLICERS_OWN
-        and (not one.marker or one.marker.evaluate())
-        and not ((version := _version(one.name)) and one.specifier.contains(version, prereleases=True))
+        package
+        for package in map(Requirement, lines)
+        if package.name.lower() not in SLICERS_OWN
+        and (not package.marker or package.marker.evaluate())
+        and not (
+            (version := _version(package.name)) and package.specifier.contains(version, prereleases=True)
+        )
     ]
 
 
 def install(requirements: list[Requirement]) -> None:
     """Install without asking: the caller has the user's consent."""
-    torch = next((one for one in requirements if one.name == TORCH), None)
+    torch = next((package for package in requirements if package.name == TORCH), None)
     with newWorkspace() as folder:
         constraints = Path(folder) / "constraints.txt"
         pins = [f"{name}=={version}" for name in SLICERS_OWN if (version := _version(name))]
         constraints.write_text("\n".join(pins), "utf-8")
         try:
-            if others := [str(one) for one in requirements if one is not torch]:
+            if others := [str(package) for package in requirements if package is not torch]:
                 slicer.util.pip_install(["--constraint", str(constraints), *others])
             if torch:
                 _installTorch(torch, constraints)

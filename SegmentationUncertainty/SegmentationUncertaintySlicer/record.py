@@ -42,7 +42,11 @@ class SceneFolder:
 
     @classmethod
     def all(cls) -> list[Self]:
-        return [cls(one) for one in slicer.util.getNodesByClass(RECORD_CLASS) if one.GetAttribute(cls.mark)]
+        return [
+            cls(record)
+            for record in slicer.util.getNodesByClass(RECORD_CLASS)
+            if record.GetAttribute(cls.mark)
+        ]
 
     @classmethod
     def packed(cls, folder: Path, name: str) -> Self:

@@ -32,7 +32,7 @@ class Review:
     def __init__(self, result: SceneResult) -> None:
         self.result = result
         self._phases = result.read(read_phases, SUMMARY_FILE, *map(samples_file, result.summary.phases))
-        self._structures = {one.name: one for one in result.summary.structures}
+        self._structures = {structure.name: structure for structure in result.summary.structures}
         self.sampleCount = next(iter(self._phases.values())).count
 
     @cached_property
@@ -64,8 +64,8 @@ class Review:
         """Draw a region, the inner and outer contours, or a sample, in the phase that is shown."""
         phase = views.shownPhase(self.result)
         drawn = list(self._contours(phase, bounds, sample))
-        if region and (one := self.regions[region - 1]).phase == phase:
-            labelmap = segments.labelmap(one.mask, one.box, self._phases[phase].grid)
+        if region and (shown := self.regions[region - 1]).phase == phase:
+            labelmap = segments.labelmap(shown.mask, shown.box, self._phases[phase].grid)
             drawn.append(guides.Guide(f"Region {region}", REGION_COLOR, labelmap))
         guides.draw(drawn, self.result.node("segmentation", phase))
 
@@ -75,9 +75,9 @@ class Review:
         if sample:
             kinds[f"sample {sample}"] = sample_segments(samples, sample - 1)
         for kind, contours in kinds.items():
-            for one in contours:
-                structure = self._structures[one.name]
-                labelmap = segments.labelmap(one.mask, one.box, samples.grid)
+            for contour in contours:
+                structure = self._structures[contour.name]
+                labelmap = segments.labelmap(contour.mask, contour.box, samples.grid)
                 yield guides.Guide(f"{structure.label}, {kind}", structure.color, labelmap)
 
     def _paint(self, node: Any, name: str, mask: Any, region: Region, *, adding: bool) -> None:

@@ -23,23 +23,23 @@ _recent: dict[tuple, Fingerprint] = {}
 def fingerprint(node: Any) -> Fingerprint:
     """Ignore extents and layers, which saving and undoing rearrange."""
     segmentation = node.GetSegmentation()
-    segments = {one: segmentation.GetSegment(one) for one in segmentation.GetSegmentIDs()}
-    layers = {one: layer for one in segments if (layer := segments[one].GetRepresentation(BINARY))}
+    segments = {key: segmentation.GetSegment(key) for key in segmentation.GetSegmentIDs()}
+    layers = {key: layer for key in segments if (layer := segments[key].GetRepresentation(BINARY))}
     # VTK never gives a modification time twice.
-    key = tuple((one, segments[one].GetMTime(), layer.GetMTime()) for one, layer in layers.items())
-    if key not in _recent:
+    times = tuple((key, segments[key].GetMTime(), layer.GetMTime()) for key, layer in layers.items())
+    if times not in _recent:
         if len(_recent) >= FINGERPRINTS_KEPT:
             _recent.clear()
         labels = {layer: _labelFingerprints(layer) for layer in set(layers.values())}
-        found = {one: labels[layer].get(segments[one].GetLabelValue()) for one, layer in layers.items()}
-        _recent[key] = {one: voxels for one, voxels in found.items() if voxels}
-    return _recent[key]
+        found = {key: labels[layer].get(segments[key].GetLabelValue()) for key, layer in layers.items()}
+        _recent[times] = {key: voxels for key, voxels in found.items() if voxels}
+    return _recent[times]
 
 
 def areSame(first: Fingerprint, second: Fingerprint) -> bool:
     return first.keys() == second.keys() and all(
-        digest == second[one][0] and np.allclose(firstMm, second[one][1], rtol=0, atol=SAME_POSITION_MM)
-        for one, (digest, firstMm) in first.items()
+        digest == second[key][0] and np.allclose(firstMm, second[key][1], rtol=0, atol=SAME_POSITION_MM)
+        for key, (digest, firstMm) in first.items()
     )
 
 

@@ -33,11 +33,11 @@ class SelfTest(ScriptedLoadableModuleTest):
     def _resultOf(self, panel: Any, button: Any) -> SceneResult:
         before = len(SceneResult.all())
         button.click()
-        while panel.run:
+        while panel.state.run:
             time.sleep(POLL_S)
             slicer.app.processEvents()
         self.assertEqual(len(SceneResult.all()), before + 1, panel.running.message.text)
-        return panel.result
+        return panel.state.result
 
     def _checkVolumes(self, result: SceneResult) -> None:
         """Count the segments' voxels on the scan, as Slicer sees them."""

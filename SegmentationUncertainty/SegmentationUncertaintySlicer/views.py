@@ -18,7 +18,7 @@ def present(result: SceneResult) -> None:
     show(result, shownPhase(result))
     _fitTo(result.node("uncertainty", shownPhase(result)))
     _hideGivenMask(result)
-    if flag := next((one for one in result.summary.qc.flags if one.position_lps_mm), None):
+    if flag := next((flag for flag in result.summary.qc.flags if flag.position_lps_mm), None):
         goToFlag(result, flag, centred=False)
     elif segmentation := result.node("segmentation", shownPhase(result)):
         _jumpInto(segmentation)
@@ -82,7 +82,7 @@ def setOpacity(result: SceneResult, value: float) -> None:
 
 
 def threshold(result: SceneResult) -> float:
-    return next((one.GetLowerThreshold() for one in _overlayDisplays(result)), UNCERTAINTY_SHOWN_FROM)
+    return next((display.GetLowerThreshold() for display in _overlayDisplays(result)), UNCERTAINTY_SHOWN_FROM)
 
 
 def setThreshold(result: SceneResult, bits: float) -> None:
@@ -93,7 +93,9 @@ def setThreshold(result: SceneResult, bits: float) -> None:
 def _showUnlessShown(result: SceneResult, phase: Phase) -> None:
     """Leave the background alone if the user has put another scan under the overlay."""
     overlay = result.node("uncertainty", phase)
-    shown = [one.GetForegroundVolumeID() for one in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")]
+    shown = [
+        layers.GetForegroundVolumeID() for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+    ]
     if not (overlay and overlay.GetID() in shown and phase == shownPhase(result)):
         show(result, phase)
 

@@ -88,9 +88,9 @@ def analysis_row(panel, title, folder):
     nodes = {role: path if role in ("cine", "mask") else load(path) for role, path in files.items()}
 
     def apply():
-        panel.start(command, **nodes, **options)
+        panel.state.start(command, **nodes, **options)
         finish(panel)
-        assert panel.result and not shown_text(panel.running.message)
+        assert panel.state.result and not shown_text(panel.running.message)
 
     words = [command, *(f"--{name}={value}" for name, value in (files | options).items())]
     return show_row(title, words, apply, folder)

@@ -86,7 +86,7 @@ def open_result(panel, choose_folder):
     def click_open(folder):
         choose_folder(folder)
         panel.running.openButton.click()
-        return panel.result
+        return panel.state.result
 
     return click_open
 

@@ -45,7 +45,7 @@ def draw_demo(widget, views):
     # The same scans, as if the user had loaded them.
     for role, selector in panel.scans.current.selectors.items():
         selector.read().SetName(f"phantom_{role}")
-    slicer.mrmlScene.RemoveNode(panel.result.record)
+    slicer.mrmlScene.RemoveNode(panel.state.result.record)
     panel.scans.widget.collapsed = False
     application.save_panel_picture(widget, IMAGES / "slicer-scans.png")
 

@@ -66,8 +66,8 @@ def wait_until(condition):
 
 
 def finish(panel):
-    wait_until(lambda: panel.run is None)
-    return panel.result
+    wait_until(lambda: panel.state.run is None)
+    return panel.state.result
 
 
 def press(button):

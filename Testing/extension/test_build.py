@@ -1,5 +1,6 @@
 """The extension as CMake installs it, and as a checkout."""
 
+import ast
 import json
 import os
 import re
@@ -46,11 +47,11 @@ def installed(tmp_path_factory):
 
 
 def files_in(folder):
-    return {one.relative_to(folder) for one in folder.rglob("*.*") if "__pycache__" not in one.parts}
+    return {path.relative_to(folder) for path in folder.rglob("*.*") if "__pycache__" not in path.parts}
 
 
 def test_the_build_installs_one_module_the_library_and_the_resources(installed):
-    assert [one.name for one in installed.glob("*.py")] == ["SegmentationUncertainty.py"]
+    assert [path.name for path in installed.glob("*.py")] == ["SegmentationUncertainty.py"]
     for folder in ("SegmentationUncertaintyLib", "Resources"):
         assert files_in(installed / folder) == files_in(ROOT / folder)
 
@@ -77,3 +78,23 @@ def test_the_index_entry_agrees_with_the_build():
     assert entry["scm_url"] == settings["HOMEPAGE"] + ".git"
     for address in (settings["ICONURL"], settings["SCREENSHOTURLS"]):
         assert (ROOT / address.partition("/raw/main/")[2]).is_file()
+
+
+def test_the_panels_sections_know_only_their_state_and_not_each_other():
+    folder = ROOT / "SegmentationUncertainty" / "SegmentationUncertaintySlicer"
+    layers = [{"fields"}, {"memory", "texts"}, {"state"}, {"sheet"}]
+    layers += [{path.stem for path in folder.glob("panel/*.py")}.difference({"core"}, *layers), {"core"}]
+    for height, layer in enumerate(layers):
+        for name in layer:
+            assert panel_imports(folder / "panel" / f"{name}.py") <= set().union(*layers[:height]), name
+    assert not any(map(panel_imports, folder.glob("*.py")))
+
+
+def panel_imports(path):
+    imported = (
+        f"{getattr(statement, 'module', '')}.{alias.name}"
+        for statement in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(statement, ast.Import | ast.ImportFrom)
+        for alias in statement.names
+    )
+    return set(re.findall(r"panel\.(\w+)", " ".join(imported)))

@@ -25,7 +25,9 @@ def test_the_sequence_is_guessed_from_the_name(name, role):
 
 
 def chosen(panel):
-    return {role: one.read().GetName() for role, one in panel.scans.current.selectors.items() if one.read()}
+    return {
+        role: field.read().GetName() for role, field in panel.scans.current.selectors.items() if field.read()
+    }
 
 
 def test_scans_loaded_before_and_after_the_panel_opens_are_guessed(tmp_path):
@@ -94,7 +96,7 @@ def test_every_field_reaches_the_command_line(panel, worker, heart_result, tmp_p
 
 def test_choices_are_saved_with_the_scene_and_forgotten_when_it_closes(panel, tmp_path):
     def state():
-        return panel.scans.study.read(), panel.scans.arguments(), panel.advanced.arguments()
+        return panel.state.choice, panel.state.options
 
     fresh = state()
     add_scan(tmp_path / "a", "t2")

@@ -25,7 +25,7 @@ def result(open_result, brain_result):
 
 
 def is_shown_stale(panel):
-    return shown_text(panel.findings.verdict).startswith("OUT OF DATE")
+    return shown_text(panel.findings.sheet.banner).startswith("OUT OF DATE")
 
 
 def update(panel):
@@ -36,8 +36,8 @@ def update(panel):
 def guide_voxels(result):
     drawn, grid = guides.node(), result.node("uncertainty")
     return [
-        slicer.util.arrayFromSegmentBinaryLabelmap(drawn, one, grid) > 0
-        for one in drawn.GetSegmentation().GetSegmentIDs()
+        slicer.util.arrayFromSegmentBinaryLabelmap(drawn, segment, grid) > 0
+        for segment in drawn.GetSegmentation().GetSegmentIDs()
     ]
 
 
@@ -48,7 +48,7 @@ def test_only_a_change_of_voxels_outdates_the_numbers(panel, result):
     slicer.app.processEvents()
     assert not is_shown_stale(panel)
     redraw(result, TUMOR, np.roll(computed, 1, 0))
-    assert is_shown_stale(panel) and "line-through" in panel.findings.measurements.styleSheet
+    assert is_shown_stale(panel) and "line-through" in panel.findings.sheet.table.styleSheet
     redraw(result, TUMOR, computed)
     assert not is_shown_stale(panel)
     segmentation.RemoveSegment(TUMOR)
@@ -67,7 +67,7 @@ def test_contours_and_samples_are_drawn_and_never_saved(panel, view, result, tmp
         panel.review.sample.write(number)
         np.testing.assert_equal(guide_voxels(result), [ball(radius_mm)])
     save_and_reload(tmp_path)
-    assert not guides.node() and not panel.result.isStale()
+    assert not guides.node() and not panel.state.result.isStale()
 
 
 @pytest.mark.parametrize("study", ["brain", "cardiac"])
@@ -76,7 +76,7 @@ def test_clicks_give_what_the_command_gives(panel, inline_worker, open_result, t
     open_result(folder)
     press(panel.review.nextButton)
     region = uncertain_regions(folder)[0]
-    assert panel.result.node("segmentation", region.phase).GetDisplayVisibility()
+    assert panel.state.result.node("segmentation", region.phase).GetDisplayVisibility()
     for decision in ("reject", "accept"):
         press(panel.review.decisionButtons[decision])
     assert "accepted" in shown_text(panel.review.description)
@@ -97,7 +97,7 @@ def test_rejecting_on_an_oblique_scan_after_a_reload_erases_just_the_region(pane
     region, expected = uncertain_regions(tmp_path / "result")[0], ball(9, grid)
     expected[region.box] &= ~region.mask
     assert 0 < expected.sum() < ball(9, grid).sum()
-    np.testing.assert_array_equal(voxels(panel.result, "Lesion"), expected)
+    np.testing.assert_array_equal(voxels(panel.state.result, "Lesion"), expected)
 
 
 def test_an_edit_outlasts_a_crash_a_cancel_and_a_reload(panel, worker, inline_worker, result, tmp_path):
@@ -110,7 +110,7 @@ def test_an_edit_outlasts_a_crash_a_cancel_and_a_reload(panel, worker, inline_wo
         press(panel.findings.updateButton)
         press(panel.running.cancelButton)
     save_and_reload(tmp_path)
-    assert is_shown_stale(panel) and panel.result.decisions == {1: "confirm"}
+    assert is_shown_stale(panel) and panel.state.result.decisions == {1: "confirm"}
     volume_ml = update(panel).summary.measurement(TUMOR).value
     assert volume_ml == pytest.approx(ball(14).sum() * BALL_GRID.voxel_ml)
 
@@ -127,8 +127,8 @@ def test_a_stroke_during_an_update_is_kept_and_the_original_too(panel, inline_wo
     assert first.node("segmentation") is node and is_shown_stale(panel)
     second = update(panel)
     assert second.summary.measurement(TUMOR).value == pytest.approx(ball(15).sum() * BALL_GRID.voxel_ml)
-    assert [one.record for one in panel.logic.results()] == [result.record, second.record]
-    np.testing.assert_equal([voxels(one, TUMOR) for one in (result, second)], [computed, ball(15)])
+    assert [kept.record for kept in panel.state.logic.results()] == [result.record, second.record]
+    np.testing.assert_equal([voxels(kept, TUMOR) for kept in (result, second)], [computed, ball(15)])
     assert not panel.followUp.widget.isVisible()
 
 
@@ -179,7 +179,7 @@ def test_export_explains_itself_and_asks_for_the_source(
 ):
     result = analyse(panel, *add_visit(tmp_path, "scan", 9))
     with pytest.raises(InputError, match="not in Slicer's DICOM database"):
-        panel.logic.exportDicom(result, tmp_path / "pacs")
+        panel.state.logic.exportDicom(result, tmp_path / "pacs")
     answers = [tmp_path / "scan", tmp_path / "pacs"]
     monkeypatch.setattr(qt.QFileDialog, "getExistingDirectory", lambda *_: str(answers.pop(0)))
     press(panel.findings.exportButton)

@@ -54,8 +54,8 @@ def test_a_transformed_scan_is_measured_in_its_own_space_and_the_result_follows(
     assert segmentation.GetParentTransformNode() is transform
     mask = slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, "whole_tumor", flair)
     np.testing.assert_array_equal(mask, ball(12))
-    assert "own space" in shown_text(panel.findings.basis)
-    panel.findings.flags.real.linkActivated.emit("0")
+    assert "own space" in shown_text(panel.findings.sheet.basis)
+    panel.findings.sheet.flags.real.linkActivated.emit("0")
     left, posterior, superior = BRAIN_FLAG.position_lps_mm
     assert view_centre_ras() == pytest.approx([2 * posterior + 30, -2 * left - 8, 2 * superior + 5])
 

@@ -21,9 +21,9 @@ def handed_masks(worker):
     grid = read_image(worker.handed("image")).grid
     outlines, flags = read_outlines(path, grid)
     assert not flags
-    masks = {one.structure.name: np.zeros(grid.shape, bool) for one in outlines}
-    for one in outlines:
-        masks[one.structure.name][one.box] = one.mask
+    masks = {outline.structure.name: np.zeros(grid.shape, bool) for outline in outlines}
+    for outline in outlines:
+        masks[outline.structure.name][outline.box] = outline.mask
     return masks
 
 

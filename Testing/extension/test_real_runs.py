@@ -26,10 +26,10 @@ def assert_as_in_the_shell(panel, command, files, tmp_path):
     shell = read_summary(tmp_path / "shell")
 
     def numbers(summary):
-        return np.array([(one.value, one.lower, one.upper) for one in summary.measurements])
+        return np.array([(found.value, found.lower, found.upper) for found in summary.measurements])
 
     assert numbers(result.summary) == pytest.approx(numbers(shell), rel=1e-6)
-    assert [one.code for one in result.summary.qc.flags] == [one.code for one in shell.qc.flags]
+    assert [flag.code for flag in result.summary.qc.flags] == [flag.code for flag in shell.qc.flags]
     for phase in shell.phases:
         scan, segmentation = result.node("background", phase), result.node("segmentation", phase)
         for structure in shell.structures:

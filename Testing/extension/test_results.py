@@ -25,19 +25,20 @@ def scene_tree():
     hierarchy, children = slicer.mrmlScene.GetSubjectHierarchyNode(), []
     hierarchy.GetItemChildren(hierarchy.GetSceneItemID(), children, True)
     return {
-        (hierarchy.GetItemName(hierarchy.GetItemParent(one)), hierarchy.GetItemName(one)) for one in children
+        (hierarchy.GetItemName(hierarchy.GetItemParent(item)), hierarchy.GetItemName(item))
+        for item in children
     }
 
 
 def test_the_panel_says_what_the_report_says(panel, open_result, heart_result):
     open_result(heart_result)
     summary, findings = read_summary(heart_result), panel.findings
-    assert shown_text(findings.verdict).startswith(summary.qc.verdict.upper())
-    assert wording.interval_note(summary) == shown_text(findings.basis)
+    assert shown_text(findings.sheet.banner).startswith(summary.qc.verdict.upper())
+    assert wording.interval_note(summary) == shown_text(findings.sheet.basis)
     for row in wording.rows(summary):
-        assert all(cell in shown_text(findings.measurements) for cell in row)
+        assert all(cell in shown_text(findings.sheet.table) for cell in row)
     for flag in summary.qc.flags:
-        assert flag.message in shown_text(findings.flags)
+        assert flag.message in shown_text(findings.sheet.flags)
 
 
 def test_all_nodes_lie_in_one_folder_and_leave_with_it(panel, worker, tmp_path):
@@ -51,7 +52,7 @@ def test_all_nodes_lie_in_one_folder_and_leave_with_it(panel, worker, tmp_path):
     result.remove()
     assert slicer.util.getNodesByClass("vtkMRMLVolumeNode") == [flair]
     assert not slicer.util.getNodesByClass("vtkMRMLTableNode")
-    assert not panel.result and not panel.findings.widget.isVisible()
+    assert not panel.state.result and not panel.findings.widget.isVisible()
 
 
 def test_the_view_draws_contour_overlay_and_legend(panel, view, open_result, brain_result):
@@ -76,7 +77,7 @@ def test_a_click_on_a_flag_goes_to_its_phase_and_place(panel, open_result, heart
     result = open_result(heart_result)
     panel.display.phase.write("ed")
     assert layers().GetForegroundVolumeID() == result.node("uncertainty", "ed").GetID()
-    label = panel.findings.flags.real
+    label = panel.findings.sheet.flags.real
     slicer.app.processEvents()
     for x in range(label.width() - 60, label.width(), 10):
         QTest.mouseClick(label, qt.Qt.LeftButton, pos=type(label.pos())(x, 10))
@@ -85,7 +86,7 @@ def test_a_click_on_a_flag_goes_to_its_phase_and_place(panel, open_result, heart
         assert view_centre_ras(view) == pytest.approx(np.multiply(HEART_FLAG.position_lps_mm, [-1, -1, 1]))
     assert panel.display.phase.read() == "es"
     assert layers().GetBackgroundVolumeID() == result.node("background", "es").GetID()
-    assert [result.node("segmentation", one).GetDisplayVisibility() for one in ("ed", "es")] == [0, 1]
+    assert [result.node("segmentation", phase).GetDisplayVisibility() for phase in ("ed", "es")] == [0, 1]
 
 
 def test_the_users_background_stays_under_the_overlay(panel, open_result, brain_result, tmp_path):
@@ -93,7 +94,7 @@ def test_the_users_background_stays_under_the_overlay(panel, open_result, brain_
     other = add_scan(tmp_path / "a", "other")
     slicer.util.setSliceViewerLayers(background=other)
     panel.display.opacity.write(0.3)
-    panel.findings.flags.real.linkActivated.emit("0")
+    panel.findings.sheet.flags.real.linkActivated.emit("0")
     assert (layers().GetBackgroundVolumeID(), layers().GetForegroundOpacity()) == (other.GetID(), 0.3)
 
 
@@ -104,23 +105,25 @@ def test_the_volume_curve_is_plotted_with_its_range(panel, open_result, heart_re
     for index, expected in enumerate(np.transpose(CURVE_ML)):
         series = chart.GetNthPlotSeriesNode(index)
         columns = (series.GetXColumnName(), series.GetYColumnName())
-        times, volumes = (slicer.util.arrayFromTableColumn(series.GetTableNode(), one) for one in columns)
+        times, volumes = (
+            slicer.util.arrayFromTableColumn(series.GetTableNode(), column) for column in columns
+        )
         assert (times.tolist(), volumes.tolist()) == ([0, 200, 400], expected.tolist())
 
 
 def test_choosing_another_result_shows_only_that(panel, open_result, brain_result, heart_result):
     brain, heart = open_result(brain_result), open_result(heart_result)
     panel.findings.selector.write(brain.record)
-    assert "Whole tumour" in shown_text(panel.findings.measurements)
+    assert "Whole tumour" in shown_text(panel.findings.sheet.table)
     assert not panel.display.phase.widget.isVisible()
     assert layers().GetForegroundVolumeID() == brain.node("uncertainty").GetID()
-    assert not any(heart.node("segmentation", one).GetDisplayVisibility() for one in ("ed", "es"))
+    assert not any(heart.node("segmentation", phase).GetDisplayVisibility() for phase in ("ed", "es"))
 
 
 def test_a_result_made_in_the_console_appears_in_the_panel(panel, logic, brain_result):
     result = logic.openResult(brain_result)
     slicer.app.processEvents()
-    assert panel.result.record is result.record
+    assert panel.state.result.record is result.record
 
 
 def test_everything_survives_saving_and_reloading(
@@ -133,20 +136,22 @@ def test_everything_survives_saving_and_reloading(
     panel.display.phase.write("ed")
     panel.display.threshold.write(0.8)
     panel.display.opacity.write(0.9)
-    tree, picture, text = scene_tree(), view.render(), shown_text(panel.findings.measurements)
+    tree, picture, text = scene_tree(), view.render(), shown_text(panel.findings.sheet.table)
     save_and_reload(tmp_path)
 
-    assert scene_tree() == tree and shown_text(panel.findings.measurements) == text
-    assert [one.read() for one in (panel.display.phase, panel.display.threshold, panel.display.opacity)] == [
+    assert scene_tree() == tree and shown_text(panel.findings.sheet.table) == text
+    assert [
+        field.read() for field in (panel.display.phase, panel.display.threshold, panel.display.opacity)
+    ] == [
         "ed",
         0.8,
         0.9,
     ]
     assert np.abs(view.render().astype(int) - picture).mean() < 0.5
-    assert panel.result.node("chart").GetNumberOfPlotSeriesNodes() == 9
+    assert panel.state.result.node("chart").GetNumberOfPlotSeriesNodes() == 9
     choose_folder(tmp_path / "saved")
     for _ in range(2):
-        panel.findings.saveButton.click()
+        panel.findings.sheet.saveButton.click()
     first, second = (tmp_path / "saved").iterdir()
     assert contents(first) == contents(second) == contents(heart_result)
 
@@ -155,7 +160,7 @@ def test_the_report_opens_and_is_removed_with_the_scene(panel, open_result, brai
     opened = []
     monkeypatch.setattr(qt.QDesktopServices, "openUrl", lambda url: opened.append(Path(url.toLocalFile())))
     open_result(brain_result)
-    panel.findings.reportButton.click()
+    panel.findings.sheet.reportButton.click()
     assert contents(opened[0].parent) == {"report.html": (brain_result / "report.html").read_bytes()}
     slicer.mrmlScene.Clear()
     assert not opened[0].exists()
@@ -164,8 +169,8 @@ def test_the_report_opens_and_is_removed_with_the_scene(panel, open_result, brai
 @pytest.mark.parametrize("name", ["<img src=x>&amp;", "=1+1"])
 def test_names_stay_text(panel, open_result, tmp_path, name):
     result = open_result(write_brain(tmp_path / "odd", name=name))
-    assert name in shown_text(panel.findings.measurements)
-    assert BRAIN_FLAG.message in shown_text(panel.findings.flags)
+    assert name in shown_text(panel.findings.sheet.table)
+    assert BRAIN_FLAG.message in shown_text(panel.findings.sheet.flags)
     assert result.node("table").GetCellText(0, 0) == ("'=1+1" if name == "=1+1" else name)
 
 
@@ -178,9 +183,9 @@ def test_deleting_parts_of_a_result_breaks_nothing(panel, open_result, brain_res
     result = open_result(brain_result)
     for role in ("background", "uncertainty", "segmentation", "table"):
         slicer.mrmlScene.RemoveNode(result.node(role))
-        panel.findings.flags.real.linkActivated.emit("0")
+        panel.findings.sheet.flags.real.linkActivated.emit("0")
         views.present(result)
-        assert shown_text(panel.findings.verdict).startswith("FAIL")
+        assert shown_text(panel.findings.sheet.banner).startswith("FAIL")
 
 
 def test_a_changed_record_is_refused(logic, brain_result, tmp_path):

@@ -39,19 +39,19 @@ def test_the_panel_stays_live_and_shows_progress(panel, worker, half_way):
 def test_a_first_segmentation_shows_until_the_run_ends(panel, worker, flair, brain_result, tmp_path, ending):
     def previews():
         segmentations = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-        return [one for one in segmentations if one.GetName() == "First segmentation"]
+        return [node for node in segmentations if node.GetName() == "First segmentation"]
 
     worker.will(result=brain_result, preview=shutil.copy(brain_result / "segmentation.seg.nrrd", tmp_path))
     worker.hold()
     panel.running.applyButton.click()
     wait_until(previews)
     (preview,) = previews()
-    assert any(one.startswith("--preview=") for one in worker.arguments)
+    assert any(word.startswith("--preview=") for word in worker.arguments)
     assert preview.GetDisplayVisibility() and preview.GetSegmentation().GetSegment("whole_tumor")
     assert preview.GetHideFromEditors() and not preview.GetSaveWithScene()
     assert layers().GetBackgroundVolumeID() == flair.GetID()
 
-    {"finish": worker.release, "cancel": panel.cancel, "close": slicer.mrmlScene.Clear}[ending]()
+    {"finish": worker.release, "cancel": panel.state.cancel, "close": slicer.mrmlScene.Clear}[ending]()
     assert bool(finish(panel)) == (ending == "finish")
     assert not previews()
     assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationDisplayNode")) == (ending == "finish")
@@ -64,7 +64,7 @@ def test_cancel_ends_the_process_behind_the_launcher_at_once(panel, worker, half
     wait_until(lambda: not worker.is_alive())
     assert time.monotonic() - start < 2
     assert "cancelled" in shown_text(panel.running.message)
-    assert not panel.result and not list(temporary_folder.iterdir())
+    assert not panel.state.result and not list(temporary_folder.iterdir())
 
 
 def test_quitting_slicer_ends_the_run(widget, worker, half_way):
@@ -80,9 +80,9 @@ def test_a_result_never_attaches_to_the_next_patient(panel, worker, half_way, tm
             time.sleep(0.01)
     slicer.mrmlScene.Clear()
     next_patient = add_scan(tmp_path / "next", "flair")
-    assert not finish(panel) and not panel.logic.results()
+    assert not finish(panel) and not panel.state.logic.results()
     assert "scene was closed" in shown_text(panel.running.message)
-    assert panel.scans.arguments()["flair"] is next_patient
+    assert panel.state.choice.arguments["flair"] is next_patient
     wait_until(lambda: not worker.is_alive())
 
 

@@ -42,14 +42,16 @@ def test_load_run_jump_edit_update_compare_export_save_and_reload(
     np.testing.assert_array_equal(voxels(latest, "Lesion"), expected)
     expected[11:13, 14:17, 14:17] = False
     redraw(latest, "Lesion", expected)
-    assert shown_text(findings.verdict).startswith("OUT OF DATE") and not findings.exportButton.isVisible()
+    assert (
+        shown_text(findings.sheet.banner).startswith("OUT OF DATE") and not findings.exportButton.isVisible()
+    )
 
     with inline_worker.bypassed():
         press(findings.updateButton)
     updated = finish(panel)
     assert not updated.isStale() and not findings.updateButton.isVisible(), shown_text(panel.running.message)
     assert volume_ml(updated) == pytest.approx(expected.sum() * GRID.voxel_ml)
-    assert updated.summary.edits[0].confirmed_ml > 0 and "edited" in shown_text(findings.flags)
+    assert updated.summary.edits[0].confirmed_ml > 0 and "edited" in shown_text(findings.sheet.flags)
     assert not latest.isStale()
     np.testing.assert_array_equal(voxels(latest, "Lesion"), ball(15, GRID))
 
@@ -59,19 +61,19 @@ def test_load_run_jump_edit_update_compare_export_save_and_reload(
     follow_up.thresholds["increase"].write(25)
     press(follow_up.compareButton)
     finish(panel)
-    verdicts = shown_text(follow_up.verdicts)
+    verdicts = shown_text(follow_up.sheet.table)
     assert "Lesion: Size criterion met for increase" in verdicts and "Chance of +25%" in verdicts
     chart = slicer.mrmlScene.GetNodeByID(
         slicer.app.applicationLogic().GetSelectionNode().GetActivePlotChartID()
     )
-    measured = [one.summary.measurement("Lesion") for one in (baseline, updated)]
+    measured = [result.summary.measurement("Lesion") for result in (baseline, updated)]
     for index, bound in enumerate(("value", "lower", "upper")):
         line = chart.GetNthPlotSeriesNode(index)
         columns = (line.GetXColumnName(), line.GetYColumnName())
         days, plotted = (
-            slicer.util.arrayFromTableColumn(line.GetTableNode(), one).tolist() for one in columns
+            slicer.util.arrayFromTableColumn(line.GetTableNode(), column).tolist() for column in columns
         )
-        assert (days, plotted) == ([0, 92], [getattr(one, bound) for one in measured])
+        assert (days, plotted) == ([0, 92], [getattr(volume, bound) for volume in measured])
 
     files = {pydicom.dcmread(path).SOPInstanceUID: str(path) for path in (tmp_path / "May").iterdir()}
     scan.SetAttribute("DICOM.instanceUIDs", " ".join(files))
@@ -84,11 +86,11 @@ def test_load_run_jump_edit_update_compare_export_save_and_reload(
     assert exported.StudyInstanceUID == STUDY_UID and exported.pixel_array.sum() == expected.sum()
 
     save_and_reload(tmp_path)
-    assert not any(one.isStale() for one in panel.logic.results())
-    assert shown_text(follow_up.verdicts) == verdicts and follow_up.reportButton.isVisible()
-    np.testing.assert_array_equal(voxels(panel.result, "Lesion"), expected)
-    panel.result.save(tmp_path / "saved")
+    assert not any(result.isStale() for result in panel.state.logic.results())
+    assert shown_text(follow_up.sheet.table) == verdicts and follow_up.sheet.reportButton.isVisible()
+    np.testing.assert_array_equal(voxels(panel.state.result, "Lesion"), expected)
+    panel.state.result.save(tmp_path / "saved")
     (original,) = read_segmentation(tmp_path / "saved" / "original.seg.nrrd").segments
     np.testing.assert_array_equal(original.on_grid(GRID), ball(15, GRID))
     follow_up.thresholds["increase"].write(30)
-    assert shown_text(follow_up.headline).startswith("OUT OF DATE")
+    assert shown_text(follow_up.sheet.banner).startswith("OUT OF DATE")

@@ -53,7 +53,7 @@ def rows(path):
 
 
 def open_case(panel):
-    return cases.linkOf(panel.result).case
+    return cases.linkOf(panel.state.result).case
 
 
 def test_cases_open_by_falling_risk_at_their_worst_place_and_decisions_are_saved(panel, worklist, out):
@@ -64,8 +64,8 @@ def test_cases_open_by_falling_risk_at_their_worst_place_and_decisions_are_saved
         assert view_centre_ras() == pytest.approx(np.multiply(entry.worst_position_lps_mm, [-1, -1, 1]))
         press(button)
     saved = [rows(out / "cohort.csv")[entry.name] for entry in (first, second)]
-    assert [(one["decision"], one["note"]) for one in saved] == [("accept", "Looks <right>"), ("reject", "")]
-    assert open_case(panel) == third.name and len(panel.logic.results()) == 1
+    assert [(row["decision"], row["note"]) for row in saved] == [("accept", "Looks <right>"), ("reject", "")]
+    assert open_case(panel) == third.name and len(panel.state.logic.results()) == 1
     assert "2 of 4 decided. Without a result: 1" in shown_text(worklist.outlook)
     worklist.listing.widget.real.activated.emit(0)
     assert (open_case(panel), worklist.note.read()) == (first.name, "Looks <right>")
@@ -77,19 +77,19 @@ def test_an_edit_waits_in_the_scene_and_the_tables_follow_its_update(
     case = open_case(panel)
     press(panel.review.nextButton)
     press(panel.review.decisionButtons["confirm"])
-    redraw(panel.result, "label_1", ball(7.5, GRID))
+    redraw(panel.state.result, "label_1", ball(7.5, GRID))
     assert not worklist.acceptButton.enabled
     press(worklist.nextButton)
     assert "not in the cohort yet" in shown_text(panel.running.message)
     save_and_reload(tmp_path)
     press(worklist.previousButton)
-    np.testing.assert_array_equal(voxels(panel.result, "label_1"), ball(7.5, GRID))
+    np.testing.assert_array_equal(voxels(panel.state.result, "label_1"), ball(7.5, GRID))
     press(panel.findings.updateButton)
     assert not finish(panel).isStale(), shown_text(panel.running.message)
     row = rows(out / "measurements.csv")[case]
     assert row["decision"] == "edited" and "(edited)" in worklist.listing.widget.currentText
     assert float(row["value"]) == pytest.approx(ball(7.5, GRID).sum() * GRID.voxel_ml, rel=1e-3)
-    assert open_case(panel) == case and len(panel.logic.results()) == 1
+    assert open_case(panel) == case and len(panel.state.logic.results()) == 1
 
 
 def test_a_case_that_changed_since_it_was_opened_cannot_be_vouched_for(panel, worklist, out):

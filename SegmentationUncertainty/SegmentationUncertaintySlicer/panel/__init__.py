@@ -1,1 +1,1 @@
-"""The panel: small sections around one core."""
+"""The panel: sections that observe one state, and know nothing of each other."""

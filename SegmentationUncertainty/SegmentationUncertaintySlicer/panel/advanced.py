@@ -1,25 +1,21 @@
 """The options that few users need."""
 
-from typing import TYPE_CHECKING, Any
-
 from SegmentationUncertaintyLib.crf.settings import Perturbation
 from SegmentationUncertaintyLib.options import SAMPLE_LIMITS, Options
 from SegmentationUncertaintySlicer.panel import fields
-
-if TYPE_CHECKING:
-    from SegmentationUncertaintySlicer.panel.core import Panel
+from SegmentationUncertaintySlicer.panel.state import State
 
 LARGEST_QT_INT = 2**31 - 1
 
 
 class AdvancedSection:
-    def __init__(self, panel: "Panel") -> None:
-        self._scans = panel.scans
+    def __init__(self, state: State) -> None:
+        self._state = state
         self._form = fields.Form("Advanced", collapsed=True)
         self.widget = self._form.widget
         self.fields = {}
         default = Options()
-        perturbations = sorted(Perturbation, key=lambda one: one != default.perturbation)
+        perturbations = sorted(Perturbation, key=lambda kind: kind != default.perturbation)
         recalibrate = "With other than the default, results give sample ranges."
         for name, field, tip in (
             (
@@ -30,7 +26,7 @@ class AdvancedSection:
             ("samples", fields.optionalNumber(*SAMPLE_LIMITS, unset="Default"), recalibrate),
             (
                 "perturbation",
-                fields.choice({str(one): one.capitalize() for one in perturbations}),
+                fields.choice({str(kind): kind.capitalize() for kind in perturbations}),
                 f"How far the CRF's noise reaches. {recalibrate}",
             ),
             ("seed", fields.number(0, LARGEST_QT_INT, value=default.seed), "One seed gives one result."),
@@ -39,18 +35,17 @@ class AdvancedSection:
             ("calibration", fields.path(folder=True), "A folder made by calibrate. Empty: the shipped one."),
         ):
             self._form.add(name.capitalize(), field.widget, tip)
-            self.fields[name] = panel.memory.keep(name, field)
-
-    def arguments(self) -> dict[str, Any]:
-        given = {name: field.read() for name, field in self.fields.items() if self._applies(name)}
-        return given | {"level": given["level"] / 100}
+            self.fields[name] = state.memory.keep(name, field)
+        state.adopted.append(lambda _: setattr(self.widget, "collapsed", True))
 
     def refresh(self) -> None:
+        given = {name: field.read() for name, field in self.fields.items() if self._applies(name)}
+        self._state.options = given | {"level": given["level"] / 100}
         for name, field in self.fields.items():
-            self._form.setShown(field.widget, self._applies(name))
+            self._form.setShown(field.widget, name in given)
 
     def _applies(self, option: str) -> bool:
-        method = self._scans.current.method.read()
+        method = self._state.choice.arguments["method"]
         if option == "perturbation":
             return method.endswith("crf")
         return method != "crf" or option not in ("device", "model")

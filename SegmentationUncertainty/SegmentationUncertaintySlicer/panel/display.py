@@ -1,7 +1,7 @@
 """How the current result is drawn."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import slicer
 
@@ -9,19 +9,17 @@ from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.results import wording
 from SegmentationUncertaintySlicer import views
 from SegmentationUncertaintySlicer.panel import fields
+from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.result import SceneResult
-
-if TYPE_CHECKING:
-    from SegmentationUncertaintySlicer.panel.core import Panel
 
 LEAST_THRESHOLD = 0.05
 
 
 class DisplaySection:
-    def __init__(self, panel: "Panel") -> None:
-        self._panel = panel
+    def __init__(self, state: State) -> None:
+        self._state = state
         self._refreshing = False
-        self.phase = fields.choice({phase: one.capitalize() for phase, one in wording.PHASE_LABELS.items()})
+        self.phase = fields.choice({phase: text.capitalize() for phase, text in wording.PHASE_LABELS.items()})
         self.threshold, self.opacity = fields.slider(LEAST_THRESHOLD), fields.slider(0)
         self.curveButton = fields.button("Plot the volume curve", self._plot, "The volumes in every frame.")
         self._form = fields.Form("Display")
@@ -35,7 +33,7 @@ class DisplaySection:
         self._bind(self.opacity, views.setOpacity)
 
     def refresh(self) -> None:
-        result = self._panel.result
+        result = self._state.result
         self.widget.setVisible(bool(result))
         if not result:
             return
@@ -49,15 +47,15 @@ class DisplaySection:
 
     def _bind(self, field: fields.Field, change: Callable[[SceneResult, Any], None]) -> None:
         def changed() -> None:
-            if self._panel.result and not self._refreshing:
-                change(self._panel.result, field.read())
+            if self._state.result and not self._refreshing:
+                change(self._state.result, field.read())
 
         field.onChange(changed)
 
     def _showPhase(self, result: SceneResult, phase: Phase) -> None:
         views.show(result, phase)
-        self._panel.review.refresh()
+        self._state.refresh()
 
     def _plot(self) -> None:
-        if self._panel.result:
-            slicer.modules.plots.logic().ShowChartInLayout(self._panel.result.node("chart"))
+        if self._state.result:
+            slicer.modules.plots.logic().ShowChartInLayout(self._state.result.node("chart"))

@@ -180,9 +180,10 @@ class Form:
         self._grid.addWidget(widget, len(self._rows), 1)
         self._rows.append([widget, caption])
 
-    def addWide(self, widget: Any) -> None:
-        self._grid.addWidget(widget, len(self._rows), 0, 1, 2)
-        self._rows.append([widget])
+    def addWide(self, *widgets: Any) -> None:
+        for widget in widgets:
+            self._grid.addWidget(widget, len(self._rows), 0, 1, 2)
+            self._rows.append([widget])
 
     def setShown(self, widget: Any, shown: bool) -> None:
         for member in next(members for members in self._rows if members[0] is widget):

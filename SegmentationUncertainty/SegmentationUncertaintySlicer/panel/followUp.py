@@ -1,25 +1,23 @@
 """Comparing one patient's results along time."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import slicer
 
 from SegmentationUncertaintyLib.catalogue import CARDIAC
 from SegmentationUncertaintyLib.change import wording
 from SegmentationUncertaintyLib.change.criteria import criteria_for
-from SegmentationUncertaintyLib.results.summary import Verdict
 from SegmentationUncertaintySlicer import cases, comparison
 from SegmentationUncertaintySlicer.comparison import SceneComparison
-from SegmentationUncertaintySlicer.panel import fields, outputs, texts
+from SegmentationUncertaintySlicer.panel import fields, texts
+from SegmentationUncertaintySlicer.panel.sheet import Sheet
+from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.record import RECORD_CLASS
 from SegmentationUncertaintySlicer.result import SceneResult
 
-if TYPE_CHECKING:
-    from SegmentationUncertaintySlicer.panel.core import Panel
-
 SHOWN_COMPARISON = "comparison"
-STALE = "<b>OUT OF DATE</b>&nbsp; The results or the settings have changed. Press Compare."
+STALE = "The results or the settings have changed. Press Compare."
 
 
 class Threshold(NamedTuple):
@@ -48,69 +46,58 @@ class Visit(NamedTuple):
 
 
 class FollowUpSection:
-    def __init__(self, panel: "Panel") -> None:
-        self._panel = panel
+    def __init__(self, state: State) -> None:
+        self._state = state
         self.shown: SceneComparison | None = None
         self._baseline = None
         self.visits: list[Visit] = []
-        self._visits, self._details = fields.Form(), fields.Form()
+        self._visits = fields.Form()
         self._form = fields.Form("Follow-up", collapsed=True)
         self._form.addWide(self._visits.widget)
         for _ in range(2):
             self._addVisit()
         self.thresholds = {}
-        for option, one in THRESHOLDS.items():
+        for option, threshold in THRESHOLDS.items():
             field = fields.optionalNumber(
-                0, one.most, unset="Default", suffix=one.unit, decimals=one.decimals
+                0, threshold.most, unset="Default", suffix=threshold.unit, decimals=threshold.decimals
             )
-            self.thresholds[option] = panel.memory.keep(f"change.{option}", field)
-            self._form.add(option.capitalize(), field.widget, one.tip)
-        self.cutoffs = panel.memory.keep("change.ef_cutoffs", fields.text("35 40 50"))
+            self.thresholds[option] = state.memory.keep(f"change.{option}", field)
+            self._form.add(option.capitalize(), field.widget, threshold.tip)
+        self.cutoffs = state.memory.keep("change.ef_cutoffs", fields.text("35 40 50"))
         self._form.add("EF cut-offs", self.cutoffs.widget, "In per cent. Bounds that straddle one are noted.")
         self._form.setShown(self.cutoffs.widget, False)
         self.compareButton = fields.button("Compare", self._compare, "Judge the latest against the others.")
-        self.headline, self.verdicts, self.basis, self.flags = (fields.richLabel() for _ in range(4))
-        self.verdicts.connect("linkActivated(QString)", lambda link: self._plot(int(link)))
-        self.reportButton = fields.button(
-            "Open report", lambda: panel.reports.open(self.shown), "Show the comparison in the browser."
-        )
-        self.saveButton = fields.button(
-            "Save comparison…", lambda: outputs.save(panel, self.shown), "Write it to a new folder."
-        )
-        self._whenFresh = fields.row(self.reportButton, self.saveButton)
-        for widget in (self.headline, self.verdicts, self.basis, self.flags, self._whenFresh):
-            self._details.addWide(widget)
-        self._form.addWide(self.compareButton)
-        self._form.addWide(self._details.widget)
+        self.sheet = Sheet(state, "comparison")
+        self.sheet.table.connect("linkActivated(QString)", lambda link: self._plot(int(link)))
+        self._form.addWide(self.compareButton, self.sheet.widget)
         self.widget = self._form.widget
-
-    def visitsOf(self, result: SceneResult) -> list[fields.Field]:
-        return [one.result for one in self.visits if one.result.read() is result.record]
 
     def refresh(self) -> None:
         if self.visits[-1].result.read():
             self._addVisit()
             # A scene that was just loaded may have a choice for it.
-            self._panel.memory.restore()
+            self._state.memory.restore()
         chosen = self._results()
-        last = max((index for index, one in enumerate(self.visits) if one.result.read()), default=0)
+        last = max((index for index, visit in enumerate(self.visits) if visit.result.read()), default=0)
         for index, visit in enumerate(self.visits):
             self._visits.setShown(visit.widget, index <= last + 1)
-        self.compareButton.enabled = len(chosen) > 1 and not self._panel.run
-        record = self._panel.logic.getParameterNode().GetNodeReference(SHOWN_COMPARISON)
+        self.compareButton.enabled = len(chosen) > 1 and not self._state.run
+        record = self._state.logic.getParameterNode().GetNodeReference(SHOWN_COMPARISON)
         if record is not (self.shown and self.shown.record):
             self.shown = SceneComparison(record) if record else None
-        examinations = [one for one in SceneResult.all() if not (one.node("original") or cases.linkOf(one))]
-        self.widget.setVisible(len(examinations) > 1 or bool(self.shown))
-        self._details.widget.setVisible(bool(self.shown))
-        with self._panel.attempt():
+        examinations = sum(
+            not (result.node("original") or cases.linkOf(result)) for result in SceneResult.all()
+        )
+        self.widget.setVisible(examinations > 1 or bool(self.shown))
+        self.sheet.setOwner(self.shown)
+        with self._state.attempt():
             if chosen and chosen[0].record is not self._baseline:
                 self._showDefaults(chosen[0])
             if self.shown:
                 self._showComparison(self.shown, chosen)
 
     def _addVisit(self) -> None:
-        number, keep = len(self.visits) + 1, self._panel.memory.keep
+        number, keep = len(self.visits) + 1, self._state.memory.keep
         result = keep(f"change.result{number}", fields.node(RECORD_CLASS, mark=SceneResult.mark))
         date = keep(f"change.date{number}", fields.text("Date, if known"))
         self.visits.append(Visit(result, date, fields.row(result.widget, date.widget, widest=0)))
@@ -121,10 +108,10 @@ class FollowUpSection:
         )
 
     def _results(self) -> list[SceneResult]:
-        return [SceneResult(record) for one in self.visits if (record := one.result.read())]
+        return [SceneResult(record) for visit in self.visits if (record := visit.result.read())]
 
     def _options(self) -> dict[str, Any]:
-        dates = [one.date.read().strip() for one in self.visits if one.result.read()]
+        dates = [visit.date.read().strip() for visit in self.visits if visit.result.read()]
         return {
             "dates": [date for date in dates if date],
             "ef_cutoffs": self.cutoffs.read().replace("%", " ").replace(", ", " ").split(),
@@ -137,9 +124,9 @@ class FollowUpSection:
     def _showDefaults(self, baseline: SceneResult) -> None:
         self._baseline = baseline.record
         defaults = criteria_for(baseline.summary.study)
-        for option, one in THRESHOLDS.items():
-            value = one.scale * getattr(defaults, one.criterion)
-            self.thresholds[option].widget.setSpecialValueText(f"Default: {value:g}{one.unit}")
+        for option, threshold in THRESHOLDS.items():
+            value = threshold.scale * getattr(defaults, threshold.criterion)
+            self.thresholds[option].widget.setSpecialValueText(f"Default: {value:g}{threshold.unit}")
         self._form.setShown(self.cutoffs.widget, baseline.summary.study == CARDIAC.name)
 
     def _showComparison(self, shown: SceneComparison, chosen: list[SceneResult]) -> None:
@@ -147,16 +134,16 @@ class FollowUpSection:
         isFresh = (
             shown.isOf(chosen)
             and shown.setting("Options") == self._options()
-            and not any(one.isStale() for one in chosen)
+            and not any(result.isStale() for result in chosen)
         )
-        self.headline.text = texts.changeHeadline(change) if isFresh else STALE
-        self.headline.setStyleSheet(texts.bannerStyle(None if isFresh else Verdict.REVIEW))
-        self.verdicts.text = texts.changeText(change)
-        self.verdicts.setStyleSheet("" if isFresh else texts.STALE_STYLE)
-        self.basis.text = texts.small(f"{wording.criteria_note(change)} {wording.bounds_note(change)}")
-        self.flags.text = texts.flagsText(change.qc.flags, withLinks=False)
-        self.flags.setVisible(bool(change.qc.flags))
-        self._whenFresh.setVisible(isFresh)
+        self.sheet.write(
+            texts.changeHeadline(change),
+            None,
+            texts.changeText(change),
+            f"{wording.criteria_note(change)} {wording.bounds_note(change)}",
+            texts.flagsText(change.qc.flags, withLinks=False),
+            "" if isFresh else STALE,
+        )
 
     def _compare(self) -> None:
         options = self._options()
@@ -164,13 +151,13 @@ class FollowUpSection:
         def adopt(compared: SceneComparison) -> None:
             earlier = self.shown
             compared.remember("Options", options)
-            self._panel.logic.getParameterNode().SetNodeReferenceID(SHOWN_COMPARISON, compared.record.GetID())
+            self._state.logic.getParameterNode().SetNodeReferenceID(SHOWN_COMPARISON, compared.record.GetID())
             self.shown = compared
             if earlier:
                 earlier.remove()
             self._plot(None)
 
-        self._panel.launch(partial(comparison.job, self._results(), options), adopt)
+        self._state.launch(partial(comparison.job, self._results(), options), adopt)
 
     def _plot(self, series: int | None) -> None:
         if self.shown:

@@ -37,6 +37,9 @@ class Memory(slicer.util.VTKObservationMixin):
         field.onChange(lambda: self._store(key, field))
         return field
 
+    def keysOf(self, node: Any) -> list[str]:
+        return [key for key, (field, _) in self._fields.items() if field.read() is node]
+
     def restore(self) -> None:
         if self.paused:
             return

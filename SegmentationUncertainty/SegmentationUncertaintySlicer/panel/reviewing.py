@@ -3,16 +3,13 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import slicer
-
-from SegmentationUncertaintyLib.catalogue import CARDIAC
 from SegmentationUncertaintyLib.results import wording
-from SegmentationUncertaintySlicer import guides, views
+from SegmentationUncertaintySlicer import correction, guides, views
 from SegmentationUncertaintySlicer.panel import fields, texts
+from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.result import SceneResult
 
 if TYPE_CHECKING:
-    from SegmentationUncertaintySlicer.panel.core import Panel
     from SegmentationUncertaintySlicer.review import Review
 
 DECISIONS = {
@@ -26,8 +23,8 @@ BESIDE = {"nothing": "Nothing", "bounds": "Inner and outer contours", "sample": 
 class ReviewSection:
     """Reads the samples only once the user asks for something that needs them."""
 
-    def __init__(self, panel: "Panel") -> None:
-        self._panel = panel
+    def __init__(self, state: State) -> None:
+        self._state = state
         self._result: SceneResult | None = None
         self._review: Review | None = None
         self._drawn: tuple = ()
@@ -42,7 +39,7 @@ class ReviewSection:
             for decision, (text, tip) in DECISIONS.items()
         }
         self.editButton = fields.button(
-            "Correct in Segment Editor", self.edit, "Then come back, and press Update."
+            "Correct in Segment Editor", self._edit, "Then come back, and press Update."
         )
         self.beside, self.sample = fields.choice(BESIDE), fields.number(1, 1, value=1)
         self.sample.widget.wrapping = True
@@ -50,15 +47,16 @@ class ReviewSection:
             field.onChange(self.refresh)
         self._decisions = fields.row(*self.decisionButtons.values())
         self._form = fields.Form("Review and correct", collapsed=True)
-        for widget in (self.description, fields.row(self.previousButton, self.nextButton), self._decisions):
-            self._form.addWide(widget)
+        self._form.addWide(
+            self.description, fields.row(self.previousButton, self.nextButton), self._decisions
+        )
         self._form.add("Also draw", self.beside.widget, "The doubtful voxels lie between inner and outer.")
         self._form.add("Sample", self.sample.widget, "Each is one plausible segmentation.")
         self._form.addWide(self.editButton)
         self.widget = self._form.widget
 
     def refresh(self) -> None:
-        result = self._panel.result
+        result = self._state.result
         if result is not self._result:
             self._result, self._review, self.region, self._drawn = result, None, 0, ()
             guides.clear()
@@ -68,31 +66,19 @@ class ReviewSection:
             return
         self._form.setShown(self.sample.widget, self.beside.read() == "sample")
         self._form.setShown(self._decisions, bool(self.region))
-        self._decisions.enabled = not self._panel.run
+        self._decisions.enabled = not self._state.run
         self.previousButton.enabled = self.region > 1
         self.nextButton.enabled = (
             not self._review or not self.region or self.region < len(self._review.regions)
         )
         self.description.text = self._description(result)
-        with self._panel.attempt():
+        with self._state.attempt():
             self._draw(result)
 
-    def edit(self) -> None:
-        result = self._result
-        if not (result and (segmentation := result.node("segmentation", views.shownPhase(result)))):
-            return
-        slicer.util.selectModule("SegmentEditor")
-        editor = slicer.util.getModuleWidget("SegmentEditor").editor
-        editor.setSegmentationNode(segmentation)
-        editor.setSourceVolumeNode(result.node("background", views.shownPhase(result)))
-        # By default a stroke erases all other segments under it, which would hollow out nested ones.
-        settings = editor.mrmlSegmentEditorNode()
-        isHeart = result.summary.study == CARDIAC.name
-        settings.SetOverwriteMode(settings.OverwriteAllSegments if isHeart else settings.OverwriteNone)
-        # The editor may have put its source volume into the views, without the overlay.
-        views.show(result, views.shownPhase(result))
-        if self._review and self.region:
-            editor.setCurrentSegmentID(self._review.segmentOf(self.region))
+    def _edit(self) -> None:
+        if self._result:
+            segment = self._review.segmentOf(self.region) if self._review and self.region else None
+            correction.openEditor(self._result, segment)
 
     def _opened(self, result: SceneResult) -> "Review":
         from SegmentationUncertaintySlicer.review import Review
@@ -136,17 +122,17 @@ class ReviewSection:
     def _step(self, step: int) -> None:
         if not self._result:
             return
-        with self._panel.attempt():
+        with self._state.attempt():
             review = self._opened(self._result)
             if review.regions:
                 self.region += step
                 review.goTo(self.region)
             else:
-                self._panel.running.say("No region is in doubt.")
-        self._panel.refresh()
+                self._state.say("No region is in doubt.")
+        self._state.refresh()
 
     def _decide(self, decision: str) -> None:
         if self._review:
-            with self._panel.attempt():
+            with self._state.attempt():
                 self._review.decide(self.region, decision)
-            self._panel.refresh()
+            self._state.refresh()

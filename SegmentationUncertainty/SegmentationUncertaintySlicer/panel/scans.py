@@ -1,6 +1,6 @@
 """The study, its scans and its method."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import slicer
 
@@ -11,11 +11,9 @@ from SegmentationUncertaintySlicer.handover import LABEL_MAP, SEGMENTATION
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.fields import Field, Form
 from SegmentationUncertaintySlicer.panel.memory import Memory
+from SegmentationUncertaintySlicer.panel.state import Choice, State
 from SegmentationUncertaintySlicer.record import PART_MARK
 from SegmentationUncertaintySlicer.result import SceneResult
-
-if TYPE_CHECKING:
-    from SegmentationUncertaintySlicer.panel.core import Panel
 
 VOLUME = "vtkMRMLScalarVolumeNode"
 SEQUENCE = "vtkMRMLSequenceNode"
@@ -163,8 +161,8 @@ class MaskForm(StudyForm):
 
 
 class ScansSection:
-    def __init__(self, panel: "Panel") -> None:
-        memory = panel.memory
+    def __init__(self, state: State) -> None:
+        self._state, memory = state, state.memory
         forms = BrainForm(BRAIN, memory), CardiacForm(CARDIAC, memory), MaskForm(MASK, memory)
         self.forms = {one.study.name: one for one in forms}
         labels = wording.STUDY_LABELS | {MASK.name: "A segmentation that I have"}
@@ -180,18 +178,17 @@ class ScansSection:
             "Nothing is calibrated for such scans, so the result gives sample ranges.",
         )
         self.widget = self._form.widget
+        state.adopted.append(self._adopted)
+        state.closing.append(lambda: setattr(self.widget, "collapsed", False))
 
     @property
     def current(self) -> StudyForm:
         return self.forms[self.study.read()]
 
-    def arguments(self) -> dict[str, Any]:
-        return self.current.arguments() | {
-            "method": self.current.method.read(),
-            "post_operative": self.postOperative.read(),
-        }
-
     def refresh(self) -> None:
+        general = {"method": self.current.method.read(), "post_operative": self.postOperative.read()}
+        lacking = self.current.whatIsLacking() or ""
+        self._state.choice = Choice(self.study.read(), self.current.arguments() | general, lacking)
         for form in self.forms.values():
             form.refresh()
             self._form.setShown(form.widget, form is self.current)
@@ -205,8 +202,9 @@ class ScansSection:
                 node.SetAttribute(OFFERED_MARK, "1")
                 self._offer(role, node)
 
-    def offerPhantom(self, result: SceneResult) -> None:
+    def _adopted(self, result: SceneResult) -> None:
         """Let the user try Apply on the demo's scans, unless others are chosen."""
+        self.widget.collapsed = True
         form = self.forms[BRAIN.name]
         scans = {role: result.node(role) for role in form.selectors}
         if all(one and one.GetAttribute(PART_MARK) for one in scans.values()) and not _usersChoices(form):

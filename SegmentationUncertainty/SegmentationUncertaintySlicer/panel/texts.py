@@ -43,7 +43,7 @@ def measurementsText(summary: Summary) -> str:
     """Give a structure with one measurement one line, and any other a heading."""
     rows = wording.rows(summary)
     kinds = {row.kind for row in rows}
-    counts = Counter(one.structure for one in summary.measurements)
+    counts = Counter(measurement.structure for measurement in summary.measurements)
     lines = [f'<td></td><td colspan="2" align="right"><small>{escaped(min(kinds))}</small></td>'] * (
         len(kinds) == 1
     )
@@ -84,7 +84,7 @@ def changeText(change: Change) -> str:
                 cells = zip(changeWording.CHANGE_HEADER[1:], row[1:], strict=True)
                 numbers = [f"{what}: {cell}" for what, cell in cells if cell]
                 title = [row.quantity] * (row.quantity != verdict.structure)
-                text = "<br>".join(f"&nbsp; &nbsp; {escaped(one)}" for one in (*title, *numbers))
+                text = "<br>".join(f"&nbsp; &nbsp; {escaped(line)}" for line in (*title, *numbers))
                 lines.append(f'<td width="100%">{text}</td><td><a href="{index}">Plot</a></td>')
     return TABLE.format("".join(f"<tr>{line}</tr>" for line in lines))
 
@@ -98,4 +98,4 @@ def flagsText(flags: Sequence[Flag], *, withLinks: bool = True) -> str:
         lines.append(
             f'<tr><td>{severity}</td><td width="100%">{escaped(flag.message)}</td><td>{link}</td></tr>'
         )
-    return TABLE.format("".join(lines))
+    return TABLE.format("".join(lines)) if lines else ""

@@ -7,12 +7,12 @@ import qt
 
 import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintySlicer import cases, views
+from SegmentationUncertaintySlicer import cases, correction, views
 from SegmentationUncertaintySlicer.panel import fields, texts
+from SegmentationUncertaintySlicer.panel.state import State, installWithConsent
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.cohort.entries import Cohort, Entry
-    from SegmentationUncertaintySlicer.panel.core import Panel
 
 COHORT_FOLDER = "cohort.folder"
 SELECTIONS = {
@@ -25,8 +25,8 @@ DRAW_NOTE = "Check and correct every slice of every drawn case, flagged or not. 
 
 
 class WorklistSection:
-    def __init__(self, panel: "Panel") -> None:
-        self._panel = panel
+    def __init__(self, state: State) -> None:
+        self._state = state
         self._folder = ""
         self._cohort: Cohort | None = None
         self._entries: list[Entry] = []
@@ -35,8 +35,8 @@ class WorklistSection:
         self.openButton = fields.button(
             "Open cohort…", self._open, "The folder that the cohort command wrote."
         )
-        self.selection = panel.memory.keep("cohort.selection", fields.choice(SELECTIONS))
-        self.count = panel.memory.keep("cohort.count", fields.number(1, MOST_CASES, value=USUAL_COUNT))
+        self.selection = state.memory.keep("cohort.selection", fields.choice(SELECTIONS))
+        self.count = state.memory.keep("cohort.count", fields.number(1, MOST_CASES, value=USUAL_COUNT))
         self.outlook = fields.richLabel()
         self.listing, self.note = fields.Listing(self._goTo), fields.text("Saved with the decision")
         self.previousButton = fields.button("Previous", partial(self._step, -1), "Open the case before.")
@@ -44,9 +44,7 @@ class WorklistSection:
         self.acceptButton = fields.button(
             "Accept case", partial(self._decide, "accept_case"), "Vouch for the contours, and go on."
         )
-        self.editButton = fields.button(
-            "Edit case", panel.review.edit, "Update then saves your edit in the cohort."
-        )
+        self.editButton = fields.button("Edit case", self._edit, "Update then saves your edit in the cohort.")
         self.rejectButton = fields.button(
             "Reject case",
             partial(self._decide, "reject_case"),
@@ -60,25 +58,25 @@ class WorklistSection:
         details.addWide(self.outlook)
         details.addWide(fields.row(self.listing.widget, self.previousButton, self.nextButton, widest=0))
         details.add("Note", self.note.widget)
-        details.addWide(self._decisions)
-        details.addWide(self.tableButton)
+        details.addWide(self._decisions, self.tableButton)
         form = fields.Form("Cohort worklist", collapsed=True)
-        form.addWide(self.openButton)
-        form.addWide(details.widget)
+        form.addWide(self.openButton, details.widget)
         self.widget = form.widget
+        self.note.onChange(lambda: setattr(state, "note", self.note.read()))
+        state.updated.append(self._reread)
 
     def refresh(self) -> None:
-        if (folder := self._panel.logic.getParameterNode().GetParameter(COHORT_FOLDER)) != self._folder:
+        if (folder := self._state.logic.getParameterNode().GetParameter(COHORT_FOLDER)) != self._folder:
             self._folder = folder
-            self.reread()
+            self._reread()
         self._details.widget.setVisible(bool(self._cohort))
-        self.widget.enabled = not self._panel.run
+        self.widget.enabled = not self._state.run
         if not self._cohort:
             return
         if (selected := (self.selection.read(), self.count.read())) != self._selected:
             self._selected = selected
             self._select(self._cohort, *selected)
-        position, result = self._position(), self._panel.result
+        position, result = self._position(), self._state.result
         if (link := cases.linkOf(result)) != self._noted:
             self._noted = link
             self.note.write("" if position is None else self._entries[position].note)
@@ -90,10 +88,10 @@ class WorklistSection:
         self._details.setShown(self.count.widget, selected[0] != "all")
         self._details.setShown(self.tableButton, selected[0] == "draw")
 
-    def reread(self) -> None:
+    def _reread(self) -> None:
         self._cohort, self._selected = None, ()
         if self._folder:
-            with self._panel.attempt():
+            with self._state.attempt():
                 self._cohort = library.read_cohort(self._folder)
 
     def _select(self, cohort: "Cohort", selection: str, count: int) -> None:
@@ -115,18 +113,18 @@ class WorklistSection:
 
     def _position(self) -> int | None:
         """Return the place in the list of the result on show, so that a decision is always about that."""
-        link = cases.linkOf(self._panel.result)
+        link = cases.linkOf(self._state.result)
         names = [entry.name for entry in self._entries]
         return names.index(link.case) if link and link.cohort == self._folder and link.case in names else None
 
     def _open(self) -> None:
         if folder := qt.QFileDialog.getExistingDirectory(self.widget, "Open a cohort's output folder"):
-            self._panel.running.say("")
-            with self._panel.attempt():
-                self._panel.installWithConsent()
+            self._state.say("")
+            with self._state.attempt():
+                installWithConsent()
                 self._folder = str(library.read_cohort(folder).folder)
-                self._panel.logic.getParameterNode().SetParameter(COHORT_FOLDER, self._folder)
-                self.reread()
+                self._state.logic.getParameterNode().SetParameter(COHORT_FOLDER, self._folder)
+                self._reread()
                 self.refresh()
                 self._goToUndecided(0)
 
@@ -140,37 +138,41 @@ class WorklistSection:
             self._goTo(position)
 
     def _goTo(self, position: int) -> None:
-        entry, left = self._entries[position], self._panel.result
+        entry, left = self._entries[position], self._state.result
         isUnsaved = left and cases.linkOf(left) and left.isStale() and position != self._position()
-        self._panel.running.say(
+        self._state.say(
             f"{left.name} has edits that are not in the cohort yet. Open it again, and press Update."
             if left and isUnsaved
             else ""
         )
-        with self._panel.attempt():
+        with self._state.attempt():
             result = cases.switchTo(cases.Link(self._folder, entry.name))
-            self._panel.adopt(result)
+            self._state.adopt(result)
             views.goTo(result, entry.worst_phase, entry.worst_position_lps_mm)
-        self._panel.refresh()
+        self._state.refresh()
+
+    def _edit(self) -> None:
+        if self._state.result:
+            correction.openEditor(self._state.result)
 
     def _decide(self, function: str) -> None:
-        position, result = self._position(), self._panel.result
+        position, result = self._position(), self._state.result
         if position is None or not result:
             return
-        with self._panel.attempt():
+        with self._state.attempt():
             cases.requireCurrent(result)
             try:
                 getattr(library, function)(self._folder, self._entries[position].name, note=self.note.read())
             finally:
                 # The decision is saved even if a table, open in a spreadsheet, cannot be.
-                self.reread()
+                self._reread()
                 self.refresh()
             self._goToUndecided(position + 1)
 
     def _writeTable(self) -> None:
-        with self._panel.attempt():
+        with self._state.attempt():
             table = library.write_calibration_table(library.read_cohort(self._folder), self.count.read())
-            self._panel.running.say(f"Give this table to calibrate: {table}")
+            self._state.say(f"Give this table to calibrate: {table}")
 
 
 def _line(entry: "Entry") -> str:

@@ -51,7 +51,7 @@ def start(module_folder=ROOT / "SegmentationUncertainty"):
     slicer.qMRMLNodeComboBox = widgets.qMRMLNodeComboBox
     slicer.ScriptedLoadableModule = scripted
     ctk = ModuleType("ctk")
-    vars(ctk).update({name: one for name, one in vars(widgets).items() if name.startswith("ctk")})
+    vars(ctk).update({name: kind for name, kind in vars(widgets).items() if name.startswith("ctk")})
     sys.modules.update({"qt": qt_module(), "ctk": ctk, "slicer.ScriptedLoadableModule": scripted})
     sys.path.insert(0, str(module_folder))
 

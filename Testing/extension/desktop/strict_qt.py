@@ -62,7 +62,7 @@ class Strict(metaclass=StaticMethods):
 def fitted(slot, arguments):
     """Call a slot with as many of a signal's arguments as it takes."""
     parameters = inspect.signature(slot).parameters.values()
-    takes_all = any(one.kind == one.VAR_POSITIONAL for one in parameters)
+    takes_all = any(parameter.kind == parameter.VAR_POSITIONAL for parameter in parameters)
     slot(*(arguments if takes_all else arguments[: len(parameters)]))
 
 

@@ -127,7 +127,7 @@ class qMRMLNodeComboBox(StandIn):
         self._noneEnabled, self._noneDisplay = False, "None"
         self._scene, self._current, self._listed, self._observers = None, None, [], []
         self.real.setSizeAdjustPolicy(QtWidgets.QComboBox.AdjustToMinimumContentsLengthWithIcon)
-        self.real.destroyed.connect(lambda: [self._scene.RemoveObserver(one) for one in self._observers])
+        self.real.destroyed.connect(lambda: [self._scene.RemoveObserver(tag) for tag in self._observers])
 
     def addAttribute(self, node_type, name, value):
         assert node_type in self._nodeTypes
