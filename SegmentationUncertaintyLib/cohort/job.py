@@ -1,6 +1,5 @@
 """One case: the paths and options that travel to a worker, and what the worker does with them."""
 
-import hashlib
 import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,6 @@ from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.cohort import records
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
-from SegmentationUncertaintyLib.results.names import segmentation_file
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.results.result import Result
@@ -50,15 +48,17 @@ def _analyse(job: Job) -> None:
     # Taken first, so that a file which changes during the analysis is noticed by the next run.
     stamps, content = records.stamps_digest(inputs), records.content_digest(inputs)
     out = folder.result(job.case)
+    earlier_contours = records.contours_by_voxels(folder, job.case)
     result = pkgutil.resolve_name(job.analysis)(**inputs, **job.arguments, out=out, overwrite=True)
     qc = result.summary.qc
     phase, position = _worst_place(result)
+    voxels = records.voxels_digest(out)
     record = records.Record(
         settings=job.settings,
         inputs=content,
         input_stamps=stamps,
         manifest=digest(records.result_digests(out)),
-        contours=digest([_voxels_digest(out / segmentation_file(one)) for one in result.summary.phases]),
+        contours=earlier_contours.get(voxels, voxels),
         verdict=qc.verdict,
         risk=qc.risk,
         risk_fitted=qc.risk_fitted,
@@ -66,11 +66,6 @@ def _analyse(job: Job) -> None:
         worst_position_lps_mm=list(position) if position else None,
     )
     records.save_record(folder, job.case, record)
-
-
-def _voxels_digest(segmentation: Path) -> str:
-    """Leave out the header, whose extents change with the samples even when the contours do not."""
-    return hashlib.sha256(segmentation.read_bytes().partition(b"\n\n")[2]).hexdigest()
 
 
 def _worst_place(result: "Result") -> tuple[Phase, tuple[float, ...] | None]:

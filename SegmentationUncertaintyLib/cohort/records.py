@@ -1,14 +1,18 @@
 """What a case's result was made from, so that a later run can tell whether it still stands."""
 
+import fnmatch
+import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+
+from isal import igzip
 
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest, load_json, save_json
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.input_files import files_of
-from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE, file_digest
+from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE, file_digest, untouched_files
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
 
 
@@ -80,6 +84,25 @@ def _is_whole(result: Path, record: Record) -> bool:
 def result_digests(result: Path) -> dict[str, str]:
     """Return the digest of each file of a result, as it was written."""
     return (load_json(result / MANIFEST_FILE) or {}).get("sha256", {})
+
+
+def voxels_digest(result: Path) -> str:
+    """Identify the contours by their voxels: headers vary with the samples, and compression with the CPU."""
+    names = sorted(fnmatch.filter(result_digests(result), "segmentation*.seg.nrrd"))
+    compressed = ((result / name).read_bytes().partition(b"\n\n")[2] for name in names)
+    return digest([hashlib.sha256(igzip.decompress(voxels)).hexdigest() for voxels in compressed])
+
+
+def contours_by_voxels(folder: CohortFolder, case: str) -> dict[str, str]:
+    """Return the digest by which decisions know the case's contours, for a new result with the same voxels.
+
+    Records of release 0.1.0 hold a digest of the compressed bytes, which cannot be made again.
+    """
+    record, result = read_record(folder, case), folder.result(case)
+    files = untouched_files(result) - {result / MANIFEST_FILE}
+    if record and record.manifest == digest({path.name: file_digest(path) for path in files}):
+        return {voxels_digest(result): record.contours}
+    return {}
 
 
 def stamps_digest(inputs: Mapping[str, Path]) -> str:

@@ -49,8 +49,8 @@ def placed(voxels: np.ndarray, box: Box, target: Box) -> np.ndarray:
     shared = [(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(box, target, strict=True)]
     if all(start < stop for start, stop in shared):
         to, source = (
-            tuple(slice(a - side.start, b - side.start) for (a, b), side in zip(shared, one, strict=True))
-            for one in (target, box)
+            tuple(slice(a - side.start, b - side.start) for (a, b), side in zip(shared, block, strict=True))
+            for block in (target, box)
         )
         result[to] = voxels[source]
     return result

@@ -1,6 +1,5 @@
 """Read a scan, whatever its format, or refuse it with the reason."""
 
-import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from isal import isal_zlib
 from nrrd import NRRDError
 
 from SegmentationUncertaintyLib.errors import InputError
@@ -22,7 +22,9 @@ HEADER_READERS = {
     (".mha", ".mhd"): metaimage.read_header,
 }
 PHASE_MS = (1, 1000)
-DAMAGE = (EOFError, ValueError, LookupError, ArithmeticError, NRRDError, zlib.error, gzip.BadGzipFile)
+# ITK raises RuntimeError, and nibabel and gzip an OSError that has no number.
+LIBRARY_ERRORS = (RuntimeError, OSError, NRRDError, zlib.error, isal_zlib.error)
+DAMAGE: tuple[type[Exception], ...] = (EOFError, ValueError, LookupError, ArithmeticError, *LIBRARY_ERRORS)
 
 
 def read_image(path: Path) -> Image:
@@ -81,12 +83,12 @@ def refusing(path: Path) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except DAMAGE as error:
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(
+                f"{path}: {Path(error.filename or path).name} cannot be read ({error.strerror}). "
+                "Check that it is there, whole and readable."
+            ) from error
         raise InputError(f"{path}: it is truncated or damaged. Copy or export it again.") from error
-    except OSError as error:
-        raise InputError(
-            f"{path}: {Path(error.filename or path).name} cannot be read ({error.strerror or error}). "
-            "Check that it is there, whole and readable."
-        ) from error
 
 
 def _require_slices(header: Header) -> None:

@@ -64,7 +64,7 @@ class Grid:
     def describe(self) -> str:
         sizes = "×".join(map(str, self.shape[::-1]))
         spacings = "×".join(f"{step:.3g}" for step in self.spacing_mm[::-1])
-        centre = ", ".join(f"{one:.0f}" for one in self.corners_lps_mm().mean(axis=0))
+        centre = ", ".join(f"{position_mm:.0f}" for position_mm in self.corners_lps_mm().mean(axis=0))
         return f"{sizes} voxels of {spacings} mm, centred at {centre}"
 
     def cropped(self, box: Box) -> "Grid":

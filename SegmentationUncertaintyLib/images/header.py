@@ -1,10 +1,11 @@
-"""What every format's header comes down to, and the checks that it must pass before any voxel is read."""
+"""What every format's header comes down to: its checks, its grid and its scaling of the stored values."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.grid import Grid
@@ -13,6 +14,7 @@ MAX_VOXELS = 2**30
 MAX_BYTES = 4 * 2**30
 MAX_EXTENT_MM = 5000
 MAX_SHEAR_DEGREES = 1.0
+MM_PER_UNIT = {"m": 1000.0, "cm": 10.0} | dict.fromkeys(("um", "µm", "μm", "micron", "microns"), 0.001)
 
 SINGLE_SLICE = (
     "it is a single slice, but a 3D volume is needed. Give the whole series: for DICOM, its folder."
@@ -96,3 +98,25 @@ def shear_degrees(steps: np.ndarray) -> float:
     """Return how far the angle between any two columns departs from a right angle."""
     directions = steps / np.linalg.norm(steps, axis=0)
     return math.degrees(math.asin(min(np.abs(np.triu(directions.T @ directions, 1)).max(), 1)))
+
+
+def rescaled(stored: np.ndarray, slope: ArrayLike, intercept: ArrayLike) -> np.ndarray:
+    """Return `stored * slope + intercept` in the smallest type that keeps the stored values apart."""
+    slope, intercept = np.asarray(slope, float), np.asarray(intercept, float)
+    if (slope == 1).all() and (intercept == 0).all():
+        return stored
+    dtype = _rescaled_type(stored, slope, intercept)
+    values = stored.astype(dtype)
+    values *= slope.astype(dtype)
+    values += intercept.astype(dtype)
+    return values
+
+
+def _rescaled_type(stored: np.ndarray, slope: np.ndarray, intercept: np.ndarray) -> np.dtype:
+    if stored.dtype.kind in "iu" and not (slope % 1).any() and not (intercept % 1).any():
+        largest = max(-int(stored.min()), int(stored.max()), 1) * np.abs(slope).max()
+        if largest + np.abs(intercept).max() <= np.iinfo(np.int16).max:
+            return np.dtype(np.int16)
+    if (np.abs(intercept) > np.abs(slope) * 2**20).any():
+        return np.dtype(np.float64)
+    return np.promote_types(stored.dtype, np.float32)

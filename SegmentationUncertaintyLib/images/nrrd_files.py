@@ -7,30 +7,22 @@ from typing import Any, BinaryIO
 
 import nrrd
 import numpy as np
+from isal import igzip
 
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.grid import Box, Grid
-from SegmentationUncertaintyLib.images.header import NOT_SCALAR, Header, check_size, orthogonal_grid
+from SegmentationUncertaintyLib.images.header import (
+    MM_PER_UNIT,
+    NOT_SCALAR,
+    Header,
+    check_size,
+    orthogonal_grid,
+)
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.voxels import gzipped
 
-SIGNS_TO_LPS = {
-    "right-anterior-superior": (-1, -1, 1),
-    "ras": (-1, -1, 1),
-    "rast": (-1, -1, 1),
-    "left-anterior-superior": (1, -1, 1),
-    "las": (1, -1, 1),
-    "last": (1, -1, 1),
-}
-MM_PER_UNIT = {
-    "m": 1000.0,
-    "cm": 10.0,
-    "um": 0.001,
-    "µm": 0.001,
-    "μm": 0.001,
-    "micron": 0.001,
-    "microns": 0.001,
-}
+SIGNS_TO_LPS = dict.fromkeys(("right-anterior-superior", "ras", "rast"), (-1, -1, 1)) | dict.fromkeys(
+    ("left-anterior-superior", "las", "last"), (1, -1, 1)
+)
 MS_PER_UNIT = {"s": 1000.0, "sec": 1000.0, "ms": 1.0, "msec": 1.0}
 FLOAT_TYPES = {"float32": "float", "float64": "double"}
 SPATIAL_KINDS = ("domain", "space", "none", "???")
@@ -77,37 +69,30 @@ def write_image(image: Image, path: Path) -> None:
 
 def write_voxels(voxels: np.ndarray, grid: Grid, path: Path, fields: Mapping[str, str]) -> None:
     """Write voxels of shape (k, j, i), or (k, j, i, layer), with key-value pairs of any text."""
-    _write([voxels], voxels.shape, voxels.dtype, grid, path, fields)
+    _write(voxels, voxels.shape, voxels.dtype, grid, path, fields)
 
 
 def write_block(voxels: np.ndarray, box: Box, grid: Grid, path: Path) -> None:
-    """Write a volume on `grid` that is zero but for `voxels` in `box`, in a time that follows the box."""
-    slices, rows, columns = map(int, grid.shape)
-    row_bytes = columns * voxels.itemsize
+    """Write a volume on `grid` that is zero but for `voxels` in `box`, without holding all of it."""
 
-    def pieces() -> Iterator[np.ndarray | int]:
-        rows_done = 0
-        for index, plane in enumerate(voxels, box[0].start):
-            filled = np.flatnonzero(plane.any(axis=1)).tolist()
-            if filled:
-                strip = np.zeros((filled[-1] + 1 - filled[0], columns), voxels.dtype)
-                strip[:, box[2]] = plane[filled[0] : filled[-1] + 1]
-                first_row = int(index * rows + box[1].start + filled[0])
-                yield from ((first_row - rows_done) * row_bytes, strip)
-                rows_done = first_row + len(strip)
-        yield (slices * rows - rows_done) * row_bytes
+    def planes() -> Iterator[np.ndarray]:
+        plane = np.zeros(grid.shape[1:], voxels.dtype)
+        for k in range(grid.shape[0]):
+            plane[box[1:]] = voxels[k - box[0].start] if box[0].start <= k < box[0].stop else 0
+            yield plane
 
-    _write(pieces(), grid.shape, voxels.dtype, grid, path, {})
+    _write(planes(), grid.shape, voxels.dtype, grid, path, {})
 
 
 def _write(
-    pieces: Iterable[np.ndarray | int],
+    planes: Iterable[np.ndarray],
     shape: tuple[int, ...],
     dtype: np.dtype,
     grid: Grid,
     path: Path,
     fields: Mapping[str, str],
 ) -> None:
+    # The header is ours because pynrrd writes only ASCII, and needs the whole volume in memory.
     layered = len(shape) == 4
     *steps, origin = (nrrd.format_vector(column) for column in grid.index_to_lps[:3].T)
     lines = [
@@ -125,7 +110,10 @@ def _write(
     ]
     with path.open("wb") as stream:
         stream.write("\n".join([*lines, "", ""]).encode(errors="replace"))
-        stream.writelines(gzipped(pieces))
+        # Most of a map is zeros, which ISA-L compresses twenty times as fast as zlib.
+        with igzip.GzipFile("", "wb", 1, stream, mtime=0) as compressed:
+            for plane in planes:
+                compressed.write(np.ascontiguousarray(plane, dtype.newbyteorder("<")).data)
 
 
 def _escaped(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import ctypes
+import gzip
 import json
 import os
 import signal
@@ -51,7 +52,7 @@ def analyse(*, flair, out, overwrite, seed, post_operative, **options):
         ),
     )
     with staged(out, Output.RESULT, overwrite=overwrite) as folder:
-        (folder / "segmentation.seg.nrrd").write_bytes(f"header\n\ncontours of {volume} mL".encode())
+        (folder / "segmentation.seg.nrrd").write_bytes(b"header\n\n" + gzip.compress(f"{volume} mL".encode()))
         (folder / "report.html").write_text("report")
         (folder / "result.json").write_text(summary.to_json())
     return SimpleNamespace(summary=summary, slices=[])

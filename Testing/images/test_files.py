@@ -220,6 +220,18 @@ def test_a_metaimage_header_may_use_synonyms_and_skip_bytes(tmp_path):
         assert_same(read_image(tmp_path / "a.mhd"), image)
 
 
+def test_a_metaimage_without_a_voxel_size_or_under_a_path_that_itk_cannot_take_is_refused(tmp_path):
+    path = written_by_itk(numbered(), tmp_path / "a.mha")
+    whole = path.read_bytes()
+    path.write_bytes(whole.replace(b"ElementSpacing", b"Comment"))
+    with pytest.raises(InputError, match="no usable voxel size"):
+        read_image(path)
+    if sys.platform == "linux":
+        (path := tmp_path / "M\udcfcller.mha").write_bytes(whole)
+        with pytest.raises(InputError, match="not valid UTF-8"):
+            read_image(path)
+
+
 def test_nifti_compression_is_told_from_the_content(tmp_path):
     plain = written_by_itk(numbered(), tmp_path / "a.nii").read_bytes()
     for name, content in [("b.nii.gz", plain), ("b.nii", gzip.compress(plain))]:
@@ -244,10 +256,10 @@ def test_itk_reads_what_we_write(tmp_path, dtype):
     assert len(gzip.decompress(path.read_bytes().split(b"\n\n", 1)[1])) == voxels.nbytes
 
 
-def test_reading_nifti_imports_no_slow_library(tmp_path):
+def test_reading_nrrd_imports_no_slow_library(tmp_path):
     script = (
         "import sys, pathlib; from SegmentationUncertaintyLib.images.files import read_image; "
         "read_image(pathlib.Path(sys.argv[1])); print({'pydicom', 'nibabel', 'scipy'} & set(sys.modules))"
     )
-    path = written_by_itk(numbered(), tmp_path / "a.nii.gz")
+    path = written_by_itk(numbered(), tmp_path / "a.nrrd")
     assert subprocess.check_output([sys.executable, "-c", script, path], text=True).strip() == "set()"

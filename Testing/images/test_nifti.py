@@ -62,6 +62,11 @@ def test_the_qform_holds_any_rotation_and_either_handedness(read):
             assert read(qform=grid).grid.matches(grid)
 
 
+def test_a_half_turn_that_was_rounded_up_and_an_unset_handedness_are_read(read):
+    grid = read(qform_code=1, quatern_b=0.70711, quatern_c=0.70711, pixdim=[0, *pixdim()[1:]]).grid
+    np.testing.assert_allclose(grid.to_lps_mm([1, 1, 1]), [-1.3, -0.7, -3], atol=1e-5)
+
+
 def test_two_deliberate_voxel_sizes_are_refused(read):
     with pytest.raises(InputError, match=r"0.7×1.3×3 in the sform and 0.7×1.3×6 in pixdim"):
         read(sform=TRUE, pixdim=pixdim((6, 1.3, 0.7)))

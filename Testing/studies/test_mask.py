@@ -173,5 +173,4 @@ def test_a_block_is_written_as_the_whole_volume_would_be(tmp_path):
     whole[box] = NOISE[:5, :6, :7]
     whole[22] = 0
     write_block(whole[box], box, grid, tmp_path / "block.nrrd")
-    # Decompressing verifies the checksum, which the writer works out without seeing the zeros.
     assert gzip.decompress((tmp_path / "block.nrrd").read_bytes().split(b"\n\n", 1)[1]) == whole.tobytes()

@@ -12,8 +12,7 @@ from pydicom import uid
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.dicom.frames import opened
 from SegmentationUncertaintyLib.images.dicom.stacks import Stack
-from SegmentationUncertaintyLib.images.header import check_size
-from SegmentationUncertaintyLib.images.voxels import rescaled
+from SegmentationUncertaintyLib.images.header import check_size, rescaled
 
 DECODER_KEYWORDS = {
     *("SamplesPerPixel", "PhotometricInterpretation", "NumberOfFrames", "Rows", "Columns"),

@@ -35,7 +35,7 @@ def find_volume(path: Path) -> Stack:
     """Return the one series of `path` that is a volume, leaving scouts and single images aside."""
     frames = _diagnostic(find_frames(path))
     series = _grouped(frames, lambda frame: frame.series_uid)
-    layouts = [_layouts(one) for one in series]
+    layouts = [_layouts(group) for group in series]
     # A series in three or more planes is a scout, whatever it is called.
     stacks = _with_slices(stack for stacks in layouts for stack in stacks)
     stacks = (
@@ -59,7 +59,7 @@ def find_cine(path: Path) -> Stack:
     """Return the one stack of `path` that has phases, leaving long-axis views and still images aside."""
     frames = _diagnostic(find_frames(path))
     series = _grouped(frames, lambda frame: frame.series_uid)
-    moving = [frame for one in series for stack in _layouts(one) if _has_phases(stack) for frame in stack]
+    moving = [frame for group in series for stack in _layouts(group) if _has_phases(stack) for frame in stack]
     # Some exports make a series of each phase.
     moving = moving or [frame for frame in frames if frame.trigger_ms is not None]
     stacks = [stack for stack in _layouts(moving) if _has_phases(stack)]
@@ -78,7 +78,7 @@ def find_cine(path: Path) -> Stack:
             "images, or remove the repeated ones."
         )
     grid = _grid(slices)
-    lone_phases = [one[0] for one in series if len(one) == 1 and one[0].shape == stack[0].shape]
+    lone_phases = [group[0] for group in series if len(group) == 1 and group[0].shape == stack[0].shape]
     _require_whole(stack, grid, moving + lone_phases + _of_same_series(stack, frames))
     phases = [list(phase) for phase in zip(*map(_in_time_order, slices), strict=True)]
     # The heart rate differs between breath-holds, so each slice has its own times.
@@ -154,15 +154,19 @@ def _only(stacks: list[list[Frame]], frames: list[Frame]) -> list[Frame]:
 
 
 def _grid(slices: list[list[Frame]]) -> Grid:
-    stack = [frame for one in slices for frame in one]
+    stack = [frame for group in slices for frame in group]
     first, last = slices[0][0], slices[-1][0]
     check_size([*first.shape[::-1], len(stack)], max(frame.dtype.itemsize for frame in stack))
     step_mm = (last.position_mm - first.position_mm) / (len(slices) - 1)
     offsets_mm = np.array(
-        [frame.position_mm - first.position_mm - k * step_mm for k, one in enumerate(slices) for frame in one]
+        [
+            frame.position_mm - first.position_mm - k * step_mm
+            for k, group in enumerate(slices)
+            for frame in group
+        ]
     )
     if np.abs(offsets_mm @ first.normal).max() > MAX_OFFSET_SLICES * (step_mm @ first.normal):
-        gaps_mm = np.diff([one[0].position_mm for one in slices], axis=0) @ first.normal
+        gaps_mm = np.diff([group[0].position_mm for group in slices], axis=0) @ first.normal
         raise InputError(
             f"its {len(slices)} slices are unevenly spaced, from {gaps_mm.min():.4g} to "
             f"{gaps_mm.max():.4g} mm apart, as when one is missing. {_found(stack)} "
@@ -215,9 +219,9 @@ def _found(frames: list[Frame]) -> str:
     """List the series by number and size alone: their descriptions and UIDs can identify the patient."""
     series = _grouped(sorted(frames, key=lambda frame: frame.series_number), lambda frame: frame.series_uid)
     entries = [
-        f"series {one[0].series_number}, {len(one)} image{'s' * (len(one) > 1)} of "
-        + " or ".join(sorted({"{1}×{0}".format(*frame.shape) for frame in one}))
-        for one in series[:MAX_SERIES_LISTED]
+        f"series {group[0].series_number}, {len(group)} image{'s' * (len(group) > 1)} of "
+        + " or ".join(sorted({"{1}×{0}".format(*frame.shape) for frame in group}))
+        for group in series[:MAX_SERIES_LISTED]
     ]
     if unlisted := series[MAX_SERIES_LISTED:]:
         entries.append(f"{len(unlisted)} more series")
