@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from isal import isal_zlib
@@ -24,7 +25,7 @@ HEADER_READERS = {
 PHASE_MS = (1, 1000)
 # ITK raises RuntimeError, and nibabel and gzip an OSError that has no number.
 LIBRARY_ERRORS = (RuntimeError, OSError, NRRDError, zlib.error, isal_zlib.error)
-DAMAGE: tuple[type[Exception], ...] = (EOFError, ValueError, LookupError, ArithmeticError, *LIBRARY_ERRORS)
+DAMAGE: Any = (EOFError, ValueError, LookupError, ArithmeticError, *LIBRARY_ERRORS)
 
 
 def read_image(path: Path) -> Image:
