@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.catalogue import BRAIN
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.brain.generative.coarse_brain import coarse_brain
 from SegmentationUncertaintyLib.studies.brain.generative.settings import ModelSettings
 from SegmentationUncertaintyLib.studies.brain.generative.tumor_model import fitted_probabilities

@@ -1,6 +1,7 @@
 """Segmentation with per-voxel uncertainty, volume intervals and quality control."""
 
 import importlib
+from functools import partial
 from typing import Any
 
 __version__ = "0.1.0"
@@ -10,9 +11,10 @@ _MODULE_OF = {
     "InputError": "errors",
     "MissingPackageError": "errors",
     "accept_case": "cohort.decisions",
+    "analyse": "analysis",
     "analyse_brain": "studies.brain.analysis",
     "analyse_cardiac": "studies.cardiac.analysis",
-    "analyse_demo": "studies.demo",
+    "analyse_demo": "demo",
     "analyse_mask": "studies.mask.analysis",
     "calibrate": "evaluation.commands",
     "draw_for_calibration": "cohort.selection",
@@ -37,6 +39,8 @@ __all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
+    if name.startswith("analyse_") and name not in _MODULE_OF:
+        return partial(__getattr__("analyse"), name.removeprefix("analyse_"))
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

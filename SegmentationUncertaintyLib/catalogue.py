@@ -1,9 +1,39 @@
-"""The studies and structures that we know. Cheap to import: the panel and the command line list them."""
+"""Structures, phases and DICOM codes, and the studies that there are. Cheap to import."""
 
+import importlib
+import os
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from SegmentationUncertaintyLib.errors import InputError
+
+if TYPE_CHECKING:
+    from SegmentationUncertaintyLib.study import Study
+
+MORE_STUDIES_VARIABLE = "SEGMENTATION_UNCERTAINTY_STUDIES"
+"""Names further modules that define a `STUDY`, with commas between. Child processes inherit it."""
+_OWN_STUDIES = sorted(
+    f"{__package__}.studies.{path.parent.name}"
+    for path in Path(__file__).parent.glob("studies/*/__init__.py")
+)
 
 Phase = str | None
-"""`"ed"` or `"es"` for the heart, and None elsewhere."""
+"""The name of one of a study's phases, or None where it has only one."""
+
+Part = tuple[str, Phase]
+"""A structure in one phase."""
+
+# Cool colours, which stand out against the warm uncertainty overlay with any colour vision.
+COLORS = ((0.0, 0.9, 0.95), (0.0, 0.7, 0.3), (0.25, 0.35, 1.0), (0.8, 0.6, 0.95), (0.7, 0.95, 0.7))
+
+
+class Code(NamedTuple):
+    """A coded concept of DICOM."""
+
+    value: str
+    scheme: str
+    meaning: str
 
 
 @dataclass(frozen=True)
@@ -26,73 +56,19 @@ class Structure:
         return self.identifier or self.name
 
 
-@dataclass(frozen=True, kw_only=True)
-class Study:
-    """A kind of analysis.
-
-    Attributes
-    ----------
-    inputs
-        The options that name input files.
-    methods
-        The default, which is the one that measures best, comes first.
-    labels
-        The values of each structure in a label map, as the public data sets have them.
-    poor_dice, poor_assd_mm
-        A slice or structure is poor below this Dice or above this surface distance. A study is poor when
-        the mean Dice of its structures is below `poor_dice`.
-    """
-
-    name: str
-    inputs: tuple[str, ...]
-    phases: tuple[Phase, ...]
-    methods: tuple[str, ...]
-    labels: dict[str, tuple[int, ...]]
-    poor_dice: float
-    poor_assd_mm: float
-
-
-BRAIN = Study(
-    name="brain",
-    inputs=("t1", "t1c", "t2", "flair"),
-    phases=(None,),
-    methods=("unet", "unet-crf", "crf"),
-    labels={"whole_tumor": (1, 2, 3, 4), "tumor_core": (1, 3, 4), "enhancing_tumor": (3, 4)},
-    poor_dice=0.7,
-    poor_assd_mm=3.0,
-)
-CARDIAC = Study(
-    name="cardiac",
-    inputs=("ed", "es", "cine"),
-    phases=("ed", "es"),
-    methods=("unet", "bbb"),
-    labels={"lv": (3,), "myocardium": (2,), "rv": (1,)},
-    poor_dice=0.85,
-    poor_assd_mm=1.5,
-)
-MASK = Study(
-    name="mask",
-    inputs=("image", "mask"),
-    phases=(None,),
-    methods=("crf", "unet"),
-    labels={},
-    poor_dice=0.7,
-    poor_assd_mm=3.0,
-)
-STUDIES = {study.name: study for study in (BRAIN, CARDIAC, MASK)}
-
-# Cool colours, which stand out against the warm uncertainty overlay with any colour vision.
-_COLORS = ((0.0, 0.9, 0.95), (0.0, 0.7, 0.3), (0.25, 0.35, 1.0), (0.8, 0.6, 0.95), (0.7, 0.95, 0.7))
-_LABELS = {
-    "whole_tumor": "Whole tumour",
-    "tumor_core": "Tumour core",
-    "enhancing_tumor": "Enhancing tumour",
-    "lv": "Left ventricle",
-    "myocardium": "Myocardium",
-    "rv": "Right ventricle",
-}
-
-
-def structure(name: str, position: int) -> Structure:
+def structure(name: str, position: int, label: str | None = None) -> Structure:
     """Describe the structure at `position` among those of a result."""
-    return Structure(name, _LABELS.get(name, name), _COLORS[position % len(_COLORS)])
+    return Structure(name, label or name, COLORS[position % len(COLORS)])
+
+
+def studies() -> dict[str, "Study"]:
+    """Return every study by name: one for each package in `studies`, and then the user's own."""
+    modules = [*_OWN_STUDIES, *os.environ.get(MORE_STUDIES_VARIABLE, "").replace(",", " ").split()]
+    declared = (importlib.import_module(module).STUDY for module in modules)
+    return {study.name: study for study in declared}
+
+
+def study_named(name: str) -> "Study":
+    if name not in (known := studies()):
+        raise InputError(f"There is no study {name!r}. Choose {', '.join(known)}.")
+    return known[name]

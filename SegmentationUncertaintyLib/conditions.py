@@ -23,14 +23,18 @@ class Conditions:
     settings: dict[str, Any]
 
     def same_model(self, other: "Conditions") -> bool:
-        return (self.study, self.method, self.model) == (other.study, other.method, other.model)
+        """A model and the kind of settings fix the method, whatever name it was run under."""
+        mine, theirs = (
+            (side.study, side.model or side.method, side.settings.keys()) for side in (self, other)
+        )
+        return mine == theirs
 
     def differences(self, calibrated: "Conditions") -> list[str]:
         """Say, for a reader, how these conditions depart from the `calibrated` ones."""
-        if (self.study, self.method) != (calibrated.study, calibrated.method):
-            return [f"the calibration is for the {calibrated.study} method {calibrated.method}"]
-        if self.model != calibrated.model:
-            return ["the calibration is for another model"]
+        if not self.same_model(calibrated):
+            return [
+                f"the calibration is for another {'model' if self.method == calibrated.method else 'method'}"
+            ]
         found = [
             f"the setting {name} is not the calibrated one"
             for name in dict.fromkeys([*self.settings, *calibrated.settings])

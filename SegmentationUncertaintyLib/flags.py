@@ -1,6 +1,7 @@
 """A flag: one reason to doubt a result."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 
@@ -12,9 +13,19 @@ class Severity(StrEnum):
     FAIL = "fail"
 
 
+class Subject(StrEnum):
+    """A flag about the scan outlives a correction. One about the segmentation is checked afresh."""
+
+    SCAN = "scan"
+    SEGMENTATION = "segmentation"
+
+
 @dataclass(frozen=True)
 class Flag:
-    """`message` tells a clinician what is wrong, where, and what to do. It holds no path or identifier."""
+    """`message` tells a clinician what is wrong, where, and what to do. It holds no path or identifier.
+
+    `unseen_ml` is the most of `structure` that the image may fail to show, in `phase` or else in each.
+    """
 
     code: str
     message: str
@@ -22,3 +33,14 @@ class Flag:
     structure: str | None = None
     phase: str | None = None
     position_lps_mm: tuple[float, ...] | None = None
+    subject: Subject = Subject.SCAN
+    unseen_ml: float = 0.0
+
+
+def about_segmentation(flags: Iterable[Flag]) -> list[Flag]:
+    return [replace(flag, subject=Subject.SEGMENTATION) for flag in flags]
+
+
+def worst_first(flags: Iterable[Flag]) -> list[Flag]:
+    """Sort by severity, and drop repeats."""
+    return sorted(dict.fromkeys(flags), key=lambda flag: -list(Severity).index(flag.severity))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from SegmentationUncertaintyLib.catalogue import Study
 from SegmentationUncertaintyLib.crf.settings import Perturbation
 from SegmentationUncertaintyLib.errors import InputError
 
@@ -20,7 +19,7 @@ class Options:
     Attributes
     ----------
     method
-        By default the study's best or, with a `model`, its best U-Net method.
+        By default the study's best or, with a `model`, the model's own.
     samples
         By default 100 from the CRF and 50 from a U-Net.
     level
@@ -50,14 +49,3 @@ class Options:
             raise InputError(f"level is {self.level}. Give a share between 0 and 1, such as 0.9.")
         if self.perturbation not in list(Perturbation):
             raise InputError(f"perturbation is {self.perturbation!r}. Choose {', '.join(Perturbation)}.")
-
-    def method_for(self, study: Study) -> str:
-        method = self.method or next(one for one in study.methods if not (self.model and one == "crf"))
-        if method not in study.methods:
-            raise InputError(f"{study.name} has no method {method!r}. Choose {', '.join(study.methods)}.")
-        if self.model and method == "crf":
-            raise InputError("The method crf uses no model. Choose a U-Net method, or leave the model out.")
-        return method
-
-    def sample_count(self, method: str) -> int:
-        return self.samples or (CRF_SAMPLES if method.endswith("crf") else UNET_SAMPLES)

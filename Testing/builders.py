@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import structure
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 
 BALL_GRID = Grid.axial((20, 24, 24), (2.0, 2.0, 2.0))
 HEART_GRID = Grid.axial((10, 48, 56), (10.0, 2.5, 2.5))
@@ -39,7 +39,7 @@ def sampled_balls(radii_mm, name="whole_tumor", **changes):
         "conditions": Conditions(
             study="brain", method="crf", model=None, inputs=["flair"], settings=settings
         ),
-        "structures": [structure(name, 0)],
+        "structures": BRAIN.described([name]),
         "phases": {None: samples},
         "slice_axis": 0,
         "backdrops": {None: {"flair": Image(ball(12).astype(np.uint8) * 200, BALL_GRID)}},

@@ -9,7 +9,7 @@ import numpy as np
 from Scripts.validation.runs import RUNS
 from SegmentationUncertaintyLib.evaluation import figures, plots
 from SegmentationUncertaintyLib.evaluation.figures import Row
-from SegmentationUncertaintyLib.evaluation.fitting import Judged, cross_validated
+from SegmentationUncertaintyLib.evaluation.fitting import HeldOut, cross_validated
 from SegmentationUncertaintyLib.evaluation.trial import Trial
 from SegmentationUncertaintyLib.results.tables import markdown_table
 
@@ -28,10 +28,10 @@ def fill_tables(tables: Mapping[str, Sequence[Row]]) -> None:
 
 
 def write_page(trials: Mapping[str, Sequence[Trial]]) -> None:
-    judged, degraded = {}, {}
+    held_out, degraded = {}, {}
     for name in (name for name, run in RUNS.items() if not run.degraded):
         both = cross_validated(trials[name], trials.get(f"{name}-degraded", ()))
-        judged[name], degraded[name] = both[: len(trials[name])], both[len(trials[name]) :]
+        held_out[name], degraded[name] = both[: len(trials[name])], both[len(trials[name]) :]
     tuned_apart = {trial.case for trial in trials["brain-crf"]}
     shared = {
         name: [one for one in trials[name] if one.case in tuned_apart]
@@ -41,19 +41,19 @@ def write_page(trials: Mapping[str, Sequence[Trial]]) -> None:
     fill_tables(
         {
             "heart accuracy": list(
-                _accuracy({name: trials[name] for name in judged if name.startswith("cardiac")})
+                _accuracy({name: trials[name] for name in held_out if name.startswith("cardiac")})
             ),
             "brain accuracy": list(
-                _accuracy({name: trials[name] for name in judged if name.startswith("brain")})
+                _accuracy({name: trials[name] for name in held_out if name.startswith("brain")})
             ),
             "same patients": list(_accuracy(shared)),
-            "heart intervals": list(_intervals(judged["cardiac-unet"])),
-            "brain intervals": list(_intervals(judged["brain-unet"])),
-            "all intervals": [_coverage(name, one) for name, one in judged.items()],
-            "subgroups": [row for name in DEFAULTS for row in _subgroups(name, judged[name])],
-            "reliability": [row for name in DEFAULTS for row in _reliability(judged[name])],
-            "slices": [row for name in DEFAULTS for row in figures.slice_rows(judged[name])],
-            "studies": list(_studies(judged, degraded)),
+            "heart intervals": list(_intervals(held_out["cardiac-unet"])),
+            "brain intervals": list(_intervals(held_out["brain-unet"])),
+            "all intervals": [_coverage(name, one) for name, one in held_out.items()],
+            "subgroups": [row for name in DEFAULTS for row in _subgroups(name, held_out[name])],
+            "reliability": [row for name in DEFAULTS for row in _reliability(held_out[name])],
+            "slices": [row for name in DEFAULTS for row in figures.slice_rows(held_out[name])],
+            "studies": list(_studies(held_out, degraded)),
         }
     )
     perturbations = {
@@ -67,9 +67,9 @@ def write_page(trials: Mapping[str, Sequence[Trial]]) -> None:
         )
     }
     for name in DEFAULTS:
-        pictures[f"{name}-coverage"] = plots.coverage_plot(judged[name])
-        pictures[f"{name}-reliability"] = plots.reliability_plot(judged[name])
-    pictures["cardiac-unet-review"] = plots.review_plot(judged["cardiac-unet"])
+        pictures[f"{name}-coverage"] = plots.coverage_plot(held_out[name])
+        pictures[f"{name}-reliability"] = plots.reliability_plot(held_out[name])
+    pictures["cardiac-unet-review"] = plots.review_plot(held_out["cardiac-unet"])
     for name, figure in pictures.items():
         figure.savefig(DOCS / "images" / f"validation-{name}.png", dpi=85)
 
@@ -82,8 +82,8 @@ def _accuracy(runs: Mapping[str, Sequence[Trial]]) -> Iterator[Row]:
             }
 
 
-def _intervals(judged: Sequence[Judged]) -> Iterator[Row]:
-    rows = {(row["quantity"], row["intervals"]): row for row in figures.interval_rows(judged, LEVEL)}
+def _intervals(held_out: Sequence[HeldOut]) -> Iterator[Row]:
+    rows = {(row["quantity"], row["intervals"]): row for row in figures.interval_rows(held_out, LEVEL)}
     for quantity in dict.fromkeys(quantity for quantity, _ in rows):
         raw, ours, constant = (rows[quantity, kind] for kind in figures.INTERVAL_KINDS)
         yield {
@@ -98,8 +98,8 @@ def _intervals(judged: Sequence[Judged]) -> Iterator[Row]:
         }
 
 
-def _coverage(name: str, judged: Sequence[Judged]) -> Row:
-    intervals, tests = list(_intervals(judged)), figures.subgroup_rows(judged, LEVEL)
+def _coverage(name: str, held_out: Sequence[HeldOut]) -> Row:
+    intervals, tests = list(_intervals(held_out)), figures.subgroup_rows(held_out, LEVEL)
     return {
         "run": name,
         "mean raw coverage": float(np.mean([row["raw coverage"] for row in intervals])),
@@ -111,8 +111,8 @@ def _coverage(name: str, judged: Sequence[Judged]) -> Row:
     }
 
 
-def _subgroups(name: str, judged: Sequence[Judged]) -> Iterator[Row]:
-    tests = figures.subgroup_rows(judged, LEVEL)
+def _subgroups(name: str, held_out: Sequence[HeldOut]) -> Iterator[Row]:
+    tests = figures.subgroup_rows(held_out, LEVEL)
     for subgroup in dict.fromkeys(row["subgroup"] for row in tests if row["subgroup"] != "all"):
         rows = [row for row in tests if row["subgroup"] == subgroup]
         worst = min(rows, key=lambda row: row["p"])
@@ -127,8 +127,8 @@ def _subgroups(name: str, judged: Sequence[Judged]) -> Iterator[Row]:
         }
 
 
-def _reliability(judged: Sequence[Judged]) -> Iterator[Row]:
-    rows = list(figures.reliability_rows(judged))
+def _reliability(held_out: Sequence[HeldOut]) -> Iterator[Row]:
+    rows = list(figures.reliability_rows(held_out))
     for name in dict.fromkeys(row["structure"] for row in rows):
         yield {"structure": name} | {
             row["probabilities"]: row["calibration_error"] for row in rows if row["structure"] == name
@@ -136,11 +136,11 @@ def _reliability(judged: Sequence[Judged]) -> Iterator[Row]:
 
 
 def _studies(
-    clean: Mapping[str, Sequence[Judged]], degraded: Mapping[str, Sequence[Judged]]
+    clean: Mapping[str, Sequence[HeldOut]], degraded: Mapping[str, Sequence[HeldOut]]
 ) -> Iterator[Row]:
     for name in (*DEFAULTS, "cardiac-bbb", "brain-unet-crf", "brain-crf"):
         sets = {"clean": clean[name]}
         if degraded[name]:
             sets |= {"degraded": degraded[name], "both": [*clean[name], *degraded[name]]}
-        for label, judged in sets.items():
-            yield {"run": name, "scans": label} | next(figures.study_rows(judged))
+        for label, held_out in sets.items():
+            yield {"run": name, "scans": label} | next(figures.study_rows(held_out))

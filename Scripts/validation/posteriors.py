@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from Scripts.validation.page import fill_tables
-from SegmentationUncertaintyLib.catalogue import CARDIAC
 from SegmentationUncertaintyLib.evaluation.figures import Row
 from SegmentationUncertaintyLib.evaluation.references import labelled_cases
 from SegmentationUncertaintyLib.evaluation.trial import run_trials
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import silent
+from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 from SegmentationUncertaintyLib.training.examples import examples
 from SegmentationUncertaintyLib.training.plan import plan_model
 from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE

@@ -10,11 +10,13 @@ from tqdm import tqdm
 
 from Scripts.validation.degradations import KINDS, degraded
 from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC, Study
 from SegmentationUncertaintyLib.evaluation.commands import unseen_cases
 from SegmentationUncertaintyLib.evaluation.trial import Trial, compare, read_references, sample_unseen
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
+from SegmentationUncertaintyLib.study import Study
 
 
 @dataclass(frozen=True)

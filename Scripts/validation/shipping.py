@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 
 from Scripts.validation.runs import RUNS
+from SegmentationUncertaintyLib.calibration.calibration import SHIPPED_CALIBRATIONS
 from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
 from SegmentationUncertaintyLib.evaluation.trial import Trial
 from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.studies.conclusion import SHIPPED_CALIBRATIONS
 from SegmentationUncertaintyLib.training.card import CARD_FILE, model_card
 from SegmentationUncertaintyLib.unet.description import read_description
 
@@ -52,7 +52,7 @@ def probe(trial: Trial) -> dict[str, dict[str, float]]:
     return {
         "volume_ml": {part: round(one.volume_ml[-1], 3) for part, one in agreements.items()},
         "pairwise_ml": {part: round(one.pairwise_ml[-1], 3) for part, one in agreements.items()},
-        "traits": {name: round(value, 5) for name, value in trial.traits.items()},
+        "traits": {name: round(value, 5) for name, value in trial.findings.image_quality.items()},
     }
 
 

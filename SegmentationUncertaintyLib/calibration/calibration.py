@@ -1,17 +1,20 @@
 """A calibration, its file, and finding the one that fits a run."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from SegmentationUncertaintyLib.calibration.conformal import ErrorModel
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.migrations import CALIBRATION_MIGRATIONS
+from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.risk import RiskModel
+from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.stored import json_text, read_json
 
-FORMAT_VERSION = 1
+SHIPPED_CALIBRATIONS = RESOURCES / "Calibrations"
 FILE_PATTERN = "calibration*.json"
 
 
@@ -25,7 +28,7 @@ class Calibration:
         Who the `patients` were, in words for the report.
     errors
         By the text of each quantity's key.
-    trait_limits
+    quality_limits
         Beyond these, an image is unlike those of the patients.
     """
 
@@ -35,46 +38,41 @@ class Calibration:
     errors: dict[str, ErrorModel]
     reliability: dict[str, Reliability]
     risk: RiskModel
-    trait_limits: dict[str, float]
+    quality_limits: dict[str, float]
 
     def to_json(self) -> str:
-        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, allow_nan=False) + "\n"
+        return json_text(self, CALIBRATION_MIGRATIONS, indent=None)
 
-    def exceeded(self, traits: Mapping[str, float]) -> list[str]:
-        return [name for name, value in traits.items() if value > self.trait_limits.get(name, value)]
+    def exceeded(self, image_quality: Mapping[str, float]) -> list[str]:
+        return [name for name, value in image_quality.items() if value > self.quality_limits.get(name, value)]
 
 
 def read_calibration(path: Path) -> Calibration:
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format_version"] != FORMAT_VERSION:
-            raise ValueError(f"its format is version {stored['format_version']}, not {FORMAT_VERSION}")
-        return Calibration(
-            conditions=Conditions(**stored["conditions"]),
-            population=stored["population"],
-            patients=stored["patients"],
-            errors={key: ErrorModel(**one) for key, one in stored["errors"].items()},
-            reliability={name: Reliability(**one) for name, one in stored["reliability"].items()},
-            risk=RiskModel(**stored["risk"]),
-            trait_limits=stored["trait_limits"],
-        )
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} cannot be used: {cause}. Copy it again, or run `calibrate`.") from error
+    return read_json(path, Calibration, "Copy it again, or run `calibrate`.", CALIBRATION_MIGRATIONS)
 
 
 def read_calibrations(folder: Path) -> list[Calibration]:
     return [read_calibration(path) for path in sorted(folder.glob(FILE_PATTERN))]
 
 
+def available_calibrations(options: Options) -> list[Calibration]:
+    """Read the user's calibration if one is named, and otherwise the model's own and the shipped ones."""
+    if options.calibration:
+        if found := read_calibrations(Path(options.calibration)):
+            return found
+        raise InputError(f"{options.calibration} holds no calibration. Give a folder made by `calibrate`.")
+    own = read_calibrations(Path(options.model)) if options.model else []
+    return own + read_calibrations(SHIPPED_CALIBRATIONS)
+
+
 def nearest(calibrations: Sequence[Calibration], conditions: Conditions) -> Calibration | None:
     """Return the calibration that departs least from `conditions`."""
     return min(
         calibrations,
-        key=lambda one: (
-            not conditions.same_model(one.conditions),
-            len(conditions.differences(one.conditions)),
-            len({*conditions.inputs} ^ {*one.conditions.inputs}),
+        key=lambda known: (
+            not conditions.same_model(known.conditions),
+            len(conditions.differences(known.conditions)),
+            len({*conditions.inputs} ^ {*known.conditions.inputs}),
         ),
         default=None,
     )

@@ -17,7 +17,7 @@ def patients_needed(level: float) -> int:
 
 @dataclass(frozen=True)
 class ErrorModel:
-    """One quantity's error: about `shift` scales, where the scale is the signs summed with `weights`.
+    """One quantity's error: about `shift` scales, where the scale is the features summed with `weights`.
 
     `scores` are the calibration patients' distances from that, in scales, ascending.
     """
@@ -27,13 +27,13 @@ class ErrorModel:
     scores: list[float]
 
     @classmethod
-    def fit(cls, signs: Sequence[Mapping[str, float]], errors: np.ndarray) -> "ErrorModel":
-        """Fit to each patient's signs and error, reference minus estimate.
+    def fit(cls, features: Sequence[Mapping[str, float]], errors: np.ndarray) -> "ErrorModel":
+        """Fit to each patient's features and error, reference minus estimate.
 
         Each score comes from weights and a shift that were fitted without that patient.
         """
-        names = list(signs[0])
-        table = np.array([[one[name] for name in names] for one in signs])
+        names = list(features[0])
+        table = np.array([[patient[name] for name in names] for patient in features])
         scores = np.empty(len(errors))
         folds = np.arange(len(errors)) % CROSS_FITS
         for fold in np.unique(folds):
@@ -43,23 +43,23 @@ class ErrorModel:
         weights, shift = _fitted(table, errors)
         return cls(dict(zip(names, weights.tolist(), strict=True)), shift, np.sort(scores).tolist())
 
-    def error_bounds(self, signs: Mapping[str, float], level: float) -> tuple[float, float]:
+    def error_bounds(self, features: Mapping[str, float], level: float) -> tuple[float, float]:
         """Return the errors between which the true one lies for a share `level` of patients."""
         radius = self.scores[math.ceil((len(self.scores) + 1) * level - 1e-9) - 1]
-        scale = sum(weight * signs[name] for name, weight in self.weights.items())
+        scale = sum(weight * features[name] for name, weight in self.weights.items())
         return scale * (self.shift - radius), scale * (self.shift + radius)
 
 
-def _fitted(signs: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, float]:
+def _fitted(features: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, float]:
     """Raise the likelihood of Laplace errors by multiplicative updates, which keep the weights positive."""
-    typical = signs.mean(axis=0)
+    typical = features.mean(axis=0)
     used = typical > 0
-    signs = signs[:, used] / typical[used]
+    features = features[:, used] / typical[used]
     sizes = np.abs(errors - np.median(errors)) + 1e-6
     weights = np.full(used.sum(), sizes.mean() / used.sum())
     for _ in range(WEIGHT_UPDATES):
-        scales = signs @ weights
-        weights *= (signs.T @ (sizes / scales**2)) / (signs.T @ (1 / scales))
+        scales = features @ weights
+        weights *= (features.T @ (sizes / scales**2)) / (features.T @ (1 / scales))
     all_weights = np.zeros(len(used))
     all_weights[used] = weights / typical[used]
-    return all_weights, float(np.median(errors / (signs @ weights)))
+    return all_weights, float(np.median(errors / (features @ weights)))

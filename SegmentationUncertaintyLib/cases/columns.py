@@ -3,12 +3,10 @@
 from typing import Any
 
 from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.catalogue import CARDIAC, Study
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.study import Setting, Study
 
 TRUTHS = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
-BODY_COLUMNS = ("height_cm", "weight_kg")
-FRAME_COLUMNS = ("ed_frame", "es_frame")
 
 
 def own_arguments(study: Study, case: Case) -> dict[str, Any]:
@@ -19,21 +17,18 @@ def own_arguments(study: Study, case: Case) -> dict[str, Any]:
             raise InputError(f"post_operative is {text!r}. Write yes or no.")
         if TRUTHS[text.casefold()]:
             arguments["post_operative"] = True
-    if study == CARDIAC:
-        if all(column in case.columns for column in BODY_COLUMNS):
-            arguments |= {column: _number(case, column) for column in BODY_COLUMNS}
-        for column in FRAME_COLUMNS if "cine" in case.inputs else ():
-            if column in case.columns:
-                if not (frame := _number(case, column)).is_integer():
-                    raise InputError(f"{column} is {case.columns[column]!r}. Write a whole number, from 0.")
-                arguments[column] = int(frame)
+    for name, setting in study.settings.items():
+        if {name, *setting.needs} <= {*case.columns, *case.inputs}:
+            arguments[name] = _number(case.columns[name], name, setting)
     return arguments
 
 
-def _number(case: Case, column: str) -> float:
-    # No height, weight or frame reaches a thousand, so a comma is a decimal mark.
-    text = case.columns[column].casefold().removesuffix(column.rpartition("_")[2]).replace(",", ".")
+def _number(text: str, column: str, setting: Setting) -> float:
+    # No setting reaches a thousand, so a comma is a decimal mark.
     try:
-        return float(text)
+        number = float(text.casefold().removesuffix(setting.unit).replace(",", "."))
     except ValueError:
-        raise InputError(f"{column} is {case.columns[column]!r}. Write a plain number.") from None
+        raise InputError(f"{column} is {text!r}. Write a plain number.") from None
+    if setting.kind is int and not number.is_integer():
+        raise InputError(f"{column} is {text!r}. Write a whole number, from {setting.limits[0]:g}.")
+    return setting.kind(number)

@@ -8,13 +8,11 @@ from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.layouts import case_folders
 from SegmentationUncertaintyLib.cases.roles import reference_role, roles_by_name, words
 from SegmentationUncertaintyLib.cases.table import Row, read_rows
-from SegmentationUncertaintyLib.catalogue import Study
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.study import Study
 
 CASES_FILE = "cases.csv"
 FOOTERS = ("", "total", "sum", "mean", "average")
-# A case takes the first set that it has in full. A study that is not listed takes any of its inputs.
-INPUT_SETS = {"cardiac": (("ed", "es"), ("cine",)), "mask": (("image", "mask"), ("image",))}
 
 
 def find_cases(study: Study, source: Path) -> list[Case]:
@@ -42,7 +40,7 @@ def find_cases(study: Study, source: Path) -> list[Case]:
 
 def _table_cases(study: Study, table: Path) -> Iterator[Case]:
     roles = roles_by_name(study)
-    for row in read_rows(table, roles):
+    for row in read_rows(table, _headings(study)):
         files, columns = _split(row, table, roles)
         place = f"Line {row.line} of {table.name}"
         if not files and words(row.name) in FOOTERS:
@@ -58,9 +56,9 @@ def _table_cases(study: Study, table: Path) -> Iterator[Case]:
 def _folder_cases(study: Study, root: Path) -> Iterator[Case]:
     roles, table = roles_by_name(study), root / CASES_FILE
     rows: dict[str, list[Row]] = {}
-    for row in read_rows(table, roles) if table.is_file() else []:
+    for row in read_rows(table, _headings(study)) if table.is_file() else []:
         rows.setdefault(_loosely(row.name), []).append(row)
-    for folder in case_folders(root, roles):
+    for folder in case_folders(root, study):
         files, columns, problem = folder.files, folder.columns, folder.problem
         alike = rows.get(_loosely(folder.name), [])
         matches = [row for row in alike if row.name == folder.name] or alike
@@ -71,6 +69,10 @@ def _folder_cases(study: Study, root: Path) -> Iterator[Case]:
             files, columns = files | named_files, columns | named_columns
             problem = problem or matches[0].problem
         yield _case(study, folder.name, str(folder.path), files, columns, problem)
+
+
+def _headings(study: Study) -> dict[str, str]:
+    return roles_by_name(study) | {words(setting.option): name for name, setting in study.settings.items()}
 
 
 def _loosely(name: str) -> str:
@@ -97,8 +99,8 @@ def _case(
     problem: str | None,
 ) -> Case:
     present = [role for role in study.inputs if role in files]
-    sets = INPUT_SETS.get(study.name)
-    used = next((one for one in sets if set(one) <= set(present)), ()) if sets else present
+    sets = study.input_sets
+    used = next((names for names in sets if set(names) <= set(present)), ()) if sets else present
     inputs = {role: files[role][0] for role in used or present}
     labelled = {phase: role for phase in study.phases if (role := reference_role(phase)) in files}
     problems = [problem] if problem else []

@@ -2,15 +2,9 @@
 
 import re
 
-from SegmentationUncertaintyLib.catalogue import Phase, Study
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.study import Study
 
-OTHER_NAMES = {
-    "t1": ("t1n", "t1w", "t1_pre"),
-    "t1c": ("t1ce", "t1gd", "t1_c", "t1_ce", "t1_gd", "t1_post"),
-    "t2": ("t2w",),
-    "flair": ("t2f", "t2flair", "t2_flair"),
-    "cine": ("4d",),
-}
 REFERENCE_WORDS = ("seg", "label", "labels", "reference", "gt")
 
 
@@ -25,7 +19,7 @@ def reference_role(phase: Phase) -> str:
 
 def roles_by_name(study: Study) -> dict[str, str]:
     """Map every name that we know, spelt by `words`, to its role."""
-    inputs = {name: role for role in study.inputs for name in (role, *OTHER_NAMES.get(role, ()))}
+    inputs = {name: role for role, given in study.inputs.items() for name in (role, *given.other_names)}
     return inputs | {
         f"{phase}_{word}" if phase else word: reference_role(phase)
         for phase in study.phases

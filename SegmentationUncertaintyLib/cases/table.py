@@ -18,8 +18,6 @@ OTHER_HEADINGS = {
     "case_id": "case",
     "case_name": "case",
     "patient_id": "patient",
-    "height": "height_cm",
-    "weight": "weight_kg",
     "postoperative": "post_operative",
 }
 NO_VALUE = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null"}

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from SegmentationUncertaintyLib.change.error_model import REPEATED_BY_A_MASK, REPEATED_BY_A_METHOD
-from SegmentationUncertaintyLib.change.matching import SAME_PATIENT_LIKENESS, Anatomy, Match, match
+from SegmentationUncertaintyLib.change.matching import Anatomy, Match, match
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.summary import Summary, Verdict
@@ -36,17 +35,16 @@ class Pairing:
 def pairings(visits: list[Visit]) -> Iterator[Pairing]:
     """Set each earlier result against the latest."""
     *earlier_visits, latest = visits
-    phase, study = latest.summary.phases[0], latest.summary.study
+    phase, rules = latest.summary.phases[0], latest.sampled.study.follow_up
     anatomy = lru_cache(maxsize=2)(lambda visit, name: Anatomy(visit.sampled.backdrops[phase][name]))
     for earlier in earlier_visits:
         scans = f"Scans {earlier.number} and {latest.number}"
         shared = [
             name for name in latest.sampled.backdrops[phase] if name in earlier.sampled.backdrops[phase]
         ]
-        # Of the stored sequences, T1 shows the folds of the brain best.
-        name = "t1c" if "t1c" in shared else next(iter(shared), None)
+        name = rules.matched_on if rules.matched_on in shared else next(iter(shared), None)
         found = match(anatomy(earlier, name), anatomy(latest, name)) if name else None
-        same_patient = bool(found and found.likeness >= SAME_PATIENT_LIKENESS[study])
+        same_patient = bool(found and found.likeness >= rules.same_patient_likeness)
 
         flags = []
         if not found:
@@ -59,7 +57,7 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
             flags.append(Flag("different_patients", message))
         elif found.likeness > SAME_SCAN_LIKENESS:
             flags.append(Flag("same_scan", f"{scans} seem to be one and the same image.", Severity.NOTE))
-        if study == "brain" and not same_patient:
+        if rules.finds_lesions and not same_patient:
             message = f"{scans} could not be laid over each other, so look for new lesions yourself."
             flags.append(Flag("lesions_unchecked", message))
         if unlike := list(_method_differences(earlier, latest)):
@@ -68,8 +66,9 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
                 "wider for it. Analyse both alike if you can."
             )
             flags.append(Flag("different_methods", message))
-        repeated = REPEATED_BY_A_MASK if study == "mask" else REPEATED_BY_A_METHOD
-        yield Pairing(found, same_patient, repeated if same_patient and not unlike else 0.0, flags)
+        yield Pairing(
+            found, same_patient, rules.error_correlation if same_patient and not unlike else 0.0, flags
+        )
 
 
 def visit_flags(visit: Visit) -> Iterator[Flag]:
@@ -94,7 +93,7 @@ def _method_differences(earlier: Visit, later: Visit) -> Iterator[str]:
         yield "input sequences"
     if bool(earlier.sampled.edits) != bool(later.sampled.edits):
         yield "being edited"
-    if earlier.summary.provenance["post_operative"] != later.summary.provenance["post_operative"]:
+    if earlier.sampled.post_operative != later.sampled.post_operative:
         yield "being post-operative"
     sizes_mm = [next(iter(one.sampled.phases.values())).grid.spacing_mm.max() for one in (earlier, later)]
     if max(sizes_mm) > VOXEL_SIZE_FACTOR * min(sizes_mm):

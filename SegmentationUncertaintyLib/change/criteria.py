@@ -4,10 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.errors import InputError
-
-MEASURABLE_ML = 0.52
-"""A ball of 10 mm, the diameter from which RANO calls a lesion measurable."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,13 +42,6 @@ class Criteria:
                 raise InputError(f"{name} is {getattr(self, name):g}. Give {remedy}.")
 
 
-# No guideline that we could check sets thresholds for the heart, so these are only a starting point.
-_BY_STUDY: dict[str, dict[str, float]] = {
-    "brain": {"measurable_ml": MEASURABLE_ML},
-    "cardiac": {"increase_percent": 20.0, "decrease_percent": 20.0},
-}
-
-
 def criteria_for(study: str, **changed: Any) -> Criteria:
     """Return the study's defaults, with the fields that the user has `changed`."""
-    return Criteria(**_BY_STUDY.get(study, {}) | changed)
+    return Criteria(**{**study_named(study).follow_up.criteria, **changed})

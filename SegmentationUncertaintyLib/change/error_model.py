@@ -9,15 +9,9 @@ from statistics import NormalDist
 
 from SegmentationUncertaintyLib.results.summary import Measurement
 
-# Less than simulated repeats suggest, since they share the scanner and the artefacts of the first scan.
-REPEATED_BY_A_METHOD = 0.8
-# Nothing tells whether the same tool or person drew two masks.
-REPEATED_BY_A_MASK = 0.6
 RESCAN_VOLUME_SPREAD = 0.04
-RESCAN_EF_POINTS = 2.0
 # Sample ranges are too narrow, above all because they miss a contour that is off all the way round.
 CONTOUR_OFFSET_MM = 0.75
-CONTOUR_EF_POINTS = 4.0
 LEAST_ML = 1e-4
 _NORMAL = NormalDist()
 
@@ -36,12 +30,13 @@ def volume_ratio(earlier: Measurement, later: Measurement, repeated: float) -> N
     return NormalDist(second.mean - first.mean, spread)
 
 
-def ejection_difference(earlier: Measurement, later: Measurement, repeated: float) -> NormalDist:
-    """Return the distribution of the true change in ejection fraction, in points."""
+def difference(earlier: Measurement, later: Measurement, repeated: float, rescan_sd: float) -> NormalDist:
+    """Return the distribution of the true change in a derived quantity, in its own unit."""
     first, second = (
-        _widened(one, _half_width(one) / quantile(one.level), CONTOUR_EF_POINTS) for one in (earlier, later)
+        _widened(found, _half_width(found) / quantile(found.level), 2 * rescan_sd)
+        for found in (earlier, later)
     )
-    return NormalDist(later.value - earlier.value, _combined(first, second, repeated, RESCAN_EF_POINTS))
+    return NormalDist(later.value - earlier.value, _combined(first, second, repeated, rescan_sd))
 
 
 def chance_of_reaching(volume: Measurement, least_ml: float) -> float:

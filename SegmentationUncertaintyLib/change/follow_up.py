@@ -3,36 +3,39 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Any
 
-from SegmentationUncertaintyLib import __version__
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.change.comparability import Pairing, Visit, pairings, visit_flags
 from SegmentationUncertaintyLib.change.criteria import Criteria, criteria_for
 from SegmentationUncertaintyLib.change.dates import scan_dates
 from SegmentationUncertaintyLib.change.report import write_change
 from SegmentationUncertaintyLib.change.summary import (
     Change,
+    ChangeProvenance,
     ChangeQuality,
+    Compared,
     NewLesion,
     Response,
     Series,
     Trend,
 )
-from SegmentationUncertaintyLib.change.verdicts import differences, judged, nadir_of
+from SegmentationUncertaintyLib.change.verdicts import differences, nadir_of, response_of
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.flags import Flag, worst_first
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintyLib.quality.verdict import judge
+from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags, declared_cutoffs
+from SegmentationUncertaintyLib.quality.verdict import verdict_of
+from SegmentationUncertaintyLib.quantities import VOLUME, Derived, Key
 from SegmentationUncertaintyLib.results.folder import Output, check_destination
 from SegmentationUncertaintyLib.results.result import read_sampled
 from SegmentationUncertaintyLib.results.summary import Measurement, Summary, Verdict, read_summary
-from SegmentationUncertaintyLib.studies.brain.new_lesions import APART_MM, new_lesions
-from SegmentationUncertaintyLib.studies.cardiac.cutoffs import LVEF_CUTOFFS_PERCENT, cutoff_flags
+from SegmentationUncertaintyLib.study import Study
 
 MOST_RESULTS = 100
-RANO_STRUCTURE = "enhancing_tumor"
+SAME_LESION_MM = 8.0
 
 
 def measure_change(
@@ -41,7 +44,6 @@ def measure_change(
     dates: Sequence[date | str] | None = None,
     out: Path | str | None = None,
     overwrite: bool = False,
-    ef_cutoffs_percent: Sequence[float] = LVEF_CUTOFFS_PERCENT,
     progress: Progress = silent,
     **thresholds: Any,
 ) -> Change:
@@ -56,12 +58,13 @@ def measure_change(
     out
         The folder to write, if any.
     thresholds
-        The fields of `Criteria`.
+        The fields of `Criteria`, and a quantity's cut-offs by the name of their setting.
     """
     folders = [Path(results)] if isinstance(results, Path | str) else [Path(one) for one in results]
     summaries = _read_summaries(folders)
-    study = summaries[0].study
-    criteria = criteria_for(study, **thresholds)
+    study = study_named(summaries[0].study)
+    cutoffs = {name: list(thresholds.pop(name, known.values)) for name, known in declared_cutoffs().items()}
+    criteria = criteria_for(study.name, **thresholds)
     days = None if dates is None else [one.isoformat() for one in scan_dates(dates, len(folders))]
     if out is not None:
         check_destination(Path(out), Output.COMPARISON, overwrite=overwrite, inputs=folders)
@@ -74,41 +77,45 @@ def measure_change(
         progress(0.1 + 0.6 * len(pairs) / len(visits), "Matching the scans")
     repeated = [pair.repeated for pair in pairs]
     labels = {one.name: one.label for summary in summaries for one in summary.structures}
-    series = list(_series(summaries))
-    # A heart is judged at end diastole.
+    series = list(_series(study, summaries))
+    # Of several phases, the first is judged.
     volumes = [one for one in series if one.quantity == "volume" and one.phase == summaries[0].phases[0]]
-    headline = RANO_STRUCTURE if study == "brain" and RANO_STRUCTURE in labels else None
+    headline = study.follow_up.headline if study.follow_up.headline in labels else None
     lesions = [one for each in volumes for one in _lesions(each, visits, pairs, criteria)]
 
     flags = [flag for visit in visits for flag in visit_flags(visit)]
     flags += [flag for pair in pairs for flag in pair.flags]
-    flags += _absence_flags(summaries, labels)
+    flags += _absence_flags(study, summaries, labels)
     flags += _lesion_flags(lesions, labels, criteria)
-    flags += cutoff_flags(summaries[-1].measurements, cutoffs_percent=ef_cutoffs_percent)
-    verdict, risk = judge(0, flags)
+    flags += cutoff_flags(study, summaries[-1].measurements, **cutoffs)
+    verdict, risk = verdict_of(0, flags)
     change = Change(
-        study=study,
+        study=study.name,
         labels=labels,
         dates=days,
         criteria=criteria,
         headline=headline,
         response=[_response(one, summaries, repeated, criteria, lesions) for one in volumes],
-        measurements=[found for one in series for found in differences(one, repeated, criteria.level)],
+        measurements=[
+            found
+            for one in series
+            for found in differences(one, repeated, criteria.level, _rescan_sd(study, one.key))
+        ],
         new_lesions=lesions,
         series=series,
         qc=ChangeQuality(
             verdict=verdict,
             risk=max(risk, *(one.qc.risk for one in summaries)),
-            flags=sorted(flags, key=lambda flag: -list(Severity).index(flag.severity)),
+            flags=worst_first(flags),
         ),
-        provenance={
-            "version": __version__,
-            "created": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
-            "results": [{key: one.provenance[key] for key in ("created", "conditions")} for one in summaries],
-            "likeness_to_latest": [pair.match and pair.match.likeness for pair in pairs],
-            "error_correlation_with_latest": repeated,
-            "ef_cutoffs_percent": list(ef_cutoffs_percent) if study == "cardiac" else [],
-        },
+        provenance=ChangeProvenance(
+            results=[
+                Compared(summary.provenance.created, summary.provenance.conditions) for summary in summaries
+            ],
+            likeness_to_latest=[pair.match.likeness if pair.match else None for pair in pairs],
+            error_correlation_with_latest=repeated,
+            cutoffs=cutoffs,
+        ),
     )
     if out is not None:
         progress(0.8, "Writing the comparison")
@@ -138,15 +145,21 @@ def _read_summaries(folders: list[Path]) -> list[Summary]:
     return summaries
 
 
-def _series(summaries: list[Summary]) -> Iterator[Series]:
+def _rescan_sd(study: Study, key: Key) -> float | None:
+    quantity = study.quantity(key)
+    return quantity.rescan_sd if isinstance(quantity, Derived) else None
+
+
+def _series(study: Study, summaries: list[Summary]) -> Iterator[Series]:
     by_key: dict[tuple, list[Measurement | None]] = {}
     for scan, summary in enumerate(summaries):
         for one in summary.measurements:
-            if one.quantity not in ("volume", "ejection_fraction"):
+            if one.quantity != VOLUME.name and _rescan_sd(study, one.key) is None:
                 continue
-            # A label map cannot hold an empty segment, so one that appears has grown from nothing.
             before = replace(one, value=0.0, lower=0.0, upper=0.0, calibrated=False)
-            blank = [before if summary.study == "mask" else None] * scan + [None] * (len(summaries) - scan)
+            blank = [before if study.follow_up.absent_is_zero else None] * scan + [None] * (
+                len(summaries) - scan
+            )
             by_key.setdefault((one.structure, one.phase, one.quantity, one.unit), blank)[scan] = one
     for (structure, phase, quantity, unit), points in by_key.items():
         yield Series(structure=structure, phase=phase, quantity=quantity, unit=unit, points=points)
@@ -155,14 +168,14 @@ def _series(summaries: list[Summary]) -> Iterator[Series]:
 def _lesions(
     series: Series, visits: list[Visit], pairs: list[Pairing], criteria: Criteria
 ) -> list[NewLesion]:
-    """Return the lesions of a brain that are new since the baseline or since the nadir, each once."""
-    if visits[0].summary.study != "brain" or not (series.points[0] and series.points[-1]):
+    """Return the lesions that are new since the baseline or since the nadir, each once."""
+    if not (series.points[0] and series.points[-1]):
         return []
     found = [
         lesion
         for scan in {0, nadir_of(series)}
         if pairs[scan].same_patient and (match := pairs[scan].match)
-        for lesion in new_lesions(
+        for lesion in visits[-1].sampled.study.new_lesions(
             visits[scan].sampled, visits[-1].sampled, match, series.structure, criteria.measurable_ml
         )
     ]
@@ -178,7 +191,7 @@ def _response(
     lesions: list[NewLesion],
 ) -> Response:
     chances = [lesion.probability for lesion in lesions if lesion.structure == series.structure]
-    response = judged(series, repeated, criteria, max(chances, default=0))
+    response = response_of(series, repeated, criteria, max(chances, default=0))
     for scan in (0, response.nadir or 0, len(summaries) - 1):
         if summaries[scan].qc.verdict == Verdict.FAIL:
             reason = f"Scan {scan + 1} failed its checks."
@@ -186,13 +199,13 @@ def _response(
     return response
 
 
-def _absence_flags(summaries: list[Summary], labels: dict[str, str]) -> Iterator[Flag]:
+def _absence_flags(study: Study, summaries: list[Summary], labels: dict[str, str]) -> Iterator[Flag]:
     for number, summary in enumerate(summaries, 1):
         present = {one.name for one in summary.structures}
         if absent := [label for name, label in labels.items() if name not in present]:
             remedy = (
                 "A segment counts as zero until it first appears. Check that none was renamed or left out."
-                if summary.study == "mask"
+                if study.follow_up.absent_is_zero
                 else "Analyse the same sequences at every date."
             )
             yield Flag("structure_absent", f"Scan {number} lacks {', '.join(absent)}. {remedy}")
@@ -203,7 +216,7 @@ def _lesion_flags(lesions: list[NewLesion], labels: dict[str, str], criteria: Cr
     shown: list[NewLesion] = []
     for lesion in reversed(lesions):
         if lesion.probability <= 1 - criteria.certainty or any(
-            math.dist(lesion.position_lps_mm, other.position_lps_mm) < APART_MM for other in shown
+            math.dist(lesion.position_lps_mm, other.position_lps_mm) < SAME_LESION_MM for other in shown
         ):
             continue
         shown.append(lesion)

@@ -26,7 +26,6 @@ SEARCH_MM = 10.0
 LEAST_TISSUE_SHARE = 0.7
 # A tumour may have displaced most of the brain, so the better patches speak for it.
 LIKENESS_PERCENTILE = 75
-SAME_PATIENT_LIKENESS = {"brain": 0.5, "cardiac": 0.6, "mask": 0.5}
 
 
 class Anatomy:

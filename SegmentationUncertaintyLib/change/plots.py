@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.change import wording
 from SegmentationUncertaintyLib.change.summary import Change, Series, Trend
 from SegmentationUncertaintyLib.results.plots import LINE_COLORS
@@ -20,7 +21,7 @@ TITLE_CHARACTERS = 40
 def plotted_series(change: Change) -> list[Series]:
     """Choose what fits the page: the headline, then what has changed or may have."""
     stable = {one.structure for one in change.response if one.verdict == Trend.STABLE}
-    series = [one for one in change.series if one.phase != "es"]
+    series = [one for one in change.series if one.phase in (None, change.series[0].phase)]
     series.sort(
         key=lambda one: (
             one.structure != change.headline,
@@ -59,10 +60,16 @@ def volumetry_figure(change: Change) -> Figure:
 def _draw_thresholds(axes: Axes, change: Change, series: Series) -> None:
     lines = {}
     nadir = change.response_of(series.structure).nadir
-    if series.quantity == "ejection_fraction":
-        cutoffs = change.provenance["ef_cutoffs_percent"] if series.structure == "lv" else []
-        lines = {f"{cutoff:g}%": (cutoff, "0.4") for cutoff in cutoffs}
-    elif nadir is not None and (least := series.points[nadir]) and (baseline := series.points[0]):
+    if cutoffs := study_named(change.study).quantity(series.key).cutoffs:
+        lines = {
+            f"{value:g}{series.unit}": (value, "0.4") for value in change.provenance.cutoffs[cutoffs.setting]
+        }
+    elif (
+        series.quantity == "volume"
+        and nadir is not None
+        and (least := series.points[nadir])
+        and (baseline := series.points[0])
+    ):
         increase, decrease = change.criteria.increase_percent, change.criteria.decrease_percent
         lines = {
             f"nadir +{increase:g}%": (least.value * (1 + increase / 100), LINE_COLORS[2]),

@@ -1,23 +1,19 @@
 """The `result.json` of a comparison. Cheap to import."""
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
+from SegmentationUncertaintyLib import __version__
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.change.criteria import Criteria
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.flags import Flag
-from SegmentationUncertaintyLib.results.summary import (
-    FORMAT_VERSION,
-    SUMMARY_FILE,
-    Measurement,
-    Verdict,
-    flag_from_json,
-)
+from SegmentationUncertaintyLib.migrations import COMPARISON_MIGRATIONS
+from SegmentationUncertaintyLib.quantities import Key
+from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE, Measurement, Verdict, now
+from SegmentationUncertaintyLib.stored import json_text, read_json
 
 
 class Trend(StrEnum):
@@ -51,6 +47,10 @@ class Series:
     quantity: str
     unit: str
     points: list[Measurement | None]
+
+    @property
+    def key(self) -> Key:
+        return Key(self.structure, self.phase, self.quantity)
 
     def band(self, times: list[int]) -> list[tuple[float, float, float, float]]:
         """Return rows of time, value, lower and upper bound, for a plot."""
@@ -90,6 +90,24 @@ class ChangeQuality:
     flags: list[Flag]
 
 
+@dataclass(frozen=True)
+class Compared:
+    created: str
+    conditions: Conditions
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeProvenance:
+    """The two lists after `results` have an entry for each earlier scan. `cutoffs` are by their setting."""
+
+    version: str = __version__
+    created: str = field(default_factory=now)
+    results: list[Compared]
+    likeness_to_latest: list[float | None]
+    error_correlation_with_latest: list[float]
+    cutoffs: dict[str, list[float]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Change:
     """A comparison of results.
@@ -101,7 +119,7 @@ class Change:
     dates
         Of the scans, as year-month-day, if the user gave them.
     headline
-        The structure on which volumetric RANO is judged, if there is one.
+        The structure on which the study's guideline is judged, if there is one.
     """
 
     study: str
@@ -114,7 +132,7 @@ class Change:
     new_lesions: list[NewLesion]
     series: list[Series]
     qc: ChangeQuality
-    provenance: dict[str, Any]
+    provenance: ChangeProvenance
 
     @property
     def times(self) -> list[int]:
@@ -127,31 +145,10 @@ class Change:
         return next(one for one in self.response if one.structure == structure)
 
     def to_json(self) -> str:
-        stored = {"format_version": FORMAT_VERSION, **asdict(self)}
-        return json.dumps(stored, indent=1, allow_nan=False) + "\n"
+        return json_text(self, COMPARISON_MIGRATIONS)
 
 
 def read_change(folder: Path | str) -> Change:
     """Read the `result.json` that `change` wrote."""
-    path = Path(folder) / SUMMARY_FILE
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored.pop("format_version") != FORMAT_VERSION:
-            raise ValueError("another format")
-        qc = stored["qc"]
-        flags = [flag_from_json(**one) for one in qc["flags"]]
-        typed = {
-            "criteria": Criteria(**stored["criteria"]),
-            "response": [Response(**one | {"verdict": Trend(one["verdict"])}) for one in stored["response"]],
-            "measurements": [Difference(**one) for one in stored["measurements"]],
-            "new_lesions": [NewLesion(**one) for one in stored["new_lesions"]],
-            "series": [_series(**one) for one in stored["series"]],
-            "qc": ChangeQuality(verdict=Verdict(qc["verdict"]), risk=qc["risk"], flags=flags),
-        }
-        return Change(**stored | typed)
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder} holds no comparison that can be read. Run `change` again.") from error
-
-
-def _series(*, points: list[dict[str, Any] | None], **others: Any) -> Series:
-    return Series(points=[Measurement(**one) if one else None for one in points], **others)
+    remedy = "Give a comparison, or run `change` again."
+    return read_json(Path(folder) / SUMMARY_FILE, Change, remedy, COMPARISON_MIGRATIONS)

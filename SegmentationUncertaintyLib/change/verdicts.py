@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from SegmentationUncertaintyLib.change.criteria import Criteria
 from SegmentationUncertaintyLib.change.error_model import (
     chance_of_reaching,
-    ejection_difference,
+    difference,
     quantile,
     volume_ratio,
 )
@@ -18,8 +18,13 @@ def nadir_of(series: Series) -> int:
     return min((one.value, scan) for scan, one in enumerate(series.points[:-1]) if one)[1]
 
 
-def differences(series: Series, repeated: Sequence[float], level: float) -> list[Difference]:
-    """`repeated` holds, for each earlier scan, the correlation of its error with the latest scan's."""
+def differences(
+    series: Series, repeated: Sequence[float], level: float, rescan_sd: float | None = None
+) -> list[Difference]:
+    """`repeated` holds, for each earlier scan, the correlation of its error with the latest scan's.
+
+    A volume changes in percent. A derived quantity, which has a `rescan_sd`, changes in its own unit.
+    """
     latest = series.points[-1]
     if not (latest and series.points[0]):
         return []
@@ -29,8 +34,8 @@ def differences(series: Series, repeated: Sequence[float], level: float) -> list
         earlier = series.points[scan]
         assert earlier
         value = lower = upper = None
-        if series.quantity == "ejection_fraction":
-            points = ejection_difference(earlier, latest, repeated[scan])
+        if rescan_sd is not None:
+            points = difference(earlier, latest, repeated[scan], rescan_sd)
             value, lower, upper = (points.mean + side * quantile(level) * points.stdev for side in (0, -1, 1))
         elif earlier.value:
             ratio = volume_ratio(earlier, latest, repeated[scan])
@@ -44,7 +49,7 @@ def differences(series: Series, repeated: Sequence[float], level: float) -> list
                 structure=series.structure,
                 phase=series.phase,
                 quantity=f"{series.quantity}_{name}",
-                unit="%" if series.quantity == "volume" else "points",
+                unit="%" if rescan_sd is None else series.unit.replace("%", "points"),
                 value=value,
                 lower=lower,
                 upper=upper,
@@ -54,7 +59,9 @@ def differences(series: Series, repeated: Sequence[float], level: float) -> list
     return found
 
 
-def judged(series: Series, repeated: Sequence[float], criteria: Criteria, new_lesion: float = 0) -> Response:
+def response_of(
+    series: Series, repeated: Sequence[float], criteria: Criteria, new_lesion: float = 0
+) -> Response:
     """Judge a series of volumes. `new_lesion` is the probability that the latest scan has one."""
     baseline, latest = series.points[0], series.points[-1]
     if not (baseline and latest):

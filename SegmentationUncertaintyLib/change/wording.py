@@ -2,23 +2,13 @@
 
 from typing import NamedTuple
 
-from SegmentationUncertaintyLib.change.criteria import Criteria
+from SegmentationUncertaintyLib.catalogue import study_named
+from SegmentationUncertaintyLib.change.criteria import criteria_for
 from SegmentationUncertaintyLib.change.summary import Change, Difference, Series, Trend
 from SegmentationUncertaintyLib.results.summary import Measurement, Verdict
 from SegmentationUncertaintyLib.results.wording import VERDICT_ADVICE, bounds_label, number_text, part_label
 
-TUMOR_VERDICTS = {
-    Trend.PROGRESSION: "Size criterion met for progression",
-    Trend.RESPONSE: "Size criterion met for response",
-    Trend.STABLE: "Stable in size",
-    Trend.INDETERMINATE: "Indeterminate",
-}
-OTHER_VERDICTS = TUMOR_VERDICTS | {
-    Trend.PROGRESSION: "Size criterion met for increase",
-    Trend.RESPONSE: "Size criterion met for decrease",
-}
 QC_ADVICE = VERDICT_ADVICE | {Verdict.REVIEW: "Check these points before using the verdicts."}
-NO_DIAGNOSIS = "This is no diagnosis: response also depends on steroids, treatment and the clinical state."
 RANGE_NOTE = (
     "Ranges of change and their probabilities are not calibrated. They assume that much of a method's error "
     "repeats from scan to scan, which was checked only on simulated follow-up."
@@ -49,17 +39,23 @@ def headline(change: Change) -> str:
             for trend, count in counts.items()
             if count
         )
-    criteria, rano = change.criteria, Criteria()
-    is_rano = (criteria.increase_percent, criteria.decrease_percent) == (
-        rano.increase_percent,
-        rano.decrease_percent,
+    own, usual = (
+        (chosen.increase_percent, chosen.decrease_percent)
+        for chosen in (change.criteria, criteria_for(change.study))
     )
-    verdict = verdict_label(change, change.response_of(change.headline).verdict).lower()
-    return f"{'Volumetric RANO' if is_rano else 'Own thresholds'}, enhancing tumour: {verdict}."
+    guideline = study_named(change.study).follow_up.guideline if own == usual else "Own thresholds"
+    verdict = verdict_label(change, change.response_of(change.headline).verdict)
+    return f"{guideline}, {change.labels[change.headline].lower()}: {verdict.lower()}."
 
 
 def verdict_label(change: Change, trend: Trend) -> str:
-    return (TUMOR_VERDICTS if change.study == "brain" else OTHER_VERDICTS)[trend]
+    rules = study_named(change.study).follow_up
+    return {
+        Trend.PROGRESSION: f"Size criterion met for {rules.growth}",
+        Trend.RESPONSE: f"Size criterion met for {rules.shrinkage}",
+        Trend.STABLE: "Stable in size",
+        Trend.INDETERMINATE: "Indeterminate",
+    }[trend]
 
 
 def verdict_header(change: Change) -> VerdictRow:
@@ -99,7 +95,7 @@ def change_rows(change: Change) -> list[ChangeRow]:
 
 def series_label(change: Change, series: Series) -> str:
     label = part_label(change.labels[series.structure], series.phase)
-    return label if series.quantity == "volume" else f"{label}, ejection fraction"
+    return label if series.quantity == "volume" else f"{label}, {series.quantity.replace('_', ' ')}"
 
 
 def time_label(change: Change) -> str:
@@ -118,8 +114,7 @@ def criteria_note(change: Change) -> str:
         "Growth is judged from the nadir, the smallest earlier scan, and shrinkage from the baseline.",
         f"A verdict needs a chance of {100 * criteria.certainty:g}%.",
         f"Below {criteria.measurable_ml:g} mL nothing is measurable." if criteria.measurable_ml else "",
-        "Volumes are judged at end diastole." if change.study == "cardiac" else "",
-        f"A new lesion counts as growth. {NO_DIAGNOSIS}" if change.study == "brain" else "",
+        study_named(change.study).follow_up.note,
     ]
     return " ".join(filter(None, sentences))
 

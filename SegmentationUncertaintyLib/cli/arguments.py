@@ -1,10 +1,11 @@
 """The arguments that commands share."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES
 from SegmentationUncertaintyLib.crf.settings import Perturbation
 
@@ -35,7 +36,16 @@ def add_scan(parser: argparse.ArgumentParser, name: str, summary: str, **more: A
     parser.add_argument(f"--{name}", type=Path, metavar="X", help=summary, **more)
 
 
-def add_analysis_options(parser: argparse.ArgumentParser, methods: tuple[str, ...] = ()) -> None:
+def add_corrected(parser: argparse.ArgumentParser) -> None:
+    add_scan(
+        parser, "edited", "the corrected segmentation; of several phases, its name or content tells which"
+    )
+    phases = {phase: terms for study in studies().values() for phase, terms in study.phases.items() if phase}
+    for phase, terms in phases.items():
+        add_scan(parser, phase, f"the corrected segmentation at {terms.label}")
+
+
+def add_analysis_options(parser: argparse.ArgumentParser, methods: Sequence[str] = ()) -> None:
     """Add the fields of `Options`. Without `methods`, the study that is chosen checks the method."""
     group = parser.add_argument_group("analysis")
     default = methods[0] if methods else "the one that measures best"

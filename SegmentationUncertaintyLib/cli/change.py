@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import SegmentationUncertaintyLib as library
+from SegmentationUncertaintyLib.catalogue import studies
+from SegmentationUncertaintyLib.change.criteria import criteria_for
 from SegmentationUncertaintyLib.cli.arguments import Commands, Outcome, add_command
 from SegmentationUncertaintyLib.cli.display import TEXT_WIDTH, aligned
+from SegmentationUncertaintyLib.quality.cutoffs import declared_cutoffs
 from SegmentationUncertaintyLib.results.names import REPORT_FILE
 
 
@@ -16,21 +19,19 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--dates", nargs="+", metavar="DATE", help="one for each result, such as 2024-01-31")
     group = parser.add_argument_group("thresholds")
     for option, name, metavar, summary in (
-        ("increase", "increase_percent", "PERCENT", "progression, from the nadir; default: 40, hearts 20"),
-        ("decrease", "decrease_percent", "PERCENT", "response, from the baseline; default: 65, hearts 20"),
-        ("measurable", "measurable_ml", "ML", "the smallest volume that counts; default: 0, brains 0.52"),
-        ("certainty", "certainty", "P", "the probability that a verdict needs; default: 0.9"),
-        ("level", "level", "LEVEL", "of the ranges of change; default: 0.9"),
+        ("increase", "increase_percent", "PERCENT", "progression, from the nadir"),
+        ("decrease", "decrease_percent", "PERCENT", "response, from the baseline"),
+        ("measurable", "measurable_ml", "ML", "the smallest volume that counts"),
+        ("certainty", "certainty", "P", "the probability that a verdict needs"),
+        ("level", "level", "LEVEL", "of the ranges of change"),
     ):
-        group.add_argument(f"--{option}", dest=name, type=float, metavar=metavar, help=summary)
-    group.add_argument(
-        "--ef-cutoffs",
-        dest="ef_cutoffs_percent",
-        nargs="+",
-        type=float,
-        metavar="PERCENT",
-        help="of LV ejection fraction; default: 35 40 50",
-    )
+        defaults = ", ".join(f"{study} {getattr(criteria_for(study), name):g}" for study in studies())
+        group.add_argument(
+            f"--{option}", dest=name, type=float, metavar=metavar, help=f"{summary}; {defaults}"
+        )
+    for name, cutoffs in declared_cutoffs().items():
+        summary = f"of {cutoffs.label}; default: {' '.join(f'{value:g}' for value in cutoffs.values)}"
+        group.add_argument(f"--{cutoffs.option}", dest=name, nargs="+", type=float, metavar="N", help=summary)
 
 
 def compare(**arguments: Any) -> Outcome:

@@ -11,18 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.catalogue import STUDIES
+from SegmentationUncertaintyLib.catalogue import studies, study_named
 from SegmentationUncertaintyLib.cli.arguments import (
     Commands,
     Outcome,
     add_analysis_options,
     add_command,
-    add_scan,
+    add_corrected,
 )
 from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES, TEXT_WIDTH, aligned
 from SegmentationUncertaintyLib.progress import Progress
 from SegmentationUncertaintyLib.results.summary import Verdict
-from SegmentationUncertaintyLib.results.wording import PHASE_LABELS
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.cohort.entries import Entry
@@ -34,7 +33,7 @@ MOST_CASES_SHOWN = 10
 def add_commands(commands: Commands) -> None:
     cohort = add_command(commands, "cohort", "analyse many studies unattended", run)
     cohort.epilog = "Run it again to resume. --overwrite analyses every case anew, and keeps the review."
-    cohort.add_argument("study", choices=STUDIES)
+    cohort.add_argument("study", choices=list(studies()))
     cohort.add_argument("source", type=Path, metavar="TABLE_OR_FOLDER", help="one row or subfolder per case")
     cohort.add_argument("--dry-run", action="store_true", help="list every case and its files, and stop")
     cohort.add_argument(
@@ -62,9 +61,7 @@ def add_commands(commands: Commands) -> None:
         action.add_argument("case", metavar="CASE")
         action.add_argument("--note", metavar="TEXT", help="shown beside the decision")
         if name == "edit":
-            add_scan(action, "edited", "the corrected segmentation")
-            for phase, label in PHASE_LABELS.items():
-                add_scan(action, phase, f"the heart's corrected segmentation at {label}")
+            add_corrected(action)
             action.add_argument("--confirm", type=int, nargs="+", metavar="N", help="regions that are right")
             action.add_argument("--progress", choices=PROGRESS_STYLES, help="how to show progress")
     drawing = _add_action(actions, "draw", "draw cases at random, to correct and then calibrate on", draw)
@@ -89,7 +86,7 @@ def run(study: str, source: Path, out: Path, dry_run: bool = False, **arguments:
     from SegmentationUncertaintyLib.cohort.run import cohort_cases, run_cohort
 
     if dry_run:
-        cases = cohort_cases(STUDIES[study], source, out, with_model="model" in arguments)
+        cases = cohort_cases(study_named(study), source, out, with_model="model" in arguments)
         return _matches_text(cases, source, len(cases)), int(any(case.problem for case in cases))
 
     def announce(matched: "Matched") -> None:

@@ -1,16 +1,15 @@
-"""The commands for a segmentation that the user has, and for correcting a result."""
+"""The commands for correcting a result."""
 
 from functools import partial
 from pathlib import Path
 
 import SegmentationUncertaintyLib as library
-from SegmentationUncertaintyLib.cli.analyse import SCAN_FORMS, analyse
+from SegmentationUncertaintyLib.cli.analyse import analyse
 from SegmentationUncertaintyLib.cli.arguments import (
     Commands,
     Outcome,
-    add_analysis_options,
     add_command,
-    add_scan,
+    add_corrected,
 )
 from SegmentationUncertaintyLib.cli.display import aligned
 from SegmentationUncertaintyLib.progress import Progress
@@ -25,17 +24,6 @@ DECISIONS = {
 
 
 def add_commands(commands: Commands) -> None:
-    mask = add_command(
-        commands,
-        "mask",
-        "say how far to trust a segmentation that you have",
-        partial(analyse, "analyse_mask"),
-    )
-    mask.epilog = SCAN_FORMS
-    add_scan(mask, "image", "a volume of any modality", required=True)
-    add_scan(mask, "mask", "a label map, a .seg.nrrd or a probability map; without it, give --model")
-    add_analysis_options(mask)
-
     regions = commands.add_parser(
         "regions",
         help="list where a result is most in doubt",
@@ -48,11 +36,7 @@ def add_commands(commands: Commands) -> None:
         commands, "update", "recompute a result after corrections", partial(analyse, "update_result")
     )
     update.add_argument("result", type=Path, metavar="RESULT", help="a result folder; it is kept")
-    add_scan(
-        update, "edited", "the corrected segmentation; for the heart its name or content tells the phase"
-    )
-    for phase, label in wording.PHASE_LABELS.items():
-        add_scan(update, phase, f"the corrected segmentation at {label}")
+    add_corrected(update)
     for decision, meaning in DECISIONS.items():
         update.add_argument(
             f"--{decision}", type=int, nargs="+", action="extend", metavar="N", help=f"regions: {meaning}"

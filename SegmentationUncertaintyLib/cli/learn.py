@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import SegmentationUncertaintyLib as library
-from SegmentationUncertaintyLib.catalogue import STUDIES
+from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.cli.arguments import Commands, Outcome, add_analysis_options, add_command
 from SegmentationUncertaintyLib.cli.display import aligned
 from SegmentationUncertaintyLib.results.tables import text_rows
@@ -64,7 +64,7 @@ def add_commands(commands: Commands) -> None:
 
 def _add_labelled(commands: Commands, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
     parser = add_command(commands, name, summary, run)
-    parser.add_argument("study", choices=list(STUDIES))
+    parser.add_argument("study", choices=list(studies()))
     parser.add_argument("source", type=Path, metavar="TABLE_OR_FOLDER")
     parser.add_argument(
         "--labels",
@@ -72,7 +72,7 @@ def _add_labelled(commands: Commands, name: str, summary: str, run: Any) -> argp
         type=_label,
         action=_Labels,
         metavar="NAME=VALUE",
-        help="each structure's values in the label maps, such as lv=1 or whole_tumor=1,2,4",
+        help="each structure's values in the label maps, such as inner=2 outer=1,2",
     )
     return parser
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.catalogue import STUDIES, Phase, Study
+from SegmentationUncertaintyLib.catalogue import Phase, study_named
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder, load_json, save_json
 from SegmentationUncertaintyLib.cohort.records import Record, read_record
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE, Verdict
+from SegmentationUncertaintyLib.study import Study
 
 UNFINISHED = "Not analysed yet. Run the cohort again to resume."
 RESULT_GONE = "The result is gone. Run the cohort again."
@@ -123,7 +124,7 @@ def read_cohort(out: Path | str) -> Cohort:
         cases.append(Case(name, inputs, {}, listed["columns"], problem))
         if record:
             entries[name] = _entry(folder, cases[-1], record)
-    return Cohort(folder.path, STUDIES[index["study"]], cases, entries, index["calibration"])
+    return Cohort(folder.path, study_named(index["study"]), cases, entries, index["calibration"])
 
 
 def save_decision(folder: CohortFolder, case: str, decision: Decision, note: str, *, edited: bool) -> None:

@@ -13,7 +13,7 @@ from filelock import Timeout
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.columns import own_arguments
 from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.catalogue import MASK, STUDIES, Study
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.cohort.analyst import Outcomes, in_turn
 from SegmentationUncertaintyLib.cohort.entries import UNFINISHED, Cohort, save_index
 from SegmentationUncertaintyLib.cohort.folder import OUR_NAMES, CohortFolder, digest, load_json
@@ -31,6 +31,7 @@ from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.results.folder import Output, check_destination
 from SegmentationUncertaintyLib.results.staging import clear_abandoned
+from SegmentationUncertaintyLib.study import Form, Study
 
 TIMEOUT_S = 1800.0
 MAX_TIMEOUT_S = 7 * 24 * 3600
@@ -84,7 +85,7 @@ def run_cohort(
     options
         The fields of `Options`.
     """
-    study, chosen = _study(study), Options(**options)
+    study, chosen = study_named(study) if isinstance(study, str) else study, Options(**options)
     dispatch = _dispatcher(workers, scheduler)
     if not 0 < timeout_s <= MAX_TIMEOUT_S:
         raise InputError(f"The timeout is {timeout_s:g} s. Give more than 0, and at most {MAX_TIMEOUT_S}.")
@@ -142,21 +143,17 @@ def cohort_cases(study: Study, source: Path, out: Path, *, with_model: bool) -> 
             own_arguments(study, case)
         except InputError as error:
             case = replace(case, problem=case.problem or str(error))
-        if study == MASK and not case.problem:
+        for name in study.inputs_of(Form.SEGMENTATION):
             # A model segments the image itself.
             if with_model:
-                case = replace(case, inputs={"image": case.inputs["image"]})
-            elif "mask" not in case.inputs:
-                case = replace(case, problem="The case has no mask. Add one, or give a model.")
+                case = replace(
+                    case, inputs={role: path for role, path in case.inputs.items() if role != name}
+                )
+            elif name not in case.inputs and not case.problem:
+                case = replace(case, problem=f"The case has no {name}. Add one, or give a model.")
         if case.name != own_output or case.inputs:
             cases.append(case)
     return cases
-
-
-def _study(study: Study | str) -> Study:
-    if isinstance(study, str) and study not in STUDIES:
-        raise InputError(f"There is no study {study!r}. Choose {', '.join(STUDIES)}.")
-    return STUDIES[study] if isinstance(study, str) else study
 
 
 def _dispatcher(workers: int | None, scheduler: str | None) -> Callable[[Sequence[Job]], Outcomes]:

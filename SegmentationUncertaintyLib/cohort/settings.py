@@ -5,22 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from SegmentationUncertaintyLib import __version__
-from SegmentationUncertaintyLib.calibration.calibration import read_calibrations
-from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.calibration.calibration import available_calibrations, read_calibrations
 from SegmentationUncertaintyLib.cohort.folder import digest
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.studies.common import model_folder
-from SegmentationUncertaintyLib.studies.conclusion import available_calibrations
+from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.unet.description import model_digest, read_description
 
 
 def settings_digest(study: Study, options: Options) -> str:
     """Identify the shared settings by content, wherever the model lies and whatever device runs it."""
-    method = options.method_for(study)
+    method = study.method(options)
     model = None
-    if method != "crf":
-        folder = model_folder(study, options)
+    if folder := method.model_folder(options):
         description = read_description(folder)
         if description.study != study.name:
             raise InputError(f"{folder} is a {description.study} model. Give one trained for {study.name}.")
@@ -30,8 +27,8 @@ def settings_digest(study: Study, options: Options) -> str:
         asdict(options)
         | {
             "version": __version__,
-            "method": method,
-            "samples": options.sample_count(method),
+            "method": method.name,
+            "samples": options.samples or method.samples,
             "model": model,
             "calibration": [one.to_json() for one in calibrations],
             "device": None,

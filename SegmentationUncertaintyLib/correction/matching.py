@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import STUDIES, Phase, Structure
+from SegmentationUncertaintyLib.catalogue import Phase, Structure
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.boxes import enclosing_box, placed, relative_box
 from SegmentationUncertaintyLib.images.grid import box_shape
@@ -82,7 +82,7 @@ def _from_labels(outlines: Sequence[Outline], sampled: Prediction, phase: Phase)
     own = {one.name: one.value or place for place, one in enumerate(structures, 1)}
     in_order = {one.name: place for place, one in enumerate(structures, 1)}
     numberings = [_with_enclosed(values, samples) for values in (own, in_order)]
-    if public := STUDIES[sampled.conditions.study].labels:
+    if public := sampled.study.labels:
         numberings.append({one.name: public.get(one.name, ()) for one in structures})
     candidates = []
     for numbering in numberings:

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.intervals import measurements
-from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC, Phase
+from SegmentationUncertaintyLib.calibration.bounds import measurements
+from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
+from SegmentationUncertaintyLib.catalogue import Part, Phase
+from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.correction.constraints import constrained
 from SegmentationUncertaintyLib.correction.corrections import Correction, corrections
 from SegmentationUncertaintyLib.correction.decisions import Decision
@@ -16,30 +18,20 @@ from SegmentationUncertaintyLib.correction.matching import matched, phase_of, re
 from SegmentationUncertaintyLib.correction.regions import Region, rank_regions
 from SegmentationUncertaintyLib.correction.remeasuring import remeasured
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Flag
-from SegmentationUncertaintyLib.measures.agreement import agreement
-from SegmentationUncertaintyLib.measures.findings import Findings
-from SegmentationUncertaintyLib.measures.quantities import Key, sampled_quantities
+from SegmentationUncertaintyLib.flags import Flag, Subject
+from SegmentationUncertaintyLib.measures.agreement import Agreement
+from SegmentationUncertaintyLib.measures.findings import Findings, measure
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, read_outlines
 from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.quantities import Key
 from SegmentationUncertaintyLib.results.folder import Output, check_destination, untouched_files
 from SegmentationUncertaintyLib.results.names import AGREEMENT_FILE
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result, read_agreements, read_sampled
 from SegmentationUncertaintyLib.results.summary import Edit, Summary, read_summary
 from SegmentationUncertaintyLib.samples import StructureSamples
-from SegmentationUncertaintyLib.studies.brain.checks import tumor_flags
-from SegmentationUncertaintyLib.studies.cardiac.checks import heart_flags
-from SegmentationUncertaintyLib.studies.conclusion import CONCLUDED_FLAGS, available_calibrations, conclude
-from SegmentationUncertaintyLib.studies.mask.checks import segment_flags
 
-# The flags that describe a segmentation, and that an edit may settle. Those about the scans stay.
-SEGMENTATION_FLAGS = {
-    *("no_tumor", "scattered_tumor", "missing_structure", "gap_in_stack", "phases_exchanged"),
-    *("implausible_size", "few_slices", "stack_cut_short", "open_myocardium"),
-    *("empty_segment", "outline_off_edge", "segment_left_out"),
-}
 Outlines = dict[Phase, dict[str, Outline]]
 
 
@@ -47,8 +39,6 @@ def update_result(
     result: Path | str,
     *,
     edited: MaskSource | None = None,
-    ed: MaskSource | None = None,
-    es: MaskSource | None = None,
     accept: Sequence[int] = (),
     reject: Sequence[int] = (),
     confirm: Sequence[int] = (),
@@ -56,17 +46,18 @@ def update_result(
     overwrite: bool = False,
     calibration: Path | str | None = None,
     progress: Progress = silent,
+    **by_phase: MaskSource | None,
 ) -> Result:
     """Take a user's corrections as hard constraints, resample what they touch, and judge the outcome anew.
 
     Parameters
     ----------
     result
-        The folder of a brain, cardiac or mask result, which may have been updated before.
+        The folder of a result, which may have been updated before.
     edited
-        The corrected segmentation. For the heart, its name or else its content tells the phase.
-    ed, es
-        The corrected segmentation of that phase of the heart.
+        The corrected segmentation. Of several phases, its name or else its content tells the phase.
+    by_phase
+        The corrected segmentation of a phase, by the phase's name.
     accept, reject, confirm
         Places in `uncertain_regions`, counted from 1: see `Decision`.
     out
@@ -80,12 +71,11 @@ def update_result(
     options = Options(
         level=summary.measurements[0].level,
         calibration=calibration,
-        post_operative=summary.provenance["post_operative"],
     )
     calibrations = available_calibrations(options)
     progress(0, "Reading the edits")
     before = read_sampled(source)
-    outlines, flags = _read_edits(before, edited, {"ed": ed, "es": es})
+    outlines, flags = _read_edits(before, edited, by_phase)
     decisions = _decisions(
         before, {Decision.ACCEPT: accept, Decision.REJECT: reject, Decision.CONFIRM: confirm}
     )
@@ -95,12 +85,14 @@ def update_result(
     progress(0.2, "Resampling around the edits")
     after = _corrected(_with_new_segments(before, outlines), outlines, decisions)
     progress(0.45, "Measuring")
-    findings = _findings(source, summary, before, after)
+    kept = [flag for flag in before.flags if flag.subject == Subject.SCAN]
+    after = replace(after, flags=[*kept, *flags])
+    findings = measure(after, _known_agreements(source, summary, before, after))
     if after.edits == before.edits:
         rows = conclude(after, options, calibrations, findings=findings).slices
         updated = Result(summary, before, rows, findings)
     else:
-        after = _with_curve_points(replace(after, flags=_flags(after, flags)), findings, options.level)
+        after = _with_curve_points(after, findings, options.level)
         updated = conclude(after, options, calibrations, findings=findings)
     progress(0.75, "Writing the result")
     write_update(updated, source, before, out, overwrite=overwrite)
@@ -109,7 +101,7 @@ def update_result(
 
 
 def _read_edits(
-    sampled: Prediction, edited: MaskSource | None, by_phase: Mapping[Phase, MaskSource | None]
+    sampled: Prediction, edited: MaskSource | None, by_phase: Mapping[str, MaskSource | None]
 ) -> tuple[Outlines, list[Flag]]:
     found: Outlines = {}
     flags = []
@@ -117,11 +109,11 @@ def _read_edits(
         if source is None:
             continue
         if phase and phase not in sampled.phases:
-            raise InputError(f"Only a cardiac result has phases. Give the file as --edited, not --{phase}.")
+            raise InputError(f"This result has no phase {phase}. Give the file as --edited, not --{phase}.")
         outlines, grid_flags = read_outlines(source, next(iter(sampled.phases.values())).grid)
         phase = phase or phase_of(source, outlines, sampled)
         if phase in found:
-            raise InputError("Both files are of the same phase. Give one as --ed and the other as --es.")
+            raise InputError("Both files are of the same phase. Give each by the option of its phase.")
         found[phase] = matched(outlines, sampled, phase)
         require_match(source, found[phase], sampled)
         flags += grid_flags
@@ -133,7 +125,7 @@ def _read_edits(
             message = (
                 f"Not in the edited file, and so emptied: {listed(left_out)}. Check that this was meant."
             )
-            flags.append(Flag("segment_left_out", message, phase=phase))
+            flags.append(Flag("segment_left_out", message, phase=phase, subject=Subject.SEGMENTATION))
     return found, flags
 
 
@@ -180,7 +172,7 @@ def _corrected(
         found = corrections(samples, outlines.get(phase), [one for one in decisions if one[0].phase == phase])
         if found:
             backdrop = next(iter(sampled.backdrops[phase].values()))
-            phases[phase] = constrained(samples, found, backdrop, sampled.details.get("seed", 0))
+            phases[phase] = constrained(samples, found, backdrop, sampled.seed)
             edits += _edits(found, revision, phase, samples.grid.voxel_ml)
     return replace(sampled, phases=phases, edits=edits)
 
@@ -198,29 +190,16 @@ def _edits(found: Mapping[str, Correction], revision: int, phase: Phase, voxel_m
         )
 
 
-def _findings(source: Path, summary: Summary, before: Prediction, after: Prediction) -> Findings:
+def _known_agreements(
+    source: Path, summary: Summary, before: Prediction, after: Prediction
+) -> dict[Part, Agreement]:
     """Measure again only the structures whose samples changed."""
-    known = read_agreements(source, summary) if source / AGREEMENT_FILE in untouched_files(source) else {}
-    agreements = {}
-    for phase, samples in after.phases.items():
-        for name, one in samples.structures.items():
-            if (earlier := known.get((name, phase))) is None:
-                agreements[name, phase] = agreement(one, samples.grid, after.slice_axis, samples.members)
-            else:
-                old = before.phases[phase].structures[name]
-                agreements[name, phase] = remeasured(earlier, old, one, samples, after.slice_axis)
-    return Findings(sampled_quantities(after.phases), agreements, next(iter(after.phases.values())).members)
-
-
-def _flags(sampled: Prediction, added: Sequence[Flag]) -> list[Flag]:
-    if sampled.conditions.study == CARDIAC.name:
-        checked = heart_flags(sampled.phases, sampled.slice_axis)
-    else:
-        checked = (tumor_flags if sampled.conditions.study == BRAIN.name else segment_flags)(
-            sampled.phases[None]
-        )
-    kept = [flag for flag in sampled.flags if flag.code not in SEGMENTATION_FLAGS | CONCLUDED_FLAGS]
-    return list(dict.fromkeys([*kept, *added, *checked]))
+    stored = read_agreements(source, summary) if source / AGREEMENT_FILE in untouched_files(source) else {}
+    known = {}
+    for (name, phase), earlier in stored.items():
+        old, samples = before.phases[phase].structures[name], after.phases[phase]
+        known[name, phase] = remeasured(earlier, old, samples.structures[name], samples, after.slice_axis)
+    return known
 
 
 def _with_curve_points(sampled: Prediction, findings: Findings, level: float) -> Prediction:
@@ -232,6 +211,6 @@ def _with_curve_points(sampled: Prediction, findings: Findings, level: float) ->
     for edit in sampled.edits:
         if edit.structure in volumes_ml:
             one = measured[Key(edit.structure, edit.phase, "volume")]
-            frame = curve.ed_frame if edit.phase == "ed" else curve.es_frame
+            frame = (curve.ed_frame, curve.es_frame)[list(sampled.phases).index(edit.phase)]
             volumes_ml[edit.structure][frame] = [one.value, one.lower, one.upper]
     return replace(sampled, curve=replace(curve, volumes_ml=volumes_ml))

@@ -4,23 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from SegmentationUncertaintyLib.calibration.calibration import nearest
+from SegmentationUncertaintyLib.calibration.calibration import available_calibrations, nearest
 from SegmentationUncertaintyLib.calibration.conformal import patients_needed
 from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation import figures
 from SegmentationUncertaintyLib.evaluation.figures import Row
-from SegmentationUncertaintyLib.evaluation.fitting import Judged, cross_validated, fit_calibration
-from SegmentationUncertaintyLib.evaluation.references import Labels, labelled_cases, study_named
+from SegmentationUncertaintyLib.evaluation.fitting import HeldOut, cross_validated, fit_calibration
+from SegmentationUncertaintyLib.evaluation.references import Labels, labelled_cases
 from SegmentationUncertaintyLib.evaluation.trial import Trial, run_trials
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
-from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.results.folder import Output, check_destination, staged
 from SegmentationUncertaintyLib.results.tables import write_table
-from SegmentationUncertaintyLib.studies.common import model_folder
-from SegmentationUncertaintyLib.studies.conclusion import available_calibrations
+from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.unet.description import read_description
 
 CALIBRATION_FILE = "calibration.json"
@@ -93,61 +91,62 @@ def evaluate(
     check_destination(Path(out), Output.EVALUATION, overwrite=overwrite, inputs=read)
     calibrations = available_calibrations(chosen)
     trials = run_trials(kind, cases, chosen, labels, portion(progress, 0, 0.95))
-    judged = [Judged(trial, nearest(calibrations, trial.conditions)) for trial in trials]
-    if not all(_is_fair_test(one) for one in judged):
-        judged = _cross_validated_by_conditions(trials)
+    held_out = [HeldOut(trial, nearest(calibrations, trial.conditions)) for trial in trials]
+    if not all(_is_fair_test(one) for one in held_out):
+        held_out = _cross_validated_by_conditions(trials)
     with staged(Path(out), Output.EVALUATION, overwrite=overwrite, inputs=read) as folder:
-        return write_evidence(judged, chosen.level, folder)
+        return write_evidence(held_out, chosen.level, folder)
 
 
 def unseen_cases(study: Study, source: Path, options: Options) -> list[Case]:
     """Return the labelled cases, less any that the whole method was trained or tuned on."""
-    for_network = options.method_for(study) != "crf"
-    cases = labelled_cases(study, source, for_network=for_network)
-    if for_network:
-        description = read_description(model_folder(study, options))
+    method = study.method(options)
+    cases = labelled_cases(study, source, for_network=method.uses_model)
+    if folder := method.model_folder(options):
+        description = read_description(folder)
         cases = [case for case in cases if description.members_blind_to(case.patient)]
-    elif study.name == "brain":
-        tuned_on = (RESOURCES / "Atlas" / "tuning_cases.txt").read_text(encoding="utf-8").split()
-        cases = [case for case in cases if case.name not in tuned_on]
+    elif method.tuned_on:
+        cases = [
+            case for case in cases if case.name not in method.tuned_on.read_text(encoding="utf-8").split()
+        ]
     if not cases:
         raise InputError(f"The method was trained or tuned on every case of {source}. Give other patients.")
     return cases
 
 
-def write_evidence(judged: Sequence[Judged], level: float, folder: Path) -> Tables:
+def write_evidence(held_out: Sequence[HeldOut], level: float, folder: Path) -> Tables:
     from SegmentationUncertaintyLib.evaluation import plots
 
-    trials = [one.trial for one in judged]
-    tables = evidence_tables(judged, level)
+    trials = [one.trial for one in held_out]
+    tables = evidence_tables(held_out, level)
     for name, rows in tables.items():
         write_table(
             folder / f"{name}.csv", rows, list(dict.fromkeys(column for row in rows for column in row))
         )
     for name, figure in {
         "precision_recall": plots.precision_recall_plot({trials[0].conditions.method: trials}),
-        "coverage": plots.coverage_plot(judged),
-        "reliability": plots.reliability_plot(judged),
-        "review": plots.review_plot(judged),
+        "coverage": plots.coverage_plot(held_out),
+        "reliability": plots.reliability_plot(held_out),
+        "review": plots.review_plot(held_out),
     }.items():
         figure.savefig(folder / f"{name}.png", dpi=100)
     return tables
 
 
-def evidence_tables(judged: Sequence[Judged], level: float) -> Tables:
+def evidence_tables(held_out: Sequence[HeldOut], level: float) -> Tables:
     return {
-        "accuracy": list(figures.accuracy_rows([one.trial for one in judged])),
-        "intervals": list(figures.interval_rows(judged, level)),
-        "subgroups": figures.subgroup_rows(judged, level),
-        "reliability": list(figures.reliability_rows(judged)),
-        "slices": list(figures.slice_rows(judged)),
-        "studies": list(figures.study_rows(judged)),
-        "cases": list(figures.case_rows(judged)),
+        "accuracy": list(figures.accuracy_rows([one.trial for one in held_out])),
+        "intervals": list(figures.interval_rows(held_out, level)),
+        "subgroups": figures.subgroup_rows(held_out, level),
+        "reliability": list(figures.reliability_rows(held_out)),
+        "slices": list(figures.slice_rows(held_out)),
+        "studies": list(figures.study_rows(held_out)),
+        "cases": list(figures.case_rows(held_out)),
     }
 
 
-def _is_fair_test(judged: Judged) -> bool:
-    calibration, trial = judged.calibration, judged.trial
+def _is_fair_test(held_out: HeldOut) -> bool:
+    calibration, trial = held_out.calibration, held_out.trial
     return bool(
         calibration
         and not trial.conditions.differences(calibration.conditions)
@@ -155,7 +154,7 @@ def _is_fair_test(judged: Judged) -> bool:
     )
 
 
-def _cross_validated_by_conditions(trials: Sequence[Trial]) -> list[Judged]:
+def _cross_validated_by_conditions(trials: Sequence[Trial]) -> list[HeldOut]:
     by_inputs: dict[tuple[str, ...], list[Trial]] = {}
     for trial in trials:
         by_inputs.setdefault(tuple(trial.conditions.inputs), []).append(trial)

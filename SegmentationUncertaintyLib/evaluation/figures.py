@@ -8,11 +8,10 @@ import numpy as np
 from scipy.special import bdtr
 
 from SegmentationUncertaintyLib.calibration.reliability import capped
-from SegmentationUncertaintyLib.catalogue import STUDIES
-from SegmentationUncertaintyLib.evaluation.fitting import Judged
+from SegmentationUncertaintyLib.evaluation.fitting import HeldOut
 from SegmentationUncertaintyLib.evaluation.trial import Trial, precisions_by_rank
-from SegmentationUncertaintyLib.measures.quantities import UNITS, Key
 from SegmentationUncertaintyLib.quality.risk import true_outcomes
+from SegmentationUncertaintyLib.quantities import Key
 
 Row = dict[str, Any]
 INTERVAL_KINDS = ("raw", "calibrated", "constant")
@@ -25,10 +24,10 @@ def structure_names(trials: Sequence[Trial]) -> list[str]:
     return list(dict.fromkeys(name for trial in trials for name, _ in trial.truth))
 
 
-def case_rows(judged: Sequence[Judged]) -> Iterator[Row]:
-    for one in judged:
-        _, verdict, risk = one.quality()
-        row = {"case": one.trial.case, "group": one.trial.group, "verdict": str(verdict), "risk": risk}
+def case_rows(held_out: Sequence[HeldOut]) -> Iterator[Row]:
+    for one in held_out:
+        qc = one.assessed().qc
+        row = {"case": one.trial.case, "group": one.trial.group, "verdict": str(qc.verdict), "risk": qc.risk}
         row |= {"mean_dice": one.trial.mean_dice, "log_likelihood": one.trial.log_likelihood}
         yield row | {
             f"dice {Key(*part, '')}": float(truth.dice[-1]) for part, truth in one.trial.truth.items()
@@ -53,11 +52,11 @@ def accuracy_rows(trials: Sequence[Trial]) -> Iterator[Row]:
 
 
 def interval_table(
-    judged: Sequence[Judged], level: float, kind: str
+    held_out: Sequence[HeldOut], level: float, kind: str
 ) -> dict[Key, list[tuple[Trial, np.ndarray]]]:
     """Return, per quantity, each trial with its value, lower bound, upper bound and true value."""
     table = defaultdict(list)
-    for one in judged:
+    for one in held_out:
         for key, bounds in one.intervals(level, kind).items():
             table[key].append(
                 (one.trial, np.array([bounds.value, bounds.lower, bounds.upper, one.trial.true_values[key]]))
@@ -70,13 +69,13 @@ def interval_scores(lower: np.ndarray, upper: np.ndarray, true: np.ndarray, leve
     return upper - lower + 2 / (1 - level) * np.abs(true - np.clip(true, lower, upper))
 
 
-def interval_rows(judged: Sequence[Judged], level: float) -> Iterator[Row]:
+def interval_rows(held_out: Sequence[HeldOut], level: float) -> Iterator[Row]:
     for kind in INTERVAL_KINDS:
-        for key, entries in interval_table(judged, level, kind).items():
+        for key, entries in interval_table(held_out, level, kind).items():
             value, lower, upper, true = np.transpose([numbers for _, numbers in entries])
             yield {
                 "quantity": str(key),
-                "unit": UNITS[key.quantity],
+                "unit": entries[0][0].findings.study.quantity(key).unit,
                 "intervals": kind,
                 "cases": len(true),
                 "mean_absolute_error": _mean(np.abs(true - value)),
@@ -89,10 +88,10 @@ def interval_rows(judged: Sequence[Judged], level: float) -> Iterator[Row]:
             }
 
 
-def subgroup_rows(judged: Sequence[Judged], level: float) -> list[Row]:
+def subgroup_rows(held_out: Sequence[HeldOut], level: float) -> list[Row]:
     """Test the calibrated coverage overall, by group and by true size, where there are enough patients."""
     rows: list[Row] = []
-    for key, entries in interval_table(judged, level, "calibrated").items():
+    for key, entries in interval_table(held_out, level, "calibrated").items():
         _, lower, upper, true = np.transpose([numbers for _, numbers in entries])
         held = (lower <= true) & (true <= upper)
         groups = np.array([trial.group for trial, _ in entries])
@@ -124,21 +123,21 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return np.minimum(adjusted, 1).tolist()
 
 
-def slice_scores(judged: Sequence[Judged]) -> dict[tuple[str, str], np.ndarray]:
+def slice_scores(held_out: Sequence[HeldOut]) -> dict[tuple[str, str], np.ndarray]:
     """Return, per structure and criterion, rows of: poor, our risk, and the paper's measure as a risk.
 
     Slices that are blank in both the estimate and the reference are left out.
     """
     tables = defaultdict(list)
-    for one in judged:
-        study, outlooks = STUDIES[one.trial.conditions.study], one.quality()[0]
+    for one in held_out:
+        study, estimates = one.trial.findings.study, one.assessed().estimates
         for part, truth in one.trial.truth.items():
-            found, outlook = one.trial.findings.agreements[part], outlooks[part]
+            found, estimate = one.trial.findings.agreements[part], estimates[part]
             indices = truth.indices[(truth.volume_ml + truth.presence)[:-1] > 0]
             _, low_dice, high_assd, _ = true_outcomes(study, truth, indices).T
             for criterion, poor, risk, paper in (
-                ("dice", low_dice, outlook.low_dice, 1 - found.dice),
-                ("assd", high_assd, outlook.high_assd, found.assd_mm),
+                ("dice", low_dice, estimate.low_dice, 1 - found.dice),
+                ("assd", high_assd, estimate.high_assd, found.assd_mm),
             ):
                 columns = [poor, found.at(indices, risk, blank=0), found.at(indices, paper, blank=0)]
                 tables[part[0], criterion].append(np.transpose(columns)[:-1])
@@ -150,8 +149,8 @@ def poor_remaining(poor: np.ndarray, risk: np.ndarray) -> np.ndarray:
     return poor.sum() - np.r_[0, np.cumsum(poor[np.argsort(-risk, kind="stable")])]
 
 
-def slice_rows(judged: Sequence[Judged]) -> Iterator[Row]:
-    for (name, criterion), table in slice_scores(judged).items():
+def slice_rows(held_out: Sequence[HeldOut]) -> Iterator[Row]:
+    for (name, criterion), table in slice_scores(held_out).items():
         poor, risk, paper = table[:, 0] > 0, table[:, 1], table[:, 2]
         reviewed, ideal = (
             int(np.argmax(poor_remaining(poor, order) <= TOLERATED_POOR_SHARE * len(poor)))
@@ -169,10 +168,10 @@ def slice_rows(judged: Sequence[Judged]) -> Iterator[Row]:
         }
 
 
-def reliability_curves(judged: Sequence[Judged], name: str) -> dict[str, np.ndarray]:
+def reliability_curves(held_out: Sequence[HeldOut], name: str) -> dict[str, np.ndarray]:
     """Return the voxels, mean stated probability and observed share per bin, raw and calibrated."""
     totals: dict[str, Any] = defaultdict(float)
-    cases = [(one, bins) for one in judged for part, bins in one.trial.bins.items() if part[0] == name]
+    cases = [(one, bins) for one in held_out for part, bins in one.trial.bins.items() if part[0] == name]
     for (one, _), (counts, sums, true) in zip(cases, capped([bins for _, bins in cases]), strict=True):
         totals["raw"] += np.array([counts, sums, true])
         if one.calibration and name in one.calibration.reliability:
@@ -185,19 +184,19 @@ def reliability_curves(judged: Sequence[Judged], name: str) -> dict[str, np.ndar
     return curves
 
 
-def reliability_rows(judged: Sequence[Judged]) -> Iterator[Row]:
+def reliability_rows(held_out: Sequence[HeldOut]) -> Iterator[Row]:
     """The calibration error is the mean gap between stated and observed, over voxels stated at 5 to 95%."""
-    for name in structure_names([one.trial for one in judged]):
-        for kind, (counts, stated, observed) in reliability_curves(judged, name).items():
+    for name in structure_names([one.trial for one in held_out]):
+        for kind, (counts, stated, observed) in reliability_curves(held_out, name).items():
             weights = counts * (np.abs(stated - 0.5) <= 0.45)
             error = float(np.average(np.abs(stated - observed), weights=weights)) if weights.any() else None
             yield {"structure": name, "probabilities": kind, "calibration_error": error}
 
 
-def study_rows(judged: Sequence[Judged]) -> Iterator[Row]:
+def study_rows(held_out: Sequence[HeldOut]) -> Iterator[Row]:
     from scipy.stats import spearmanr
 
-    rows = list(case_rows(judged))
+    rows = list(case_rows(held_out))
     dice, risk = (np.array([row[column] for row in rows]) for column in ("mean_dice", "risk"))
     passed = np.array([row["verdict"] == "pass" for row in rows])
     yield {

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from SegmentationUncertaintyLib.evaluation import figures
-from SegmentationUncertaintyLib.evaluation.fitting import Judged
+from SegmentationUncertaintyLib.evaluation.fitting import HeldOut
 from SegmentationUncertaintyLib.evaluation.trial import RECALLS, Trial
 from SegmentationUncertaintyLib.results.plots import LINE_COLORS
 
@@ -37,13 +37,13 @@ def precision_recall_plot(runs: Mapping[str, Sequence[Trial]]) -> Figure:
     return figure
 
 
-def coverage_plot(judged: Sequence[Judged]) -> Figure:
+def coverage_plot(held_out: Sequence[HeldOut]) -> Figure:
     """Plot each quantity's coverage against the nominal level."""
     figure, panels = _panels(["Sample ranges", "Calibrated intervals"], "Nominal level", "Coverage")
     for kind, axes in zip(("raw", "calibrated"), panels, strict=True):
         points: dict[str, list[tuple[float, float]]] = {}
         for level in LEVELS:
-            for key, entries in figures.interval_table(judged, level, kind).items():
+            for key, entries in figures.interval_table(held_out, level, kind).items():
                 held = [lower <= true <= upper for _, (_, lower, upper, true) in entries]
                 points.setdefault(str(key), []).append((level, float(np.mean(held))))
         for line in points.values():
@@ -53,21 +53,21 @@ def coverage_plot(judged: Sequence[Judged]) -> Figure:
     return figure
 
 
-def reliability_plot(judged: Sequence[Judged]) -> Figure:
-    names = figures.structure_names([one.trial for one in judged])
+def reliability_plot(held_out: Sequence[HeldOut]) -> Figure:
+    names = figures.structure_names([one.trial for one in held_out])
     figure, panels = _panels(names, "Stated probability", "Share of voxels that are the structure")
     for name, axes in zip(names, panels, strict=True):
         axes.plot([0, 1], [0, 1], "k:")
-        curves = figures.reliability_curves(judged, name)
+        curves = figures.reliability_curves(held_out, name)
         for color, (kind, (_, stated, observed)) in zip(LINE_COLORS, curves.items(), strict=False):
             axes.plot(stated, observed, ".-", color=color, label=kind)
         _legend(axes, "upper left")
     return figure
 
 
-def review_plot(judged: Sequence[Judged]) -> Figure:
+def review_plot(held_out: Sequence[HeldOut]) -> Figure:
     """Plot the poor slices that remain against those reviewed (Ng et al. 2018)."""
-    tables = dict(sorted(figures.slice_scores(judged).items(), key=lambda item: item[0][1], reverse=True))
+    tables = dict(sorted(figures.slice_scores(held_out).items(), key=lambda item: item[0][1], reverse=True))
     titles = [f"{name}, poor by {criterion}" for name, criterion in tables]
     figure, panels = _panels(titles, "Slices reviewed", "Poor slices remaining")
     for table, axes in zip(tables.values(), panels, strict=True):

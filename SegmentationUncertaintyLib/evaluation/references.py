@@ -11,12 +11,12 @@ from scipy import ndimage
 
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.catalogue import MASK, STUDIES, Study
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
 from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation
+from SegmentationUncertaintyLib.study import Form, Study
 
 Labels = Mapping[str, Sequence[int]]
 """The values of each structure in a label map."""
@@ -24,18 +24,11 @@ Labels = Mapping[str, Sequence[int]]
 ON_LATTICE_VOXELS = 0.1
 
 
-def study_named(name: str) -> Study:
-    if name not in STUDIES:
-        raise InputError(f"There is no study {name!r}. Choose {', '.join(STUDIES)}.")
-    return STUDIES[name]
-
-
 def labelled_cases(study: Study, source: Path, *, for_network: bool) -> list[Case]:
     """Find the cases, and refuse if any cannot be used: leaving some out would bias what is measured."""
-    if study is MASK and for_network:
-        cases = [_mask_as_reference(case) for case in find_cases(replace(study, name="image"), source)]
-    else:
-        cases = find_cases(study, source)
+    cases = find_cases(study, source)
+    if for_network:
+        cases = [_segmentation_as_reference(study, case) for case in cases]
     for case in cases:
         with naming(case):
             if case.problem:
@@ -46,12 +39,13 @@ def labelled_cases(study: Study, source: Path, *, for_network: bool) -> list[Cas
     return cases
 
 
-def _mask_as_reference(case: Case) -> Case:
-    """A network needs no mask as its input, so one that is given can only be what it should draw."""
-    if "image" not in case.inputs:
-        return replace(case, problem=case.problem or "it has no image. Add a file or a column named image.")
-    references = case.references or ({None: case.inputs["mask"]} if "mask" in case.inputs else {})
-    return replace(case, inputs={"image": case.inputs["image"]}, references=references)
+def _segmentation_as_reference(study: Study, case: Case) -> Case:
+    """A network needs no segmentation as its input, so one that is given can only be what it should draw."""
+    inputs = dict(case.inputs)
+    masks = [inputs.pop(name) for name in study.inputs_of(Form.SEGMENTATION) if name in inputs]
+    return replace(
+        case, inputs=inputs, references=case.references or dict(zip(study.phases, masks, strict=False))
+    )
 
 
 @contextmanager

@@ -1,35 +1,28 @@
 """One labelled case, analysed and set beside its reference. It keeps numbers, and no voxels."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.calibration.reliability import binned
 from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.cases.columns import FRAME_COLUMNS, own_arguments
-from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.cases.columns import own_arguments
+from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.evaluation.references import Labels, naming, reference_masks
-from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
-from SegmentationUncertaintyLib.measures.findings import Findings, Part, measure
-from SegmentationUncertaintyLib.measures.quantities import Key, derived
+from SegmentationUncertaintyLib.measures.findings import Findings, measure, with_derived
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.quantities import Key, Measured
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
-from SegmentationUncertaintyLib.studies.brain.analysis import sample_brain
-from SegmentationUncertaintyLib.studies.cardiac.analysis import sample_cardiac
-from SegmentationUncertaintyLib.studies.mask.analysis import sample_mask
+from SegmentationUncertaintyLib.study import Study
 
-SAMPLERS: dict[str, Callable[..., Prediction]] = {
-    "brain": sample_brain,
-    "cardiac": sample_cardiac,
-    "mask": sample_mask,
-}
 RECALLS = np.linspace(0.01, 1, 100)
 LEAST_PROBABILITY = 1e-6
 
@@ -50,15 +43,16 @@ class Trial:
     case: str
     patient: str
     group: str
-    conditions: Conditions
     findings: Findings
-    traits: dict[str, float]
-    flags: list[Flag]
     true_values: dict[Key, float]
     truth: dict[Part, Agreement]
     bins: dict[Part, np.ndarray]
     curves: dict[Part, PrecisionRecall]
     log_likelihood: float
+
+    @property
+    def conditions(self) -> Conditions:
+        return self.findings.conditions
 
     @property
     def mean_dice(self) -> float:
@@ -80,8 +74,8 @@ def run_trials(
 def sample_unseen(study: Study, case: Case, options: Options) -> Prediction:
     """Sample with only those networks that never saw the case's patient."""
     own = own_arguments(study, case)
-    chosen = {"frames": tuple(map(own.get, FRAME_COLUMNS))} if "cine" in case.inputs else {}
-    return SAMPLERS[study.name](case.inputs, options, blind_to=case.patient, **chosen)
+    options = replace(options, post_operative=own.pop("post_operative", options.post_operative))
+    return predict(study, case.inputs, options, blind_to=case.patient, **own)
 
 
 def read_references(
@@ -97,12 +91,17 @@ def read_references(
 
 
 def compare(case: Case, sampled: Prediction, references: Mapping[Part, np.ndarray]) -> Trial:
-    truth, bins, curves, volumes_ml = {}, {}, {}, {}
+    truth, bins, curves = {}, {}, {}
+    measured: dict[Key, np.ndarray] = {}
     for (name, phase), reference in references.items():
         grid, one = sampled.phases[phase].grid, sampled.phases[phase].structures[name]
         truth[name, phase] = _agreement_with(reference, one, grid, sampled.slice_axis)
         bins[name, phase] = binned(one.probability, reference[one.box])
-        volumes_ml[name, phase] = np.array(np.count_nonzero(reference) * grid.voxel_ml)
+        measured |= {
+            Key(name, phase, quantity.name): np.array(quantity.measure(reference, grid))
+            for quantity in sampled.study.quantities
+            if isinstance(quantity, Measured)
+        }
         if reference.any():
             curves[name, phase] = _precision_recall(one, reference)
     log_likelihoods = [
@@ -113,11 +112,8 @@ def compare(case: Case, sampled: Prediction, references: Mapping[Part, np.ndarra
         case=case.name,
         patient=case.patient,
         group=case.group,
-        conditions=sampled.conditions,
-        findings=measure(sampled.phases, sampled.slice_axis),
-        traits=sampled.traits,
-        flags=sampled.flags,
-        true_values={key: float(value) for key, value in derived(volumes_ml).items()},
+        findings=measure(sampled),
+        true_values={key: float(value) for key, value in with_derived(sampled.study, measured).items()},
         truth=truth,
         bins=bins,
         curves=curves,

@@ -70,7 +70,7 @@ def _groups(
 ]:
     """Yield a group for each segment, and one for what a ventricle's two phases give together."""
     numbers = {one.name: number for number, one in enumerate(summary.structures, 1)}
-    method = wording.METHOD_LABELS[summary.provenance["conditions"]["method"]]
+    method = wording.method_label(summary.provenance.conditions)
     for name, phase in dict.fromkeys((one.structure, one.phase) for one in summary.measurements):
         terms = vocabulary.structure_terms(summary.study, name)
         shared: dict[str, Any] = {

@@ -25,7 +25,7 @@ from SegmentationUncertaintyLib.export.sources import REQUIRED_TEXTS, Source, So
 from SegmentationUncertaintyLib.export.vocabulary import LONG_STRING_BYTES, PRODUCT
 from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.results.summary import Summary
-from SegmentationUncertaintyLib.results.wording import METHOD_LABELS, part_label
+from SegmentationUncertaintyLib.results.wording import method_label, part_label
 from SegmentationUncertaintyLib.samples import Samples
 
 CERTAIN = 255
@@ -129,7 +129,7 @@ def _decimals(numbers: Iterable[float]) -> list[str]:
 
 def _description(summary: Summary, number: int, structure: Structure) -> hd.seg.SegmentDescription:
     terms = vocabulary.structure_terms(summary.study, structure.name)
-    method = summary.provenance["conditions"]["method"]
+    method = method_label(summary.provenance.conditions)
     description = hd.seg.SegmentDescription(
         number,
         vocabulary.text(structure.label, LONG_STRING_BYTES),
@@ -137,7 +137,7 @@ def _description(summary: Summary, number: int, structure: Structure) -> hd.seg.
         terms.type,
         "SEMIAUTOMATIC" if summary.edits or summary.study == "mask" else "AUTOMATIC",
         hd.AlgorithmIdentificationSequence(
-            f"{PRODUCT}: {METHOD_LABELS[method]}", codes.DCM.ArtificialIntelligence, __version__
+            f"{PRODUCT}: {method}", codes.DCM.ArtificialIntelligence, __version__
         ),
         tracking_id=vocabulary.text(structure.label),
         tracking_uid=vocabulary.tracking_uid(summary, structure.name),

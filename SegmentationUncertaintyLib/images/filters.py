@@ -38,3 +38,9 @@ def upright(image: Image) -> Image:
         affine[:, 3] += affine[:, axis] * (voxels.shape[axis] - 1)
         affine[:, axis] *= -1
     return replace(image, voxels=voxels, grid=Grid(voxels.shape, affine))
+
+
+def backdrop(image: Image, black: float, white: float) -> Image:
+    """Return the image in bytes, as a result stores it to draw on."""
+    grey = np.clip((image.voxels - np.float32(black)) * np.float32(255 / (white - black)), 0, 255)
+    return Image(np.rint(grey).astype(np.uint8), image.grid)

@@ -1,33 +1,75 @@
-"""All that calibration and quality control need to know of a study's samples."""
+"""All that an assessment needs to know of a prediction. It keeps numbers, and no voxels."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.catalogue import Part, study_named
+from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.flags import Flag, about_segmentation
 from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
-from SegmentationUncertaintyLib.measures.quantities import Key, Quantity, sampled_quantities
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.quantities import Derived, Key, Measured
+from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.results.summary import Edit
+from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.threads import in_threads
 
-Part = tuple[str, Phase]
-"""A structure in one phase."""
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Findings:
-    quantities: dict[Key, Quantity]
+    """`values` holds each quantity as measured on the estimate, and then on each sample."""
+
+    conditions: Conditions
+    values: dict[Key, np.ndarray]
     agreements: dict[Part, Agreement]
     members: np.ndarray | None
+    image_quality: dict[str, float]
+    flags: list[Flag]
+    post_operative: bool
+    edits: list[Edit]
+
+    @property
+    def study(self) -> Study:
+        return study_named(self.conditions.study)
 
 
-def measure(phases: Mapping[Phase, Samples], slice_axis: int) -> Findings:
+def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = None) -> Findings:
+    """Measure the samples, and run the study's checks. `known` spares the agreement of those parts."""
+    study, phases = prediction.study, prediction.phases
+
     def agreement_of(part: Part) -> Agreement:
-        name, phase = part
-        samples = phases[phase]
-        return agreement(samples.structures[name], samples.grid, slice_axis, samples.members)
+        if known and part in known:
+            return known[part]
+        name, samples = part[0], phases[part[1]]
+        return agreement(samples.structures[name], samples.grid, prediction.slice_axis, samples.members)
 
     parts = [(name, phase) for phase, samples in phases.items() for name in samples.structures]
-    agreements = dict(zip(parts, in_threads(agreement_of, parts), strict=True))
-    return Findings(sampled_quantities(phases), agreements, next(iter(phases.values())).members)
+    measured = {
+        Key(name, phase, quantity.name): np.array(
+            quantity.values(phases[phase].structures[name], phases[phase].grid)
+        )
+        for quantity in study.quantities
+        if isinstance(quantity, Measured)
+        for name, phase in parts
+    }
+    return Findings(
+        conditions=prediction.conditions,
+        values=with_derived(study, measured),
+        agreements=dict(zip(parts, in_threads(agreement_of, parts), strict=True)),
+        members=next(iter(phases.values())).members,
+        image_quality=prediction.image_quality,
+        flags=[*prediction.flags, *about_segmentation(study.check(prediction))],
+        post_operative=prediction.post_operative,
+        edits=prediction.edits,
+    )
+
+
+def with_derived(study: Study, measured: Mapping[Key, np.ndarray]) -> dict[Key, np.ndarray]:
+    """Add every quantity that these give, element by element, and group all by structure."""
+    values = dict(measured)
+    for quantity in study.quantities:
+        if isinstance(quantity, Derived) and values.keys() >= set(quantity.sources):
+            values[quantity.key] = quantity.formula(*(values[source] for source in quantity.sources))
+    places = {name: place for place, name in enumerate(dict.fromkeys(key.structure for key in values))}
+    return dict(sorted(values.items(), key=lambda item: places[item[0].structure]))

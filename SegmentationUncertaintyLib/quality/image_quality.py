@@ -14,7 +14,7 @@ NEAREST_GHOST_MM = 20.0
 NOISE_KERNEL = np.outer([1, -2, 1], [1, -2, 1])[None] / 6
 
 
-def image_traits(image: Image, box: Box, *, tissue: np.ndarray | None = None) -> dict[str, float]:
+def image_quality(image: Image, box: Box, *, tissue: np.ndarray | None = None) -> dict[str, float]:
     """Measure an image of standard contrast within `box` and `tissue`, in the planes across axis 0."""
     slices = np.unique(np.linspace(box[0].start, box[0].stop - 1, SLICES_LOOKED_AT + 2)[1:-1].astype(int))
     planes = image.voxels[slices]

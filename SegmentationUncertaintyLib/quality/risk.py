@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.measures.agreement import Agreement
-from SegmentationUncertaintyLib.measures.findings import Findings, Part
+from SegmentationUncertaintyLib.measures.findings import Findings
+from SegmentationUncertaintyLib.study import Study
 
 OUTCOMES = ("dice", "low_dice", "high_assd", "poor")
 RIDGE = 1.0
@@ -22,7 +23,7 @@ UNFITTED_LOG_SD = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Outlook:
+class QualityEstimate:
     """Expected Dice and chances of being poor, laid out as `Agreement` is: slices, then the whole."""
 
     dice: np.ndarray
@@ -33,7 +34,7 @@ class Outlook:
 
 @dataclass(frozen=True)
 class RiskModel:
-    """Logistic regressions by structure, and the spread of a study's true Dice about the expected one.
+    """Logistic regressions by structure, and the spread of a study's true Dice about the expected agreement.
 
     Attributes
     ----------
@@ -54,51 +55,51 @@ class RiskModel:
         slices, wholes = {}, {}
         for name in dict.fromkeys(name for findings, _ in cases for name, _ in findings.agreements):
             tables = [
-                (_features(one, findings.members), true_outcomes(study, truth[part], one.indices))
+                (_features(agreement, findings.members), true_outcomes(study, truth[part], agreement.indices))
                 for findings, truth in cases
-                for part, one in findings.agreements.items()
+                for part, agreement in findings.agreements.items()
                 if part[0] == name
             ]
             features, outcomes = zip(*tables, strict=True)
-            slices[name] = _regressions(
+            slices[name] = logistic_regressions(
                 np.vstack([f[:-1] for f in features]), np.vstack([o[:-1] for o in outcomes])
             )
-            wholes[name] = _regressions(
+            wholes[name] = logistic_regressions(
                 np.array([f[-1, :WHOLE_FEATURES] for f in features]), np.array([o[-1] for o in outcomes])
             )
         unspread = cls(slices, wholes)
         log_ratios = [
-            _log_shortfall(np.mean([one.dice[-1] for one in truth.values()]))
-            - _log_shortfall(expected_mean_dice(unspread.outlooks(study, findings)))
+            _log_shortfall(np.mean([agreement.dice[-1] for agreement in truth.values()]))
+            - _log_shortfall(expected_mean_dice(unspread.estimates(findings)))
             for findings, truth in cases
         ]
         return cls(slices, wholes, float(np.mean(log_ratios)), max(float(np.std(log_ratios, ddof=1)), 0.1))
 
-    def outlooks(self, study: Study, findings: Findings) -> dict[Part, Outlook]:
-        outlooks = {}
-        for (name, phase), one in findings.agreements.items():
+    def estimates(self, findings: Findings) -> dict[Part, QualityEstimate]:
+        estimates = {}
+        for (name, phase), agreement in findings.agreements.items():
             if name in self.slices:
-                features = _features(one, findings.members)
+                features = _features(agreement, findings.members)
                 logits = [
                     features[:-1] @ np.transpose(self.slices[name]),
                     features[-1:, :WHOLE_FEATURES] @ np.transpose(self.wholes[name]),
                 ]
-                outlooks[name, phase] = Outlook(*expit(np.vstack(logits)).T)
+                estimates[name, phase] = QualityEstimate(*expit(np.vstack(logits)).T)
             else:
-                outlooks[name, phase] = _unfitted_outlook(study, one)
-        return outlooks
+                estimates[name, phase] = _unfitted_estimate(findings.study, agreement)
+        return estimates
 
-    def study_risk(self, study: Study, outlooks: Mapping[Part, Outlook]) -> float:
+    def study_risk(self, study: Study, estimates: Mapping[Part, QualityEstimate]) -> float:
         """Return the chance that the structures' mean Dice is below the study's threshold."""
-        expected = _log_shortfall(expected_mean_dice(outlooks)) + self.log_bias
+        expected = _log_shortfall(expected_mean_dice(estimates)) + self.log_bias
         return NormalDist(_log_shortfall(study.poor_dice), self.log_sd).cdf(expected)
 
 
 UNFITTED = RiskModel({}, {})
 
 
-def expected_mean_dice(outlooks: Mapping[Part, Outlook]) -> float:
-    return float(np.mean([one.dice[-1] for one in outlooks.values()]))
+def expected_mean_dice(estimates: Mapping[Part, QualityEstimate]) -> float:
+    return float(np.mean([estimate.dice[-1] for estimate in estimates.values()]))
 
 
 def true_outcomes(study: Study, truth: Agreement, indices: np.ndarray) -> np.ndarray:
@@ -108,7 +109,7 @@ def true_outcomes(study: Study, truth: Agreement, indices: np.ndarray) -> np.nda
     return np.column_stack([dice, low_dice, high_assd, low_dice | high_assd])
 
 
-def _unfitted_outlook(study: Study, agreement: Agreement) -> Outlook:
+def _unfitted_estimate(study: Study, agreement: Agreement) -> QualityEstimate:
     """Take the reference for one more sample. That is optimistic, but it ranks."""
     low_dice = expit(
         (_log_shortfall(agreement.pairwise_dice) - _log_shortfall(study.poor_dice)) * 2 / UNFITTED_LOG_SD
@@ -116,7 +117,7 @@ def _unfitted_outlook(study: Study, agreement: Agreement) -> Outlook:
     high_assd = expit(
         np.log(math.sqrt(2) * agreement.assd_mm / study.poor_assd_mm + 1e-6) * 2 / UNFITTED_LOG_SD
     )
-    return Outlook(agreement.pairwise_dice, low_dice, high_assd, np.maximum(low_dice, high_assd))
+    return QualityEstimate(agreement.pairwise_dice, low_dice, high_assd, np.maximum(low_dice, high_assd))
 
 
 def _log_shortfall(dice: Any) -> Any:
@@ -150,7 +151,7 @@ def _features(agreement: Agreement, members: np.ndarray | None) -> np.ndarray:
     return np.column_stack([np.ones(len(present)), *common, *along_stack])
 
 
-def _regressions(features: np.ndarray, outcomes: np.ndarray) -> list[list[float]]:
+def logistic_regressions(features: np.ndarray, outcomes: np.ndarray) -> list[list[float]]:
     """Fit a ridge logistic regression to each column of `outcomes`, which may hold fractions."""
     centre = np.r_[0, features[:, 1:].sum(axis=0) / max(len(features), 1)]
     centred = features - centre

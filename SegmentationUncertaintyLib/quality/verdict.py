@@ -5,14 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.catalogue import Study
+from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.measures.findings import Findings, Part
-from SegmentationUncertaintyLib.quality.risk import Outlook
+from SegmentationUncertaintyLib.measures.findings import Findings
+from SegmentationUncertaintyLib.quality.risk import QualityEstimate
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.summary import Verdict
 from SegmentationUncertaintyLib.results.wording import part_label
 from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.study import Study
 
 REVIEW_RISK = 0.2
 FAIL_RISK = 0.9
@@ -21,7 +22,7 @@ MOST_SLICE_FLAGS = 3
 NEGLIGIBLE_SHARE = 0.003
 # What the worst flag alone makes of the risk, so that flagged studies rise in a worklist.
 FLAG_RISK = {Severity.NOTE: 0.0, Severity.REVIEW: REVIEW_RISK, Severity.FAIL: FAIL_RISK}
-TRAIT_WORDS = {
+QUALITY_WORDS = {
     "noise": "noisier",
     "blur": "more blurred",
     "ghosting": "more ghosted",
@@ -29,7 +30,7 @@ TRAIT_WORDS = {
 }
 
 
-def judge(segmentation_risk: float, flags: Sequence[Flag]) -> tuple[Verdict, float]:
+def verdict_of(segmentation_risk: float, flags: Sequence[Flag]) -> tuple[Verdict, float]:
     """Return the verdict and the risk that orders a worklist."""
     flag_risk = max((FLAG_RISK[flag.severity] for flag in flags), default=0.0)
     risk = flag_risk + (1 - flag_risk) * segmentation_risk
@@ -38,14 +39,14 @@ def judge(segmentation_risk: float, flags: Sequence[Flag]) -> tuple[Verdict, flo
     return Verdict.REVIEW if risk >= REVIEW_RISK else Verdict.PASS, risk
 
 
-def unusual_image_flags(exceeded_traits: Sequence[str]) -> Iterator[Flag]:
-    """Word the traits, named "<input>/<trait>", that lie beyond the calibration's limits."""
-    for trait, words in TRAIT_WORDS.items():
-        if images := [name.split("/")[0] for name in exceeded_traits if name.endswith(f"/{trait}")]:
+def unusual_image_flags(exceeded: Sequence[str]) -> Iterator[Flag]:
+    """Word the measures, named "<input>/<measure>", that lie beyond the calibration's limits."""
+    for measure, words in QUALITY_WORDS.items():
+        if images := [name.split("/")[0] for name in exceeded if name.endswith(f"/{measure}")]:
             *others, last = images
             subject = f"{', '.join(others)} and {last} images are" if others else f"{last} image is"
             yield Flag(
-                f"unusual_{trait.replace(' ', '_')}",
+                f"unusual_{measure.replace(' ', '_')}",
                 f"The {subject} {words} than any that the method was calibrated on, so errors may be larger "
                 "than the samples show. Check the contours throughout.",
             )
@@ -61,17 +62,19 @@ def risk_flags(study: Study, segmentation_risk: float, expected_dice: float) -> 
         )
 
 
-def slice_flags(sampled: Prediction, findings: Findings, outlooks: Mapping[Part, Outlook]) -> Iterator[Flag]:
+def slice_flags(
+    sampled: Prediction, findings: Findings, estimates: Mapping[Part, QualityEstimate]
+) -> Iterator[Flag]:
     """Point to the doubtful slices with the most volume at stake, one per structure and phase."""
     worst = []
     for part, agreement in findings.agreements.items():
-        poor = outlooks[part].poor[:-1]
+        poor = estimates[part].poor[:-1]
         at_stake_ml = agreement.pairwise_ml[:-1] * (poor >= DOUBTFUL_SLICE_RISK)
         if at_stake_ml.max(initial=0) > NEGLIGIBLE_SHARE * agreement.volume_ml[-1]:
             row = at_stake_ml.argmax()
             worst.append((at_stake_ml[row], part, int(agreement.indices[row])))
-    labels = {one.name: one.label for one in sampled.structures}
-    for at_stake, (name, phase), index in sorted(worst, key=lambda one: -one[0])[:MOST_SLICE_FLAGS]:
+    labels = {structure.name: structure.label for structure in sampled.structures}
+    for at_stake, (name, phase), index in sorted(worst, key=lambda entry: -entry[0])[:MOST_SLICE_FLAGS]:
         yield Flag(
             "doubtful_slice",
             f"{part_label(labels[name], phase)}, slice {index + 1}: the samples differ by {at_stake:.2g} mL "
@@ -85,10 +88,10 @@ def slice_flags(sampled: Prediction, findings: Findings, outlooks: Mapping[Part,
 
 def slice_position(samples: Samples, name: str, slice_axis: int, index: int) -> tuple[float, ...]:
     """Return a point in slice `index` at the middle of the structure, in LPS."""
-    one = samples.structures[name]
-    weights = one.probability + one.estimate + np.float32(1e-9)
-    within = int(np.clip(index - one.box[slice_axis].start, 0, weights.shape[slice_axis] - 1))
+    part = samples.structures[name]
+    weights = part.probability + part.estimate + np.float32(1e-9)
+    within = int(np.clip(index - part.box[slice_axis].start, 0, weights.shape[slice_axis] - 1))
     centre = np.insert(ndimage.center_of_mass(weights.take(within, slice_axis)), slice_axis, 0)
-    centre += [side.start for side in one.box]
+    centre += [side.start for side in part.box]
     centre[slice_axis] = index
     return tuple(samples.grid.to_lps_mm(centre).tolist())

@@ -14,12 +14,7 @@ from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.wording import (
-    INPUT_LABELS,
-    PHASE_LABELS,
-    UNCERTAINTY_COLORS,
-    UNCERTAINTY_SHOWN_FROM,
-)
+from SegmentationUncertaintyLib.results.wording import UNCERTAINTY_COLORS, UNCERTAINTY_SHOWN_FROM, phase_label
 
 COLUMNS = 4
 SIDE_PX = 360
@@ -47,7 +42,7 @@ def telling_views(sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> li
             name, backdrop = backdrops[column % len(backdrops)]
             plane = _plane(samples.grid, axis, index, doubt)
             grey = np.repeat(backdrop.resampled(plane).voxels[0, ..., None] / 255, 3, axis=2)
-            words = PHASE_LABELS[phase].capitalize() if phase else INPUT_LABELS.get(name, name.capitalize())
+            words = phase_label(phase).capitalize() if phase else sampled.study.input_label(name)
             views.append(
                 View(
                     f"{words}, slice {index + 1}",

@@ -19,7 +19,7 @@ def svg_url(figure: Figure) -> str:
 
 
 def curve_figure(summary: Summary, curve: VolumeCurve) -> Figure:
-    """Plot the volumes over the cardiac cycle, with their sample ranges."""
+    """Plot the volumes over the cycle, with their sample ranges."""
     figure = Figure(figsize=(7.4, 1.6), layout="constrained")
     axes = figure.subplots()
     for index, (name, rows) in enumerate(curve.volumes_ml.items()):

@@ -1,20 +1,21 @@
-"""A study as its sampler leaves it, before calibration and judgement."""
+"""A case as its study and method leave it, before it is assessed."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from SegmentationUncertaintyLib.catalogue import Phase, Structure
+from SegmentationUncertaintyLib.catalogue import Phase, Structure, study_named
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.results.summary import Edit, VolumeCurve
 from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.study import Study
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Prediction:
-    """The samples, on the user's own grid, and what is known of how they came about.
+    """The samples of each phase, on the user's own grid, and what is known of how they came about.
 
     Attributes
     ----------
@@ -23,12 +24,12 @@ class Prediction:
     backdrops
         By phase and name, the prepared images as bytes, cropped and on grids of their own. The first is the
         one to show.
-    traits
-        Image quality, named "<input>/<trait>".
+    image_quality
+        Noise, blur and the like, named "<input>/<measure>".
     flags
-        From preparation and the anatomical checks.
+        From reading, preparing and sampling. The study's checks of the segmentation come later.
     details
-        Further provenance, as plain JSON values, with no path or identifier.
+        Further facts for a reader, as plain JSON values, with no path or identifier.
     sources
         The input files by option name. Empty for images that were given in memory.
     edits
@@ -38,12 +39,18 @@ class Prediction:
     conditions: Conditions
     structures: list[Structure]
     phases: dict[Phase, Samples]
-    slice_axis: int
+    slice_axis: int = 0
     backdrops: dict[Phase, dict[str, Image]]
-    traits: dict[str, float] = field(default_factory=dict)
+    image_quality: dict[str, float] = field(default_factory=dict)
     flags: list[Flag] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    post_operative: bool = False
     sources: dict[str, Path] = field(default_factory=dict)
     body_surface_m2: float | None = None
     curve: VolumeCurve | None = None
     edits: list[Edit] = field(default_factory=list)
+
+    @property
+    def study(self) -> Study:
+        return study_named(self.conditions.study)

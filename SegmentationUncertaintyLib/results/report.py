@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.catalogue import Phase, study_named
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.results import wording
@@ -25,7 +25,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters["css_color"] = _css_color
+_TEMPLATES.filters |= {"css_color": _css_color, "study": study_named}
 
 
 def render(template: str, **values: Any) -> str:

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import Phase, Structure
-from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.catalogue import Part, Phase, Structure
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid, box_shape
@@ -18,7 +17,7 @@ from SegmentationUncertaintyLib.images.nrrd_files import write_block, write_imag
 from SegmentationUncertaintyLib.images.segmentation import Segment
 from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
 from SegmentationUncertaintyLib.measures.agreement import Agreement
-from SegmentationUncertaintyLib.measures.findings import Findings, Part
+from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.measures.uncertainty import uncertainty_map
 from SegmentationUncertaintyLib.results import names
 from SegmentationUncertaintyLib.results.folder import Output, staged
@@ -82,25 +81,26 @@ def read_sampled(folder: Path | str) -> Prediction:
     structures = [one.name for one in summary.structures]
     try:
         return Prediction(
-            conditions=Conditions(**provenance["conditions"]),
+            conditions=provenance.conditions,
             structures=summary.structures,
             phases={
                 phase: read_samples(folder / names.samples_file(phase), structures)
                 for phase in summary.phases
             },
-            slice_axis=provenance["slice_axis"],
+            slice_axis=provenance.slice_axis,
             backdrops={
                 phase: {
-                    name: read_image(folder / names.backdrop_file(name, phase))
-                    for name in provenance["images"]
+                    name: read_image(folder / names.backdrop_file(name, phase)) for name in provenance.images
                 }
                 for phase in summary.phases
             },
-            traits=provenance["traits"],
+            image_quality=provenance.image_quality,
+            seed=provenance.seed,
+            post_operative=provenance.post_operative,
             flags=summary.qc.flags,
-            details=provenance["details"],
+            details=provenance.details,
             sources=read_sources(folder),
-            body_surface_m2=provenance["body_surface_m2"],
+            body_surface_m2=provenance.body_surface_m2,
             curve=summary.curve,
             edits=summary.edits,
         )

@@ -1,16 +1,20 @@
 """`result.json`: the numbers and words of a result. Cheap to import."""
 
-import json
-from dataclasses import KW_ONLY, asdict, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from SegmentationUncertaintyLib import __version__
 from SegmentationUncertaintyLib.catalogue import Phase, Structure
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.migrations import RESULT_MIGRATIONS
+from SegmentationUncertaintyLib.quantities import Key
+from SegmentationUncertaintyLib.stored import json_text, read_json
 
-FORMAT_VERSION = 1
 SUMMARY_FILE = "result.json"
 
 
@@ -34,6 +38,10 @@ class Measurement:
     upper: float
     level: float
     calibrated: bool
+
+    @property
+    def key(self) -> Key:
+        return Key(self.structure, self.phase, self.quantity)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +101,26 @@ class Edit:
     confirmed_ml: float
 
 
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """How a result came about. `images` names its stored images; the rest is as in `Prediction`."""
+
+    version: str = __version__
+    created: str = field(default_factory=now)
+    conditions: Conditions
+    seed: int = 0
+    details: dict[str, Any] = field(default_factory=dict)
+    post_operative: bool = False
+    image_quality: dict[str, float] = field(default_factory=dict)
+    slice_axis: int = 0
+    images: list[str] = field(default_factory=list)
+    body_surface_m2: float | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     study: str
@@ -103,19 +131,16 @@ class Summary:
     qc: Quality
     curve: VolumeCurve | None = None
     edits: list[Edit] = field(default_factory=list)
-    provenance: dict[str, Any] = field(default_factory=dict)
+    provenance: Provenance
 
     def label_of(self, structure: str) -> str:
-        return next(one.label for one in self.structures if one.name == structure)
+        return next(known.label for known in self.structures if known.name == structure)
 
     def measurement(self, structure: str, quantity: str = "volume", phase: Phase = None) -> Measurement:
-        by_key = {(one.structure, one.quantity, one.phase): one for one in self.measurements}
-        return by_key[structure, quantity, phase]
+        return {found.key: found for found in self.measurements}[Key(structure, phase, quantity)]
 
     def to_json(self) -> str:
-        return (
-            json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1, allow_nan=False) + "\n"
-        )
+        return json_text(self, RESULT_MIGRATIONS)
 
 
 def read_summary(folder: Path | str) -> Summary:
@@ -123,31 +148,4 @@ def read_summary(folder: Path | str) -> Summary:
     path = Path(folder) / SUMMARY_FILE
     if not path.is_file():
         raise InputError(f"{folder} is no result: it has no {SUMMARY_FILE}. Give the folder of an analysis.")
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format_version"] != FORMAT_VERSION:
-            raise ValueError(f"its format is version {stored['format_version']}, not {FORMAT_VERSION}")
-        qc = stored["qc"] | {
-            "verdict": Verdict(stored["qc"]["verdict"]),
-            "flags": [flag_from_json(**one) for one in stored["qc"]["flags"]],
-            "structures": [PartQuality(**one) for one in stored["qc"]["structures"]],
-        }
-        return Summary(
-            study=stored["study"],
-            phases=stored["phases"],
-            structures=[Structure(**one | {"color": tuple(one["color"])}) for one in stored["structures"]],
-            measurements=[Measurement(**one) for one in stored["measurements"]],
-            intervals=IntervalBasis(**stored["intervals"]),
-            qc=Quality(**qc),
-            curve=stored["curve"] and VolumeCurve(**stored["curve"]),
-            edits=[Edit(**one) for one in stored.get("edits", [])],
-            provenance=stored["provenance"],
-        )
-    except (ValueError, KeyError, TypeError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} cannot be used: {cause}. Run the analysis again, or update.") from error
-
-
-def flag_from_json(*, severity: str, position_lps_mm: list[float] | None, **others: Any) -> Flag:
-    position = tuple(position_lps_mm) if position_lps_mm else None
-    return Flag(severity=Severity(severity), position_lps_mm=position, **others)
+    return read_json(path, Summary, "Run the analysis again, or update.", RESULT_MIGRATIONS)

@@ -3,18 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.catalogue import Phase, studies, study_named
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.results.summary import Edit, Measurement, Summary, Verdict
 
-STUDY_LABELS = {"brain": "Brain tumour", "cardiac": "Heart", "mask": "Segmentation"}
-PHASE_LABELS = {"ed": "end diastole", "es": "end systole"}
-INPUT_LABELS = {"t1": "T1", "t1c": "T1c", "t2": "T2", "flair": "FLAIR"}
-METHOD_LABELS = {
-    "crf": "Perturbed CRF",
-    "unet": "U-Net ensemble",
-    "unet-crf": "U-Net ensemble, then perturbed CRF",
-    "bbb": "U-Net ensemble, Bayes by Backprop",
-}
 VERDICT_ADVICE = {
     Verdict.PASS: "No check found a problem.",
     Verdict.REVIEW: "Check the contours before using the numbers.",
@@ -47,8 +39,16 @@ class Row(NamedTuple):
     kind: str
 
 
+def phase_label(phase: Phase) -> str:
+    return next(study.phases[phase].label for study in studies().values() if phase in study.phases)
+
+
 def part_label(label: str, phase: Phase) -> str:
-    return f"{label} at {PHASE_LABELS[phase]}" if phase else label
+    return f"{label} at {phase_label(phase)}" if phase else label
+
+
+def method_label(conditions: Conditions) -> str:
+    return study_named(conditions.study).method_named(conditions.method).label
 
 
 def bounds_label(measurement: Measurement) -> str:

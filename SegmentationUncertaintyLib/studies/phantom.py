@@ -1,10 +1,9 @@
 """A made-up brain with a glioma of known volume, built from the tissue atlas."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import ndimage
 
+from SegmentationUncertaintyLib.demo import Phantom
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.studies.brain.generative.atlas import ATLAS_FILE
@@ -20,16 +19,6 @@ BRIGHTNESS = {
     "t2": (240, 135, 100, 205, 165, 225),
     "flair": (35, 118, 100, 172, 160, 140),
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Phantom:
-    scans: dict[str, Image]
-    truth: dict[str, np.ndarray]
-
-    @property
-    def volumes_ml(self) -> dict[str, float]:
-        return {name: float(mask.sum() * self.scans["t1"].grid.voxel_ml) for name, mask in self.truth.items()}
 
 
 def make_phantom(seed: int = 0) -> Phantom:

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from SegmentationUncertaintyLib.calibration.conformal import patients_needed
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.commands import CALIBRATION_FILE
 from SegmentationUncertaintyLib.evaluation.figures import Row, accuracy_rows
 from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
-from SegmentationUncertaintyLib.evaluation.references import Labels, labelled_cases, study_named
+from SegmentationUncertaintyLib.evaluation.references import Labels, labelled_cases
 from SegmentationUncertaintyLib.evaluation.trial import run_trials
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
@@ -19,7 +20,6 @@ from SegmentationUncertaintyLib.training.examples import examples
 from SegmentationUncertaintyLib.training.plan import plan_model
 from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE, weights_path
 from SegmentationUncertaintyLib.unet.loading import require_torch
-from SegmentationUncertaintyLib.unet.settings import Posterior
 
 WORK_FOLDER = "training-in-progress"
 
@@ -89,10 +89,7 @@ def train(
             shutil.rmtree(work, ignore_errors=True)
         raise
 
-    bayes_by_backprop = description.architecture.posterior == Posterior.BAYES_BY_BACKPROP
-    options = Options(
-        method="bbb" if bayes_by_backprop and "bbb" in kind.methods else "unet", model=work, device=device
-    )
+    options = Options(model=work, device=device)
     held_out = [case for case in cases if description.members_blind_to(case.patient)]
     trials = run_trials(kind, held_out, options, labels, portion(progress, 0.93, 1))
     with staged(out, Output.MODEL, overwrite=True) as folder:

@@ -6,17 +6,14 @@ import numpy as np
 import SimpleITK as sitk
 
 from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.catalogue import Phase, Study
+from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.references import Labels, naming, reference_masks
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.progress import Progress
-from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
-from SegmentationUncertaintyLib.studies.brain.stack import brain_stack
-from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
-from SegmentationUncertaintyLib.studies.mask.stack import image_stack
+from SegmentationUncertaintyLib.study import Form, Study
 from SegmentationUncertaintyLib.unet.description import ModelDescription
 from SegmentationUncertaintyLib.unet.stack import LabelledStack
 
@@ -71,17 +68,8 @@ def _stacks(
         painted = Image(class_map(masks, description.structures), drawn_on.grid)
         return painted.resampled(grid, interpolator=sitk.sitkNearestNeighbor).voxels
 
-    if "cine" in case.inputs:
-        raise InputError("training needs the ED and ES stacks that were labelled, not a whole cine.")
+    if case.inputs.keys() & study.inputs_of(Form.SEQUENCE):
+        raise InputError("training needs the stacks that were labelled, not a whole sequence.")
     images = {name: read_image(path) for name, path in case.inputs.items()}
-    if study.name == "brain":
-        brain = prepare_brain(images)
-        pairs = [(brain_stack(brain, description.inputs), classes(None, brain.reference, brain.grid))]
-    elif study.name == "cardiac":
-        heart = prepare_heart([images["ed"], images["es"]])
-        phases = [classes(phase, images["ed"], heart.grid) for phase in study.phases]
-        pairs = list(zip(heart_stacks(heart, np.any(phases, axis=0)), phases, strict=True))
-    else:
-        stack = image_stack(images["image"])
-        pairs = [(stack, classes(None, images["image"], stack.grid))]
+    pairs = study.training_stacks(images, description.inputs, classes)
     return [LabelledStack(case.patient, *pair) for pair in pairs]

@@ -6,22 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.catalogue import Study
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.references import Labels
+from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.training.examples import softmax_classes
 from SegmentationUncertaintyLib.unet.description import ModelDescription, read_description
 from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior, Recipe
 from SegmentationUncertaintyLib.unet.trainer.folds import plan_folds
-
-DEFAULTS = {
-    "brain": (
-        Architecture(neighbours_mm=(2.0, 6.0)),
-        Recipe(max_rotation_degrees=35.0, gain_sd=0.06, resliced_share=0.4),
-    ),
-    "cardiac": (Architecture(pixel_mm=1.5, neighbours_mm=(10.0,)), Recipe()),
-    "mask": (Architecture(), Recipe(max_rotation_degrees=35.0)),
-}
 
 
 def plan_model(
@@ -33,22 +24,18 @@ def plan_model(
 ) -> ModelDescription:
     """`settings` changes fields of `Architecture` and `Recipe`."""
     start = read_description(start_from) if start_from else None
-    architecture, recipe = DEFAULTS[study.name]
-    if start:
-        architecture, recipe = start.architecture, replace(recipe, members=len(start.folds))
-    shape = {
-        name: value for name, value in settings.items() if name in {one.name for one in fields(Architecture)}
-    }
-    architecture = Architecture.from_plain(asdict(architecture) | shape)
-    recipe = replace(recipe, **{name: value for name, value in settings.items() if name not in shape})
+    inherited = asdict(start.architecture) | {"members": len(start.folds)} if start else {}
+    chosen = {**study.network, **inherited, **settings}
+    shape = {field.name: chosen.pop(field.name) for field in fields(Architecture) if field.name in chosen}
+    architecture, recipe = Architecture.from_plain(shape), Recipe(**chosen)
     stride_px = architecture.stride_px
     recipe = replace(recipe, crop_px=max(-(-recipe.crop_px // stride_px), 2) * stride_px)
 
     groups = {case.patient: case.group for case in cases}
-    given = tuple(name for name in study.inputs if any(name in case.inputs for case in cases))
+    given = tuple(name for name in study.network_inputs if any(name in case.inputs for case in cases))
     planned = ModelDescription(
         study=study.name,
-        inputs=start.inputs if start else given if study.name == "brain" else ("image",),
+        inputs=start.inputs if start else given or ("image",),
         structures=softmax_classes(labels or study.labels),
         architecture=architecture,
         recipe=recipe,

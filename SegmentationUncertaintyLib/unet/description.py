@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.unet.settings import Architecture, Fold, Recipe
+from SegmentationUncertaintyLib.unet.settings import Architecture, Fold, Posterior, Recipe
 
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "model.json"
@@ -34,6 +34,11 @@ class ModelDescription:
     @property
     def class_count(self) -> int:
         return 1 + max(max(classes) for classes in self.structures.values())
+
+    @property
+    def method(self) -> str:
+        """The name of the method that this model is sampled by."""
+        return "bbb" if self.architecture.posterior == Posterior.BAYES_BY_BACKPROP else "unet"
 
     def members_blind_to(self, patient: str) -> tuple[int, ...]:
         """Return the members for which `patient` is new: all of them, unless the model was built on it."""

@@ -22,8 +22,8 @@ from typing import NamedTuple
 import psutil
 
 from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.catalogue import CARDIAC
 from SegmentationUncertaintyLib.results.tables import write_table
+from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 from Testing.cohort.scripted import table, write_cases
 from Testing.conftest import SHARED_DATA
 from Testing.extension.batch_script import SCRIPT, SLICER

@@ -21,7 +21,7 @@ import numpy as np
 from scipy import ndimage
 
 import SegmentationUncertaintyLib as library
-from SegmentationUncertaintyLib.catalogue import STUDIES
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.correction import regions as ranking
 from SegmentationUncertaintyLib.correction.views import read_phases
 from SegmentationUncertaintyLib.images.files import read_image
@@ -46,7 +46,7 @@ BENCHMARK_BRAIN = Path(__file__).resolve().parents[3] / "shared" / "data" / "bra
 def references(result, phases):
     """Return the reference mask of each structure and phase."""
     folder = next(iter(read_sources(result).values())).parent
-    values = STUDIES[read_summary(result).study].labels
+    values = study_named(read_summary(result).study).labels
     masks = {}
     for phase, samples in phases.items():
         labels = read_image(folder / (f"{phase}_seg.nii.gz" if phase else "seg.nii.gz")).voxels
@@ -168,7 +168,7 @@ def update(results):
     print("Processor seconds of a full run and of an update: as commands, then as calls")
     for result in results:
         summary, sources = read_summary(result), read_sources(result)
-        inputs = sources | {"method": summary.provenance["conditions"]["method"]}
+        inputs = sources | {"method": summary.provenance.conditions.method}
         analyse = getattr(library, f"analyse_{summary.study}")
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
@@ -221,7 +221,9 @@ def ct(folder):
         # In a process of its own, because a command inherits this one's peak memory.
         with ProcessPoolExecutor(1) as pool:
             pool.submit(write_ct, folder).result()
-    scans = [f"--{name}={next(BENCHMARK_BRAIN.rglob(f'{name}.nii.gz'))}" for name in STUDIES["brain"].inputs]
+    scans = [
+        f"--{name}={next(BENCHMARK_BRAIN.rglob(f'{name}.nii.gz'))}" for name in study_named("brain").inputs
+    ]
     runs = {"brain": ["brain", "--method=crf", *scans]} | {
         name: ["mask", "--image", folder / "ct.nrrd", "--mask", folder / f"{name}.nrrd"]
         for name in (*ORGAN_RADII_MM, "all")

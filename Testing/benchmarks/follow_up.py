@@ -16,17 +16,17 @@ from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import BRAIN
+from SegmentationUncertaintyLib.analysis import predict
+from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
 from SegmentationUncertaintyLib.change import wording
-from SegmentationUncertaintyLib.change.criteria import MEASURABLE_ML
 from SegmentationUncertaintyLib.change.follow_up import measure_change
 from SegmentationUncertaintyLib.change.summary import Trend
+from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.results.result import write_result
-from SegmentationUncertaintyLib.studies.brain.analysis import sample_brain
-from SegmentationUncertaintyLib.studies.conclusion import available_calibrations, conclude
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from Testing.change.follow_up_scans import Testing, Tuning, later_scans
 from Testing.conftest import SHARED_DATA
 
@@ -56,7 +56,7 @@ def analyse(case, options, simulation, folder):
         if growth:
             random = np.random.default_rng([zlib.crc32(case["case"].encode()), growth])
             images, _ = later_scans(images, labels, simulation, random, growth=growth)
-        sampled = sample_brain(images, options, blind_to=case["patient"])
+        sampled = predict(BRAIN, images, options, blind_to=case["patient"])
         if not growth:  # So that the benchmark of corrections finds the labels.
             sampled = replace(sampled, sources={"t1c": SHARED_DATA / "brain" / case["case"] / "t1c.nii.gz"})
         write_result(conclude(sampled, options, available_calibrations(options)), folder / visit)
@@ -65,7 +65,7 @@ def analyse(case, options, simulation, folder):
 def describe(change):
     for row, response in zip(wording.change_rows(change), change.response, strict=True):
         yield f"{row.from_baseline} {response.verdict}"
-    yield f"likeness {change.provenance['likeness_to_latest'][0]:.2f}"
+    yield f"likeness {change.provenance.likeness_to_latest[0]:.2f}"
     yield from (flag.code for flag in change.qc.flags)
 
 
@@ -78,7 +78,8 @@ def print_figures(chosen, changes):
         counts = Counter(
             change[visit].response_of(structure).verdict
             for case, change in zip(chosen, changes, strict=True)
-            if visit == "repeat" or GROWTH[visit] * float(case[f"{structure}_ml"]) >= MEASURABLE_ML
+            if visit == "repeat"
+            or GROWTH[visit] * float(case[f"{structure}_ml"]) >= BRAIN.follow_up.criteria["measurable_ml"]
         )
         shares = (
             f"{trend} {counts[trend]} ({counts[trend] / max(counts.total(), 1):.0%})" for trend in Trend
@@ -105,7 +106,7 @@ def print_figures(chosen, changes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--method", choices=BRAIN.methods, default=BRAIN.methods[0])
+    parser.add_argument("--method", default=BRAIN.methods[0].name)
     parser.add_argument("--patients", type=int, default=20)
     parser.add_argument("--half", type=int, choices=(1, 2))
     parser.add_argument("--tuning", action="store_true", help="the tuning patients and simulation")

@@ -4,9 +4,9 @@ import nrrd
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.catalogue import BRAIN
 from SegmentationUncertaintyLib.images.files import read_cine, read_image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from Testing.change.follow_up_scans import Tuning, later_scans
 from Testing.conftest import SHARED_DATA
 from Testing.prepare.simulation import COLIN, with_surface_lesion

@@ -13,14 +13,14 @@ from unittest import mock
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.catalogue import BRAIN
+from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.studies.brain.analysis import sample_brain
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.brain.prepare.bias import unshaded
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from Testing.conftest import SHARED_DATA
@@ -61,7 +61,7 @@ def held_out(count=None):
 
 def segmented(images, method, patient=None):
     """Return each structure's mask on the reference's grid, by networks that never saw `patient`."""
-    samples = sample_brain(images, Options(method=method, samples=SAMPLES), blind_to=patient).phases[None]
+    samples = predict(BRAIN, images, Options(method=method, samples=SAMPLES), blind_to=patient).phases[None]
     return {
         name: Image(one.on_grid(one.estimate, samples.grid), samples.grid)
         for name, one in samples.structures.items()
@@ -251,7 +251,7 @@ def main():
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help="all by default")
-    parser.add_argument("--method", choices=BRAIN.methods, default=BRAIN.methods[0])
+    parser.add_argument("--method", default=BRAIN.methods[0].name)
     arguments = parser.parse_args()
     for name in arguments.parts or parts:
         parts[name]()

@@ -10,7 +10,8 @@ from itertools import combinations
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.change.matching import SAME_PATIENT_LIKENESS, Anatomy, match
+from SegmentationUncertaintyLib.catalogue import study_named
+from SegmentationUncertaintyLib.change.matching import Anatomy, match
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.studies.cardiac.analysis import SHOWN_MARGIN_MM
@@ -60,7 +61,7 @@ def main():
             ("two patients", [(scans[a][0], scans[b][0]) for a, b in others]),
         ):
             likeness = np.array([match(*pair).likeness for pair in pairs])
-            warned = np.sum(likeness < SAME_PATIENT_LIKENESS[study])
+            warned = np.sum(likeness < study_named(study).follow_up.same_patient_likeness)
             print(
                 f"{study}, {kind}: {warned} of {len(pairs)} warned of; "
                 f"likeness {likeness.min():.2f} to {likeness.max():.2f}, median {np.median(likeness):.2f}"

@@ -13,21 +13,19 @@ from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC
 from SegmentationUncertaintyLib.crf.settings import Perturbation
 from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.methods.networks import NetworkSampler
 from SegmentationUncertaintyLib.options import UNET_SAMPLES, Options
-from SegmentationUncertaintyLib.progress import silent
-from SegmentationUncertaintyLib.studies.brain.generative.tumor_model import GENERATIVE_CRF_SETTINGS
+from SegmentationUncertaintyLib.studies.brain import GENERATIVE_CRF_SETTINGS
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.studies.brain.analysis import BrainScans
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
-from SegmentationUncertaintyLib.studies.brain.stack import brain_stack
-from SegmentationUncertaintyLib.studies.brain.tumor_search import sample_tumor
+from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
 from SegmentationUncertaintyLib.studies.cardiac.region import find_heart
-from SegmentationUncertaintyLib.studies.common import model_folder
-from SegmentationUncertaintyLib.unet.model import load_ensemble
 from SegmentationUncertaintyLib.unet.network import UNet
-from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet
+from SegmentationUncertaintyLib.unet.sampler import opinions
 from Testing.benchmarks.crf_baseline import PlainCrf
 from Testing.benchmarks.crf_sampling import careful_cuts_seconds, generative_evidence, sampling_seconds, timed
 from Testing.benchmarks.inputs import BRAIN_FILES, BRAIN_FOLDER, HEART_FILES, finer
@@ -68,7 +66,7 @@ def crf():
     baseline_seconds = careful_cuts_seconds(plain)
     for perturbation in Perturbation:
         show(f"CRF sampling, {perturbation}", baseline_seconds, sampling_seconds(plain, perturbation))
-    for method in BRAIN.methods:
+    for method in (method.name for method in BRAIN.methods):
         show(
             f"`brain --method {method}`", baseline_seconds, *command("brain", BRAIN_FILES, "--method", method)
         )
@@ -87,21 +85,17 @@ def unet():
     heart = prepare_heart([read_image(path) for path in HEART_FILES.values()])
     stacks = heart_stacks(heart, None)
     for method in CARDIAC.methods:
-        folder = model_folder(CARDIAC, Options(method=method))
-        ensemble = load_ensemble(folder, device="cpu")
-
-        def tuned(ensemble=ensemble):
-            found, region = find_heart(ensemble, heart)
-            for stack in heart_stacks(heart, found):
-                sample_unet(ensemble, stack, region, count=UNET_SAMPLES, seed=0)
-
-        plain_seconds = plain_loop_seconds(plain_networks(folder), stacks, opinions(ensemble, 3, 0))
-        show(f"Heart sampling, {method}", plain_seconds, timed(tuned)[1])
-    ensemble = load_ensemble(folder := model_folder(BRAIN, Options()), device="cpu")
-    brain = prepare_brain({name: read_image(path) for name, path in BRAIN_FILES.items()})
-    stack = brain_stack(brain, ensemble.description.inputs)
-    plain_seconds = plain_loop_seconds(plain_networks(folder), [stack], opinions(ensemble, 2, 0))
-    show("Brain sampling", plain_seconds, timed(sample_tumor, ensemble, brain, UNET_SAMPLES, 0, silent)[1])
+        sampler = NetworkSampler(CARDIAC, Options(method=method.name, device="cpu"))
+        networks = plain_networks(method.model_folder(sampler.options))
+        plain_seconds = plain_loop_seconds(networks, stacks, opinions(sampler.ensemble, 3, 0))
+        seconds = timed(lambda sampler=sampler: list(map(sampler.sample, find_heart(sampler, heart)[1])))[1]
+        show(f"Heart sampling, {method.name}", plain_seconds, seconds)
+    sampler = NetworkSampler(BRAIN, Options(device="cpu"))
+    scans = BrainScans(prepare_brain({name: read_image(path) for name, path in BRAIN_FILES.items()}))
+    networks = plain_networks(sampler.method.model_folder(sampler.options))
+    stack = scans.stack(sampler.ensemble.description.inputs)
+    plain_seconds = plain_loop_seconds(networks, [stack], opinions(sampler.ensemble, 2, 0))
+    show("Brain sampling", plain_seconds, timed(sampler.sample, scans)[1])
     papers = UNet(PAPER_ARCHITECTURE, 1, 4).eval()
     show("`cardiac`", plain_loop_seconds([papers], stacks, [(0, 0)] * 2), *command("cardiac", HEART_FILES))
 

@@ -6,11 +6,15 @@ import pytest
 
 from Scripts.validation.runs import RUNS
 from Scripts.validation.shipping import PROBES, probe
-from SegmentationUncertaintyLib.calibration.calibration import read_calibration
-from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC
+from SegmentationUncertaintyLib.calibration.calibration import (
+    SHIPPED_CALIBRATIONS,
+    available_calibrations,
+    read_calibration,
+)
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.studies.conclusion import SHIPPED_CALIBRATIONS, available_calibrations
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 
 # Wide enough for another processor's precision.
 TOLERANCES = {"volume_ml": 0.01, "pairwise_ml": 0.05, "traits": 0.005}
@@ -26,7 +30,7 @@ def test_a_shipped_calibration_still_matches_its_model_and_preparation(real_data
 
 def test_every_method_has_a_shipped_calibration():
     calibrated = {(one.conditions.study, one.conditions.method) for one in available_calibrations(Options())}
-    assert calibrated == {(study.name, method) for study in (BRAIN, CARDIAC) for method in study.methods}
+    assert calibrated == {(study.name, method.name) for study in (BRAIN, CARDIAC) for method in study.methods}
 
 
 def test_the_shipped_models_stay_within_60_megabytes():

@@ -1,8 +1,10 @@
 import pytest
 
 from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC, MASK
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
+from SegmentationUncertaintyLib.studies.mask import STUDY as MASK
 
 
 def make(root, *files):
@@ -30,7 +32,7 @@ def test_brain_files_are_known_by_their_names(tmp_path, files):
     make(tmp_path, ".git/config", "__MACOSX/one/t1.nii", "README.md")
     (case,) = find_cases(BRAIN, tmp_path)
     *inputs, reference = (file.split("/")[0] for file in files.split())
-    assert names(case.inputs) == dict(zip(BRAIN.inputs, inputs, strict=True))
+    assert names(case.inputs) == dict(zip(("t1", "t1c", "t2", "flair"), inputs, strict=True))
     assert (names(case.references), case.problem) == ({None: reference}, None)
 
 
@@ -64,7 +66,7 @@ def test_each_bids_session_is_a_case_of_its_subject(tmp_path):
     )
     cases = find_cases(BRAIN, tmp_path)
     assert [(case.name, case.patient, list(case.inputs)) for case in cases] == [
-        ("sub-01_ses-a", "sub-01", ["t1", "t1c", "flair"]),
+        ("sub-01_ses-a", "sub-01", ["t1c", "flair", "t1"]),
         ("sub-01_ses-b", "sub-01", ["t2"]),
         ("sub-02", "sub-02", ["flair"]),
     ]
@@ -114,4 +116,6 @@ def test_a_folder_that_is_itself_one_case_is_refused(tmp_path):
 def test_the_real_cases_are_all_found(real_data, study, count, patients):
     cases = find_cases(study, real_data / study.name)
     assert (len(cases), len({case.patient for case in cases})) == (count, patients)
-    assert all(case.group and not case.problem and tuple(case.references) == study.phases for case in cases)
+    assert all(
+        case.group and not case.problem and case.references.keys() == study.phases.keys() for case in cases
+    )

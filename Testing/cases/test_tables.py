@@ -1,9 +1,10 @@
 import pytest
 
 from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.results.tables import write_table
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 
 PLAIN = "case,ed,es,group\n007,scans/a.nii,scans/b.nii,DCM\nMüller 2,scans/b.nii,scans/a.nii,NOR\n"
 SPELLINGS = {

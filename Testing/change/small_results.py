@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.catalogue import structure
+from SegmentationUncertaintyLib.catalogue import study_named
+from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import write_result
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
-from SegmentationUncertaintyLib.studies.conclusion import conclude
 
 
 def structure_samples(mask):
@@ -26,7 +26,7 @@ def small_result(out, study, masks, images, *, method="crf", calibrated_share=No
     """`masks` is by phase and name, `images` by phase. Bounds may be set to plus or minus a share."""
     sampled = Prediction(
         conditions=Conditions(study=study, method=method, model=None, inputs=["t1c"], settings={}),
-        structures=[structure(name, place) for place, name in enumerate(next(iter(masks.values())))],
+        structures=study_named(study).described(next(iter(masks.values()))),
         phases={
             phase: Samples(images[phase].grid, {name: structure_samples(one) for name, one in named.items()})
             for phase, named in masks.items()

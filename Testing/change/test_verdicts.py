@@ -6,12 +6,13 @@ import pytest
 from SegmentationUncertaintyLib.change import error_model
 from SegmentationUncertaintyLib.change.criteria import criteria_for
 from SegmentationUncertaintyLib.change.summary import Series
-from SegmentationUncertaintyLib.change.verdicts import differences, judged
+from SegmentationUncertaintyLib.change.verdicts import differences, response_of
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags
 from SegmentationUncertaintyLib.results.summary import Measurement
-from SegmentationUncertaintyLib.studies.cardiac.cutoffs import cutoff_flags
+from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 
-REPEATED = [error_model.REPEATED_BY_A_METHOD] * 5
+REPEATED = [0.8] * 5
 RANO = criteria_for("brain")
 
 
@@ -44,7 +45,7 @@ def series(*volumes_ml, factor=1.25, calibrated=True):
     ],
 )
 def test_verdicts_follow_volumetric_rano(volumes_ml, verdict):
-    assert judged(series(*volumes_ml), REPEATED, RANO).verdict == verdict
+    assert response_of(series(*volumes_ml), REPEATED, RANO).verdict == verdict
 
 
 def test_growth_is_from_the_nadir_and_null_from_zero():
@@ -63,7 +64,7 @@ def test_range_and_probability_equal_a_simulation_of_the_errors():
 
     change = differences(series(20, 26), [0.8], 0.9)[0]
     assert (change.lower, change.upper) == pytest.approx(np.percentile(percents, (5, 95)), abs=0.3)
-    chance = judged(series(20, 26), [0.8], RANO).progression_probability
+    chance = response_of(series(20, 26), [0.8], RANO).progression_probability
     assert chance == pytest.approx(np.mean(percents >= 40), abs=0.005)
 
 
@@ -81,26 +82,29 @@ def test_any_bounds_give_a_range_around_the_value_and_probabilities():
         for one in differences(volumes, REPEATED, 0.9):
             assert not one.calibrated
             assert one.value is None or -100 <= one.lower <= one.value <= one.upper < math.inf
-        response = judged(volumes, REPEATED, RANO)
+        response = response_of(volumes, REPEATED, RANO)
         assert 0 <= response.progression_probability <= 1
         assert 0 <= response.response_probability <= 1
 
 
 def test_narrow_sample_ranges_are_not_believed():
-    assert judged(series(5, 8, factor=1.01), REPEATED, RANO).verdict == "progression"
-    assert judged(series(5, 8, factor=1.01, calibrated=False), REPEATED, RANO).verdict == "indeterminate"
+    assert response_of(series(5, 8, factor=1.01), REPEATED, RANO).verdict == "progression"
+    assert response_of(series(5, 8, factor=1.01, calibrated=False), REPEATED, RANO).verdict == "indeterminate"
 
 
 def test_errors_that_do_not_repeat_leave_more_open():
-    assert judged(series(20, 23), REPEATED, RANO).verdict == "stable"
-    assert judged(series(20, 23), [0], RANO).verdict == "indeterminate"
+    assert response_of(series(20, 23), REPEATED, RANO).verdict == "stable"
+    assert response_of(series(20, 23), [0], RANO).verdict == "indeterminate"
 
 
 def test_thresholds_are_editable_and_checked():
     assert (
-        judged(series(20, 28), REPEATED, criteria_for("brain", increase_percent=15)).verdict == "progression"
+        response_of(series(20, 28), REPEATED, criteria_for("brain", increase_percent=15)).verdict
+        == "progression"
     )
-    assert judged(series(20, 8), REPEATED, criteria_for("brain", decrease_percent=50)).verdict == "response"
+    assert (
+        response_of(series(20, 8), REPEATED, criteria_for("brain", decrease_percent=50)).verdict == "response"
+    )
     for wrong in ({"decrease_percent": -65}, {"increase_percent": math.nan}, {"certainty": 90}):
         with pytest.raises(InputError, match=next(iter(wrong))):
             criteria_for("brain", **wrong)
@@ -111,7 +115,7 @@ def test_only_lv_bounds_that_straddle_a_cutoff_are_noted():
         bounds = measured(
             lower + 1, lower, upper, calibrated=False, structure=structure, quantity="ejection_fraction"
         )
-        return cutoff_flags([bounds, measured(40, 30, 60, structure="lv")], **cutoffs)
+        return list(cutoff_flags(CARDIAC, [bounds, measured(40, 30, 60, structure="lv")], **cutoffs))
 
     (flag,) = flags(33, 42)
     assert flag.severity == "note"
@@ -119,4 +123,4 @@ def test_only_lv_bounds_that_straddle_a_cutoff_are_noted():
     assert "50%" not in flag.message
     assert not flags(41, 49)
     assert not flags(33, 42, "rv")
-    assert flags(41, 49, cutoffs_percent=[45])
+    assert flags(41, 49, ef_cutoffs_percent=[45])

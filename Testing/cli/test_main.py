@@ -60,7 +60,7 @@ def test_the_demo_runs_without_torch_and_the_unet_says_how_to_get_it(tmp_path):
         (["brain"], "FLAIR"),
         (["brain", "--flair", "a.nii", "--level", "90"], "such as 0.9"),
         (["brain", "--flair", "a.nii", "--samples", "100000"], "2 to 1000"),
-        (["cardiac", "--ed", "a.nii"], "both the ED and the ES"),
+        (["cardiac", "--ed", "a.nii"], "ed and es, or cine"),
         (["cardiac", "--cine", "a", "--height", "1.8", "--weight", "70"], "Give it in cm"),
     ],
 )

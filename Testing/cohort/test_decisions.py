@@ -15,8 +15,8 @@ from SegmentationUncertaintyLib import (
     write_calibration_table,
 )
 from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.catalogue import BRAIN
 from SegmentationUncertaintyLib.cli.main import main
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from Testing.cohort.scripted import table, write_cases
 
 RISKS = {"a": 0.05, "b": 0.8, "c": 0.1, "d": 0.4, "e": 0.3, "f": 0.15}

@@ -10,10 +10,10 @@ import pytest
 from SegmentationUncertaintyLib import InputError, MissingPackageError, cohort, read_cohort, run_cohort
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.columns import own_arguments
-from SegmentationUncertaintyLib.catalogue import CARDIAC
 from SegmentationUncertaintyLib.cohort import settings
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder
 from SegmentationUncertaintyLib.cohort.records import content_digest
+from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 from Testing.cohort.scripted import MEASUREMENTS, analyse, runs, table, write_cases
 
 

@@ -18,7 +18,6 @@ from SegmentationUncertaintyLib import (
 )
 from SegmentationUncertaintyLib.calibration.calibration import Calibration
 from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.catalogue import CARDIAC, MASK
 from SegmentationUncertaintyLib.cli.main import main
 from SegmentationUncertaintyLib.cohort.settings import settings_digest
 from SegmentationUncertaintyLib.conditions import Conditions
@@ -26,7 +25,8 @@ from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.risk import UNFITTED
-from SegmentationUncertaintyLib.studies.common import model_folder
+from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
+from SegmentationUncertaintyLib.studies.mask import STUDY as MASK
 from Testing.builders import BALL_GRID, ball
 from Testing.cohort.scripted import table
 
@@ -111,7 +111,7 @@ def test_the_tables_follow_an_edit_for_as_long_as_its_images_stand(balls, out, t
 
 
 def test_a_models_weights_and_calibration_count_but_not_its_place(tmp_path):
-    model = shutil.copytree(model_folder(CARDIAC, Options()), tmp_path / "model")
+    model = shutil.copytree(CARDIAC.methods[0].model_folder(Options()), tmp_path / "model")
     digests = [settings_digest(CARDIAC, Options()), settings_digest(CARDIAC, Options(model=model))]
     assert digests[0] == digests[1]
     with (model / "member0.safetensors").open("ab") as weights:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import structure
+from SegmentationUncertaintyLib.catalogue import study_named
+from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.grid import Grid
@@ -16,7 +17,6 @@ from SegmentationUncertaintyLib.results.names import segmentation_file
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import write_result
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
-from SegmentationUncertaintyLib.studies.conclusion import conclude
 
 GRID = Grid.axial((20, 40, 48), (2.0, 1.5, 1.5))
 WHOLE = tuple(slice(0, size) for size in GRID.shape)
@@ -59,7 +59,7 @@ def heart():
 def write_scene(study, phases, folder, **more):
     sampled = Prediction(
         conditions=Conditions(study=study, method="unet", model="scene", inputs=[], settings={}),
-        structures=[structure(name, n) for n, name in enumerate(next(iter(phases.values())).structures)],
+        structures=study_named(study).described(next(iter(phases.values())).structures),
         phases=phases,
         slice_axis=0,
         backdrops={phase: {"image": Image(np.full(GRID.shape, 90, np.uint8), GRID)} for phase in phases},

@@ -1,5 +1,3 @@
-import inspect
-import re
 import shutil
 from dataclasses import replace
 
@@ -10,10 +8,10 @@ from scipy import ndimage
 from SegmentationUncertaintyLib.cli.main import main
 from SegmentationUncertaintyLib.correction.constraints import REACH_MM
 from SegmentationUncertaintyLib.correction.regions import uncertain_regions
-from SegmentationUncertaintyLib.correction.update import SEGMENTATION_FLAGS, update_result
+from SegmentationUncertaintyLib.correction.update import update_result
 from SegmentationUncertaintyLib.correction.views import read_phases
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.flags import Flag, Subject
 from SegmentationUncertaintyLib.images.boxes import bounding_box, placed
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.image import Image
@@ -78,7 +76,7 @@ def test_every_sample_obeys_the_edit_and_changes_only_near_it(tumor_result, upda
 
 def test_reused_measures_equal_fresh_ones(updated):
     result = updated[2]
-    for part, fresh in measure(result.sampled.phases, 0).agreements.items():
+    for part, fresh in measure(result.sampled).agreements.items():
         reused = result.findings.agreements[part]
         assert np.array_equal(reused.indices, fresh.indices)
         assert np.allclose(reused.pairwise_dice, fresh.pairwise_dice)
@@ -159,7 +157,10 @@ def test_one_phase_is_told_by_its_content_and_the_other_stays_bit_for_bit(heart_
 
 def test_named_phases_are_obeyed_and_the_anatomy_and_curve_follow(tmp_path):
     curve = VolumeCurve(times_ms=None, volumes_ml={"lv": [[1.0, 1.0, 1.0]] * 3}, ed_frame=0, es_frame=2)
-    flags = [Flag("gap_in_stack", "Settled."), Flag("invalid_voxels", "Still so.")]
+    flags = [
+        Flag("gap_in_stack", "Settled.", subject=Subject.SEGMENTATION),
+        Flag("invalid_voxels", "Still so."),
+    ]
     result = scenes.write_scene("cardiac", scenes.heart(), tmp_path / "in", flags=flags, curve=curve)
     swapped = ["--ed", result / "segmentation.es.seg.nrrd", "--es", result / "segmentation.ed.seg.nrrd"]
     assert main(list(map(str, ["update", result, *swapped, "--out", tmp_path / "out"]))) == 0
@@ -170,11 +171,6 @@ def test_named_phases_are_obeyed_and_the_anatomy_and_curve_follow(tmp_path):
         "invalid_voxels",
     }
     assert summary.curve.volumes_ml["lv"][2][0] == summary.measurement("lv", phase="es").value
-
-
-def test_every_anatomical_flag_is_raised_afresh_by_an_update():
-    raised = set(re.findall(r'[Ff]lag\(\s*"(\w+)"', inspect.getsource(anatomy)))
-    assert raised and raised <= SEGMENTATION_FLAGS
 
 
 @pytest.mark.parametrize("decision", ["accept", "reject", "confirm"])
@@ -227,7 +223,7 @@ def test_an_unchanged_segmentation_is_no_edit(tumor_result, tmp_path):
         ({}, "Give an edited"),
         ({"accept": [99]}, "no region 99"),
         ({"accept": [1], "reject": [1]}, "twice"),
-        ({"ed": Image(BUMP, GRID)}, "Only a cardiac"),
+        ({"ed": Image(BUMP, GRID)}, "no phase ed"),
         ({"edited": Segmentation(GRID, [Segment("liver", BUMP, WHOLE)])}, "none of the result's"),
     ],
 )

@@ -6,7 +6,7 @@ from SegmentationUncertaintyLib.evaluation.commands import write_evidence
 from SegmentationUncertaintyLib.evaluation.figures import holm, poor_remaining
 from SegmentationUncertaintyLib.evaluation.fitting import cross_validated
 from SegmentationUncertaintyLib.evaluation.trial import compare, precisions_by_rank
-from SegmentationUncertaintyLib.measures.quantities import Key
+from SegmentationUncertaintyLib.quantities import Key
 from Testing.builders import ball, sampled_balls
 from Testing.evaluation.trials import ball_trials
 
@@ -38,9 +38,9 @@ def test_a_trial_of_nested_balls_has_the_values_worked_out_from_their_sizes():
 
 
 def test_cross_validation_never_fits_on_the_patient_and_reaches_the_level(tmp_path):
-    judged = cross_validated(ball_trials(80))
-    assert not any(one.trial.patient in one.calibration.patients for one in judged)
-    tables = write_evidence(judged, 0.9, tmp_path)
+    held_out = cross_validated(ball_trials(80))
+    assert not any(one.trial.patient in one.calibration.patients for one in held_out)
+    tables = write_evidence(held_out, 0.9, tmp_path)
     raw, calibrated, constant = tables["intervals"]
     assert raw["coverage"] < 0.5 and 0.84 < calibrated["coverage"] < 0.97
     assert calibrated["interval_score"] < 0.9 * constant["interval_score"]

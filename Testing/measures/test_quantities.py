@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.measures.quantities import Key, body_surface_m2, sampled_quantities
+from SegmentationUncertaintyLib.measures.findings import measure
 from SegmentationUncertaintyLib.measures.uncertainty import uncertainty_map
+from SegmentationUncertaintyLib.quantities import Key
 from SegmentationUncertaintyLib.samples import Samples
-from Testing.builders import structure_of
+from Testing.builders import sampled_balls, structure_of
 
 MILLILITRE_GRID = Grid.axial((1, 1, 200), (10, 10, 10))
 
@@ -16,26 +18,27 @@ def rods(*lengths):
     return structure_of(masks, estimate)
 
 
+def heart_values(phases):
+    conditions = Conditions(study="cardiac", method="unet", model=None, inputs=[], settings={})
+    return measure(sampled_balls([5], phases=phases, conditions=conditions)).values
+
+
 def test_derived_quantities_are_computed_within_each_sample():
-    found = sampled_quantities(
+    found = heart_values(
         {
             "ed": Samples(MILLILITRE_GRID, {"lv": rods(150, 100, 200), "myocardium": rods(100, 80, 120)}),
             "es": Samples(MILLILITRE_GRID, {"lv": rods(60, 50, 50), "myocardium": rods(90, 90, 90)}),
         }
     )
     fraction, stroke = found[Key("lv", None, "ejection_fraction")], found[Key("lv", None, "stroke_volume")]
-    assert [fraction.value, *fraction.draws] == pytest.approx([60, 50, 75])
-    assert [stroke.value, *stroke.draws] == pytest.approx([90, 50, 150])
-    assert found[Key("myocardium", "ed", "mass")].draws == pytest.approx([84, 126])
+    assert fraction == pytest.approx([60, 50, 75])
+    assert stroke == pytest.approx([90, 50, 150])
+    assert found[Key("myocardium", "ed", "mass")][1:] == pytest.approx([84, 126])
 
 
 def test_an_absent_ventricle_has_a_finite_ejection_fraction():
     empty = Samples(MILLILITRE_GRID, {"rv": rods(0, 0, 0)})
-    assert sampled_quantities({"ed": empty, "es": empty})[Key("rv", None, "ejection_fraction")].value == 0
-
-
-def test_body_surface_is_mostellers():
-    assert body_surface_m2(180, 80) == pytest.approx(2.0)
+    assert heart_values({"ed": empty, "es": empty})[Key("rv", None, "ejection_fraction")][0] == 0
 
 
 def test_uncertainty_is_the_highest_entropy_and_finite_at_certainty():

@@ -12,11 +12,11 @@ import SimpleITK as sitk
 
 from SegmentationUncertaintyLib import InputError, read_sampled, read_summary, update_result
 from SegmentationUncertaintyLib.catalogue import structure
+from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.results.result import write_result
 from SegmentationUncertaintyLib.results.summary import VolumeCurve
-from SegmentationUncertaintyLib.studies.conclusion import conclude
 from Testing.builders import sampled_balls
 
 
@@ -34,7 +34,7 @@ def test_the_folder_keeps_the_contract(tmp_path):
         sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / name))
         for name in ("segmentation.seg.nrrd", "whole_tumor.probability.nrrd", "uncertainty.nrrd")
     )
-    assert stored["format_version"] == 1 and stored["qc"].keys() >= {"verdict", "risk", "flags"}
+    assert stored["format_version"] == 2 and stored["qc"].keys() >= {"verdict", "risk", "flags"}
     assert measurement["value"] == pytest.approx(segmentation.sum() * 0.008)
     assert measurement["value"] == pytest.approx(4 / 3 * np.pi * 1.2**3, rel=0.03)
     assert measurement["lower"] < measurement["value"] < measurement["upper"]
@@ -55,8 +55,8 @@ def test_a_result_reads_back_whole(tmp_path):
 
 
 def test_a_later_format_is_refused_by_name(tmp_path):
-    (tmp_path / "result.json").write_text('{"format_version": 2}')
-    with pytest.raises(InputError, match="version 2"):
+    (tmp_path / "result.json").write_text('{"format_version": 9}')
+    with pytest.raises(InputError, match="version 9"):
         read_summary(tmp_path)
 
 

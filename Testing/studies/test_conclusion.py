@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from SegmentationUncertaintyLib.calibration.calibration import read_calibration
+from SegmentationUncertaintyLib.calibration.calibration import available_calibrations, read_calibration
+from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.studies.conclusion import available_calibrations, conclude
 from Testing.builders import sampled_balls
 from Testing.evaluation.trials import ball_trials
 
@@ -42,13 +42,12 @@ def test_an_empty_structure_gets_an_interval_from_zero(calibration):
 @pytest.mark.parametrize(
     ("sampled", "options", "reason"),
     [
-        (EASY, Options(post_operative=True), "post-operative"),
+        (replace(EASY, post_operative=True), Options(), "post-operative"),
         (EASY, Options(level=0.99), "99 patients"),
         (under(settings={"samples": 7}), Options(), "setting samples"),
         (under(inputs=["t2"]), Options(), "t2"),
         (under(model="other"), Options(), "not been calibrated"),
-        (under(model="other"), Options(calibration="given"), "another model"),
-        (replace(EASY, traits={"FLAIR/noise": 2.0}), Options(), "unlike the calibration data"),
+        (replace(EASY, image_quality={"FLAIR/noise": 2.0}), Options(), "unlike the calibration data"),
         (
             replace(EASY, flags=[Flag("no_brain", "", Severity.FAIL)]),
             Options(),

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.cli.main import main
 from SegmentationUncertaintyLib.correction.update import update_result
 from SegmentationUncertaintyLib.errors import InputError
@@ -14,8 +15,9 @@ from SegmentationUncertaintyLib.images.nrrd_files import write_block, write_imag
 from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.results.summary import read_summary
+from SegmentationUncertaintyLib.studies.mask import STUDY as MASK
 from SegmentationUncertaintyLib.studies.mask import sampling as mask_sampling
-from SegmentationUncertaintyLib.studies.mask.analysis import analyse_mask, sample_mask
+from SegmentationUncertaintyLib.studies.mask.analysis import analyse_mask
 from SegmentationUncertaintyLib.studies.mask.evidence import REACH, signed_depth
 from SegmentationUncertaintyLib.studies.mask.stack import image_stack
 from Testing.correction.scenes import GRID, WHOLE, all_samples, distance_mm, save, saved_segments
@@ -26,7 +28,7 @@ SCAN = Image(3 * BALL + NOISE, GRID)
 
 
 def sampled(image=SCAN, mask=None):
-    return sample_mask({"image": image, "mask": mask or Image(BALL, GRID)}, Options(samples=20))
+    return predict(MASK, {"image": image, "mask": mask or Image(BALL, GRID)}, Options(samples=20))
 
 
 def on_grid(result, field, name="label_1"):

@@ -7,14 +7,13 @@ import pytest
 import torch
 
 from SegmentationUncertaintyLib import InputError, analyse_cardiac, read_image
-from SegmentationUncertaintyLib.catalogue import CARDIAC
 from SegmentationUncertaintyLib.images.cine import Cine
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
 from SegmentationUncertaintyLib.studies.cardiac.region import find_heart
-from SegmentationUncertaintyLib.studies.common import model_folder
 from SegmentationUncertaintyLib.unet.model import load_ensemble
 from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet
 from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes
@@ -43,7 +42,7 @@ def values(summary):
     return [one.value for one in summary.measurements]
 
 
-@pytest.mark.parametrize("method", CARDIAC.methods)
+@pytest.mark.parametrize("method", ["unet", "bbb"])
 def test_a_default_run_gives_calibrated_intervals_around_the_true_volumes(frames, method):
     summary = analyse_cardiac(**frames, method=method).summary
     assert all(one.calibrated for one in summary.measurements) and "ACDC" in summary.intervals.population
@@ -120,7 +119,7 @@ def test_the_user_can_choose_the_frames_of_a_cine(frames, plain):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_the_tuned_path_is_within_half_a_percent_of_the_plain_loop(frames, dtype):
-    folder = model_folder(CARDIAC, Options())
+    folder = CARDIAC.methods[0].model_folder(Options())
     ensemble, heart = load_ensemble(folder, device="cpu", dtype=dtype), prepare_heart(list(frames.values()))
     found, region = find_heart(ensemble, heart)
     stack = heart_stacks(heart, found)[0]

@@ -1,1 +1,92 @@
-"""Brain tumours."""
+"""Brain tumours. Cheap to import."""
+
+from pathlib import Path
+
+from SegmentationUncertaintyLib.catalogue import Code
+from SegmentationUncertaintyLib.crf.settings import CrfSettings
+from SegmentationUncertaintyLib.methods import Crf, UNet, UNetCrf
+from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.study import FollowUp, Input, StructureTerms, Study, deferred
+
+_ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
+_NEOPLASM = Code("108369006", "SCT", "Neoplasm")
+_ENHANCING = Code("C113842", "NCIt", "Enhancing Lesion")
+_BRAIN = Code("12738006", "SCT", "Brain")
+
+# The noise is scaled so that the samples' volumes spread as the errors did on the tuning cases.
+GENERATIVE_CRF_SETTINGS = CrfSettings(
+    temperature=0.75,
+    certainty=0.004,
+    edge_weight_mm=0.5,
+    contrast_per_mm=0.3,
+    field_noise=((3.0, 1.3), (10.0, 1.4)),
+    structure_noise=2.0,
+)
+
+
+class Brain(Study):
+    name = "brain"
+    label = "Brain tumour"
+    summary = "analyse a brain tumour"
+    inputs = {
+        "t1c": Input(
+            "T1c",
+            "T1 with contrast; needed for the core and the enhancing tumour",
+            other_names=("t1ce", "t1gd", "t1_c", "t1_ce", "t1_gd", "t1_post"),
+        ),
+        "flair": Input(
+            "FLAIR",
+            "FLAIR; this or T2 is needed for the whole tumour",
+            other_names=("t2f", "t2flair", "t2_flair"),
+        ),
+        "t2": Input("T2", "T2; this or FLAIR is needed for the whole tumour", other_names=("t2w",)),
+        "t1": Input(
+            "T1",
+            "T1 without contrast; helps to tell enhancement from what is bright already",
+            other_names=("t1n", "t1w", "t1_pre"),
+        ),
+    }
+    structures = {
+        "whole_tumor": StructureTerms("Whole tumour", (1, 2, 3, 4), _ABNORMAL, _NEOPLASM, _BRAIN),
+        "tumor_core": StructureTerms("Tumour core", (1, 3, 4), _ABNORMAL, _NEOPLASM, _BRAIN),
+        "enhancing_tumor": StructureTerms("Enhancing tumour", (3, 4), _ABNORMAL, _ENHANCING, _BRAIN),
+    }
+    methods = (
+        UNet(shipped="brain-unet"),
+        UNetCrf(shipped="brain-unet", settings=CrfSettings(certainty=1e-3, edge_weight_mm=0.5)),
+        Crf(settings=GENERATIVE_CRF_SETTINGS, tuned_on=RESOURCES / "Atlas" / "tuning_cases.txt"),
+    )
+    previews = True
+    follow_up = FollowUp(
+        # A ball of 10 mm, the diameter from which RANO calls a lesion measurable.
+        criteria={"measurable_ml": 0.52},
+        guideline="Volumetric RANO",
+        headline="enhancing_tumor",
+        growth="progression",
+        shrinkage="response",
+        note="A new lesion counts as growth. This is no diagnosis: response also depends on steroids, "
+        "treatment and the clinical state.",
+        # Of the stored sequences, T1 shows the folds of the brain best.
+        matched_on="t1c",
+        finds_lesions=True,
+    )
+    network = {
+        "neighbours_mm": (2.0, 6.0),
+        "max_rotation_degrees": 35.0,
+        "gain_sd": 0.06,
+        "resliced_share": 0.4,
+    }
+    network_inputs = ("t1", "t1c", "t2", "flair")
+
+    predict = deferred(f"{__name__}.analysis", "predict")
+    training_stacks = deferred(f"{__name__}.analysis", "training_stacks")
+    check = deferred(f"{__name__}.checks", "check")
+    new_lesions = deferred(f"{__name__}.new_lesions", "new_lesions")
+    phantom = deferred("SegmentationUncertaintyLib.studies.phantom", "make_phantom")
+
+    def folder_facts(self, folder: Path) -> tuple[dict[str, str], dict[str, str]]:
+        # BIDS marks a contrast agent with an entity, and leaves the suffix T1w.
+        return {}, {r"(_ce-.*_)t1w?$": r"\1t1c"}
+
+
+STUDY = Brain()

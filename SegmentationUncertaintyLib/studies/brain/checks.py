@@ -6,10 +6,15 @@ import numpy as np
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples
 
 LEAST_ML = 1.0
 MOST_LESIONS = 4
+
+
+def check(prediction: Prediction) -> Iterator[Flag]:
+    return tumor_flags(prediction.phases[None])
 
 
 def tumor_flags(samples: Samples) -> Iterator[Flag]:

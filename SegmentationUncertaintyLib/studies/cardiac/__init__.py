@@ -1,1 +1,157 @@
-"""The heart."""
+"""The ventricles and the myocardium, from short-axis cine MR. Cheap to import."""
+
+import operator
+from pathlib import Path
+from typing import Any
+
+from SegmentationUncertaintyLib.catalogue import Code
+from SegmentationUncertaintyLib.methods import UNet
+from SegmentationUncertaintyLib.quantities import VOLUME, Cutoffs, Derived, Key
+from SegmentationUncertaintyLib.study import (
+    FollowUp,
+    Form,
+    Input,
+    PhaseTerms,
+    Setting,
+    StructureTerms,
+    Study,
+    deferred,
+)
+
+MYOCARDIUM_G_PER_ML = 1.05
+LVEF_CUTOFFS = Cutoffs(
+    values=(35.0, 40.0, 50.0),
+    label="LV ejection fraction",
+    flag_code="ef_straddles_cutoff",
+    setting="ef_cutoffs_percent",
+    option="ef-cutoffs",
+)
+ACDC_INFO = "Info.cfg"
+ACDC_COLUMNS = {"group": "group", "height": "height_cm", "weight": "weight_kg"}
+
+
+def _chamber(label: str, value: int, code: str, meaning: str = "") -> StructureTerms:
+    anatomy, heart = Code("91723000", "SCT", "Anatomical Structure"), Code("80891009", "SCT", "Heart")
+    return StructureTerms(label, (value,), anatomy, Code(code, "SCT", meaning or label), heart)
+
+
+def _ejection_percent(diastolic_ml: Any, systolic_ml: Any) -> Any:
+    # An absent ventricle ejects nothing; quality control fails such a study.
+    return (
+        100 * (diastolic_ml - systolic_ml) * (diastolic_ml > 0) / (diastolic_ml + (diastolic_ml <= 0)) + 0.0
+    )
+
+
+def _function(name: str, side: str, ejection_code: str, cutoffs: Cutoffs | None = None) -> list[Derived]:
+    volumes = Key(name, "ed", VOLUME.name), Key(name, "es", VOLUME.name)
+    stroke = Code("90096001", "SCT", "Stroke Volume")
+    return [
+        Derived(
+            name="stroke_volume",
+            unit="mL",
+            code=stroke,
+            structure=name,
+            sources=volumes,
+            formula=operator.sub,
+        ),
+        Derived(
+            name="ejection_fraction",
+            unit="%",
+            code=Code(ejection_code, "LN", f"{side} ventricular ejection fraction by MR"),
+            limits=(0, 100),
+            cutoffs=cutoffs,
+            structure=name,
+            sources=volumes,
+            formula=_ejection_percent,
+            rescan_sd=2.0,
+        ),
+    ]
+
+
+def _frame(phase: str, default: str) -> Setting:
+    tip = f"of the cine, from 0; default: the {default} LV"
+    return Setting(
+        f"{phase.upper()} frame", tip, f"{phase}-frame", kind=int, limits=(0, 999), needs=("cine",)
+    )
+
+
+class Cardiac(Study):
+    name = "cardiac"
+    label = "Heart"
+    summary = "analyse a short-axis heart scan"
+    inputs = {
+        "ed": Input("End diastole", "the stack at end diastole"),
+        "es": Input("End systole", "the stack at end systole"),
+        "cine": Input("Cine", "the whole cycle, in place of --ed and --es", Form.SEQUENCE, ("4d",)),
+    }
+    input_sets = (("ed", "es"), ("cine",))
+    settings = {
+        "ed_frame": _frame("ed", "largest"),
+        "es_frame": _frame("es", "smallest"),
+        "height_cm": Setting(
+            "Height", "for indexed values", "height", unit="cm", limits=(40, 250), needs=("weight_kg",)
+        ),
+        "weight_kg": Setting(
+            "Weight", "for indexed values", "weight", unit="kg", limits=(2, 400), needs=("height_cm",)
+        ),
+    }
+    phases = {
+        "ed": PhaseTerms("end diastole", Code("416190007", "SCT", "End diastole")),
+        "es": PhaseTerms("end systole", Code("416430001", "SCT", "End systole")),
+    }
+    structures = {
+        "lv": _chamber("Left ventricle", 3, "87878005"),
+        "myocardium": _chamber("Myocardium", 2, "49848007", "Left ventricle myocardium"),
+        "rv": _chamber("Right ventricle", 1, "53085002"),
+    }
+    quantities = (
+        VOLUME,
+        *_function("lv", "Left", "8811-2", LVEF_CUTOFFS),
+        *_function("rv", "Right", "8818-7"),
+        Derived(
+            name="mass",
+            unit="g",
+            code=Code("18087-7", "LN", "Left Ventricle Mass"),
+            structure="myocardium",
+            phase="ed",
+            sources=(Key("myocardium", "ed", VOLUME.name),),
+            formula=lambda volume_ml: volume_ml * MYOCARDIUM_G_PER_ML,
+        ),
+    )
+    methods = (
+        UNet(shipped="cardiac-unet"),
+        UNet(name="bbb", label="U-Net ensemble, Bayes by Backprop", shipped="cardiac-bbb"),
+    )
+    poor_dice = 0.85
+    poor_assd_mm = 1.5
+    previews = True
+    follow_up = FollowUp(
+        # No guideline that we could check sets thresholds for the heart, so these are only a starting point.
+        criteria={"increase_percent": 20.0, "decrease_percent": 20.0},
+        note="Volumes are judged at end diastole.",
+        same_patient_likeness=0.6,
+    )
+    network = {"pixel_mm": 1.5, "neighbours_mm": (10.0,)}
+
+    predict = deferred(f"{__name__}.analysis", "predict")
+    training_stacks = deferred(f"{__name__}.analysis", "training_stacks")
+    check = deferred(f"{__name__}.checks", "check")
+
+    def is_indexed(self, key: Key) -> bool:
+        return super().is_indexed(key) and (key.structure, key.quantity) != ("myocardium", VOLUME.name)
+
+    def folder_facts(self, folder: Path) -> tuple[dict[str, str], dict[str, str]]:
+        """Read the file in which ACDC names a patient's frames, group and size."""
+        lines = (
+            (folder / ACDC_INFO).read_text("utf-8-sig").splitlines() if (folder / ACDC_INFO).exists() else []
+        )
+        pairs = (line.partition(":") for line in lines)
+        info = {key.strip().casefold(): value.strip() for key, _, value in pairs}
+        frames = {phase: info[phase] for phase in ("ed", "es") if info.get(phase, "").isdecimal()}
+        return (
+            {column: info[key] for key, column in ACDC_COLUMNS.items() if info.get(key)},
+            {rf"frame0*{int(number)}(?!\d)": phase for phase, number in frames.items()},
+        )
+
+
+STUDY = Cardiac()

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.catalogue import CARDIAC, Phase, structure
+from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.quality.verdict import slice_position
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.wording import part_label
 from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.studies.cardiac import STUDY
 
 LEAST_ML = 1.0
 LEAST_LV_SLICES = 6
@@ -20,6 +22,10 @@ LEAST_LENGTH_PER_WIDTH = 1.2
 DIASTOLIC_ML = (40.0, 700.0)
 
 
+def check(prediction: Prediction) -> Iterator[Flag]:
+    return heart_flags(prediction.phases, prediction.slice_axis)
+
+
 def heart_flags(phases: Mapping[Phase, Samples], slice_axis: int) -> Iterator[Flag]:
     """Check whichever of the ventricles and the myocardium the model segments."""
     in_plane = tuple({0, 1, 2} - {slice_axis})
@@ -27,16 +33,16 @@ def heart_flags(phases: Mapping[Phase, Samples], slice_axis: int) -> Iterator[Fl
         (name, phase): one.on_grid(one.estimate, samples.grid).sum(axis=in_plane) * samples.grid.voxel_ml
         for phase, samples in phases.items()
         for name, one in samples.structures.items()
-        if name in CARDIAC.labels
+        if name in STUDY.structures
     }
 
     def flag(code: str, name: str, phase: Phase, index: int, problem: str) -> Flag:
-        where = f"{part_label(structure(name, 0).label, phase)}, slice {index + 1}"
+        where = f"{part_label(STUDY.terms(name).label, phase)}, slice {index + 1}"
         position = slice_position(phases[phase], name, slice_axis, int(index))
         return Flag(code, f"{where}: {problem}", Severity.REVIEW, name, phase, position)
 
     if missing := [part for part, one in slices_ml.items() if one.sum() < LEAST_ML]:
-        labels = "; ".join(part_label(structure(name, 0).label, phase) for name, phase in missing)
+        labels = "; ".join(part_label(STUDY.terms(name).label, phase) for name, phase in missing)
         message = f"Not found: {labels}. Check that this is a short-axis cine stack through both ventricles."
         yield Flag("missing_structure", message, Severity.FAIL)
         return
@@ -48,7 +54,7 @@ def heart_flags(phases: Mapping[Phase, Samples], slice_axis: int) -> Iterator[Fl
     for (name, phase), one in slices_ml.items():
         if name in ("lv", "rv") and phase == "ed" and not DIASTOLIC_ML[0] <= one.sum() <= DIASTOLIC_ML[1]:
             message = (
-                f"An end-diastolic {structure(name, 0).label.lower()} of {one.sum():.0f} mL is implausible "
+                f"An end-diastolic {STUDY.terms(name).label.lower()} of {one.sum():.0f} mL is implausible "
                 "in an adult. Check the contours, and the voxel spacing in the file."
             )
             yield Flag("implausible_size", message, Severity.REVIEW, name, phase)

@@ -1,17 +1,16 @@
 """Where in the field of view the heart lies, and what is too far from it to be part of it."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.methods.sampler import Prepared, Sampler
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart, heart_stacks
-
-if TYPE_CHECKING:
-    from SegmentationUncertaintyLib.unet.model import Ensemble
+from SegmentationUncertaintyLib.unet.stack import Stack
 
 FRAMES_SEARCHED = 3
 SAMPLED_MARGIN_MM = 8.0
@@ -22,19 +21,35 @@ KEPT_MARGIN_MM = 15.0
 CHAMBERS = (("lv", "myocardium"), ("rv",))
 
 
-def find_heart(ensemble: "Ensemble", heart: PreparedHeart) -> tuple[np.ndarray, np.ndarray]:
-    """Return (k, j, i) masks of the heart in any phase, and of the region to sample."""
-    from SegmentationUncertaintyLib.unet.sampler import locate
+@dataclass(frozen=True)
+class Frame(Prepared):
+    """One phase of the stack, to be sampled `within` a region."""
 
+    scaled: Stack
+    within: np.ndarray | None = None
+
+    def stack(self, channels: Sequence[str]) -> Stack:
+        return self.scaled
+
+    def region(self, suspect: Callable[[], np.ndarray]) -> np.ndarray:
+        return suspect() if self.within is None else self.within
+
+    def tidied(self, samples: Samples, channels: Sequence[str]) -> Samples:
+        return without_strays(samples)
+
+
+def find_heart(sampler: Sampler, heart: PreparedHeart) -> tuple[np.ndarray, list[Frame]]:
+    """Return the (k, j, i) mask of the heart in any phase, and the phases, to be sampled around it."""
     stacks = heart_stacks(heart, None)
     searched = stacks[:: max(len(stacks) // FRAMES_SEARCHED, 1)]
-    candidates = np.any([locate(ensemble, stack) > 0.5 for stack in searched], axis=0)
+    candidates = np.any([sampler.locate(Frame(stack)) > 0.5 for stack in searched], axis=0)
     # Bridging one slice keeps a heart in one piece where a slice is missed or blank.
     pieces = ndimage.label(ndimage.maximum_filter(candidates, (2, 1, 1)))[0] * candidates
     found = candidates & (pieces == np.bincount(pieces[candidates], minlength=1).argmax())
     slices = ndimage.maximum_filter(found.any(axis=(1, 2)), 2 * SAMPLED_MARGIN_SLICES + 1)
     footprint = ndimage.maximum_filter(found.any(axis=0), _reach_px(heart.grid, SAMPLED_MARGIN_MM))
-    return found, slices[:, None, None] & footprint
+    region = slices[:, None, None] & footprint
+    return found, [Frame(stack, region) for stack in heart_stacks(heart, found)]
 
 
 def without_strays(samples: Samples) -> Samples:

@@ -6,9 +6,14 @@ import numpy as np
 
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.outlines import listed
+from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples
 
 OFF_EDGE_SHARE = 0.15
+
+
+def check(prediction: Prediction) -> Iterator[Flag]:
+    return segment_flags(prediction.phases[None])
 
 
 def segment_flags(samples: Samples) -> Iterator[Flag]:

@@ -6,26 +6,16 @@ import numpy as np
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.crf.evidence import Evidence, Layer
-from SegmentationUncertaintyLib.crf.sampler import sample_crf
-from SegmentationUncertaintyLib.crf.settings import CrfSettings, Perturbation
 from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box, placed, widened
 from SegmentationUncertaintyLib.images.grid import Box, Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.intensity import standardised
-from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.methods.crf import CrfSampler
 from SegmentationUncertaintyLib.outlines import Outline
 from SegmentationUncertaintyLib.progress import Progress
 from SegmentationUncertaintyLib.samples import StructureSamples
 from SegmentationUncertaintyLib.studies.mask.evidence import REACH, outline_evidence
 
-MASK_CRF_SETTINGS = CrfSettings(
-    temperature=1.0,
-    certainty=0.002,
-    edge_weight_mm=1.0,
-    contrast_per_mm=0.5,
-    field_noise=((3.0, 1.0), (10.0, 1.0)),
-    structure_noise=1.0,
-)
 MOST_SLACK_MM = 1.0
 SLACK_PER_RADIUS = 0.1
 LEAST_SLACK_VOXELS = 0.3
@@ -49,7 +39,7 @@ def thinned(image: Image, strides: list[int]) -> Image:
 
 
 def sample_outline(
-    outline: Outline, image: Image, options: Options, progress: Progress
+    outline: Outline, image: Image, sampler: CrfSampler, progress: Progress
 ) -> tuple[StructureSamples, float | None]:
     """Return the samples, whose estimate is the mask, and the outline's contrast if it was measured."""
     radius_mm = np.cbrt(np.count_nonzero(outline.mask) * image.grid.voxel_ml * 1000 * 3 / (4 * np.pi))
@@ -69,15 +59,10 @@ def sample_outline(
     else:
         probability = thinned(Image(placed(outline.probability, outline.box, window), grid), strides).voxels
         guide = standardised(scan.voxels, ndimage.maximum_filter(probability > 0, 3))
-    drawn = sample_crf(
-        Evidence(coarse, {"": Layer(probability, (guide,))}, np.ones(coarse.shape, bool)),
-        settings=MASK_CRF_SETTINGS,
-        perturbation=Perturbation(options.perturbation),
-        count=options.sample_count("crf"),
-        # By name, so that a segment's samples do not depend on the other segments.
-        seed=zlib.crc32(outline.structure.name.encode(errors="replace"), options.seed),
-        progress=progress,
-    ).structures[""]
+    evidence = Evidence(coarse, {"": Layer(probability, (guide,))}, np.ones(coarse.shape, bool))
+    # By name, so that a segment's samples do not depend on the other segments.
+    seed = zlib.crc32(outline.structure.name.encode(errors="replace"), sampler.options.seed)
+    drawn = sampler.cut(evidence, seed, progress).structures[""]
     return _departures(drawn, coarse_mask, mask, strides, window), contrast
 
 

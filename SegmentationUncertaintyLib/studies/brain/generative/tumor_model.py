@@ -6,7 +6,6 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from SegmentationUncertaintyLib.crf.settings import CrfSettings
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
@@ -19,16 +18,6 @@ from SegmentationUncertaintyLib.studies.brain.generative.compartments import (
 from SegmentationUncertaintyLib.studies.brain.generative.latent_atlas import fit_tumor
 from SegmentationUncertaintyLib.studies.brain.generative.seeds import tumor_seeds
 from SegmentationUncertaintyLib.studies.brain.generative.settings import ModelSettings
-
-# The noise is scaled so that the samples' volumes spread as the errors did on the tuning cases.
-GENERATIVE_CRF_SETTINGS = CrfSettings(
-    temperature=0.75,
-    certainty=0.004,
-    edge_weight_mm=0.5,
-    contrast_per_mm=0.3,
-    field_noise=((3.0, 1.3), (10.0, 1.4)),
-    structure_noise=2.0,
-)
 
 
 def tumor_probabilities(

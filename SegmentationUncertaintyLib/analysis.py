@@ -1,0 +1,99 @@
+"""The run from files to a result folder, the same for every study."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
+from SegmentationUncertaintyLib.catalogue import study_named
+from SegmentationUncertaintyLib.conclusion import conclude
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.progress import Progress, portion, silent
+from SegmentationUncertaintyLib.results.folder import Output, check_destination
+from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.results.preview import preview_writer
+from SegmentationUncertaintyLib.results.result import Result, write_result
+from SegmentationUncertaintyLib.samples import Preview
+from SegmentationUncertaintyLib.study import Study
+
+Source = Path | str | Image
+"""A file or DICOM folder, or an image in memory."""
+
+
+def analyse(
+    study: str,
+    *,
+    out: Path | str | None = None,
+    overwrite: bool = False,
+    preview: Path | str | None = None,
+    progress: Progress = silent,
+    **arguments: Any,
+) -> Result:
+    """Segment one case of any study, and say how far to trust the outcome.
+
+    Parameters
+    ----------
+    out
+        The result folder to write, if any.
+    preview
+        A new .seg.nrrd file that gets a first segmentation while sampling goes on.
+    arguments
+        The study's inputs and settings, and the fields of `Options`.
+    """
+    kind = study_named(study)
+    inputs, settings = (
+        {name: value for name in names if (value := arguments.pop(name, None)) is not None}
+        for names in (kind.inputs, kind.settings)
+    )
+    options = Options(**arguments)
+    write_preview = preview_writer(preview, out)
+    if out is not None:
+        read = [*inputs.values(), options.model, options.calibration]
+        check_destination(Path(out), Output.RESULT, overwrite=overwrite, inputs=read)
+    calibrations = available_calibrations(options)
+    prediction = predict(kind, inputs, options, portion(progress, 0, 0.85), preview=write_preview, **settings)
+    progress(0.85, "Measuring")
+    result = conclude(prediction, options, calibrations)
+    if out is not None:
+        progress(0.93, "Writing the result")
+        write_result(result, Path(out), overwrite=overwrite)
+    progress(1, "Done")
+    return result
+
+
+def predict(
+    study: Study,
+    inputs: Mapping[str, Any],
+    options: Options,
+    progress: Progress = silent,
+    *,
+    blind_to: str | None = None,
+    preview: Preview | None = None,
+    **settings: Any,
+) -> Prediction:
+    """`blind_to` names a patient whom no network that is used may have seen."""
+    if study.input_sets and set(inputs) not in map(set, study.input_sets):
+        raise InputError(f"Give either {', or '.join(map(' and '.join, study.input_sets))}.")
+    for name, value in settings.items():
+        setting, (least, most) = study.settings[name], study.settings[name].limits
+        if lacking := [need for need in setting.needs if need not in {*inputs, *settings}]:
+            raise InputError(f"{name} needs {lacking[0]}. Give both, or leave it out.")
+        if not least <= value <= most:
+            unit = f" in {setting.unit}," if setting.unit else ""
+            raise InputError(f"{name} is {value:g}. Give it{unit} from {least:g} to {most:g}.")
+    sampler = study.method(options).sampler_type()(study, options, blind_to, preview)
+    progress(0, "Reading the scans")
+    return replace(
+        study.predict(inputs, sampler, progress, **settings),
+        seed=options.seed,
+        post_operative=options.post_operative,
+        sources={name: Path(source) for name, source in inputs.items() if isinstance(source, Path | str)},
+    )
+
+
+def image_from(source: Source) -> Image:
+    return source if isinstance(source, Image) else read_image(Path(source))

@@ -1,0 +1,78 @@
+"""From a prediction and its assessment to the result that a user gets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from SegmentationUncertaintyLib.assessment import assess
+from SegmentationUncertaintyLib.calibration.calibration import Calibration
+from SegmentationUncertaintyLib.flags import Flag, Severity, about_segmentation, worst_first
+from SegmentationUncertaintyLib.measures.findings import Findings, measure
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.quality.verdict import slice_flags
+from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX
+from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.results.result import Result
+from SegmentationUncertaintyLib.results.summary import Measurement, Provenance, Summary
+from SegmentationUncertaintyLib.results.wording import edit_note
+
+
+def conclude(
+    prediction: Prediction,
+    options: Options,
+    calibrations: Sequence[Calibration],
+    *,
+    findings: Findings | None = None,
+) -> Result:
+    """`findings` spares the measuring, where they are known already."""
+    findings = findings or measure(prediction)
+    assessment = assess(findings, calibrations, options.level)
+    notes = list(slice_flags(prediction, findings, assessment.estimates))
+    if prediction.edits:
+        labels = {structure.name: structure.label for structure in prediction.structures}
+        notes.append(Flag("edited", edit_note(prediction.edits, labels), Severity.NOTE))
+    measured = list(assessment.measurements.values())
+    if surface_m2 := prediction.body_surface_m2:
+        measured += [
+            _indexed(found, surface_m2) for found in measured if findings.study.is_indexed(found.key)
+        ]
+    summary = Summary(
+        study=prediction.conditions.study,
+        phases=list(prediction.phases),
+        structures=prediction.structures,
+        measurements=measured,
+        intervals=assessment.basis,
+        qc=replace(assessment.qc, flags=worst_first([*assessment.qc.flags, *about_segmentation(notes)])),
+        curve=prediction.curve,
+        edits=prediction.edits,
+        provenance=Provenance(
+            conditions=prediction.conditions,
+            seed=prediction.seed,
+            details=prediction.details,
+            post_operative=prediction.post_operative,
+            image_quality=prediction.image_quality,
+            slice_axis=prediction.slice_axis,
+            images=list(next(iter(prediction.backdrops.values()))),
+            body_surface_m2=prediction.body_surface_m2,
+        ),
+    )
+    if assessment.calibration:
+        prediction = _with_calibrated_probabilities(prediction, assessment.calibration)
+    return Result(summary, prediction, assessment.slices, findings)
+
+
+def _indexed(measurement: Measurement, surface_m2: float) -> Measurement:
+    numbers = {name: getattr(measurement, name) / surface_m2 for name in ("value", "lower", "upper")}
+    quantity, unit = measurement.quantity + INDEX_SUFFIX, f"{measurement.unit}/m²"
+    return replace(measurement, quantity=quantity, unit=unit, **numbers)
+
+
+def _with_calibrated_probabilities(prediction: Prediction, calibration: Calibration) -> Prediction:
+    phases = {}
+    for phase, samples in prediction.phases.items():
+        calibrated = {
+            name: replace(part, probability=calibration.reliability[name].apply(part.probability))
+            for name, part in samples.structures.items()
+            if name in calibration.reliability
+        }
+        phases[phase] = replace(samples, structures=samples.structures | calibrated)
+    return replace(prediction, phases=phases)

@@ -1,0 +1,39 @@
+"""How the files of earlier releases become today's. Each function takes one format to the next."""
+
+from typing import Any
+
+# Format 1 did not say what a flag is about. These are all of its codes that concern the segmentation.
+_ABOUT_SEGMENTATION = {
+    *(
+        "no_tumor",
+        "scattered_tumor",
+        "faint_finding",
+        "missing_structure",
+        "gap_in_stack",
+        "phases_exchanged",
+    ),
+    *("implausible_size", "few_slices", "stack_cut_short", "open_myocardium", "empty_segment"),
+    *("outline_off_edge", "segment_left_out", "poor_segmentation_risk", "doubtful_slice", "edited"),
+    "ef_straddles_cutoff",
+}
+
+
+def _result_from_1(result: dict[str, Any]) -> None:
+    provenance = result["provenance"]
+    provenance |= {"image_quality": provenance.pop("traits"), "seed": provenance["details"].pop("seed", 0)}
+    for flag in result["qc"]["flags"]:
+        flag["subject"] = "segmentation" if flag["code"] in _ABOUT_SEGMENTATION else "scan"
+
+
+def _comparison_from_1(comparison: dict[str, Any]) -> None:
+    provenance = comparison["provenance"]
+    provenance["cutoffs"] = {"ef_cutoffs_percent": provenance.pop("ef_cutoffs_percent")}
+
+
+def _calibration_from_1(calibration: dict[str, Any]) -> None:
+    calibration["quality_limits"] = calibration.pop("trait_limits")
+
+
+RESULT_MIGRATIONS = (_result_from_1,)
+COMPARISON_MIGRATIONS = (_comparison_from_1,)
+CALIBRATION_MIGRATIONS = (_calibration_from_1,)

@@ -1,0 +1,232 @@
+"""What a study declares. The command line, tables, the panel and every stage read it. Cheap to import."""
+
+import importlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from SegmentationUncertaintyLib.catalogue import Code, Phase, Structure, structure
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.methods import Method
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.progress import Progress
+from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX, VOLUME, Derived, Key, Quantity
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from SegmentationUncertaintyLib.change.matching import Match
+    from SegmentationUncertaintyLib.change.summary import NewLesion
+    from SegmentationUncertaintyLib.demo import Phantom
+    from SegmentationUncertaintyLib.images.grid import Grid
+    from SegmentationUncertaintyLib.images.image import Image
+    from SegmentationUncertaintyLib.methods.sampler import Sampler
+    from SegmentationUncertaintyLib.results.prediction import Prediction
+    from SegmentationUncertaintyLib.unet.stack import Stack
+
+TISSUE = Code("85756007", "SCT", "Tissue")
+
+ReferenceOn = Callable[[Phase, "Image", "Grid"], "np.ndarray"]
+"""Gives the classes of one phase's reference, which was drawn on that image, on that grid."""
+
+
+class Form(StrEnum):
+    SCAN = "scan"
+    SEQUENCE = "sequence"
+    SEGMENTATION = "segmentation"
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file that a study reads. `other_names` are those of its files and columns in other data sets."""
+
+    label: str
+    help: str
+    form: Form = Form.SCAN
+    other_names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A number that belongs to one case. It counts only beside the inputs or settings that it `needs`."""
+
+    label: str
+    help: str
+    option: str
+    _: KW_ONLY
+    unit: str = ""
+    kind: type = float
+    limits: tuple[float, float]
+    needs: tuple[str, ...] = ()
+
+
+class PhaseTerms(NamedTuple):
+    label: str
+    code: Code | None = None
+
+
+class StructureTerms(NamedTuple):
+    """`values` are those in the label maps of public data sets. The codes default to plain tissue."""
+
+    label: str
+    values: tuple[int, ...] = ()
+    category: Code = TISSUE
+    type: Code = TISSUE
+    site: Code | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FollowUp:
+    """How `change` treats a study.
+
+    Attributes
+    ----------
+    criteria
+        The fields of `Criteria` that differ from its defaults.
+    guideline, headline
+        Whose thresholds those are, and the structure on which it is judged.
+    growth, shrinkage, note
+        The words for a criterion that is met, and a sentence on how it is judged.
+    error_correlation
+        How much of one scan's error repeats at the next. It is below what simulated repeats suggest, since
+        they share the scanner and the artefacts of the first scan.
+    same_patient_likeness, matched_on
+        The least likeness of two scans of one patient, and the stored image that shows it best.
+    absent_is_zero
+        A structure that a result lacks had not appeared yet.
+    """
+
+    criteria: Mapping[str, float] = field(default_factory=dict)
+    guideline: str = ""
+    headline: str | None = None
+    growth: str = "increase"
+    shrinkage: str = "decrease"
+    note: str = ""
+    error_correlation: float = 0.8
+    same_patient_likeness: float = 0.5
+    matched_on: str | None = None
+    absent_is_zero: bool = False
+    finds_lesions: bool = False
+
+
+class Study:
+    """A kind of analysis. Heavy methods are `deferred`, so that the declaration stays cheap.
+
+    Attributes
+    ----------
+    summary
+        What its command does, for `--help`.
+    inputs, input_sets
+        The files, first the one whose grid a result takes, and which go together; by default any of them.
+    methods
+        The default, which is the one that measures best, comes first.
+    poor_dice, poor_assd_mm
+        A slice or structure is poor below this Dice or above this surface distance. A study is poor when
+        the mean Dice of its structures is below `poor_dice`.
+    network, network_inputs
+        The fields of `Architecture` and `Recipe` that `train` changes, and the channels that a network may
+        read; by default one.
+    """
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+    summary: ClassVar[str]
+    inputs: ClassVar[Mapping[str, Input]]
+    input_sets: ClassVar[Sequence[tuple[str, ...]]] = ()
+    settings: ClassVar[Mapping[str, Setting]] = {}
+    phases: ClassVar[Mapping[Phase, PhaseTerms]] = {None: PhaseTerms("")}
+    structures: ClassVar[Mapping[str, StructureTerms]] = {}
+    quantities: ClassVar[Sequence[Quantity]] = (VOLUME,)
+    methods: ClassVar[Sequence[Method]]
+    poor_dice: ClassVar[float] = 0.7
+    poor_assd_mm: ClassVar[float] = 3.0
+    previews: ClassVar[bool] = False
+    follow_up: ClassVar[FollowUp] = FollowUp()
+    network: ClassVar[Mapping[str, Any]] = {}
+    network_inputs: ClassVar[tuple[str, ...]] = ()
+
+    def predict(
+        self, inputs: Mapping[str, Any], sampler: "Sampler", progress: Progress, **settings: Any
+    ) -> "Prediction":
+        """Read and prepare the inputs, and have `sampler` draw their samples."""
+        raise NotImplementedError
+
+    def check(self, prediction: "Prediction") -> Iterable[Flag]:
+        """Flag what is implausible in the segmentation. This runs again after every correction."""
+        return ()
+
+    def training_stacks(
+        self, images: Mapping[str, "Image"], channels: Sequence[str], reference_on: ReferenceOn
+    ) -> Iterable[tuple["Stack", "np.ndarray"]]:
+        """Prepare a labelled case just as `predict` would, with the classes that a network is to learn."""
+        raise InputError(f"No network can be trained for {self.name}.")
+
+    def new_lesions(
+        self, earlier: "Prediction", later: "Prediction", match: "Match", name: str, measurable_ml: float
+    ) -> Iterable["NewLesion"]:
+        return ()
+
+    def phantom(self) -> "Phantom":
+        raise InputError(f"There is no demo of {self.name}.")
+
+    def folder_facts(self, folder: Path) -> tuple[dict[str, str], dict[str, str]]:
+        """Return the columns that a case's folder states, and patterns that turn its file names into ours."""
+        return {}, {}
+
+    def is_indexed(self, key: Key) -> bool:
+        """Say whether a quantity is also given per body surface, where that is known."""
+        return self.quantity(key).unit != "%"
+
+    @property
+    def labels(self) -> dict[str, tuple[int, ...]]:
+        return {name: terms.values for name, terms in self.structures.items()}
+
+    def terms(self, name: str) -> StructureTerms:
+        return self.structures.get(name, StructureTerms(name))
+
+    def described(self, names: Iterable[str], order: Sequence[str] = ()) -> list[Structure]:
+        """Label and colour structures. One keeps its place in `order` though others are left out."""
+        places = list(dict.fromkeys([*order, *(names := list(names))]))
+        return [structure(name, places.index(name), self.terms(name).label) for name in names]
+
+    def inputs_of(self, form: Form) -> list[str]:
+        return [name for name, given in self.inputs.items() if given.form == form]
+
+    def input_label(self, name: str) -> str:
+        return self.inputs[name].label if name in self.inputs else name.capitalize()
+
+    def quantity(self, key: Key) -> Quantity:
+        name = key.quantity.removesuffix(INDEX_SUFFIX)
+        return next(
+            quantity
+            for quantity in self.quantities
+            if quantity.name in (key.quantity, name)
+            and (not isinstance(quantity, Derived) or quantity.structure == key.structure)
+        )
+
+    def method_named(self, name: str) -> Method:
+        if name not in (methods := {method.name: method for method in self.methods}):
+            raise InputError(f"{self.name} has no method {name!r}. Choose {', '.join(methods)}.")
+        return methods[name]
+
+    def method(self, options: Options) -> Method:
+        """Return the method that `options` ask for: by default the best one or, with a model, its own."""
+        fitting = (method for method in self.methods if method.uses_model or not options.model)
+        method = self.method_named(options.method) if options.method else next(fitting, self.methods[0])
+        if options.model and not method.uses_model:
+            raise InputError(
+                f"The method {method.name} uses no model. Choose a U-Net method, or leave the model out."
+            )
+        return method.for_model(Path(options.model), self.methods) if options.model else method
+
+
+def deferred(module: str, function: str) -> Any:
+    """Make a study's method of a function whose module is too slow to import before it is called."""
+
+    def call(study: Study, *arguments: Any, **settings: Any) -> Any:
+        return getattr(importlib.import_module(module), function)(*arguments, **settings)
+
+    return call
