@@ -13,6 +13,7 @@ from SegmentationUncertaintyLib.flags import Flag, about_segmentation
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.filters import backdrop
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.skin import without_skin
 from SegmentationUncertaintyLib.methods.sampler import Prepared, Sampler
 from SegmentationUncertaintyLib.progress import Progress, portion
 from SegmentationUncertaintyLib.quality.image_quality import image_quality
@@ -114,9 +115,16 @@ def training_stacks(
 def _backdrop(brain: PreparedBrain, name: str) -> Image:
     darkest, brightest = np.percentile(brain.sequences[name][brain.brain], SHOWN_PERCENTILES)
     black, white = darkest - 0.5, brightest + 1
-    return backdrop(
+    shown = backdrop(
         Image(np.where(brain.brain, brain.sequences[name], np.float32(black)), brain.grid), black, white
     )
+    # What was wrongly taken for the brain may hold the face, and so may a sequence that lies elsewhere.
+    codes = {flag.code for flag in brain.flags}
+    if codes & {"not_a_brain", "extraction_failed"}:
+        shown = without_skin(shown, brain.reference)
+    if codes & {"not_a_brain", "registration_failed"} and len(brain.sequences) > 1:
+        shown = without_skin(shown, shown)
+    return shown
 
 
 def _image_quality(brain: PreparedBrain) -> dict[str, float]:

@@ -11,12 +11,13 @@ import numpy as np
 from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.cine import Cine
 from SegmentationUncertaintyLib.images.files import read_cine
 from SegmentationUncertaintyLib.images.filters import backdrop
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.skin import without_skin
 from SegmentationUncertaintyLib.methods.sampler import Sampler
 from SegmentationUncertaintyLib.progress import Progress, portion
 from SegmentationUncertaintyLib.quality.image_quality import image_quality
@@ -90,7 +91,7 @@ def _from_phases(images: Sequence[Image], sampler: Sampler, progress: Progress) 
     around = found if found.any() else ~found
     shown = bounding_box(around, SHOWN_MARGIN_MM / heart.grid.spacing_mm)
     quality = image_quality(scaled[0], bounding_box(around)) | {"voxel size": heart.grid.voxel_ml}
-    return Prediction(
+    prediction = Prediction(
         conditions=sampler.conditions(["ed", "es"]),
         structures=STUDY.described(sampler.structures),
         phases=phases,
@@ -102,6 +103,13 @@ def _from_phases(images: Sequence[Image], sampler: Sampler, progress: Progress) 
         image_quality={f"cardiac/{name}": value for name, value in quality.items()},
         flags=heart.flags,
     )
+    if any(
+        flag.severity == Severity.FAIL or flag.code == "implausible_size" for flag in STUDY.check(prediction)
+    ):
+        # This may be no chest at all, but a head.
+        for named, image in zip(prediction.backdrops.values(), scaled, strict=True):
+            named["cine"] = without_skin(named["cine"], image)
+    return prediction
 
 
 def _from_cine(

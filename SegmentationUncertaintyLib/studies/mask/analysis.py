@@ -10,8 +10,6 @@ from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.boxes import enclosing_box, widened
-from SegmentationUncertaintyLib.images.filters import backdrop
-from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.intensity import repaired
 from SegmentationUncertaintyLib.methods.crf import CrfSampler
@@ -23,16 +21,13 @@ from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.mask import STUDY
-from SegmentationUncertaintyLib.studies.mask.sampling import sample_outline, strides_for, thinned
+from SegmentationUncertaintyLib.studies.mask.backdrop import faceless, surroundings
+from SegmentationUncertaintyLib.studies.mask.sampling import sample_outline
 from SegmentationUncertaintyLib.studies.mask.stack import image_stack, require_contrast, stacked
 from SegmentationUncertaintyLib.study import ReferenceOn
 from SegmentationUncertaintyLib.unet.stack import Stack
 
 UNSEEN_CONTRAST = 0.4
-SHOWN_MARGIN_MM = 45.0
-SHOWN_PERCENTILES = (1.0, 99.5)
-MOST_SHOWN_VOXELS = 2**22
-MOST_WINDOWED_VOXELS = 2**18
 
 
 def analyse_mask(*, image: Source, mask: MaskSource | None = None, **arguments: Any) -> Result:
@@ -98,7 +93,7 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
 
     boxes = [part.box for part in samples.structures.values() if part.probability.any()]
     around = enclosing_box(boxes or [tuple(slice(0, size) for size in image.grid.shape)])
-    shown = _backdrop(image, around)
+    shown = surroundings(image, around)
     planes = stacked(shown)
     close = image.grid.cropped(widened(around, shown.grid.spacing_mm, image.grid))
     quality = image_quality(
@@ -110,21 +105,7 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
         structures=[outline.structure for outline in outlines] or STUDY.described(samples.structures),
         phases={None: samples},
         slice_axis=int(np.abs(across).argmax()),
-        backdrops={None: {"image": shown}},
+        backdrops={None: {"image": faceless(shown, image, samples)}},
         image_quality={f"given/{name}": value for name, value in quality.items()},
         flags=scans.flags,
     )
-
-
-def _backdrop(image: Image, around: Box) -> Image:
-    """Return the surroundings of the structures, in a window that suits the structures themselves."""
-    near = _at_most(MOST_WINDOWED_VOXELS, image.cropped(around)).voxels
-    black, white = np.percentile(near.astype(float), SHOWN_PERCENTILES).tolist()
-    shown = image.cropped(widened(around, SHOWN_MARGIN_MM, image.grid))
-    return backdrop(
-        _at_most(MOST_SHOWN_VOXELS, shown), black, white if white > black else black + (abs(black) or 1)
-    )
-
-
-def _at_most(count: int, image: Image) -> Image:
-    return thinned(image, strides_for(image.voxels.size / count, image.grid))
