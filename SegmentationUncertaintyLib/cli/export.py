@@ -12,8 +12,9 @@ from SegmentationUncertaintyLib.cli.display import TEXT_WIDTH
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "export", "write a result as DICOM, under its source study", export)
     parser.add_argument("result", type=Path, metavar="RESULT", help="the folder of an analysis")
+    parser.add_argument("--dicom", action="store_true", required=True, help="SEG and structured reports")
     parser.add_argument(
-        "--dicom", action="store_true", required=True, help="SEG, fractional SEG and a structured report"
+        "--probabilities", action="store_true", help="also a fractional SEG, which Slicer cannot show"
     )
     parser.add_argument(
         "--source",

@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import MissingPackageError
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintyLib.results import names
+from SegmentationUncertaintyLib.results import names, wording
 from SegmentationUncertaintyLib.results.folder import Output, check_destination, staged, untouched_files
 from SegmentationUncertaintyLib.results.result import read_sampled
 from SegmentationUncertaintyLib.results.summary import read_summary
 
-REPORT_FILE = "measurements.dcm"
 FIRST_SERIES_NUMBER = 9001
 
 
@@ -31,23 +29,26 @@ def export_dicom(
     *,
     source: Path | str | Sequence[Path | str] | None = None,
     out: Path | str,
+    probabilities: bool = False,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> DicomExport:
-    """Write the segmentation and the probabilities as DICOM SEG, and the measurements as a TID 1500 report.
+    """Write the segmentation as DICOM SEG, and the measurements as TID 1500 reports.
 
     Parameters
     ----------
     result
         The folder of an analysis.
     source
-        The DICOM series that was analysed; for a heart, the cine, or the ED and the ES series. By default,
-        what the result was computed from.
+        The DICOM series that was analysed; for phases, their cine or a series for each. By default, what the
+        result was computed from.
+    probabilities
+        Also write a fractional SEG, which Slicer loads as hundreds of meaningless segments.
     """
     require_highdicom()
     import pydicom
 
-    from SegmentationUncertaintyLib.export.measurement_report import measurement_report
+    from SegmentationUncertaintyLib.export.measurement_report import measurement_report, tables
     from SegmentationUncertaintyLib.export.segmentations import segmentation
     from SegmentationUncertaintyLib.export.sources import find_sources
 
@@ -58,11 +59,13 @@ def export_dicom(
     read = [result, *given, *sampled.sources.values()]
     check_destination(out, Output.EXPORT, overwrite=overwrite, inputs=read)
     progress(0, "Reading the source images")
-    sources = find_sources(result, sampled, [Path(one) for one in given])
+    sources = find_sources(result, sampled, list(map(Path, given)))
 
-    files = []
-    references: dict[Phase, pydicom.Dataset] = {}
-    kinds = [(phase, stem) for phase in sources for stem in ("segmentation", "probability")]
+    files: list[str] = []
+    segmentations = {}
+    notes = list(dict.fromkeys(note for found in sources.values() for note in found.notes))
+    stems = ["segmentation", "probability"] if probabilities else ["segmentation"]
+    kinds = [(phase, stem) for phase in sources for stem in stems]
     # The source's UIDs must be repeated even if they are invalid, and pydicom's warnings would quote them.
     quiet = warnings.catch_warnings(action="ignore")
     with (
@@ -72,31 +75,41 @@ def export_dicom(
     ):
         for index, (phase, stem) in enumerate(kinds):
             progress(0.2 + 0.7 * index / len(kinds), f"Writing the {stem}")
-            dataset = segmentation(
+            written = segmentation(
                 summary,
                 sampled.phases[phase],
                 phase,
                 sources[phase],
                 fractional=stem == "probability",
-                series_number=FIRST_SERIES_NUMBER + index,
+                series_number=FIRST_SERIES_NUMBER + len(files),
             )
-            files.append(names.phased(stem, phase, "dcm"))
-            dataset.save_as(folder / files[-1], enforce_file_format=True)
-            del dataset.PixelData
-            references.setdefault(phase, dataset)
-        progress(0.9, "Writing the report")
-        report = measurement_report(summary, references, sources, FIRST_SERIES_NUMBER + len(kinds))
-        report.save_as(folder / REPORT_FILE, enforce_file_format=True)
+            if written:
+                files.append(names.phased(stem, phase, "dcm"))
+                written.dataset.save_as(folder / files[-1], enforce_file_format=True)
+                del written.dataset.PixelData
+                if stem == "segmentation":
+                    segmentations[phase] = written
+        progress(0.9, "Writing the reports")
+        for number, table in enumerate(tables(summary, segmentations), 1):
+            report = measurement_report(summary, table, sources, FIRST_SERIES_NUMBER + len(files))
+            files.append(f"measurements.{number}.dcm" if number > 1 else "measurements.dcm")
+            report.save_as(folder / files[-1], enforce_file_format=True)
     progress(1, "Done")
 
-    notes = list(dict.fromkeys(note for one in sources.values() for note in one.notes))
+    if empty := [
+        wording.part_label(summary.label_of(name), phase)
+        for phase, samples in sampled.phases.items()
+        for name, structure in samples.structures.items()
+        if not structure.estimate.any()
+    ]:
+        notes.append(f"These are empty, so they have measurements but no segment: {', '.join(empty)}.")
     contours = [result / names.segmentation_file(phase) for phase in sources]
-    if (ours := untouched_files(result)) and any(one.exists() and one not in ours for one in contours):
+    if (ours := untouched_files(result)) and any(path.exists() and path not in ours for path in contours):
         notes.append(
             "The result's .seg.nrrd was saved again after the analysis, and changes made there are not in "
             "this export. To include them, run `update` and export its result."
         )
-    return DicomExport([out / name for name in [*files, REPORT_FILE]], notes)
+    return DicomExport([out / name for name in files], notes)
 
 
 def require_highdicom() -> None:

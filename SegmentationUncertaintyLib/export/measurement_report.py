@@ -1,6 +1,12 @@
-"""The measurements with their bounds, as a structured report after template 1500."""
+"""The measurements with their bounds, as structured reports after template 1500.
 
+Slicer's importer takes a report's columns from its first group, and fills them by position. It also pairs the
+groups by position with the segments of the segmentation that it loaded last, and fails if those run out.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import highdicom as hd
@@ -10,13 +16,15 @@ from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
 from SegmentationUncertaintyLib import __version__
-from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.catalogue import Part, Phase, study_named
 from SegmentationUncertaintyLib.export import vocabulary
-from SegmentationUncertaintyLib.export.segmentations import stand_in
+from SegmentationUncertaintyLib.export.segmentations import SegmentationObject, stand_in
 from SegmentationUncertaintyLib.export.sources import Source
-from SegmentationUncertaintyLib.export.vocabulary import PRODUCT
+from SegmentationUncertaintyLib.export.vocabulary import LONG_STRING_BYTES, PRODUCT
+from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX, VOLUME
 from SegmentationUncertaintyLib.results import wording
 from SegmentationUncertaintyLib.results.summary import Measurement, Summary
+from SegmentationUncertaintyLib.study import Study
 
 ABOVE = Code("371886008", "SCT", "+, range of upper measurement uncertainty")
 BELOW = Code("371885007", "SCT", "-, range of lower measurement uncertainty")
@@ -27,28 +35,63 @@ EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 IMAGING = Code("363679005", "SCT", "Imaging procedure")
 
 
+@dataclass(frozen=True)
+class Table:
+    """What one report holds: rows with the same quantities in the same order, all of one phase.
+
+    If there is a `segmentation`, the rows are its segments in their order.
+    """
+
+    phase: Phase
+    rows: dict[str, list[Measurement]]
+    segmentation: Dataset | None = None
+
+
+def tables(summary: Summary, segmentations: Mapping[Phase, SegmentationObject]) -> Iterator[Table]:
+    """Deal every measurement to a table: first what all segments of a phase have, and then the rest."""
+    study = study_named(summary.study)
+    left: dict[Part, list[Measurement]] = defaultdict(list)
+    for measurement in summary.measurements:
+        left[measurement.structure, measurement.phase].append(measurement)
+
+    def column(measurement: Measurement) -> tuple[object, ...]:
+        return measurement.quantity, study.quantity(measurement.key).code
+
+    for phase, (dataset, names) in segmentations.items():
+        shared = set.intersection(*(set(map(column, left[name, phase])) for name in names))
+        rows = {name: [cell for cell in left[name, phase] if column(cell) in shared] for name in names}
+        for name, row in rows.items():
+            left[name, phase] = [cell for cell in left[name, phase] if cell not in row]
+        yield Table(phase, rows, dataset)
+
+    alike = defaultdict(list)
+    for (name, phase), row in left.items():
+        if row:
+            alike[phase, tuple(map(column, row))].append((name, row))
+    most_rows = min((len(names) for _, names in segmentations.values()), default=len(left))
+    for (phase, _), named in alike.items():
+        for start in range(0, len(named), most_rows):
+            yield Table(phase, dict(named[start : start + most_rows]))
+
+
 def measurement_report(
-    summary: Summary,
-    segmentations: Mapping[Phase, Dataset],
-    sources: Mapping[Phase, Source],
-    series_number: int,
+    summary: Summary, table: Table, sources: Mapping[Phase, Source], series_number: int
 ) -> Dataset:
-    """`segmentations` are the binary objects, to whose segments the volumes refer."""
     device = hd.sr.DeviceObserverIdentifyingAttributes(generate_uid(entropy_srcs=[PRODUCT]), name=PRODUCT)
     content = hd.sr.MeasurementReport(
         hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device)),
         procedure_reported=IMAGING,
-        imaging_measurements=list(_groups(summary, segmentations, sources)),
+        imaging_measurements=list(_groups(summary, table, sources)),
     )
     content[0].ContentSequence.append(_evaluations(summary))
 
-    first = next(iter(sources.values()))
+    measured_on = [sources[table.phase]] if table.phase in sources else list(sources.values())
+    evidence = [image for source in measured_on for image in source.images()]
     # The report takes its patient and study from the first piece of evidence.
-    lead = stand_in(first)
-    for keyword in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID"):
-        setattr(lead, keyword, next(iter(segmentations.values()))[keyword].value)
+    lead = stand_in(measured_on[0])
+    lead.update(evidence[0])
     report = hd.sr.ComprehensiveSR(
-        [lead, *segmentations.values(), *(image for source in sources.values() for image in source.images())],
+        [lead, *evidence[1:], *filter(None, [table.segmentation])],
         content[0],
         series_instance_uid=generate_uid(),
         series_number=series_number,
@@ -56,39 +99,37 @@ def measurement_report(
         instance_number=1,
         manufacturer=PRODUCT,
         software_versions=__version__,
-        series_description="Measurements and their uncertainty",
+        series_description=_title(summary, table),
         is_complete=True,
     )
-    report.update(first.identity)
+    report.update(measured_on[0].identity)
     return report
 
 
-def _groups(
-    summary: Summary, segmentations: Mapping[Phase, Dataset], sources: Mapping[Phase, Source]
-) -> Iterator[
-    hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations | hd.sr.MeasurementsAndQualitativeEvaluations
-]:
-    """Yield a group for each segment, and one for what a ventricle's two phases give together."""
-    numbers = {one.name: number for number, one in enumerate(summary.structures, 1)}
-    method = wording.method_label(summary.provenance.conditions)
-    for name, phase in dict.fromkeys((one.structure, one.phase) for one in summary.measurements):
-        terms = vocabulary.structure_terms(summary.study, name)
+def _title(summary: Summary, table: Table) -> str:
+    name, row = next(iter(table.rows.items()))
+    quantities = [cell.quantity for cell in row if not cell.quantity.endswith(INDEX_SUFFIX)] or [
+        row[0].quantity
+    ]
+    title = wording.part_label(", ".join(quantities).replace("_", " "), table.phase)
+    subject = f"{summary.label_of(name)}: {title}" if len(table.rows) == 1 else title.capitalize()
+    return vocabulary.text(subject, LONG_STRING_BYTES)
+
+
+def _groups(summary: Summary, table: Table, sources: Mapping[Phase, Source]) -> Iterator[Any]:
+    study = study_named(summary.study)
+    for number, (name, row) in enumerate(table.rows.items(), 1):
+        terms = study.terms(name)
         shared: dict[str, Any] = {
-            "tracking_identifier": hd.sr.TrackingIdentifier(
-                vocabulary.tracking_uid(summary, name), vocabulary.text(summary.label_of(name))
-            ),
-            "finding_category": terms.category,
-            "finding_type": terms.type,
-            "finding_sites": [hd.sr.FindingSite(terms.site)] if terms.site else None,
-            "algorithm_id": hd.sr.AlgorithmIdentification(f"{PRODUCT}: {method}", __version__),
-            "measurements": [
-                _measurement(one)
-                for one in summary.measurements
-                if (one.structure, one.phase) == (name, phase)
-            ],
+            "tracking_identifier": hd.sr.TrackingIdentifier(*vocabulary.tracking(summary, name, table.phase)),
+            "finding_category": Code(*terms.category),
+            "finding_type": Code(*terms.type),
+            "finding_sites": terms.site and [hd.sr.FindingSite(Code(*terms.site))],
+            "algorithm_id": hd.sr.AlgorithmIdentification(vocabulary.algorithm_name(summary), __version__),
+            "measurements": [_measurement(study, cell) for cell in row],
         }
-        if phase in segmentations:
-            segment = _segment(segmentations[phase], numbers[name], sources[phase])
+        if table.segmentation:
+            segment = _segment(table.segmentation, number, sources[table.phase])
             yield hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
                 referenced_segment=segment, **shared
             )
@@ -104,30 +145,32 @@ def _segment(segmentation: Dataset, number: int, source: Source) -> hd.sr.Refere
         return hd.sr.ReferencedSegment(*uids, number, source_series=series)
     images = [
         hd.sr.SourceImageForSegmentation(
-            one.image.SOPClassUID, one.image.SOPInstanceUID, [one.frame_number] if one.frame_number else None
+            plane.image.SOPClassUID,
+            plane.image.SOPInstanceUID,
+            [plane.frame_number] if plane.frame_number else None,
         )
-        for one in source.slices
+        for plane in source.slices
     ]
     return hd.sr.ReferencedSegment(*uids, number, source_images=images)
 
 
-def _measurement(one: Measurement) -> hd.sr.Measurement:
-    unit = vocabulary.unit_code(one)
+def _measurement(study: Study, cell: Measurement) -> hd.sr.Measurement:
+    unit = vocabulary.unit_code(cell.unit)
     measurement = hd.sr.Measurement(
-        vocabulary.quantity_code(one),
-        float(one.value),
+        Code(*study.quantity(cell.key).code),
+        float(cell.value),
         unit,
-        method=VOXEL_SUM if one.quantity == "volume" else None,
+        method=VOXEL_SUM if cell.quantity == VOLUME.name else None,
     )
     items = list(measurement[0].get("ContentSequence", []))
-    if one.phase:
-        items.append(hd.sr.CodeContentItem(CYCLE_POINT, vocabulary.PHASES[one.phase], "HAS CONCEPT MOD"))
-    if one.quantity.endswith("_index"):
+    if cell.phase and (phase_code := study.phases[cell.phase].code):
+        items.append(hd.sr.CodeContentItem(CYCLE_POINT, Code(*phase_code), "HAS CONCEPT MOD"))
+    if cell.quantity.endswith(INDEX_SUFFIX):
         items.append(hd.sr.CodeContentItem(codes.DCM.Index, BODY_SURFACE, "HAS CONCEPT MOD"))
     # These are distances from the value. highdicom's own MeasurementProperties would leave out their unit.
-    for name, distance in ((ABOVE, one.upper - one.value), (BELOW, one.value - one.lower)):
+    for name, distance in ((ABOVE, cell.upper - cell.value), (BELOW, cell.value - cell.lower)):
         items.append(hd.sr.NumContentItem(name, float(distance), unit, relationship_type="HAS PROPERTIES"))
-    bounds = f"{wording.bounds_label(one)}: {one.lower:.2f} to {one.upper:.2f} {one.unit}"
+    bounds = f"{wording.bounds_label(cell)}: {cell.lower:.2f} to {cell.upper:.2f} {cell.unit}"
     items.append(hd.sr.TextContentItem(codes.DCM.Comment, bounds, "HAS PROPERTIES"))
     measurement[0].ContentSequence = hd.sr.ContentSequence(items)
     return measurement
@@ -145,6 +188,9 @@ def _evaluations(summary: Summary) -> hd.sr.ContainerContentItem:
         EVALUATIONS, is_content_continuous=False, relationship_type="CONTAINS"
     )
     container.ContentSequence = hd.sr.ContentSequence(
-        [hd.sr.TextContentItem(codes.DCM.Comment, vocabulary.text(one), "CONTAINS") for one in comments]
+        [
+            hd.sr.TextContentItem(codes.DCM.Comment, vocabulary.text(comment), "CONTAINS")
+            for comment in comments
+        ]
     )
     return container

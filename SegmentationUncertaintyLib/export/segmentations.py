@@ -8,25 +8,27 @@ true references and pixels then take their place.
 import io
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import highdicom as hd
 import numpy as np
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
 from pydicom.uid import MRImageStorage, generate_uid
 from pydicom.valuerep import format_number_as_ds
 
 from SegmentationUncertaintyLib import __version__
-from SegmentationUncertaintyLib.catalogue import Phase, Structure
+from SegmentationUncertaintyLib.catalogue import Phase, Structure, study_named
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.export import vocabulary
 from SegmentationUncertaintyLib.export.sources import REQUIRED_TEXTS, Source, SourceSlice
 from SegmentationUncertaintyLib.export.vocabulary import LONG_STRING_BYTES, PRODUCT
 from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.results.summary import Summary
-from SegmentationUncertaintyLib.results.wording import method_label, part_label
+from SegmentationUncertaintyLib.results.wording import part_label
 from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.study import Form
 
 CERTAIN = 255
 MOST_PIXEL_BYTES = 2**32 - 2
@@ -34,20 +36,34 @@ Block = tuple[np.ndarray, Box]
 """A structure's values, and where they lie among the source's slices, rows and columns."""
 
 
+class SegmentationObject(NamedTuple):
+    """`names` are the structures of the dataset's segments, in their order."""
+
+    dataset: Dataset
+    names: list[str]
+
+
 def segmentation(
     summary: Summary, samples: Samples, phase: Phase, source: Source, *, fractional: bool, series_number: int
-) -> Dataset:
-    """Return the point estimate of one phase, or if `fractional` its probabilities."""
-    blocks = []
+) -> SegmentationObject | None:
+    """Return the point estimate of one phase, or if `fractional` its probabilities, unless all is empty.
+
+    An empty structure is left out: Slicer would pass over it, and give its name to the next.
+    """
+    found = {}
     for structure in summary.structures:
-        one = samples.structures[structure.name]
-        values = np.rint(one.probability * CERTAIN) if fractional else one.estimate
-        blocks.append(_on_source(values.astype(np.uint8), one.box, source))
+        drawn = samples.structures[structure.name]
+        values = np.rint(drawn.probability * CERTAIN) if fractional else drawn.estimate
+        if values.any():
+            found[structure] = _on_source(values.astype(np.uint8), drawn.box, source)
+    if not found:
+        return None
+    layers = [list(found)] if fractional else _layers(found, source)
+    structures = [structure for layer in layers for structure in layer]
+    blocks = [found[structure] for structure in structures]
     occupied = np.zeros((len(source.slices), len(blocks)), bool)
     for index, (values, box) in enumerate(blocks):
         occupied[box[0], index] = values.any(axis=(1, 2))
-    # Some readers reject a segment without frames, so an empty one gets a blank frame.
-    occupied[occupied.any(axis=1).argmax(), ~occupied.any(axis=0)] = True
     if occupied.sum() * np.prod(source.grid.shape[1:]) > MOST_PIXEL_BYTES:
         raise InputError(
             "The segments exceed the 4 GB of a DICOM object. Analyse and export fewer at a time."
@@ -58,7 +74,7 @@ def segmentation(
         stand_ins,
         occupied[:, None, None, :].astype(np.uint8),
         "FRACTIONAL" if fractional else "BINARY",
-        [_description(summary, number, one) for number, one in enumerate(summary.structures, 1)],
+        [_description(summary, number, structure, phase) for number, structure in enumerate(structures, 1)],
         series_instance_uid=generate_uid(),
         series_number=series_number,
         sop_instance_uid=generate_uid(),
@@ -73,13 +89,13 @@ def segmentation(
         series_description=part_label("Probabilities" if fractional else "Segmentation", phase),
     )
     dataset.update(source.identity)
-    frames = _refer_to_source(dataset, source, [one.SOPInstanceUID for one in stand_ins])
+    frames = _refer_to_source(dataset, source, [image.SOPInstanceUID for image in stand_ins])
     dataset.Rows, dataset.Columns = source.grid.shape[1:]
     pixels = _pixel_data([(blocks[segment], k) for segment, k in frames], source, bits=not fractional)
     dataset.add_new("PixelData", "OB", pixels)
     if not fractional:
-        dataset.SegmentsOverlap = "YES" if _overlap(blocks, source) else "NO"
-    return dataset
+        dataset.SegmentsOverlap = "YES" if len(layers) > 1 else "NO"
+    return SegmentationObject(dataset, [structure.name for structure in structures])
 
 
 def _on_source(values: np.ndarray, box: Box, source: Source) -> Block:
@@ -116,10 +132,10 @@ def _stand_ins(source: Source) -> list[Dataset]:
         "Columns": 1,
     }
     images = [stand_in(source) for _ in source.slices]
-    for image, one in zip(images, source.slices, strict=True):
+    for image, plane in zip(images, source.slices, strict=True):
         image.update(shared)
         image.SOPInstanceUID = generate_uid()
-        image.ImagePositionPatient = _decimals(one.frame.position_mm)
+        image.ImagePositionPatient = _decimals(plane.frame.position_mm)
     return images
 
 
@@ -127,21 +143,25 @@ def _decimals(numbers: Iterable[float]) -> list[str]:
     return [format_number_as_ds(round(float(number), 10)) for number in numbers]
 
 
-def _description(summary: Summary, number: int, structure: Structure) -> hd.seg.SegmentDescription:
-    terms = vocabulary.structure_terms(summary.study, structure.name)
-    method = method_label(summary.provenance.conditions)
+def _description(
+    summary: Summary, number: int, structure: Structure, phase: Phase
+) -> hd.seg.SegmentDescription:
+    study = study_named(summary.study)
+    terms = study.terms(structure.name)
+    was_given = set(study.inputs_of(Form.SEGMENTATION)) & set(summary.provenance.conditions.inputs)
+    tracking_uid, tracking_id = vocabulary.tracking(summary, structure.name, phase)
     description = hd.seg.SegmentDescription(
         number,
         vocabulary.text(structure.label, LONG_STRING_BYTES),
-        terms.category,
-        terms.type,
-        "SEMIAUTOMATIC" if summary.edits or summary.study == "mask" else "AUTOMATIC",
+        Code(*terms.category),
+        Code(*terms.type),
+        "SEMIAUTOMATIC" if summary.edits or was_given else "AUTOMATIC",
         hd.AlgorithmIdentificationSequence(
-            f"{PRODUCT}: {method}", codes.DCM.ArtificialIntelligence, __version__
+            vocabulary.algorithm_name(summary), codes.DCM.ArtificialIntelligence, __version__
         ),
-        tracking_id=vocabulary.text(structure.label),
-        tracking_uid=vocabulary.tracking_uid(summary, structure.name),
-        anatomic_regions=[terms.site] if terms.site else None,
+        tracking_id=tracking_id,
+        tracking_uid=tracking_uid,
+        anatomic_regions=[Code(*terms.site)] if terms.site else None,
         display_color=hd.color.CIELabColor.from_rgb(*(255 * channel for channel in structure.color)),
     )
     description.SegmentDescription = vocabulary.text(structure.label)
@@ -177,12 +197,12 @@ def _reference(image: Dataset) -> Dataset:
     return item
 
 
-def _frame_reference(one: SourceSlice, stood_in: Dataset) -> Dataset:
-    item = _reference(one.image)
+def _frame_reference(plane: SourceSlice, stood_in: Dataset) -> Dataset:
+    item = _reference(plane.image)
     item.PurposeOfReferenceCodeSequence = stood_in.PurposeOfReferenceCodeSequence
     item.SpatialLocationsPreserved = "YES"
-    if one.frame_number:
-        item.ReferencedFrameNumber = one.frame_number
+    if plane.frame_number:
+        item.ReferencedFrameNumber = plane.frame_number
     return item
 
 
@@ -202,10 +222,13 @@ def _pixel_data(frames: list[tuple[Block, int]], source: Source, *, bits: bool) 
     return stream
 
 
-def _overlap(blocks: list[Block], source: Source) -> bool:
-    taken = np.zeros(source.grid.shape, np.uint8)
-    for values, box in blocks:
-        if (taken[box] & values).any():
-            return True
-        taken[box] |= values
-    return False
+def _layers(blocks: dict[Structure, Block], source: Source) -> list[list[Structure]]:
+    """Put each structure in the first layer where it overlaps none, which is how Slicer orders segments."""
+    layers: list[tuple[list[Structure], np.ndarray]] = []
+    for structure, (values, box) in blocks.items():
+        free = next((layer for layer in layers if not (layer[1][box] & values).any()), None)
+        if free is None:
+            layers.append(free := ([], np.zeros(source.grid.shape, np.uint8)))
+        free[0].append(structure)
+        free[1][box] |= values
+    return [structures for structures, _ in layers]

@@ -11,18 +11,17 @@ from pydicom import Dataset
 from pydicom.uid import UID, generate_uid
 from pydicom.valuerep import DA, TM
 
-from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.catalogue import Phase, study_named
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.dicom.frames import Frame, opened
 from SegmentationUncertaintyLib.images.dicom.pixels import read_voxels
-from SegmentationUncertaintyLib.images.dicom.stacks import Stack, find_cine, find_volume
+from SegmentationUncertaintyLib.images.dicom.stacks import Stack, find_stack
 from SegmentationUncertaintyLib.images.files import HEADER_READERS, refusing
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.study import Form
 
-# The inputs on whose grid its results lie, in order of precedence.
-GRID_INPUTS = ("t1c", "flair", "t2", "t1", "cine", "image")
 # Slicer and converters round positions, and even out the steps between slices.
 SAME_POSITION_VOXELS = 0.2
 REQUIRED_TEXTS = ("PatientName", "PatientID", "StudyID", "AccessionNumber", "ReferringPhysicianName")
@@ -64,7 +63,7 @@ class Source:
     notes: list[str]
 
     def images(self) -> list[Dataset]:
-        return list({one.image.SOPInstanceUID: one.image for one in self.slices}.values())
+        return list({plane.image.SOPInstanceUID: plane.image for plane in self.slices}.values())
 
 
 def find_sources(result: Path, sampled: Prediction, given: list[Path]) -> dict[Phase, Source]:
@@ -94,7 +93,10 @@ def find_sources(result: Path, sampled: Prediction, given: list[Path]) -> dict[P
 def _analysed(result: Path, sampled: Prediction) -> list[Path]:
     sources = sampled.sources
     paths = [sources[phase] for phase in sampled.phases if phase in sources]
-    paths = paths or [sources[name] for name in GRID_INPUTS if name in sources][:1]
+    paths = (
+        paths
+        or [sources[name] for name in study_named(sampled.conditions.study).inputs if name in sources][:1]
+    )
     if not paths or not all(path.exists() for path in paths):
         raise InputError(
             f"The images that {result} was computed from are not known, or no longer there. Name their DICOM "
@@ -111,16 +113,14 @@ def _volumes(path: Path, sampled: Prediction, *, is_cine: bool) -> list[tuple[Pa
             f"it was converted from DICOM, name that folder with --source. {POSSIBLE_FORMATS}"
         )
     with refusing(path):
-        if not path.exists():
-            raise InputError("there is no such file or folder. Check the path.")
-        folder = path.parent if path.name.upper() == "DICOMDIR" else path
-        stack = find_cine(folder) if is_cine else find_volume(folder)
+        stack = find_stack(path, cine=is_cine)
         grid = next(iter(sampled.phases.values())).grid
         if not any(_reorderings(grid, stack.grid)):
+            study = study_named(sampled.conditions.study)
+            scans = ", ".join(study.input_label(name) for name in study.inputs_of(Form.SCAN))
             raise InputError(
-                f"its geometry ({_described(stack.grid)}) is not the result's ({_described(grid)}) in size, "
-                "position or direction. Give the series that was analysed: for a brain, the first that was "
-                "given among T1c, FLAIR, T2 and T1."
+                f"its geometry ({stack.grid.describe()}) is not the result's ({grid.describe()}) in size, "
+                f"position or direction. Give the series that was analysed: the first given among {scans}."
             )
     return [(path, Stack([frames], stack.grid)) for frames in stack.frames]
 
@@ -137,22 +137,21 @@ def _reorderings(grid: Grid, target: Grid) -> Iterator[tuple[tuple[int, ...], tu
             yield order, flipped
 
 
-def _described(grid: Grid) -> str:
-    sizes = "×".join(map(str, grid.shape[::-1]))
-    return f"{sizes} voxels of {'×'.join(f'{mm:.3g}' for mm in grid.spacing_mm[::-1])} mm"
-
-
 def _most_alike(volumes: list[tuple[Path, Stack]], sampled: Prediction) -> list[tuple[Path, Stack]]:
     """Tell the phases by their pixels, as a result of two stacks does not know where they came from."""
-    stored = [next(iter(one.values())) for one in sampled.backdrops.values()]
+    stored = [next(iter(images.values())) for images in sampled.backdrops.values()]
     likeness = []
     for path, stack in volumes:
         with refusing(path):
             image = Image(read_voxels(stack)[0].astype(np.float32), stack.grid)
         row = []
-        for one in stored:
-            unclipped = (one.voxels > 0) & (one.voxels < 255)
-            row.append(np.corrcoef(image.resampled(one.grid).voxels[unclipped], one.voxels[unclipped])[0, 1])
+        for backdrop in stored:
+            unclipped = (backdrop.voxels > 0) & (backdrop.voxels < 255)
+            row.append(
+                np.corrcoef(image.resampled(backdrop.grid).voxels[unclipped], backdrop.voxels[unclipped])[
+                    0, 1
+                ]
+            )
         likeness.append(row)
     return [volumes[index] for index in np.argmax(likeness, axis=0)]
 
@@ -175,7 +174,12 @@ def _source(path: Path, stack: Stack, grid: Grid) -> Source:
             "The source images share no frame of reference, so a viewer may need to match the segmentation "
             "to them by the images that it refers to."
         )
-    uids = [one.value for header in headers.values() for one in header if one.VR == "UI" and one.value]
+    uids = [
+        element.value
+        for header in headers.values()
+        for element in header
+        if element.VR == "UI" and element.value
+    ]
     if not all(uid.is_valid for uid in uids):
         notes.append(
             "The source has invalid UIDs. References must repeat them, and a strict archive may object."

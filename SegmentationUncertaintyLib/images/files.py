@@ -55,16 +55,13 @@ def read_cine(path: Path) -> Cine:
 
 def read_header(path: Path, *, cine: bool = False) -> Header:
     """Read and check a header. `cine` says what to look for among the series of a DICOM folder."""
-    if not path.exists():
-        raise InputError("there is no such file or folder. Check the path.")
     for suffixes, reader in HEADER_READERS.items():
         if path.name.lower().endswith(suffixes) and path.is_file():
             return reader(path)
     # Imported here because pydicom takes longer to import than a NIfTI study takes to read.
     from SegmentationUncertaintyLib.images.dicom import pixels, stacks
 
-    source = path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
-    stack = stacks.find_cine(source) if cine else stacks.find_volume(source)
+    stack = stacks.find_stack(path, cine=cine)
     return Header(stack.grid, len(stack.frames), partial(pixels.read_voxels, stack), stack.times_ms)
 
 

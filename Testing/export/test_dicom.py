@@ -17,6 +17,7 @@ from SegmentationUncertaintyLib.images.files import read_cine
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.results.summary import VolumeCurve, read_summary
+from SegmentationUncertaintyLib.results.wording import bounds_label
 from Testing.change.small_results import small_result, structure_samples
 from Testing.images import dicom_series
 from Testing.images.dicom_series import cine_series, enhanced, save, series
@@ -24,7 +25,17 @@ from Testing.images.volumes import oblique_grid, stored_as
 
 # Pixels of 0.7 by 1.3 mm, in a matrix whose bits do not end on a byte.
 GRID = oblique_grid((6, 11, 15))
-BRIGHT = {"whole_tumor": 150, "tumor_core": 200, "enhancing_tumor": 300}
+BRIGHT = {"whole_tumor": 150, "tumor_core": 200, "enhancing_tumor": 230}
+AT_PHASE = {None: "", "ed": " at end diastole", "es": " at end systole"}
+COLUMNS = {
+    "volume": "Volume [ml]",
+    "volume_index": "Volume [ml/m2]",
+    "stroke_volume": "Stroke Volume [ml]",
+    "stroke_volume_index": "Stroke Volume [ml/m2]",
+    "ejection_fraction": "{side} ventricular ejection fraction by MR [%]",
+    "mass": "Left Ventricle Mass [g]",
+    "mass_index": "Left Ventricle Mass [g/m2]",
+}
 
 
 def scan(seed=0):
@@ -43,7 +54,14 @@ def result_of(out, images, study="brain", thresholds=BRIGHT, **others):
 
 
 def heart_of(out, ed, es, **others):
-    return result_of(out, {"ed": ed, "es": es}, "cardiac", {"lv": 150, "myocardium": 200}, **others)
+    return result_of(
+        out,
+        {"ed": ed, "es": es},
+        "cardiac",
+        {"lv": 150, "myocardium": 200, "rv": 220},
+        method="unet",
+        **others,
+    )
 
 
 def curve(count, ed_frame, es_frame):
@@ -53,7 +71,7 @@ def curve(count, ed_frame, es_frame):
 
 def overlaid(path, datasets):
     """Yield each frame's segment number and pixels, with the pixels of the source image that it refers to."""
-    by_uid = {one.SOPInstanceUID: one for one in datasets}
+    by_uid = {image.SOPInstanceUID: image for image in datasets}
     seg = hd.seg.segread(path)
     shared = seg.SharedFunctionalGroupsSequence[0]
     frames = seg.pixel_array.reshape(-1, seg.Rows, seg.Columns)
@@ -93,13 +111,47 @@ def validation_errors(files):
     return [line for run in runs for line in run.stderr.splitlines() if line.startswith("Error")]
 
 
+def table_of(path):
+    """Fill a table as Slicer's importer does: the first group names the columns, and all go by position."""
+    (imaging,) = (
+        item for item in hd.sr.srread(path).content[0].ContentSequence if item.name.value == "126010"
+    )
+    table, columns = {}, None
+    for group in imaging.ContentSequence:
+        numbers = [item for item in group.ContentSequence if item.ValueType == "NUM"]
+        columns = columns or [f"{item.name.meaning} [{item.unit.value}]" for item in numbers]
+        name = next(item.value for item in group.ContentSequence if item.name.value == "112039")
+        assert name not in table
+        table[name] = {column: item.value for column, item in zip(columns, numbers, strict=True)}
+    return table
+
+
+def assert_every_measurement_is_in_its_column(result, files):
+    summary = read_summary(result)
+    expected = {
+        (
+            summary.label_of(cell.structure) + AT_PHASE[cell.phase],
+            COLUMNS[cell.quantity].format(side="Left" if cell.structure == "lv" else "Right"),
+        ): cell.value
+        for cell in summary.measurements
+    }
+    tables = [table_of(path) for path in files if path.name.startswith("measurements")]
+    cells = [
+        ((name, column), value)
+        for table in tables
+        for name, row in table.items()
+        for column, value in row.items()
+    ]
+    assert len(cells) == len(expected) and dict(cells) == pytest.approx(expected)
+
+
 @pytest.fixture(scope="module")
 def brain(tmp_path_factory):
     folder = tmp_path_factory.mktemp("brain")
     datasets = series(scan(), SpecificCharacterSet="ISO_IR 100", PatientName="Sécret^Name")
     sources = {"t2": folder / "gone", "t1c": save(datasets, folder / "t1c")}
     result = result_of(folder / "result", {None: scan()}, sources=sources, calibrated_share=0.25)
-    return result, datasets, export_dicom(result, out=folder / "out")
+    return result, datasets, export_dicom(result, out=folder / "out", probabilities=True)
 
 
 @pytest.fixture(scope="module")
@@ -114,13 +166,13 @@ def test_a_brain_reads_back_onto_its_source_images(brain):
     assert pydicom.dcmread(binary).SegmentsOverlap == "YES"
     assert not exported.notes
 
-    uids = [one.SOPInstanceUID for one in datasets]
+    uids = [image.SOPInstanceUID for image in datasets]
     read = hd.seg.segread(fractional).get_pixels_by_source_instance(
         uids, assert_missing_frames_are_empty=True
     )
     for index, least in enumerate(BRIGHT.values()):
-        one = structure_samples(scan().voxels > least)
-        np.testing.assert_allclose(read[..., index], one.on_grid(one.probability, GRID), atol=0.51 / 255)
+        drawn = structure_samples(scan().voxels > least)
+        np.testing.assert_allclose(read[..., index], drawn.on_grid(drawn.probability, GRID), atol=0.51 / 255)
 
 
 def test_every_file_is_valid_and_filed_under_the_source_study(brain):
@@ -159,8 +211,9 @@ def test_a_result_stored_flipped_and_permuted_overlays_a_named_source(tmp_path, 
     source, out = save(datasets, tmp_path / "source"), tmp_path / "out"
     assert main(["export", str(result), "--dicom", "--source", str(source), "--out", str(out)]) == 0
     assert_overlays(out / "segmentation.dcm", datasets, scan(), list(BRIGHT.values()))
+    assert {path.name for path in out.glob("*.dcm")} == {"segmentation.dcm", "measurements.dcm"}
     report = (out / "measurements.dcm").read_bytes()
-    assert b"90% sample range" in report
+    assert bounds_label(read_summary(result).measurements[0]).encode() in report
     assert b"confidence" not in report
     assert validation_errors(out.glob("*.dcm")) == []
 
@@ -175,23 +228,22 @@ def test_each_phase_refers_to_its_own_frames_of_a_cine(tmp_path, cine, layout, f
     exported = export_dicom(result, source=save(datasets, tmp_path / "cine"), out=tmp_path / "out")
     for phase, frame in (("ed", 3), ("es", 1)):
         assert_overlays(
-            tmp_path / "out" / f"segmentation.{phase}.dcm", datasets, cine.frame(frame), [150, 200]
+            tmp_path / "out" / f"segmentation.{phase}.dcm", datasets, cine.frame(frame), [150, 200, 220]
         )
 
-    content = hd.sr.srread(exported.files[-1]).content
-    groups = [*content.get_volumetric_roi_measurement_groups(), *content.get_image_measurement_groups()]
-    reported = sorted(one.value for group in groups for one in group.get_measurements())
-    assert reported == pytest.approx(sorted(one.value for one in read_summary(result).measurements))
+    assert_every_measurement_is_in_its_column(result, exported.files)
     assert validation_errors(exported.files) == []
 
 
 def test_separate_ed_and_es_series_are_found_in_either_order(tmp_path, cine):
     datasets = {"ed": series(cine.frame(0)), "es": series(cine.frame(2), 2)}
-    sources = {phase: save(one, tmp_path / phase) for phase, one in datasets.items()}
+    sources = {phase: save(images, tmp_path / phase) for phase, images in datasets.items()}
     result = heart_of(tmp_path / "result", cine.frame(0), cine.frame(2), sources=sources)
     for name, source in (("stored", None), ("exchanged", [sources["es"], sources["ed"]])):
         export_dicom(result, source=source, out=tmp_path / name)
-        assert_overlays(tmp_path / name / "segmentation.es.dcm", datasets["es"], cine.frame(2), [150, 200])
+        assert_overlays(
+            tmp_path / name / "segmentation.es.dcm", datasets["es"], cine.frame(2), [150, 200, 220]
+        )
 
 
 @pytest.mark.filterwarnings("ignore:Invalid value for VR")
@@ -203,7 +255,7 @@ def test_a_real_cine_has_no_fault_but_the_uids_that_it_came_with(tmp_path, real_
     block = np.zeros(real.grid.shape, bool)
     block[3:6, 100:130, 110:150] = True
     masks = {"ed": {"lv": block & (ed.voxels > 100)}, "es": {"lv": block & (es.voxels > 100)}}
-    result = small_result(tmp_path / "result", "cardiac", masks, {"ed": ed, "es": es})
+    result = small_result(tmp_path / "result", "cardiac", masks, {"ed": ed, "es": es}, method="unet")
     exported = export_dicom(result, source=source, out=tmp_path / "out")
     assert not caplog.records
 
@@ -216,26 +268,60 @@ def test_a_real_cine_has_no_fault_but_the_uids_that_it_came_with(tmp_path, real_
     assert len(exported.notes) == 2
     errors = validation_errors(exported.files)
     assert [
-        one for one in errors if "Referenced SOP Instance UID" not in one and "invalid data" not in one
+        line for line in errors if "Referenced SOP Instance UID" not in line and "invalid data" not in line
     ] == []
 
 
-def test_any_segment_name_and_an_all_empty_mask_give_valid_files(tmp_path):
+def test_any_segment_name_gives_valid_files(tmp_path):
     names = ["左腎" * 40, "a\\b\n<i>", " ", "Ünïcode"]
     source = save(series(scan()), tmp_path / "source")
-    thresholds = dict.fromkeys(names, 999)
+    thresholds = dict.fromkeys(names, 200)
     result = result_of(tmp_path / "result", {None: scan()}, "mask", thresholds, sources={"image": source})
     files = export_dicom(result, out=tmp_path / "out").files
     seg = pydicom.dcmread(files[0])
-    assert [one.SegmentLabel for one in seg.SegmentSequence] == [
+    assert [segment.SegmentLabel for segment in seg.SegmentSequence] == [
         "左腎" * 10 + "左",
         "a/b <i>",
         "Unnamed",
         "Ünïcode",
     ]
     assert seg.SegmentSequence[0].SegmentDescription == names[0]
-    assert not seg.pixel_array.any()
     assert validation_errors(files) == []
+
+
+@pytest.mark.parametrize("present", [(), ("kidney",), ("liver", "kidney")])
+def test_an_empty_structure_is_measured_but_is_no_segment(tmp_path, present):
+    datasets = series(scan())
+    thresholds = {name: 200 if name in present else 999 for name in ("liver", "spleen", "kidney")}
+    result = result_of(tmp_path / "result", {None: scan()}, "mask", thresholds)
+    exported = export_dicom(result, source=save(datasets, tmp_path / "source"), out=tmp_path / "out")
+    assert_every_measurement_is_in_its_column(result, exported.files)
+    assert "spleen" in exported.notes[0] and validation_errors(exported.files) == []
+    assert (tmp_path / "out/segmentation.dcm").exists() == bool(present)
+    if present:
+        segmentation, *reports = exported.files
+        assert (
+            tuple(segment.SegmentLabel for segment in pydicom.dcmread(segmentation).SegmentSequence)
+            == present
+        )
+        assert_overlays(segmentation, datasets, scan(), [200] * len(present))
+        # Slicer pairs each report's groups with the segments by position.
+        assert tuple(table_of(reports[0])) == present
+        assert max(len(table_of(report)) for report in reports) == len(present)
+
+
+def test_segments_and_groups_are_in_the_order_of_their_layers(tmp_path):
+    bright = scan().voxels > 150
+    masks = {None: {"organ": bright, "lesion": scan().voxels > 200, "beside": ~bright}}
+    result = small_result(tmp_path / "result", "mask", masks, {None: scan()})
+    source = save(series(scan()), tmp_path / "source")
+    segmentation, report = export_dicom(result, source=source, out=tmp_path / "out").files
+    labels = [segment.SegmentLabel for segment in pydicom.dcmread(segmentation).SegmentSequence]
+    assert labels == list(table_of(report)) == ["organ", "beside", "lesion"]
+    counts = np.zeros(3)
+    for number, pixels, _ in overlaid(segmentation, map(pydicom.dcmread, source.iterdir())):
+        counts[number - 1] += pixels.sum()
+    assert counts.tolist() == [masks[None][label].sum() for label in labels]
 
 
 def test_a_source_that_cannot_be_used_is_refused_with_the_remedy(brain, tmp_path):

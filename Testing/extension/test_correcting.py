@@ -185,4 +185,4 @@ def test_export_explains_itself_and_asks_for_the_source(
     press(panel.findings.exportButton)
     finish(panel)
     assert "never were DICOM" in questions[0]
-    assert len(list((tmp_path / "pacs").glob("*/*.dcm"))) == 3
+    assert len(list((tmp_path / "pacs").glob("*/*.dcm"))) == 2

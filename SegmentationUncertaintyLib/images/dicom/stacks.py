@@ -31,7 +31,14 @@ class Stack:
     times_ms: np.ndarray | None = None
 
 
-def find_volume(path: Path) -> Stack:
+def find_stack(path: Path, *, cine: bool) -> Stack:
+    if not path.exists():
+        raise InputError("there is no such file or folder. Check the path.")
+    source = path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
+    return _find_cine(source) if cine else _find_volume(source)
+
+
+def _find_volume(path: Path) -> Stack:
     """Return the one series of `path` that is a volume, leaving scouts and single images aside."""
     frames = _diagnostic(find_frames(path))
     series = _grouped(frames, lambda frame: frame.series_uid)
@@ -55,7 +62,7 @@ def find_volume(path: Path) -> Stack:
     return Stack([[frame for (frame,) in slices]], grid)
 
 
-def find_cine(path: Path) -> Stack:
+def _find_cine(path: Path) -> Stack:
     """Return the one stack of `path` that has phases, leaving long-axis views and still images aside."""
     frames = _diagnostic(find_frames(path))
     series = _grouped(frames, lambda frame: frame.series_uid)
