@@ -47,13 +47,13 @@ def sampled_balls(radii_mm, name="whole_tumor", **changes):
     return Prediction(**fields | changes)
 
 
-def heart_labels(cavity_mm):
+def heart_labels(cavity_mm, wall_mm=9):
     """A tapering ventricle in a ring of muscle with a crescent beside it. The end slices are empty."""
     k, y_mm, x_mm = (np.indices(HEART_GRID.shape).T * [1, 2.5, 2.5] - [0, 60, 80]).T
     taper = np.where((k > 0) & (k < 9), np.sqrt(np.clip(1 - ((k - 1) / 7.6) ** 2, 0, 1)), -9)
     labels = np.zeros(HEART_GRID.shape, np.uint8)
     labels[np.hypot(y_mm, x_mm + 28) < 1.1 * cavity_mm * taper] = RV
-    labels[np.hypot(y_mm, x_mm) < cavity_mm * taper + 9] = MYOCARDIUM
+    labels[np.hypot(y_mm, x_mm) < cavity_mm * taper + wall_mm] = MYOCARDIUM
     labels[np.hypot(y_mm, x_mm) < cavity_mm * taper] = LV
     return labels
 

@@ -1,23 +1,30 @@
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.samples import Samples
-from SegmentationUncertaintyLib.studies.brain.checks import tumor_flags
-from SegmentationUncertaintyLib.studies.cardiac.checks import heart_flags
-from Testing.builders import BALL_GRID, HEART_GRID, LV, MYOCARDIUM, RV, ball, heart_labels, structure_of
+from SegmentationUncertaintyLib.flags import Severity
+from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.studies.brain.checks import check as check_tumor
+from SegmentationUncertaintyLib.studies.cardiac.checks import check
+from Testing.builders import HEART_GRID, LV, MYOCARDIUM, RV, heart_labels, sampled_balls
+from Testing.quality.drawn import HEART_VALUES, drawn_heart, edited
 
-ED, ES = heart_labels(28), heart_labels(19)
+ED, ES = heart_labels(28), heart_labels(19, wall_mm=12)
 
 
-def flags_of(ed, es):
-    grid = Grid(ed.shape, HEART_GRID.index_to_lps)
-    values = {"lv": LV, "myocardium": MYOCARDIUM, "rv": RV}
-    phases = {
-        phase: Samples(grid, {name: structure_of([labels == value]) for name, value in values.items()})
-        for phase, labels in (("ed", ed), ("es", es))
-    }
-    return {flag.code: flag for flag in heart_flags(phases, 0)}
+def flags_of(ed, es, spacing_mm=HEART_GRID.spacing_mm):
+    return {flag.code: flag for flag in check(drawn_heart(ed, es, spacing_mm))}
+
+
+def painted(labels, value, *boxes):
+    labels = labels.copy()
+    for box in boxes:
+        labels[box] = value
+    return labels
+
+
+def real_heart(real_data, patient):
+    ed, es = (read_image(real_data / "cardiac" / patient / f"{phase}_seg.nii.gz") for phase in ("ed", "es"))
+    return ed.voxels, es.voxels, ed.grid.spacing_mm
 
 
 def without(labels, value, where):
@@ -43,6 +50,10 @@ def test_a_sound_heart_raises_no_flag():
         (ED[4:], ES[4:], "stack_cut_short", "base"),
         (ED[:3:-1], ES[:3:-1], "stack_cut_short", "base"),
         (ED[::2], ES[::2], "few_slices", "only 4 slices"),
+        (ED[:, :, 14:], ES[:, :, 14:], "view_cut_short", "Right ventricle at end diastole"),
+        (ED, heart_labels(19, wall_mm=6), "muscle_not_conserved", "keeps its volume"),
+        (ED, np.where((ED == RV) & (ES == 0), RV, ES), "strokes_disagree", "the right -"),
+        (np.repeat(ED, 2, axis=0), np.repeat(ES, 2, axis=0), "implausible_shape", "160 mm long"),
     ],
 )
 def test_each_impossible_anatomy_is_named(ed, es, code, words):
@@ -56,5 +67,53 @@ def test_a_flag_points_into_its_slice():
 
 @pytest.mark.parametrize(("radius_mm", "codes"), [(-1, ["no_tumor"]), (4, ["no_tumor"]), (10, [])])
 def test_no_tumour_never_passes(radius_mm, codes):
-    samples = Samples(BALL_GRID, {"whole_tumor": structure_of([ball(radius_mm)])})
-    assert [flag.code for flag in tumor_flags(samples)] == codes
+    assert [flag.code for flag in check_tumor(sampled_balls([radius_mm]))] == codes
+
+
+@pytest.mark.parametrize("patient", ["patient012", "patient040", "patient066", "patient092"])
+@pytest.mark.parametrize("cut", ["base", "base, stored apex first", "apex", "right ventricle"])
+def test_a_cut_heart_is_flagged_with_room_for_all_that_is_missing(real_data, patient, cut):
+    ed, es, spacing_mm = real_heart(real_data, patient)
+    assert not flags_of(ed, es, spacing_mm)
+    found, count = np.flatnonzero((ed == LV).any(axis=(1, 2))), round(20 / spacing_mm[0])
+    kept = {
+        "base": np.s_[found[0] + count :],
+        "base, stored apex first": np.s_[: found[0] + count - 1 : -1],
+        "apex": np.s_[: found[-1] - count],
+        "right ventricle": np.s_[:, :, int(np.percentile(np.nonzero(ed == RV)[2], 30)) :],
+    }[cut]
+    flags = list(check(drawn_heart(ed[kept], es[kept], spacing_mm)))
+    assert any(flag.code.endswith("cut_short") and flag.severity == Severity.REVIEW for flag in flags)
+    for phase, labels in (("ed", ed), ("es", es)):
+        for name, value in HEART_VALUES.items():
+            lost_ml = ((labels == value).sum() - (labels[kept] == value).sum()) * spacing_mm.prod() / 1000
+            unseen_ml = sum(flag.unseen_ml for flag in flags if (flag.structure, flag.phase) == (name, phase))
+            assert lost_ml <= unseen_ml + 1, (name, phase)
+
+
+def test_lost_pixels_are_named_and_leave_room_for_the_true_volume(real_data):
+    ed, es, spacing_mm = real_heart(real_data, "patient005")
+    flags = list(check(drawn_heart(ed, es, (10, 1, 1))))
+    assert "pixel size" in next(flag.message for flag in flags if flag.code == "pixel_size_lost")
+    unseen_ml = sum(flag.unseen_ml for flag in flags if (flag.structure, flag.phase) == ("lv", "ed"))
+    assert (ed == LV).sum() / 100 + unseen_ml > (ed == LV).sum() * spacing_mm.prod() / 1000
+
+
+def test_two_blobs_painted_beside_the_ventricle_are_found():
+    blobs = painted(ES, LV, np.s_[3, 3:8, 46:51], np.s_[5, 40:45, 46:51])
+    flag = next(check(edited(drawn_heart(ED, ES), drawn_heart(ED, blobs))))
+    assert (flag.code, flag.structure, flag.phase) == ("detached_piece", "lv", "es")
+    assert "3 mL" in flag.message
+
+
+@pytest.mark.parametrize("patient", ["patient005", "patient012", "patient066"])
+def test_an_edit_from_the_other_phase_or_from_elsewhere_is_no_correction(real_data, patient):
+    ed, es, spacing_mm = real_heart(real_data, patient)
+    before = drawn_heart(ed, es, spacing_mm)
+
+    def codes(labels):
+        return {flag.code for flag in check(edited(before, drawn_heart(ed, labels, spacing_mm)))}
+
+    assert not codes(np.roll(es, 1, axis=1))
+    assert "edit_unrelated" in codes(np.roll(ed, 1, axis=1))
+    assert "edit_unrelated" in codes(np.roll(es, 8, axis=1))

@@ -9,7 +9,7 @@ import numpy as np
 from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
 from SegmentationUncertaintyLib.crf.evidence import Evidence
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Flag, about_segmentation
+from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.filters import backdrop
 from SegmentationUncertaintyLib.images.image import Image
@@ -22,10 +22,10 @@ from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.brain import STUDY
 from SegmentationUncertaintyLib.studies.brain.crf_layers import tumor_evidence
+from SegmentationUncertaintyLib.studies.brain.faint_pieces import without_faint_pieces
 from SegmentationUncertaintyLib.studies.brain.generative.tumor_model import tumor_probabilities
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import PreparedBrain, prepare_brain
 from SegmentationUncertaintyLib.studies.brain.stack import brain_stack
-from SegmentationUncertaintyLib.studies.brain.tumor_search import without_faint_pieces
 from SegmentationUncertaintyLib.study import ReferenceOn
 from SegmentationUncertaintyLib.unet.stack import Stack
 
@@ -70,10 +70,7 @@ class BrainScans(Prepared):
                 f"{', '.join(self.brain.sequences)}. Give more sequences, or another model."
             )
         samples = replace(samples, structures=shown)
-        if shown.keys() <= STUDY.structures.keys():
-            samples, flags = without_faint_pieces(samples)
-            self.flags = about_segmentation(flags)
-        return samples
+        return without_faint_pieces(samples) if shown.keys() <= STUDY.structures.keys() else samples
 
     def evidence(self, probabilities: Mapping[str, np.ndarray] | None) -> Evidence:
         brain = self.brain

@@ -1,23 +1,30 @@
-"""Checks of a tumour segmentation, for errors that a model makes confidently."""
+"""Checks of a tumour segmentation, for errors that a model or a reader makes confidently."""
 
 from collections.abc import Iterator
 
 import numpy as np
+import SimpleITK as sitk
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.images.boxes import bounding_box, placed, widened
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.quality.edges import edge_flags
+from SegmentationUncertaintyLib.quality.edits import edit_flags, position_of
 from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.studies.brain.faint_pieces import faint_flags
+from SegmentationUncertaintyLib.studies.brain.prepare.scan import filled
 
 LEAST_ML = 1.0
 MOST_LESIONS = 4
+# A tumour may grow into the meninges, and the brain's outline is not exact.
+BEYOND_BRAIN_MM = 5.0
+LEAST_OUTSIDE_ML = 0.02
+CUT_MARGIN_MM = 2.0
 
 
 def check(prediction: Prediction) -> Iterator[Flag]:
-    return tumor_flags(prediction.phases[None])
-
-
-def tumor_flags(samples: Samples) -> Iterator[Flag]:
+    samples = prediction.phases[None]
     name, outermost = next(iter(samples.structures.items()))
     sizes_ml = np.bincount(ndimage.label(outermost.estimate)[0].ravel())[1:] * samples.grid.voxel_ml
     if sizes_ml.sum() < LEAST_ML:
@@ -33,3 +40,34 @@ def tumor_flags(samples: Samples) -> Iterator[Flag]:
             "disease, a vessel or an artefact.",
             structure=name,
         )
+    yield from faint_flags(samples, name)
+    yield from edit_flags(prediction)
+    yield from _outside_flags(prediction)
+    if any(flag.code == "brain_cut_short" for flag in prediction.flags):
+        yield from edge_flags(prediction, bounding_box(_brain_on(samples.grid, prediction)), CUT_MARGIN_MM)
+
+
+def _brain_on(grid: Grid, prediction: Prediction) -> np.ndarray:
+    """The stored images are black outside the brain."""
+    shown = prediction.backdrops[None].values()
+    nearest = sitk.sitkNearestNeighbor
+    return filled(np.any([image.resampled(grid, interpolator=nearest).voxels for image in shown], axis=0))
+
+
+def _outside_flags(prediction: Prediction) -> Iterator[Flag]:
+    """Only a correction can lie outside the brain: the methods do not look there."""
+    samples, study = prediction.phases[None], prediction.study
+    edited = {edit.structure for edit in prediction.edits if edit.added_ml}
+    for name in filter(edited.__contains__, study.structures):
+        part = samples.structures[name]
+        box = widened(part.box, BEYOND_BRAIN_MM, samples.grid)
+        reach = 2 * np.ceil(BEYOND_BRAIN_MM / samples.grid.spacing_mm).astype(int) + 1
+        near = ndimage.maximum_filter(_brain_on(samples.grid.cropped(box), prediction), reach)
+        outside = placed(part.estimate, part.box, box) & ~near
+        if (outside_ml := outside.sum() * samples.grid.voxel_ml) >= LEAST_OUTSIDE_ML:
+            message = (
+                f"{study.terms(name).label}: {outside_ml:.2g} mL of it lies outside the brain. Erase it, "
+                "unless the tumour does reach that far."
+            )
+            position = position_of(outside, box, samples.grid)
+            yield Flag("outside_brain", message, structure=name, position_lps_mm=position)

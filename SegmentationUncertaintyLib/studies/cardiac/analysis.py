@@ -11,7 +11,7 @@ import numpy as np
 from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.cine import Cine
 from SegmentationUncertaintyLib.images.files import read_cine
@@ -26,14 +26,15 @@ from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.results.summary import VolumeCurve
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
-from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
+from SegmentationUncertaintyLib.studies.cardiac.cycle import cycle_flags
+from SegmentationUncertaintyLib.studies.cardiac.likeness import stack_flags
+from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart, heart_stacks, prepare_heart
 from SegmentationUncertaintyLib.studies.cardiac.region import find_heart
 from SegmentationUncertaintyLib.study import ReferenceOn
 from SegmentationUncertaintyLib.unet.stack import Stack
 
 SHOWN_MARGIN_MM = 50.0
 SHOWN_WHITE = 1.1
-LATEST_ED_SHARE = 0.15
 
 
 def analyse_cardiac(
@@ -101,7 +102,7 @@ def _from_phases(images: Sequence[Image], sampler: Sampler, progress: Progress) 
             for phase, image in zip(phases, scaled, strict=True)
         },
         image_quality={f"cardiac/{name}": value for name, value in quality.items()},
-        flags=heart.flags,
+        flags=[*heart.flags, *stack_flags(heart)],
     )
     if any(
         flag.severity == Severity.FAIL or flag.code == "implausible_size" for flag in STUDY.check(prediction)
@@ -119,26 +120,23 @@ def _from_cine(
     for frame in chosen:
         if frame is not None and frame >= len(cine.frames):
             raise InputError(f"{cine.name} has no frame {frame}. Give one from 0 to {len(cine.frames) - 1}.")
-    curve = _volume_curve(cine, chosen, sampler, portion(progress, 0.15, 0.8))
+    cycle = prepare_heart([cine.frame(index) for index in range(len(cine.frames))])
+    curve = _volume_curve(cycle, cine, chosen, sampler, portion(progress, 0.15, 0.8))
     images = [cine.frame(curve.ed_frame), cine.frame(curve.es_frame)]
     prediction = _from_phases(images, sampler, portion(progress, 0.8, 1))
-    flags = list(prediction.flags)
-    share = curve.ed_frame / len(cine.frames)
-    if chosen[0] is None and min(share, 1 - share) > LATEST_ED_SHARE:
-        message = (
-            f"The left ventricle is largest in frame {curve.ed_frame}, though with ECG gating end diastole "
-            "is at or near frame 0. Check the volume curve, and choose the frames yourself if it is wrong."
-        )
-        flags.append(Flag("late_end_diastole", message))
+    flags = [*prediction.flags, *cycle_flags(cycle, curve, ed_is_chosen=chosen[0] is not None)]
     details = {"ED_frame": curve.ed_frame, "ES_frame": curve.es_frame}
     return replace(prediction, curve=curve, flags=flags, details=details)
 
 
 def _volume_curve(
-    cine: Cine, chosen: tuple[int | None, int | None], sampler: Sampler, progress: Progress
+    cycle: PreparedHeart,
+    cine: Cine,
+    chosen: tuple[int | None, int | None],
+    sampler: Sampler,
+    progress: Progress,
 ) -> VolumeCurve:
     """Measure every frame roughly, and pick the phases that the user left open."""
-    cycle = prepare_heart([cine.frame(index) for index in range(len(cine.frames))])
     tails = [(1 - sampler.options.level) / 2, (1 + sampler.options.level) / 2]
     volumes_ml: dict[str, list[list[float]]] = {name: [] for name in sampler.structures}
     for index, frame in enumerate(find_heart(sampler, cycle)[1]):

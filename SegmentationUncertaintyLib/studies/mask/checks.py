@@ -6,6 +6,8 @@ import numpy as np
 
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.outlines import listed
+from SegmentationUncertaintyLib.quality.edges import edge_flags
+from SegmentationUncertaintyLib.quality.edits import edit_flags
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples
 
@@ -13,18 +15,21 @@ OFF_EDGE_SHARE = 0.15
 
 
 def check(prediction: Prediction) -> Iterator[Flag]:
-    return segment_flags(prediction.phases[None])
+    samples = prediction.phases[None]
+    yield from _segment_flags(samples)
+    yield from edge_flags(prediction, tuple(slice(0, size) for size in samples.grid.shape))
+    yield from edit_flags(prediction)
 
 
-def segment_flags(samples: Samples) -> Iterator[Flag]:
+def _segment_flags(samples: Samples) -> Iterator[Flag]:
     """Flag the segments that are empty, and those that most samples find much too large or small."""
-    if empty := [name for name, one in samples.structures.items() if not one.estimate.any()]:
+    if empty := [name for name, part in samples.structures.items() if not part.estimate.any()]:
         message = f"Empty, and so measured as 0 mL: {listed(empty)}. Check that nothing was missed."
         severity = Severity.FAIL if len(empty) == len(samples.structures) else Severity.REVIEW
         yield Flag("empty_segment", message, severity)
-    for name, one in samples.structures.items():
-        if size := np.count_nonzero(one.estimate):
-            lower, median, upper = np.quantile(one.voxel_counts() / size - 1, [0.25, 0.5, 0.75])
+    for name, part in samples.structures.items():
+        if size := np.count_nonzero(part.estimate):
+            lower, median, upper = np.quantile(part.voxel_counts() / size - 1, [0.25, 0.5, 0.75])
             if abs(median) > OFF_EDGE_SHARE and lower * upper > 0:
                 message = (
                     f"{name}: the samples are {abs(median):.0%} {'larger' if median > 0 else 'smaller'} than "

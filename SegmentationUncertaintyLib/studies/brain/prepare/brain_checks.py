@@ -9,7 +9,11 @@ from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.filters import values_at
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import Placement, probes
-from SegmentationUncertaintyLib.studies.brain.prepare.registration import Alignment
+from SegmentationUncertaintyLib.studies.brain.prepare.registration import (
+    STRANGE_LIKENESS,
+    SURE_LIKENESS,
+    Alignment,
+)
 
 # The least share of its variance that the atlas must explain in a scan with and without skull.
 LEAST_EXPLAINED_HEAD = 0.33
@@ -51,6 +55,13 @@ def alignment_flags(label: str, reference_label: str, alignment: Alignment) -> I
             f"The {label} image could not be aligned with the {reference_label}. Check that both show the "
             "same patient and are free of gross motion, or leave one out.",
             Severity.FAIL,
+        )
+    elif alignment.likeness < SURE_LIKENESS:
+        yield Flag(
+            "sequences_unrelated",
+            f"The folds of the brain in the {label} image are not those in the {reference_label}. Check that "
+            "both show the same patient, or leave one out.",
+            Severity.FAIL if alignment.likeness < STRANGE_LIKENESS else Severity.REVIEW,
         )
     elif alignment.offset_mm > NOTED_OFFSET_MM:
         yield Flag(

@@ -1,6 +1,7 @@
 """Rigid registration of one sequence to another by mutual information, and the test that it is needed."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import SimpleITK as sitk
@@ -21,6 +22,10 @@ PROBE_STEP_MM = 1.0
 PREPARED_PROBE_STEP_MM = 4.0
 LOST_MM = 8.0
 LEAST_PEAK = 1.45
+PATCHES = 1500
+PATCH_STEP_MM = 5.0
+# Between the two, scans may be of one brain or of two.
+STRANGE_LIKENESS, SURE_LIKENESS = 0.1, 0.12
 
 
 @dataclass(frozen=True)
@@ -51,11 +56,15 @@ class Alignment:
         The mean displacement that was found but left in place.
     peak
         The mutual information inside the brain, over that 8 mm away. Near 1 if nothing matches.
+    likeness
+        The share of small patches' detail that the scans have in common where they match best. Any two
+        brains match in their ventricles, but only one has these folds.
     """
 
     transform: sitk.Transform | None
     offset_mm: float
     peak: float
+    likeness: float = 1.0
 
     @property
     def found(self) -> bool:
@@ -75,16 +84,19 @@ def alignment(reference: Scan, scan: Scan, placement: Placement) -> Alignment:
 
     fixed, moving = reference.flattened, scan.flattened
     inner_mm = all_mm[atlas.inner]
-    in_place = Alignment(None, 0.0, _peak(fixed, inner_mm, moving, inner_mm))
-    if same_grid and _at_peak(fixed, moving, points_mm, step_mm):
+    in_place = Alignment(
+        None, 0.0, _peak(fixed, inner_mm, moving, inner_mm), _likeness(fixed, inner_mm, moving, None)
+    )
+    if same_grid and in_place.likeness >= SURE_LIKENESS and _at_peak(fixed, moving, points_mm, step_mm):
         return in_place
 
     transform = _registered(fixed, moving, placement, with_outline=with_outline)
     distance_mm = float(np.linalg.norm(mapped(transform, all_mm) - all_mm, axis=1).mean())
+    likeness = _likeness(fixed, inner_mm, moving, transform)
     # Scans stripped with one mask have been registered before, and labels may have been drawn on them.
     if (prepared and in_place.found) or (same_grid and distance_mm < TOLERANCE_MM):
-        return replace(in_place, offset_mm=distance_mm)
-    return Alignment(transform, 0.0, _peak(fixed, inner_mm, moving, mapped(transform, inner_mm)))
+        return replace(in_place, offset_mm=distance_mm, likeness=max(likeness, in_place.likeness))
+    return Alignment(transform, 0.0, _peak(fixed, inner_mm, moving, mapped(transform, inner_mm)), likeness)
 
 
 def mapped(transform: sitk.Transform, points_mm: np.ndarray) -> np.ndarray:
@@ -105,6 +117,27 @@ def _peak(fixed: Image, points_mm: np.ndarray, moving: Image, matches_mm: np.nda
     shifts_mm = LOST_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
     here, *away = _informations(fixed, points_mm, moving, matches_mm + shifts_mm[:, None])
     return here / max(float(np.mean(away)), 1e-6)
+
+
+def _likeness(fixed: Image, points_mm: np.ndarray, moving: Image, transform: sitk.Transform | None) -> float:
+    """Return the mean squared correlation of 3×3×3 patches, above that of patches from different places."""
+    offsets = np.array(list(product((-1, 0, 1), repeat=3)))
+    centres_mm = points_mm[:: max(len(points_mm) // PATCHES, 1)]
+    here_mm = (centres_mm[:, None] + PATCH_STEP_MM * offsets).reshape(-1, 3)
+    there_mm = mapped(transform, here_mm) if transform else here_mm
+    patches = np.reshape([values_at(fixed, here_mm), values_at(moving, there_mm)], (2, -1, len(offsets)))
+    # Two brains share their slopes of brightness too.
+    slopes = np.c_[np.ones(len(offsets)), offsets]
+    patches -= patches @ slopes @ np.linalg.pinv(slopes)
+    sizes = np.linalg.norm(patches, axis=2, keepdims=True)
+    seen = (sizes > 1e-6).all(axis=(0, 2))
+    if not seen.any():
+        return 0.0
+    first, second = patches[:, seen] / sizes[:, seen]
+    shared, by_chance = (
+        np.mean((first * np.roll(second, shift, axis=0)).sum(axis=1) ** 2) for shift in (0, len(second) // 3)
+    )
+    return float((shared - by_chance) / (1 - by_chance))
 
 
 def _at_peak(fixed: Image, moving: Image, points_mm: np.ndarray, step_mm: float) -> bool:

@@ -1,0 +1,133 @@
+"""Whether the scan shows all of the heart at its true size, and how much more there may be if not."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from SegmentationUncertaintyLib.catalogue import Part
+from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.quality.edges import cuts
+from SegmentationUncertaintyLib.studies.cardiac.contours import Contours, label_of, share_of_rim
+
+APEX_SHARE = 0.45
+# Of a logistic regression that tells whole stacks from those without their two basal slices.
+BASE_WEIGHTS = {"septum": 12.8, "right": 5.9, "left": 17.1, "stubbiness": 8.9, "imbalance": 2.6}
+BASE_THRESHOLD = 28.2
+# Without the wall and the right ventricle, only a full first slice of a stubby cavity tells.
+FULL_SHARE = 0.9
+LEAST_LENGTH_PER_WIDTH = 1.2
+
+# Lengths are those of a cylinder as wide as the widest slice. Few ventricles are longer than this.
+LONGEST_MM = 85.0
+LEAST_UNSEEN_MM = {"base": 27.0, "apex": 35.0}
+# The right ventricle goes on widening up to its base.
+RV_WIDENING = 1.5
+EDGE_MARGIN_MM = 4.0
+FARTHEST_BEYOND_VIEW_MM = 45.0
+
+WIDEST_VIEW_MM = 480.0
+NARROWEST_VIEW_MM = 300.0
+LARGEST_PIXEL_MM = 2.3
+MATRIX_STEP = 16
+
+Shortfall = tuple[Flag, dict[Part, float]]
+"""A flag, and the most that it may hide of each structure, in mL."""
+
+
+def coverage_flags(heart: Contours) -> Iterator[Flag]:
+    unseen_ml: Counter[Part] = Counter()
+    for flag, hidden_ml in (*_cut_ends(heart), *_cut_sides(heart), *_lost_pixel_size(heart)):
+        yield flag
+        unseen_ml.update(hidden_ml)
+    for (name, phase), volume_ml in unseen_ml.items():
+        if volume_ml >= 1:
+            message = f"{label_of(name, phase)} may be up to {volume_ml:.0f} mL larger than the scan shows."
+            yield Flag("unseen_volume", message, Severity.NOTE, name, phase, unseen_ml=float(volume_ml))
+
+
+def base_signs(heart: Contours, index: int) -> dict[str, float]:
+    """Measure how much a slice looks like the middle of a ventricle, and not like its base.
+
+    Many whole stacks begin right at the base. But the base descends, so that by end systole the right
+    ventricle has left their first slice. It is widest there, and so loses more to a cut than the left.
+    """
+    masks, slices_ml, outer_ml = heart.masks, heart.slices_ml, heart.outer_ml
+    outer = masks["lv", "es"][index] | masks["myocardium", "es"][index]
+    return {
+        "septum": share_of_rim(outer, masks["rv", "es"][index]),
+        "right": slices_ml["rv", "es"][index] / slices_ml["rv", "es"].max(),
+        "left": outer_ml[index] / outer_ml.max(),
+        "stubbiness": np.log(heart.width_mm(outer_ml) / heart.length_mm(outer_ml)),
+        "imbalance": np.log(slices_ml["lv", "ed"].sum() / slices_ml["rv", "ed"].sum()),
+    }
+
+
+def _cut_ends(heart: Contours) -> Iterator[Shortfall]:
+    if ("lv", "ed") not in heart.masks:
+        return
+    cavity_ml, side = heart.slices_ml["lv", "ed"], heart.seen[heart.prediction.slice_axis]
+    found = np.flatnonzero(cavity_ml)
+    widens = np.average(found, weights=cavity_ml[found]) > found.mean()
+    apex, base = (side.start, side.stop - 1) if widens else (side.stop - 1, side.start)
+    ends = {"apex": apex} if cavity_ml[apex] > APEX_SHARE * cavity_ml.max() else {}
+    for end, index in (ends | ({"base": base} if _misses_base(heart, base) else {})).items():
+        length_mm = max(LEAST_UNSEEN_MM[end], LONGEST_MM - heart.length_mm(heart.outer_ml))
+        if end == "apex":
+            length_mm *= (heart.outer_ml[index] / heart.outer_ml.max()) ** 2
+        unseen_ml = {
+            part: length_mm
+            * slices_ml.max()
+            / heart.step_mm
+            * (RV_WIDENING if (part[0], end) == ("rv", "base") else 1)
+            for part, slices_ml in heart.slices_ml.items()
+        }
+        problem = f"the stack ends short of the {end}, so volumes may be too low. Give the whole stack."
+        yield heart.slice_flag("stack_cut_short", ("lv", "ed"), index, problem), unseen_ml
+
+
+def _misses_base(heart: Contours, index: int) -> bool:
+    if {("myocardium", "ed"), ("rv", "ed")} <= heart.masks.keys():
+        return (
+            sum(BASE_WEIGHTS[name] * sign for name, sign in base_signs(heart, index).items()) > BASE_THRESHOLD
+        )
+    diastole_ml, systole_ml = heart.slices_ml["lv", "ed"], heart.slices_ml["lv", "es"]
+    is_full = all(slices_ml[index] > FULL_SHARE * slices_ml.max() for slices_ml in (diastole_ml, systole_ml))
+    length_mm = np.count_nonzero(diastole_ml) * heart.step_mm
+    return bool(is_full and length_mm < LEAST_LENGTH_PER_WIDTH * heart.width_mm(diastole_ml))
+
+
+def _cut_sides(heart: Contours) -> Iterator[Shortfall]:
+    in_plane = {0, 1, 2} - {heart.prediction.slice_axis}
+    found = {
+        (name, phase): list(
+            cuts(part, heart.grid, heart.seen, in_plane, EDGE_MARGIN_MM, FARTHEST_BEYOND_VIEW_MM)
+        )
+        for phase, samples in heart.prediction.phases.items()
+        for name, part in samples.structures.items()
+    }
+    unseen_ml = {part: sum(cut.unseen_ml for cut in faces) for part, faces in found.items() if faces}
+    if unseen_ml:
+        name, phase = max(unseen_ml, key=unseen_ml.__getitem__)
+        message = (
+            f"{label_of(name, phase)} reaches the edge of the field of view, so volumes may be too low. "
+            "Give the scan uncropped."
+        )
+        position = max(found[name, phase]).position_lps_mm
+        yield Flag("view_cut_short", message, Severity.REVIEW, name, phase, position), unseen_ml
+
+
+def _lost_pixel_size(heart: Contours) -> Iterator[Shortfall]:
+    """Scanners hardly ever give pixels of exactly 1 mm, which converters write when they know none."""
+    axis = heart.prediction.slice_axis
+    count = int(np.delete(heart.grid.shape, axis).max())
+    # No scanner has such a matrix, but a chest that was resampled to 1 mm does.
+    is_resampled = NARROWEST_VIEW_MM < count < WIDEST_VIEW_MM and count % MATRIX_STEP != 0
+    if np.allclose(np.delete(heart.grid.spacing_mm, axis), 1, atol=1e-4, rtol=0) and not is_resampled:
+        message = (
+            "The pixel size is exactly 1 mm, as if a converter had lost it, and then every volume is wrong. "
+            "Check it against the scanner's, and correct the header or give the DICOM folder."
+        )
+        growth = min(WIDEST_VIEW_MM / count, LARGEST_PIXEL_MM) ** 2 - 1
+        unseen_ml = {part: growth * slices_ml.sum() for part, slices_ml in heart.slices_ml.items()}
+        yield Flag("pixel_size_lost", message), unseen_ml
