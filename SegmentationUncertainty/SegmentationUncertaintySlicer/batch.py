@@ -3,13 +3,11 @@
 import sys
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 from SegmentationUncertaintyLib.cli.main import build_parser
 from SegmentationUncertaintyLib.errors import MissingPackageError
 from SegmentationUncertaintySlicer import packages
-from SegmentationUncertaintySlicer.process import REFUSED, Process, WorkerError
-from SegmentationUncertaintySlicer.workspace import newWorkspace
+from SegmentationUncertaintySlicer.process import Process, WorkerError
 
 INSTALL = "--install-packages"
 POLL_S = 0.1
@@ -27,24 +25,21 @@ def main(words: Sequence[str]) -> int:
         if INSTALL in words:
             packages.install(packages.missing(*extras))
         packages.require(extras, f"Add {INSTALL} once, to download and install them.")
-        status = _follow(arguments)
+        return _follow(arguments)
     except (MissingPackageError, WorkerError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
-    if status in (0, 1, REFUSED):
-        return status
-    print(f"error: the analysis was killed or crashed (status {status}).", file=sys.stderr)
-    return 1
 
 
-def _follow(arguments: Sequence[str]) -> int | None:
-    with newWorkspace() as folder:
-        process = Process(arguments, [], Path(folder))
-        try:
-            while not process.hasEnded(_echo):
-                time.sleep(POLL_S)
-        finally:
-            process.kill()
+def _follow(arguments: Sequence[str]) -> int:
+    process = Process(arguments)
+    try:
+        while not process.hasEnded(_echo):
+            time.sleep(POLL_S)
+    finally:
+        process.kill()
+    if process.status is None:
+        raise WorkerError(process.crash)
     return process.status
 
 

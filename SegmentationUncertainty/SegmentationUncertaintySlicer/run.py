@@ -58,7 +58,7 @@ class Run(Generic[Outcome]):
             folder = Path(cleanup.enter_context(newWorkspace()))
             self._job = job = prepare(folder)
             arguments = [*map(str, job.words), *_arguments({**job.options, "progress": "lines"})]
-            self._process = Process(arguments, job.originals, folder)
+            self._process = Process(arguments, job.originals)
             cleanup.callback(self._process.kill)
             if job.preview:
                 cleanup.callback(job.preview.remove)

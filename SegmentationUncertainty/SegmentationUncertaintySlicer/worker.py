@@ -1,21 +1,19 @@
-"""The child process: `PythonSlicer worker.py JOB_FILE` checks the scans' files, and runs the command line."""
+"""What the child process does for Slicer: it checks the scans' files, and runs the command line."""
 
-import faulthandler
-import json
-import os
 import sys
-import threading
 from pathlib import Path
+from typing import Any
+
+from SegmentationUncertaintyLib.cli.main import main
+from SegmentationUncertaintyLib.errors import InputError
 
 SAME_SPACING = 1e-3
-LIFELINE_POLL_S = 0.2
 
 
 def checkOriginal(*, file: str, name: str, spacingMm: list[float]) -> None:
     """Refuse a volume that Slicer has misread. It pads truncated files, and misses some voxel sizes."""
     import numpy as np
 
-    from SegmentationUncertaintyLib.errors import InputError
     from SegmentationUncertaintyLib.images.files import HEADER_READERS, read_image
 
     if not any(file.lower().endswith(suffixes) for suffixes in HEADER_READERS):
@@ -29,36 +27,16 @@ def checkOriginal(*, file: str, name: str, spacingMm: list[float]) -> None:
         )
 
 
-def endWithSlicer(lifeline: str) -> None:
-    """Watch the lock that Slicer holds. An orphan would keep a cohort from being resumed."""
-    from filelock import FileLock
-
-    def watch() -> None:
-        with FileLock(lifeline).acquire(poll_interval=LIFELINE_POLL_S):
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def work(jobFile: Path) -> int:
-    job = json.loads(jobFile.read_bytes())
-    # In place of this script's folder, whose modules must not hide any others.
-    sys.path[0] = job["library"]
-    endWithSlicer(job["lifeline"])
-    from SegmentationUncertaintyLib.cli.main import main
-    from SegmentationUncertaintyLib.errors import InputError
-
+def run(arguments: list[str], originals: list[dict[str, Any]]) -> Any:
+    """Return the exit status."""
     try:
-        if job["originals"]:
+        if originals:
             from SegmentationUncertaintyLib.threads import in_threads
 
-            list(in_threads(lambda original: checkOriginal(**original), job["originals"]))
+            list(in_threads(lambda original: checkOriginal(**original), originals))
+        return main(arguments)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    return main(job["arguments"])
-
-
-if __name__ == "__main__":
-    faulthandler.enable()
-    sys.exit(work(Path(sys.argv[1])))
+    except SystemExit as stop:
+        return stop.code

@@ -40,7 +40,7 @@ def add_commands(commands: Commands) -> None:
         "--timeout", dest="timeout_s", type=float, metavar="S", help="per case; default: 1800"
     )
     cluster = cohort.add_mutually_exclusive_group()
-    cluster.add_argument("--workers", type=int, metavar="N", help="start N Dask workers on this machine")
+    cluster.add_argument("--workers", type=int, metavar="N", help="analyse N cases at a time")
     cluster.add_argument("--scheduler", metavar="ADDRESS", help="join a Dask cluster")
     add_analysis_options(cohort)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.cohort import records
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest
-from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.errors import InputError
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.results.result import Result
@@ -27,20 +27,9 @@ class Job:
     limit_s: float
 
 
-def perform(fields: dict[str, Any]) -> dict[str, str]:
-    """Run a `Job`. Reply with nothing, or with a message under "refused", "missing" or "broken"."""
-    try:
-        _analyse(Job(**fields))
-    except (InputError, OSError) as error:
-        return {"refused": str(error)}
-    except MissingPackageError as error:
-        return {"missing": str(error)}
-    except Exception as error:
-        return {"broken": f"The analysis failed with {type(error).__name__}: {error}"}
-    return {}
-
-
-def _analyse(job: Job) -> None:
+def perform(**fields: Any) -> None:
+    """Run a `Job`, in a worker."""
+    job = Job(**fields)
     folder = CohortFolder(Path(job.cohort))
     if not folder.state.is_dir():
         raise InputError(f"The worker cannot see {folder.path}. Use a folder that all machines share.")
@@ -73,7 +62,7 @@ def _worst_place(result: "Result") -> tuple[Phase, tuple[float, ...] | None]:
     for flag in result.summary.qc.flags:
         if flag.position_lps_mm:
             return flag.phase or result.summary.phases[0], flag.position_lps_mm
-    worst = max(result.slices, key=lambda one: one.volume_ml * (1 - one.expected_dice), default=None)
+    worst = max(result.slices, key=lambda part: part.volume_ml * (1 - part.expected_dice), default=None)
     if worst is None or worst.slice is None:
         return result.summary.phases[0], None
     from SegmentationUncertaintyLib.quality.verdict import slice_position

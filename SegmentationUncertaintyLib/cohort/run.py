@@ -14,11 +14,9 @@ from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.columns import own_arguments
 from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.catalogue import study_named
-from SegmentationUncertaintyLib.cohort.analyst import Outcomes, in_turn
 from SegmentationUncertaintyLib.cohort.entries import UNFINISHED, Cohort, save_index
 from SegmentationUncertaintyLib.cohort.folder import OUR_NAMES, CohortFolder, digest, load_json
 from SegmentationUncertaintyLib.cohort.job import Job
-from SegmentationUncertaintyLib.cohort.process import function_name
 from SegmentationUncertaintyLib.cohort.records import still_stands
 from SegmentationUncertaintyLib.cohort.settings import (
     own_calibration,
@@ -26,6 +24,7 @@ from SegmentationUncertaintyLib.cohort.settings import (
     shared_arguments,
 )
 from SegmentationUncertaintyLib.cohort.tables import write_tables
+from SegmentationUncertaintyLib.cohort.workers import Outcomes, on_this_machine
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, silent
@@ -72,8 +71,8 @@ def run_cohort(
     source
         A table of cases, or a folder with one subfolder per case.
     workers, scheduler
-        Start a Dask cluster of single-threaded workers on this machine, or join one by its address.
-        With neither, the cases run in turn in one child process, and Dask is not needed.
+        Start that many single-threaded processes on this machine, or join a Dask cluster by its address.
+        With neither, the cases run in turn in one child process.
     timeout_s
         How long one case may take.
     overwrite
@@ -91,7 +90,9 @@ def run_cohort(
         raise InputError(f"The timeout is {timeout_s:g} s. Give more than 0, and at most {MAX_TIMEOUT_S}.")
     folder = CohortFolder(Path(out).absolute())
     cases = cohort_cases(study, Path(source), folder.path, with_model=bool(chosen.model))
-    function = function_name(analysis) if analysis else f"SegmentationUncertaintyLib:analyse_{study.name}"
+    function = f"SegmentationUncertaintyLib:analyse_{study.name}"
+    if analysis:
+        function = f"{analysis.__module__}:{analysis.__qualname__}"
     shared, settings = shared_arguments(chosen), settings_digest(study, chosen)
     calibration = own_calibration(chosen)
 
@@ -157,17 +158,15 @@ def cohort_cases(study: Study, source: Path, out: Path, *, with_model: bool) -> 
 
 
 def _dispatcher(workers: int | None, scheduler: str | None) -> Callable[[Sequence[Job]], Outcomes]:
-    if workers is None and scheduler is None:
-        return in_turn
     if workers is not None and scheduler is not None:
         raise InputError("Give either the number of workers to start, or a scheduler to join.")
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
         raise InputError(f"workers is {workers}. Give 1 to {MAX_WORKERS}.")
+    if scheduler is None:
+        return partial(on_this_machine, count=workers)
     from SegmentationUncertaintyLib.cohort import cluster
 
-    if workers:
-        return partial(cluster.on_local_cluster, workers=workers)
-    return partial(cluster.on_scheduler, address=str(scheduler))
+    return partial(cluster.on_scheduler, address=scheduler)
 
 
 @contextmanager

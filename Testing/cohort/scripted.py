@@ -9,10 +9,18 @@ import signal
 import time
 from types import SimpleNamespace
 
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.results.folder import Output, staged
-from SegmentationUncertaintyLib.results.summary import IntervalBasis, Measurement, Quality, Summary, Verdict
+from SegmentationUncertaintyLib.results.summary import (
+    IntervalBasis,
+    Measurement,
+    Provenance,
+    Quality,
+    Summary,
+    Verdict,
+)
 
 # As many as a heart has with height and weight.
 MEASUREMENTS = 18
@@ -41,6 +49,9 @@ def analyse(*, flair, out, overwrite, seed, post_operative, **options):
         measurements=[
             Measurement(f"part{part}", None, "volume", value=volume, **bounds) for part in range(MEASUREMENTS)
         ],
+        provenance=Provenance(
+            conditions=Conditions(study="brain", method="crf", model=None, inputs=[], settings={})
+        ),
         intervals=IntervalBasis(None, "they are made up"),
         qc=Quality(
             verdict=Verdict.PASS if risk < 0.2 else Verdict.REVIEW,

@@ -1,4 +1,4 @@
-"""Real schedulers and worker processes on loopback."""
+"""Real worker processes, and a Dask cluster of our own on loopback."""
 
 import socket
 import subprocess
@@ -9,6 +9,7 @@ from pathlib import Path
 import dask
 import psutil
 import pytest
+from distributed import LocalCluster
 
 from SegmentationUncertaintyLib import InputError
 from SegmentationUncertaintyLib.cohort import cluster
@@ -27,6 +28,16 @@ def tables(out):
     return [(out / name).read_bytes() for name in ("cohort.csv", "measurements.csv", "cohort.html")]
 
 
+def own_cluster(**more):
+    arguments = {
+        "processes": False,
+        "protocol": "tcp",
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    return LocalCluster(n_workers=1, threads_per_worker=1, **arguments | more)
+
+
 def has_ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -36,18 +47,17 @@ def has_ended(process):
 
 def test_killing_one_of_two_workers_in_mid_case_changes_no_table(run, source, out, tmp_path):
     write_cases(source, **STEADY, a={"fault": "stall once"}, crash={"fault": "crash"})
+    earlier, sockets = set(psutil.Process().children()), set(psutil.Process().net_connections())
     with ThreadPoolExecutor() as pool:
         running = pool.submit(run, workers=2, timeout_s=200)
-        ((analysis_id, worker_id),) = wait_for(lambda: runs(source / "a"))
-        worker = psutil.Process(analysis_id).parent()
-        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        listening = [one.laddr.ip for one in worker.net_connections() + family[0].net_connections()]
-        assert worker.pid == worker_id != family[0].pid
-        worker.kill()
+        ((worker_id, parent_id),) = wait_for(lambda: runs(source / "a"))
+        workers = [psutil.Process(worker_id), *set(psutil.Process().children()) - earlier]
+        assert parent_id == psutil.Process().pid
+        assert not workers[0].net_connections("all") and not set(psutil.Process().net_connections()) - sockets
+        workers[0].kill()
         running.result()
-    assert set(listening) == {"127.0.0.1"}
     assert len(runs(source / "a")) == 2
-    wait_for(lambda: all(map(has_ended, family[1:])))
+    wait_for(lambda: all(map(has_ended, workers)))
     run(out=tmp_path / "in turn")
     assert tables(out) == tables(tmp_path / "in turn")
     assert [row["case"] for row in table(out / "cohort.csv") if row["status"] != "ok"] == ["crash"]
@@ -62,7 +72,7 @@ def test_a_killed_run_leaves_no_process_and_resumes(run, source, out, tmp_path):
             descendants = psutil.Process(process.pid).children(recursive=True)
         finally:
             process.kill()
-    assert len(descendants) >= 2
+    assert descendants
     wait_for(lambda: all(map(has_ended, descendants)))
     finished = {name for name in STEADY if runs(source / name)}
     assert run() == {*STEADY, "case3b"} - finished
@@ -72,17 +82,20 @@ def test_a_killed_run_leaves_no_process_and_resumes(run, source, out, tmp_path):
 
 def test_a_case_that_kills_every_dask_worker_fails_alone(run, source, out):
     write_cases(source, a={"fault": "kill worker"}, b={})
-    with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
-        run(workers=1)
+    with own_cluster(processes=True, scheduler_kwargs={"allowed_failures": 0}) as running:
+        run(scheduler=running.scheduler_address)
     assert [row["reason"] for row in table(out / "cohort.csv")] == [cluster.WORKERS_LOST, ""]
 
 
-def test_losing_the_scheduler_ends_the_run_with_true_tables(run, source, out):
+def test_losing_the_scheduler_ends_the_run_with_true_tables(run, source, out, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_LIMIT_S", 2)
     write_cases(source, a={"fault": "stall once"})
-    with ThreadPoolExecutor() as pool:
-        with cluster.local_cluster(1) as joined:
-            running = pool.submit(run, scheduler=joined.address)
-            wait_for(lambda: runs(source / "a"))
+    impatient = dask.config.set({"distributed.comm.timeouts.connect": "1s"})
+    with impatient, ThreadPoolExecutor() as pool, own_cluster() as joined:
+        running = pool.submit(run, scheduler=joined.scheduler_address)
+        ((stalled_id, _),) = wait_for(lambda: runs(source / "a"))
+        joined.sync(joined.scheduler.close)
+        psutil.Process(stalled_id).kill()
         with pytest.raises(ConnectionError, match="Run again to resume"):
             running.result()
     assert table(out / "cohort.csv")[0]["reason"].startswith("Not analysed yet")
@@ -90,11 +103,11 @@ def test_losing_the_scheduler_ends_the_run_with_true_tables(run, source, out):
 
 def test_a_scheduler_that_was_joined_serves_the_next_cohort_too(run, source, out):
     write_cases(source, **STEADY)
-    with cluster.local_cluster(1) as running:
-        run(scheduler=running.address)
-        run(scheduler=running.address, seed=1)
+    with own_cluster() as running:
+        run(scheduler=running.scheduler_address)
+        run(scheduler=running.scheduler_address, seed=1)
     assert len({ids for name in STEADY for ids in runs(source / name)}) == 1
-    assert {row["value"] for row in table(out / "measurements.csv")} == set("123456")
+    assert {float(row["value"]) for row in table(out / "measurements.csv")} == {1, 2, 3, 4, 5, 6}
 
 
 def test_an_address_without_a_scheduler_is_refused(run, source, monkeypatch):

@@ -25,7 +25,7 @@ def test_each_kind_of_failure_gets_a_row_and_the_rest_go_on(run, source, out):
     rows = {row["case"]: row for row in table(out / "cohort.csv")}
     for case, reason in {
         "bug": "ZeroDivisionError: division by zero",
-        "crash": "twice (exit status 3: Not enough memory",
+        "crash": "twice (exit status 3: Noise from a library. Not enough memory",
         "empty": "has no input",
         "hang": "stopped after 6 s",
         "refuse": "The scan is blank.",
@@ -39,7 +39,7 @@ def test_each_kind_of_failure_gets_a_row_and_the_rest_go_on(run, source, out):
         "0.5",
     ]
     measured = [(row["case"], row["value"]) for row in table(out / "measurements.csv")]
-    assert measured == [("y", "5")] * MEASUREMENTS + [("z", "10")] * MEASUREMENTS
+    assert measured == [("y", "5.0")] * MEASUREMENTS + [("z", "10.0")] * MEASUREMENTS
     assert runs(source / "refuse") == runs(source / "y") == runs(source / "z"), (
         "one process serves many cases"
     )
@@ -52,15 +52,15 @@ def test_a_missing_package_stops_the_run_at_its_first_case(run, source):
     assert not runs(source / "b")
 
 
-def test_workers_without_dask_say_what_to_install(run, source, out, monkeypatch):
+def test_only_a_scheduler_needs_dask(run, source, out, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, f"{cohort.__name__}.cluster", raising=False)
     monkeypatch.delattr(cohort, "cluster", raising=False)
     write_cases(source, a={})
     with pytest.raises(MissingPackageError, match="pip install distributed"):
-        run(workers=2)
+        run(scheduler="unused")
     assert not out.exists()
-    assert run() == {"a"}
+    assert run(workers=2) == {"a"}
 
 
 def test_resuming_redoes_just_what_is_missing_or_changed(run, source, out):

@@ -124,9 +124,9 @@ def test_a_models_weights_and_calibration_count_but_not_its_place(tmp_path):
         errors={},
         reliability={},
         risk=UNFITTED,
-        trait_limits={},
+        quality_limits={},
     )
-    for one in (calibration, replace(calibration, trait_limits={"cardiac/noise": 1})):
+    for one in (calibration, replace(calibration, quality_limits={"cardiac/noise": 1})):
         (model / "calibration.json").write_text(one.to_json())
         digests.append(settings_digest(CARDIAC, Options(model=model)))
     assert len(set(digests)) == 4

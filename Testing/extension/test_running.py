@@ -102,7 +102,9 @@ def test_hardening_a_transform_stops_the_run(panel, flair, half_way):
 def test_a_killed_worker_is_reported_and_the_panel_works_on(panel, worker, half_way):
     os.kill(worker.pid, signal.SIGKILL)
     assert not finish(panel)
-    assert "stopped unexpectedly (status 137) at: Sampling" in shown_text(panel.running.message)
+    assert "stopped unexpectedly at: Sampling. It ended with exit status 137" in shown_text(
+        panel.running.message
+    )
     worker.release()
     assert apply(panel) and not shown_text(panel.running.message)
 

@@ -144,7 +144,7 @@ def test_a_batch_that_is_killed_resumes_to_the_same_tables(batch, source, undist
         os.environ | {"TMPDIR": str(tmp_path)},
     )
     with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL) as run:
-        wait_until(lambda: run.poll() is not None or any(pipe.parent.glob("*/manifest.json")))
+        wait_until(lambda: run.poll() is not None or (out / ".cohort/records/004.json").exists())
         run.kill()
     # Nothing that Slicer started keeps hold of the cohort.
     with FileLock(out / ".cohort" / "run.lock", timeout=30):

@@ -5,7 +5,6 @@ import json
 import subprocess
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import patch
 
 from SegmentationUncertaintyLib.cli.main import main
@@ -18,14 +17,13 @@ def inline_process():
     from SegmentationUncertaintySlicer import process, run
 
     class InlineProcess(process.Process):
-        def __init__(self, arguments, originals, folder):
-            self.step, self.kill = "Starting", lambda: None
-            self._arguments, self._log = arguments, folder / "worker.log"
+        def __init__(self, arguments, originals=()):
+            self.step, self.crash, self._worker, self._arguments = "Starting", None, None, arguments
 
         def hasEnded(self):
             with redirect_stdout(io.StringIO()) as output, redirect_stderr(output):
-                self._child = SimpleNamespace(returncode=main(self._arguments))
-            self._log.write_text(output.getvalue(), "utf-8")
+                self.status = main(self._arguments)
+            self._lines = output.getvalue().splitlines()
             return True
 
         @staticmethod
@@ -56,12 +54,13 @@ class StandInWorker:
 
     @property
     def arguments(self):
-        return json.loads((self.exchange / "handed" / "job.json").read_bytes())["arguments"]
+        return json.loads((self.exchange / "arguments.json").read_bytes())
 
     @property
     def pid(self):
         return int((self.exchange / "pid").read_text())
 
     def is_alive(self):
+        """Say whether it is still at work. Afterwards it may stay warm."""
         state = subprocess.run(["ps", "-o", "stat=", "-p", str(self.pid)], capture_output=True, text=True)
-        return state.stdout.strip()[:1] not in ("", "Z")
+        return state.stdout.strip()[:1] not in ("", "Z") and not (self.exchange / "done").exists()

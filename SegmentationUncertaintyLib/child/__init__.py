@@ -1,0 +1,1 @@
+"""The one way to run work in a child process, which may hang or crash at no cost to its parent."""

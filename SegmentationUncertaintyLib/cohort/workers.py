@@ -1,0 +1,66 @@
+"""Share cases among child processes of this machine, each of which keeps its model loaded."""
+
+import time
+from collections import deque
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+
+from SegmentationUncertaintyLib.child.worker import CrashError, Worker, WorkerError
+from SegmentationUncertaintyLib.cohort.job import Job, perform
+from SegmentationUncertaintyLib.errors import InputError
+
+POLL_S = 0.01
+ONE_THREAD = dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+        "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
+    ),
+    "1",
+)
+
+Outcomes = Generator[tuple[str, str | None], None, None]
+"""Each case as it ends: its name, and why it failed if it did."""
+
+
+def on_this_machine(jobs: Sequence[Job], count: int | None) -> Outcomes:
+    """Use `count` workers of one thread each, or else one that uses all cores."""
+    with ExitStack() as stack:
+        workers = (Worker(environment=ONE_THREAD if count else {}) for _ in range(count or 1))
+        yield from shared_among([stack.enter_context(closing(worker)) for worker in workers], jobs)
+
+
+def shared_among(workers: Sequence[Worker], jobs: Sequence[Job]) -> Outcomes:
+    """A missing package would fail every case, and is raised."""
+    waiting, idle, crashed_once = deque(jobs), list(workers), set()
+    busy: dict[Worker, Job] = {}
+    while waiting or busy:
+        while waiting and idle:
+            worker = idle.pop()
+            job = busy[worker] = waiting.popleft()
+            worker.start(f"{perform.__module__}:{perform.__name__}", asdict(job), job.limit_s)
+        time.sleep(POLL_S)
+        for worker in [worker for worker in busy if worker.has_ended()]:
+            job, reason = busy.pop(worker), None
+            idle.append(worker)
+            try:
+                worker.outcome()
+            except TimeoutError:
+                reason = (
+                    f"The analysis was stopped after {job.limit_s:g} s. If it is just slow, raise --timeout."
+                )
+            except (InputError, OSError) as error:
+                reason = str(error)
+            except CrashError as error:
+                # The first end may have come from outside, as when the system is short of memory.
+                if job.case not in crashed_once:
+                    crashed_once.add(job.case)
+                    waiting.appendleft(job)
+                    continue
+                reason = f"The analysis killed its process twice ({error}). Check the inputs and the memory."
+            except WorkerError as error:
+                reason = f"The analysis failed with {error}"
+            yield job.case, reason
