@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
+from SegmentationUncertaintyLib.calibration.calibration import available_calibrations, with_calibrated_count
 from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.errors import InputError
@@ -54,7 +54,8 @@ def analyse(
     if out is not None:
         read = [*inputs.values(), options.model, options.calibration]
         check_destination(Path(out), Output.RESULT, overwrite=overwrite, inputs=read)
-    calibrations = available_calibrations(options)
+    calibrations = available_calibrations(kind, options)
+    options = with_calibrated_count(kind, options, calibrations)
     prediction = predict(kind, inputs, options, portion(progress, 0, 0.85), preview=write_preview, **settings)
     progress(0.85, "Measuring")
     result = conclude(prediction, options, calibrations)
@@ -85,7 +86,7 @@ def predict(
         if not least <= value <= most:
             unit = f" in {setting.unit}," if setting.unit else ""
             raise InputError(f"{name} is {value:g}. Give it{unit} from {least:g} to {most:g}.")
-    sampler = study.method(options).sampler_type()(study, options, blind_to, preview)
+    sampler = study.sampler(options, blind_to=blind_to, preview=preview)
     progress(0, "Reading the scans")
     return replace(
         study.predict(inputs, sampler, progress, **settings),

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
-from SegmentationUncertaintyLib.calibration.bounds import measurements
-from SegmentationUncertaintyLib.calibration.calibration import Calibration, nearest
-from SegmentationUncertaintyLib.calibration.conformal import patients_needed
+from SegmentationUncertaintyLib.calibration.bounds import bounded
+from SegmentationUncertaintyLib.calibration.calibration import Calibration, nearest_first
+from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.catalogue import Part
-from SegmentationUncertaintyLib.flags import Flag, Severity, about_segmentation, worst_first
+from SegmentationUncertaintyLib.flags import Flag, about_segmentation, worst_first
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags
-from SegmentationUncertaintyLib.quality.risk import UNFITTED, QualityEstimate, expected_mean_dice
+from SegmentationUncertaintyLib.quality.risk import UNFITTED, QualityEstimate, RiskModel, expected_mean_dice
 from SegmentationUncertaintyLib.quality.verdict import risk_flags, unusual_image_flags, verdict_of
 from SegmentationUncertaintyLib.quantities import Key
 from SegmentationUncertaintyLib.results.summary import IntervalBasis, Measurement, PartQuality, Quality
@@ -18,71 +19,63 @@ from SegmentationUncertaintyLib.results.summary import IntervalBasis, Measuremen
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Assessment:
-    """`calibration` is the one that vouches for the bounds, if any does."""
+    """`reliability` has the curves of the structures whose bounds are calibrated."""
 
     measurements: dict[Key, Measurement]
     basis: IntervalBasis
-    calibration: Calibration | None
+    reliability: dict[str, Reliability]
     qc: Quality
     estimates: dict[Part, QualityEstimate]
     slices: list[PartQuality]
 
 
 def assess(findings: Findings, calibrations: Sequence[Calibration], level: float) -> Assessment:
-    """Assess by the nearest of `calibrations`."""
-    study, calibration = findings.study, nearest(calibrations, findings.conditions)
+    """Each structure is assessed by the nearest of `calibrations` that has it."""
+    study = findings.study
+    nearest = nearest_first(calibrations, findings.conditions, post_operative=findings.post_operative)
+    bounds = list(bounded(findings, nearest, level))
+    measured = {found.measurement.key: found.measurement for found in bounds}
+    vouching = {
+        found.measurement.structure: found.start for found in bounds if found.start and not found.reasons
+    }
+    populations = dict.fromkeys(calibration.population for calibration in vouching.values())
+    reasons = dict.fromkeys(reason for found in bounds for reason in found.reasons)
+
     # With other settings the intervals are void, but the model's risks and its usual images still apply.
-    related = calibration if calibration and findings.conditions.same_model(calibration.conditions) else None
+    related = [known for known in nearest if findings.conditions.same_model(known.conditions)]
+    risk_model = reduce(RiskModel.completed, [known.risk for known in related] or [UNFITTED])
+    estimates = risk_model.estimates(findings)
+    risk, expected_dice = risk_model.study_risk(study, estimates), expected_mean_dice(estimates)
     flags = [
         *findings.flags,
-        *unusual_image_flags(related.exceeded(findings.image_quality) if related else []),
+        *unusual_image_flags(related[0].exceeded(findings.image_quality) if related else []),
     ]
-    reason = _why_uncalibrated(findings, calibration, level)
-    valid = None if reason else calibration
-    measured = measurements(findings, level, valid)
-
-    risk_model = related.risk if related else UNFITTED
-    estimates = risk_model.estimates(findings)
-    segmentation_risk, expected_dice = risk_model.study_risk(study, estimates), expected_mean_dice(estimates)
-    flags += about_segmentation(risk_flags(study, segmentation_risk, expected_dice))
-    if findings.post_operative:
+    if findings.post_operative and not (related and related[0].post_operative):
         message = "The method has not been validated after surgery. Check the contours around the cavity."
         flags.append(Flag("post_operative", message))
-    flags += about_segmentation(cutoff_flags(study, measured.values()))
-    verdict, risk = verdict_of(segmentation_risk, flags)
+    verdict, priority = verdict_of(risk, flags)
+    flags += about_segmentation(
+        [*risk_flags(study, risk, expected_dice), *cutoff_flags(study, measured.values())]
+    )
     qualities = list(_qualities(findings, estimates))
     return Assessment(
         measurements=measured,
-        basis=IntervalBasis(valid.population if valid else None, reason),
-        calibration=valid,
+        basis=IntervalBasis(", and on ".join(populations) or None, "; ".join(reasons) or None),
+        reliability={
+            name: known.reliability[name] for name, known in vouching.items() if name in known.reliability
+        },
         qc=Quality(
             verdict=verdict,
             risk=risk,
+            priority=priority,
             expected_dice=expected_dice,
-            risk_fitted=related is not None,
+            risk_fitted=bool(related),
             flags=worst_first(flags),
             structures=[quality for quality in qualities if quality.slice is None],
         ),
         estimates=estimates,
         slices=[quality for quality in qualities if quality.slice is not None],
     )
-
-
-def _why_uncalibrated(findings: Findings, calibration: Calibration | None, level: float) -> str | None:
-    if findings.edits:
-        return "the segmentation was edited, and no calibration covers a person's corrections"
-    if findings.post_operative:
-        return "no calibration covers post-operative scans"
-    if calibration is None or not findings.conditions.same_model(calibration.conditions):
-        return "this method and model have not been calibrated"
-    if differences := findings.conditions.differences(calibration.conditions):
-        return " and ".join(differences)
-    failed = any(flag.severity == Severity.FAIL for flag in findings.flags)
-    if failed or calibration.exceeded(findings.image_quality):
-        return "the input is unlike the calibration data, as the flags say"
-    if (needed := patients_needed(level)) > len(calibration.patients):
-        return f"a level of {100 * level:g}% needs a calibration on {needed} patients or more"
-    return None
 
 
 def _qualities(findings: Findings, estimates: Mapping[Part, QualityEstimate]) -> Iterator[PartQuality]:

@@ -1,15 +1,24 @@
 """From a prediction and its assessment to the result that a user gets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from SegmentationUncertaintyLib.assessment import assess
-from SegmentationUncertaintyLib.calibration.calibration import Calibration
+from SegmentationUncertaintyLib.calibration.calibration import (
+    Calibration,
+    Origin,
+    available_calibrations,
+    read_calibrations,
+)
+from SegmentationUncertaintyLib.calibration.reliability import Reliability
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.flags import Flag, Severity, about_segmentation, worst_first
 from SegmentationUncertaintyLib.measures.findings import Findings, measure
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.verdict import slice_flags
 from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX
+from SegmentationUncertaintyLib.results.names import CALIBRATION_COPIES
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.results.summary import Measurement, Provenance, Summary
@@ -55,24 +64,43 @@ def conclude(
             body_surface_m2=prediction.body_surface_m2,
         ),
     )
-    if assessment.calibration:
-        prediction = _with_calibrated_probabilities(prediction, assessment.calibration)
-    return Result(summary, prediction, assessment.slices, findings)
+    own = [replace(known, patients=[]).to_json() for known in calibrations if known.origin != Origin.SHIPPED]
+    prediction = _with_calibrated_probabilities(prediction, assessment.reliability)
+    return Result(summary, prediction, assessment.slices, findings, own)
+
+
+def calibrations_of(folder: Path, summary: Summary, options: Options) -> list[Calibration]:
+    """Return those that a stored result was assessed with, less its site's if `options` name another."""
+    carried = read_calibrations(folder, CALIBRATION_COPIES.format("*"))
+    kept = [known for known in carried if not (options.calibration and known.origin == Origin.SITE)]
+    return kept + available_calibrations(study_named(summary.study), options)
+
+
+def with_estimated_ranges(folder: Path, summary: Summary, prediction: Prediction) -> Summary:
+    """Put our best bounds in place of the sample ranges that release 0.1.0 stored without a calibration."""
+    if not any(measurement.is_sample_range for measurement in summary.measurements):
+        return summary
+    options = Options(level=summary.measurements[0].level)
+    concluded = conclude(prediction, options, calibrations_of(folder, summary, options)).summary
+    return replace(summary, measurements=concluded.measurements, intervals=concluded.intervals)
 
 
 def _indexed(measurement: Measurement, surface_m2: float) -> Measurement:
-    numbers = {name: getattr(measurement, name) / surface_m2 for name in ("value", "lower", "upper")}
+    names = ("value", "lower", "upper", "sample_lower", "sample_upper")
+    numbers = {name: getattr(measurement, name) / surface_m2 for name in names}
     quantity, unit = measurement.quantity + INDEX_SUFFIX, f"{measurement.unit}/m²"
     return replace(measurement, quantity=quantity, unit=unit, **numbers)
 
 
-def _with_calibrated_probabilities(prediction: Prediction, calibration: Calibration) -> Prediction:
+def _with_calibrated_probabilities(prediction: Prediction, curves: Mapping[str, Reliability]) -> Prediction:
     phases = {}
     for phase, samples in prediction.phases.items():
         calibrated = {
-            name: replace(part, probability=calibration.reliability[name].apply(part.probability))
+            name: replace(part, probability=curves[name].apply(part.probability))
             for name, part in samples.structures.items()
-            if name in calibration.reliability
+            if name in curves
         }
-        phases[phase] = replace(samples, structures=samples.structures | calibrated)
+        phases[phase] = (
+            replace(samples, structures=samples.structures | calibrated) if calibrated else samples
+        )
     return replace(prediction, phases=phases)

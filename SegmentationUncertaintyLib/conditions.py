@@ -29,17 +29,6 @@ class Conditions:
         )
         return mine == theirs
 
-    def differences(self, calibrated: "Conditions") -> list[str]:
-        """Say, for a reader, how these conditions depart from the `calibrated` ones."""
-        if not self.same_model(calibrated):
-            return [
-                f"the calibration is for another {'model' if self.method == calibrated.method else 'method'}"
-            ]
-        found = [
-            f"the setting {name} is not the calibrated one"
-            for name in dict.fromkeys([*self.settings, *calibrated.settings])
-            if self.settings.get(name) != calibrated.settings.get(name)
-        ]
-        if self.inputs != calibrated.inputs:
-            found.append(f"there is no calibration for {', '.join(self.inputs)} as the only inputs")
-        return found
+    def differing(self, other: "Conditions") -> str:
+        """Name what makes `other` not the same model."""
+        return "model" if self.method == other.method else "method"

@@ -41,7 +41,7 @@ def analyse_demo(
 ) -> Result:
     """Analyse a phantom of known volume, by default without torch. Its scans are saved with the result."""
     study, chosen = next(iter(studies().values())), Options(method=method, **options)
-    calibrations = available_calibrations(chosen)
+    calibrations = available_calibrations(study, chosen)
     with staged(
         Path(out), Output.RESULT, overwrite=overwrite, inputs=[chosen.model, chosen.calibration]
     ) as folder:

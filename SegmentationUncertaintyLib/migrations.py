@@ -21,7 +21,10 @@ _ABOUT_SEGMENTATION = {
 def _result_from_1(result: dict[str, Any]) -> None:
     provenance = result["provenance"]
     provenance |= {"image_quality": provenance.pop("traits"), "seed": provenance["details"].pop("seed", 0)}
-    for flag in result["qc"]["flags"]:
+    # Its risk had been raised by the worst flag, as the priority now is.
+    qc = result["qc"]
+    qc["priority"] = qc["risk"]
+    for flag in qc["flags"]:
         flag["subject"] = "segmentation" if flag["code"] in _ABOUT_SEGMENTATION else "scan"
 
 

@@ -27,7 +27,7 @@ class Options:
     model, calibration
         Folders made by `train` and `calibrate`; by default the shipped ones.
     post_operative
-        Nothing is calibrated for such scans, so the result gives sample ranges.
+        No shipped calibration covers such scans, so the result gives estimated ranges.
     """
 
     method: str | None = None

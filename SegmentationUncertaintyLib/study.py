@@ -212,6 +212,9 @@ class Study:
             raise InputError(f"{self.name} has no method {name!r}. Choose {', '.join(methods)}.")
         return methods[name]
 
+    def sampler(self, options: Options, **more: Any) -> "Sampler":
+        return self.method(options).sampler_type()(self, options, **more)
+
     def method(self, options: Options) -> Method:
         """Return the method that `options` ask for: by default the best one or, with a model, its own."""
         fitting = (method for method in self.methods if method.uses_model or not options.model)

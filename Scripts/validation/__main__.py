@@ -3,7 +3,7 @@
     python -m Scripts.validation --cache /some/empty/folder
 
 The cache keeps finished cases, so a run can be stopped, or shared out between processes with --only.
-Empty it after any change to a model, a sampler or the preparation.
+A case is computed again once the library, a model, an atlas or its own files have changed.
 """
 
 import argparse
@@ -18,6 +18,8 @@ parser.add_argument("--cache", type=Path, required=True)
 parser.add_argument("--only", nargs="+", choices=list(RUNS), help="fill the cache for these runs, and stop")
 arguments = parser.parse_args()
 
+if not arguments.only:
+    shipping.write_patients(arguments.data)
 trials = {name: trials_of(name, arguments.data, arguments.cache) for name in arguments.only or RUNS}
 if not arguments.only:
     shipping.write_calibrations(trials)

@@ -50,6 +50,7 @@ def write_page(trials: Mapping[str, Sequence[Trial]]) -> None:
             "heart intervals": list(_intervals(held_out["cardiac-unet"])),
             "brain intervals": list(_intervals(held_out["brain-unet"])),
             "all intervals": [_coverage(name, one) for name, one in held_out.items()],
+            "estimated ranges": list(_estimated(trials, held_out, degraded)),
             "subgroups": [row for name in DEFAULTS for row in _subgroups(name, held_out[name])],
             "reliability": [row for name in DEFAULTS for row in _reliability(held_out[name])],
             "slices": [row for name in DEFAULTS for row in figures.slice_rows(held_out[name])],
@@ -85,7 +86,7 @@ def _accuracy(runs: Mapping[str, Sequence[Trial]]) -> Iterator[Row]:
 def _intervals(held_out: Sequence[HeldOut]) -> Iterator[Row]:
     rows = {(row["quantity"], row["intervals"]): row for row in figures.interval_rows(held_out, LEVEL)}
     for quantity in dict.fromkeys(quantity for quantity, _ in rows):
-        raw, ours, constant = (rows[quantity, kind] for kind in figures.INTERVAL_KINDS)
+        raw, ours, constant = (rows[quantity, kind] for kind in ("raw", "calibrated", "constant"))
         yield {
             "quantity": f"{quantity} ({ours['unit']})",
             "mean error": ours["mean_absolute_error"],
@@ -109,6 +110,37 @@ def _coverage(name: str, held_out: Sequence[HeldOut]) -> Row:
         "tests": len(tests),
         "lowest Holm p": min(row["p_holm"] for row in tests),
     }
+
+
+def _estimated(
+    trials: Mapping[str, Sequence[Trial]],
+    clean: Mapping[str, Sequence[HeldOut]],
+    degraded: Mapping[str, Sequence[HeldOut]],
+) -> Iterator[Row]:
+    """Test the estimated ranges, by giving trials a calibration that is not theirs."""
+
+    def under(name: str, other: str | None) -> list[HeldOut]:
+        folds = {test.trial.patient: test.calibrations for test in clean[other]} if other else {}
+        return [HeldOut(trial, folds.get(trial.patient, [])) for trial in trials[name]]
+
+    for label, tests in {
+        "heart, degraded images": degraded["cardiac-unet"],
+        "brain, degraded images": degraded["brain-unet"],
+        "heart, `bbb` from the calibration of `unet`": under("cardiac-bbb", "cardiac-unet"),
+        "brain, `crf` from the calibration of `unet`": under("brain-crf", "brain-unet"),
+        "brain, FLAIR from the calibration of all four": under("brain-unet-flair", "brain-unet"),
+        "brain, T1c from the calibration of all four": under("brain-unet-t1c", "brain-unet"),
+        "heart, no calibration": under("cardiac-unet", None),
+        "brain, no calibration": under("brain-unet", None),
+    }.items():
+        rows = [row for row in figures.interval_rows(tests, LEVEL) if row["intervals"] == "estimated"]
+        coverages = [row["coverage"] for row in rows]
+        yield {
+            "what is unknown": label,
+            "cases": max(row["cases"] for row in rows),
+            "mean coverage": float(np.mean(coverages)),
+            "lowest coverage": min(coverages),
+        }
 
 
 def _subgroups(name: str, held_out: Sequence[HeldOut]) -> Iterator[Row]:

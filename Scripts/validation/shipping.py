@@ -2,10 +2,15 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from Scripts.validation.runs import RUNS
-from SegmentationUncertaintyLib.calibration.calibration import SHIPPED_CALIBRATIONS
+from SegmentationUncertaintyLib.calibration.calibration import SHIPPED_CALIBRATIONS, Origin
+from SegmentationUncertaintyLib.cases.finder import find_cases
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
+from SegmentationUncertaintyLib.evaluation.patients import fingerprints_of, write_register
 from SegmentationUncertaintyLib.evaluation.trial import Trial
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.training.card import CARD_FILE, model_card
@@ -31,6 +36,17 @@ TERMS = {
 }
 
 
+def write_patients(data: Path) -> None:
+    """Write the fingerprints by which the patients of the shipped models and calibrations are known again."""
+    cases = []
+    fingerprints: dict[str, list[str]] = {}
+    for name in POPULATIONS:
+        own = find_cases(study_named(name), data / name)
+        cases += own
+        fingerprints |= fingerprints_of(study_named(name), own)
+    write_register(cases, fingerprints, RESOURCES)
+
+
 def write_calibrations(trials: Mapping[str, Sequence[Trial]]) -> None:
     """Write each run's calibration, and one case's numbers by which a test notices that it went stale."""
     SHIPPED_CALIBRATIONS.mkdir(exist_ok=True)
@@ -39,7 +55,7 @@ def write_calibrations(trials: Mapping[str, Sequence[Trial]]) -> None:
         if run.degraded:
             continue
         population = POPULATIONS[run.study.name].format(len({trial.patient for trial in trials[name]}))
-        calibration = fit_calibration(trials[name], population)
+        calibration = replace(fit_calibration(trials[name], population), origin=Origin.SHIPPED)
         (SHIPPED_CALIBRATIONS / f"calibration-{name}.json").write_text(
             calibration.to_json(), encoding="utf-8"
         )
@@ -52,7 +68,7 @@ def probe(trial: Trial) -> dict[str, dict[str, float]]:
     return {
         "volume_ml": {part: round(one.volume_ml[-1], 3) for part, one in agreements.items()},
         "pairwise_ml": {part: round(one.pairwise_ml[-1], 3) for part, one in agreements.items()},
-        "traits": {name: round(value, 5) for name, value in trial.findings.image_quality.items()},
+        "image_quality": {name: round(value, 5) for name, value in trial.findings.image_quality.items()},
     }
 
 

@@ -1,33 +1,108 @@
-"""Each quantity's bounds: a confidence interval where a calibration holds, and otherwise a sample range."""
+"""Our best bounds for each true value: a confidence interval, or else an estimated range that is wider."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.calibration import Calibration
-from SegmentationUncertaintyLib.calibration.difficulty import difficulty
+from SegmentationUncertaintyLib.calibration.calibration import Calibration, Origin
+from SegmentationUncertaintyLib.calibration.conformal import patients_needed
+from SegmentationUncertaintyLib.calibration.difficulty import difficulty, propagated, values_at
+from SegmentationUncertaintyLib.calibration.unknowns import Unknown, unknowns
 from SegmentationUncertaintyLib.measures.findings import Findings
-from SegmentationUncertaintyLib.quantities import Key
+from SegmentationUncertaintyLib.quantities import Key, Measured
 from SegmentationUncertaintyLib.results.summary import Measurement
 
+# How far a careful reader's contour lies off all round, as a standard deviation. It gives a ventricle the
+# spread that is seen between core laboratories. Where voxels are much finer, so is the anatomy.
+READER_OFFSET_MM = 0.75
+MOST_READER_OFFSET_VOXELS = 1.2
 
-def measurements(findings: Findings, level: float, calibration: Calibration | None) -> dict[Key, Measurement]:
-    """Bound every quantity, by `calibration` if one is given and knows it."""
-    features = difficulty(findings) if calibration else {}
-    bounded = {}
+
+@dataclass(frozen=True, eq=False)
+class Bounded:
+    """`start` is the calibration that the bounds start from, and `reasons` why it cannot vouch for them."""
+
+    measurement: Measurement
+    start: Calibration | None
+    reasons: list[str]
+
+
+def bounded(findings: Findings, calibrations: Sequence[Calibration], level: float) -> Iterator[Bounded]:
+    """Bound each quantity by the first of `calibrations` that has it."""
+    study, features = findings.study, difficulty(findings)
+    readers, unseen = _reader_errors(findings, level), _unseen_changes(findings)
     for key, values in findings.values.items():
-        quantity, value = findings.study.quantity(key), float(values[0])
-        model = calibration.errors.get(str(key)) if calibration else None
-        if model:
-            bounds = value + np.array(model.error_bounds(features[key], level))
-        else:
-            bounds = np.quantile(values[1:], [(1 - level) / 2, (1 + level) / 2])
+        quantity, value = study.quantity(key), float(values[0])
+        spread = np.quantile(values[1:], [(1 - level) / 2, (1 + level) / 2])
+        knowing = [calibration for calibration in calibrations if str(key) in calibration.errors]
+        start = knowing[0] if knowing else None
+        errors, causes = _from_calibration(findings, key, features[key], start, level)
+        if causes and start and start.origin == Origin.SITE:
+            # A site's calibration that does not apply must not undercut the one that is used without it.
+            usual = next((other for other in knowing if other.origin != Origin.SITE), None)
+            errors += _from_calibration(findings, key, features[key], usual, level)[0]
+        if causes:
+            errors += [*(spread - value)]
+        if any(cause.other_contours for cause in causes):
+            below, above = np.hypot(readers[key], [max(value - spread[0], 0), max(spread[1] - value, 0)])
+            # A contour that lies inside by as much loses less than one outside gains, and never all.
+            shrinks = isinstance(quantity, Measured) and value > 0
+            errors += [-below * value / (value + below) if shrinks else -below, above]
+        reasons = [cause.reason for cause in causes]
+        if unseen[key].any():
+            reasons.append("the image may not show the whole of a structure, as the flags say")
+        bounds = value + np.array([min(0, *errors), max(0, *errors)]) + unseen[key]
         lower, upper = np.clip(bounds, *quantity.limits).tolist()
-        bounded[key] = Measurement(
+        measurement = Measurement(
             *key,
             unit=quantity.unit,
             value=value,
             lower=min(lower, value),
             upper=max(upper, value),
             level=level,
-            calibrated=model is not None,
+            calibrated=not reasons,
+            sample_lower=float(spread[0]),
+            sample_upper=float(spread[1]),
         )
-    return bounded
+        yield Bounded(measurement, start, reasons)
+
+
+def _from_calibration(
+    findings: Findings, key: Key, features: dict[str, float], calibration: Calibration | None, level: float
+) -> tuple[list[float], list[Unknown]]:
+    """Return the errors that the calibration expects, widened for each cause that it does not know."""
+    if calibration is None:
+        return [], [Unknown("no calibration covers this structure and method", 1, other_contours=True)]
+    model, causes = calibration.errors[str(key)], list(unknowns(findings, calibration))
+    if len(model.scores) < (needed := patients_needed(level)):
+        reason = f"a level of {100 * level:g}% needs a calibration on {needed} patients or more"
+        causes.append(Unknown(reason, 1, other_contours=True))
+    return [*model.error_bounds(features, level, math.prod(cause.widening for cause in causes))], causes
+
+
+def _reader_errors(findings: Findings, level: float) -> dict[Key, float]:
+    offset_mm = min(READER_OFFSET_MM, MOST_READER_OFFSET_VOXELS * findings.finest_spacing_mm)
+    offset_mm *= NormalDist().inv_cdf((1 + level) / 2)
+    return propagated(findings, {part: area * offset_mm / 1000 for part, area in findings.areas_mm2.items()})
+
+
+def _unseen_changes(findings: Findings) -> dict[Key, np.ndarray]:
+    """Return how far down and up each quantity would go, if what the image does not show were added."""
+    unseen_ml = [
+        max(
+            (
+                flag.unseen_ml
+                for flag in findings.flags
+                if flag.structure == name and flag.phase in (None, phase)
+            ),
+            default=0,
+        )
+        for name, phase in findings.agreements
+    ]
+    additions_ml = np.array(unseen_ml)[:, None] * np.eye(len(unseen_ml), len(unseen_ml) + 1, 1)
+    grown = values_at(findings, dict(zip(findings.agreements, additions_ml, strict=True)))
+    changes = {key: values[1:] - values[0] for key, values in grown.items()}
+    return {key: np.array([each[each < 0].sum(), each[each > 0].sum()]) for key, each in changes.items()}

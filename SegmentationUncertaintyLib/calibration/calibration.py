@@ -1,7 +1,8 @@
-"""A calibration, its file, and finding the one that fits a run."""
+"""A calibration, its file, and finding those that fit a run."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 
 from SegmentationUncertaintyLib.calibration.conformal import ErrorModel
@@ -13,14 +14,23 @@ from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.risk import RiskModel
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.stored import json_text, read_json
+from SegmentationUncertaintyLib.study import Study
 
 SHIPPED_CALIBRATIONS = RESOURCES / "Calibrations"
 FILE_PATTERN = "calibration*.json"
 
 
+class Origin(StrEnum):
+    """How a calibration came to a run: named by the user, with their model, or with this package."""
+
+    SITE = "site"
+    MODEL = "model"
+    SHIPPED = "shipped"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
-    """What was learnt from comparing results with reference segmentations.
+    """What was learnt from comparing results with reference segmentations, for the structures drawn in them.
 
     Attributes
     ----------
@@ -33,6 +43,8 @@ class Calibration:
     """
 
     conditions: Conditions
+    post_operative: bool = False
+    origin: Origin = Origin.SITE
     population: str
     patients: list[str]
     errors: dict[str, ErrorModel]
@@ -51,28 +63,55 @@ def read_calibration(path: Path) -> Calibration:
     return read_json(path, Calibration, "Copy it again, or run `calibrate`.", CALIBRATION_MIGRATIONS)
 
 
-def read_calibrations(folder: Path) -> list[Calibration]:
-    return [read_calibration(path) for path in sorted(folder.glob(FILE_PATTERN))]
+def read_calibrations(folder: Path, pattern: str = FILE_PATTERN) -> list[Calibration]:
+    return [read_calibration(path) for path in sorted(folder.glob(pattern))]
 
 
-def available_calibrations(options: Options) -> list[Calibration]:
-    """Read the user's calibration if one is named, and otherwise the model's own and the shipped ones."""
-    if options.calibration:
-        if found := read_calibrations(Path(options.calibration)):
-            return found
-        raise InputError(f"{options.calibration} holds no calibration. Give a folder made by `calibrate`.")
-    own = read_calibrations(Path(options.model)) if options.model else []
-    return own + read_calibrations(SHIPPED_CALIBRATIONS)
+def calibration_folders(options: Options) -> dict[Origin, Path]:
+    folders = {
+        Origin.SITE: options.calibration,
+        Origin.MODEL: options.model,
+        Origin.SHIPPED: SHIPPED_CALIBRATIONS,
+    }
+    return {origin: Path(folder) for origin, folder in folders.items() if folder}
 
 
-def nearest(calibrations: Sequence[Calibration], conditions: Conditions) -> Calibration | None:
-    """Return the calibration that departs least from `conditions`."""
-    return min(
-        calibrations,
+def available_calibrations(study: Study, options: Options) -> list[Calibration]:
+    """Read the study's calibrations: the one that the user names, their model's, and the shipped ones."""
+    found = [
+        replace(calibration, origin=origin)
+        for origin, folder in calibration_folders(options).items()
+        for calibration in read_calibrations(folder)
+        if calibration.conditions.study == study.name
+    ]
+    if options.calibration and not any(calibration.origin == Origin.SITE for calibration in found):
+        raise InputError(
+            f"{options.calibration} holds no calibration for {study.name}. Give a folder made by "
+            f"`calibrate {study.name}`."
+        )
+    return found
+
+
+def with_calibrated_count(study: Study, options: Options, calibrations: Iterable[Calibration]) -> Options:
+    """Unless told otherwise, draw as many samples as the user's own calibration was made with."""
+    method = study.method(options).name
+    own = (known.conditions for known in calibrations if known.origin != Origin.SHIPPED)
+    count = next((made.settings["samples"] for made in own if made.method == method), None)
+    return replace(options, samples=options.samples or count)
+
+
+def nearest_first(
+    calibrations: Sequence[Calibration], conditions: Conditions, *, post_operative: bool
+) -> list[Calibration]:
+    """Sort the site's calibrations first, and then by how far each departs from the run."""
+    return sorted(
+        (known for known in calibrations if known.conditions.study == conditions.study),
         key=lambda known: (
+            known.origin != Origin.SITE,
             not conditions.same_model(known.conditions),
-            len(conditions.differences(known.conditions)),
             len({*conditions.inputs} ^ {*known.conditions.inputs}),
+            conditions.method != known.conditions.method,
+            sum(value != known.conditions.settings.get(name) for name, value in conditions.settings.items()),
+            known.post_operative != post_operative,
         ),
-        default=None,
     )

@@ -43,11 +43,18 @@ class ErrorModel:
         weights, shift = _fitted(table, errors)
         return cls(dict(zip(names, weights.tolist(), strict=True)), shift, np.sort(scores).tolist())
 
-    def error_bounds(self, features: Mapping[str, float], level: float) -> tuple[float, float]:
+    def error_bounds(
+        self, features: Mapping[str, float], level: float, widening: float = 1
+    ) -> tuple[float, float]:
         """Return the errors between which the true one lies for a share `level` of patients."""
-        radius = self.scores[math.ceil((len(self.scores) + 1) * level - 1e-9) - 1]
+        count = len(self.scores)
+        if count >= patients_needed(level):
+            radius = self.scores[math.ceil((count + 1) * level - 1e-9) - 1]
+        else:
+            # Beyond the largest score, errors are taken to thin out as Laplace's do.
+            radius = self.scores[-1] * math.log(1 - level) / math.log(1 / (count + 1))
         scale = sum(weight * features[name] for name, weight in self.weights.items())
-        return scale * (self.shift - radius), scale * (self.shift + radius)
+        return scale * (self.shift - widening * radius), scale * (self.shift + widening * radius)
 
 
 def _fitted(features: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, float]:

@@ -66,9 +66,9 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
                 "wider for it. Analyse both alike if you can."
             )
             flags.append(Flag("different_methods", message))
-        yield Pairing(
-            found, same_patient, rules.error_correlation if same_patient and not unlike else 0.0, flags
-        )
+        # What widens only one of the two bounds is no error that they share.
+        shares_error = same_patient and not unlike and earlier.summary.intervals == latest.summary.intervals
+        yield Pairing(found, same_patient, rules.error_correlation if shares_error else 0.0, flags)
 
 
 def visit_flags(visit: Visit) -> Iterator[Flag]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from SegmentationUncertaintyLib.change.summary import (
     Trend,
 )
 from SegmentationUncertaintyLib.change.verdicts import differences, nadir_of, response_of
+from SegmentationUncertaintyLib.conclusion import with_estimated_ranges
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag, worst_first
 from SegmentationUncertaintyLib.progress import Progress, silent
@@ -70,7 +72,9 @@ def measure_change(
         check_destination(Path(out), Output.COMPARISON, overwrite=overwrite, inputs=folders)
 
     progress(0, "Reading the results")
-    visits = [Visit(index + 1, summaries[index], read_sampled(one)) for index, one in enumerate(folders)]
+    predictions = list(map(read_sampled, folders))
+    summaries = list(map(with_estimated_ranges, folders, summaries, predictions))
+    visits = list(map(Visit, count(1), summaries, predictions))
     pairs = []
     for pair in pairings(visits):
         pairs.append(pair)
@@ -88,7 +92,7 @@ def measure_change(
     flags += _absence_flags(study, summaries, labels)
     flags += _lesion_flags(lesions, labels, criteria)
     flags += cutoff_flags(study, summaries[-1].measurements, **cutoffs)
-    verdict, risk = verdict_of(0, flags)
+    verdict, _ = verdict_of(0, flags)
     change = Change(
         study=study.name,
         labels=labels,
@@ -105,7 +109,7 @@ def measure_change(
         series=series,
         qc=ChangeQuality(
             verdict=verdict,
-            risk=max(risk, *(one.qc.risk for one in summaries)),
+            risk=max(summary.qc.risk for summary in summaries),
             flags=worst_first(flags),
         ),
         provenance=ChangeProvenance(
@@ -156,7 +160,9 @@ def _series(study: Study, summaries: list[Summary]) -> Iterator[Series]:
         for one in summary.measurements:
             if one.quantity != VOLUME.name and _rescan_sd(study, one.key) is None:
                 continue
-            before = replace(one, value=0.0, lower=0.0, upper=0.0, calibrated=False)
+            before = replace(
+                one, value=0.0, lower=0.0, upper=0.0, calibrated=False, sample_lower=0.0, sample_upper=0.0
+            )
             blank = [before if study.follow_up.absent_is_zero else None] * scan + [None] * (
                 len(summaries) - scan
             )

@@ -1,15 +1,12 @@
 """From one series to its changes and its verdict."""
 
-import math
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from SegmentationUncertaintyLib.change.criteria import Criteria
-from SegmentationUncertaintyLib.change.error_model import (
-    chance_of_reaching,
-    difference,
-    quantile,
-    volume_ratio,
-)
+from SegmentationUncertaintyLib.change.error_model import chance_of_reaching, differences_of, volume_ratios
 from SegmentationUncertaintyLib.change.summary import Difference, Response, Series, Trend
 
 
@@ -33,17 +30,22 @@ def differences(
     for name, scan in starts.items():
         earlier = series.points[scan]
         assert earlier
-        value = lower = upper = None
+        value: float | None = None
+        lower: Any = None
+        upper: Any = None
+        tails = [(1 - level) / 2, (1 + level) / 2]
         if rescan_sd is not None:
-            points = difference(earlier, latest, repeated[scan], rescan_sd)
-            value, lower, upper = (points.mean + side * quantile(level) * points.stdev for side in (0, -1, 1))
+            value = latest.value - earlier.value
+            lower, upper = np.quantile(
+                differences_of(earlier, latest, repeated[scan], rescan_sd), tails
+            ).tolist()
         elif earlier.value:
-            ratio = volume_ratio(earlier, latest, repeated[scan])
             value = 100 * (latest.value / earlier.value - 1)
             lower, upper = (
-                100 * math.expm1(ratio.mean + side * quantile(level) * ratio.stdev) for side in (-1, 1)
-            )
-            lower = min(lower, value)
+                100 * np.quantile(volume_ratios(earlier, latest, repeated[scan]), tails) - 100
+            ).tolist()
+        if value is not None:
+            lower, upper = min(lower, value), max(upper, value)
         found.append(
             Difference(
                 structure=series.structure,
@@ -75,8 +77,12 @@ def response_of(
     measurable_now, measurable_before = (
         chance_of_reaching(one, criteria.measurable_ml) for one in (latest, baseline)
     )
-    grown = measurable_now * (1 - volume_ratio(nadir, latest, repeated[scan]).cdf(math.log1p(increase / 100)))
-    shrunk = measurable_before * volume_ratio(baseline, latest, repeated[0]).cdf(math.log1p(-decrease / 100))
+    grown = measurable_now * float(
+        np.mean(volume_ratios(nadir, latest, repeated[scan]) >= 1 + increase / 100)
+    )
+    shrunk = measurable_before * float(
+        np.mean(volume_ratios(baseline, latest, repeated[0]) <= 1 - decrease / 100)
+    )
     progressed = max(grown, new_lesion)
 
     doubt = 1 - criteria.certainty

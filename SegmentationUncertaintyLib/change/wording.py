@@ -121,7 +121,7 @@ def criteria_note(change: Change) -> str:
 
 def bounds_note(change: Change) -> str:
     level = f"{100 * change.criteria.level:g}%"
-    return f"In brackets: {band_label(change)}, and each change's {level} sample range. {RANGE_NOTE}"
+    return f"In brackets: {band_label(change)}, and each change's {level} estimated range. {RANGE_NOTE}"
 
 
 def _chance(probability: float | None) -> str:

@@ -55,11 +55,13 @@ def add_commands(commands: Commands) -> None:
     )
     calibrate.add_argument("--population", metavar="TEXT", help="who the patients are, as reports will say")
     add_analysis_options(calibrate)
-    add_analysis_options(
-        _add_labelled(
-            commands, "evaluate", "measure a method on labelled cases", partial(_measure, "evaluate")
-        )
+    evaluate = _add_labelled(
+        commands, "evaluate", "measure a method on labelled cases", partial(_measure, "evaluate")
     )
+    evaluate.add_argument(
+        "--refit", action="store_true", help="cross-validate new calibrations on these cases"
+    )
+    add_analysis_options(evaluate)
 
 
 def _add_labelled(commands: Commands, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
@@ -105,21 +107,14 @@ def _train(**arguments: Any) -> Outcome:
 
 def _measure(function: str, **arguments: Any) -> Outcome:
     tables = getattr(library, function)(**arguments)
-    calibrated = [row for row in tables["intervals"] if row["intervals"] == "calibrated"]
-    coverage = (
-        aligned(
-            text_rows(
-                [
-                    {key: row[key] for key in ("quantity", "unit", "cases", "coverage", "median_width")}
-                    for row in calibrated
-                ]
-            )
-        )
-        if calibrated
-        else "Too few patients remain to measure it when some are held out."
-    )
-    accuracy = aligned(text_rows(tables["accuracy"]))
-    return (
-        f"{accuracy}\n\nCoverage, on patients left out of the fit:\n{coverage}\n\nFiles: {arguments['out']}",
-        0,
-    )
+    columns = ("quantity", "unit", "intervals", "cases", "coverage", "median_width")
+    shown = [row for row in tables["intervals"] if row["intervals"] in ("calibrated", "estimated")]
+    coverage = aligned(text_rows([{column: row[column] for column in columns} for row in shown]))
+    left_out = tables["studies"][0]["left_out_as_calibration_cases"]
+    paragraphs = [
+        aligned(text_rows(tables["accuracy"])),
+        f"Coverage, on patients that the calibration was not fitted on:\n{coverage}",
+        *([f"{left_out} cases were left out, because it was fitted on them."] if left_out else []),
+        f"Files: {arguments['out']}",
+    ]
+    return "\n\n".join(paragraphs), 0

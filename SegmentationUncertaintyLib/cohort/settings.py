@@ -22,7 +22,7 @@ def settings_digest(study: Study, options: Options) -> str:
         if description.study != study.name:
             raise InputError(f"{folder} is a {description.study} model. Give one trained for {study.name}.")
         model = model_digest(folder, description)
-    calibrations = [one for one in available_calibrations(options) if one.conditions.study == study.name]
+    calibrations = available_calibrations(study, options)
     return digest(
         asdict(options)
         | {

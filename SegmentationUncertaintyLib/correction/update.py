@@ -6,10 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.bounds import measurements
-from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
 from SegmentationUncertaintyLib.catalogue import Part, Phase
-from SegmentationUncertaintyLib.conclusion import conclude
+from SegmentationUncertaintyLib.conclusion import calibrations_of, conclude
 from SegmentationUncertaintyLib.correction.constraints import constrained
 from SegmentationUncertaintyLib.correction.corrections import Correction, corrections
 from SegmentationUncertaintyLib.correction.decisions import Decision
@@ -63,7 +61,7 @@ def update_result(
     out
         The folder to write. A result that is there already moves to a subfolder, `earlier1` and so on.
     calibration
-        The site's own calibration, if the result had one. It still judges the risk.
+        A site's calibration, in place of the one that the result carries.
     """
     source, out = Path(result), Path(out)
     summary = read_summary(source)
@@ -72,7 +70,7 @@ def update_result(
         level=summary.measurements[0].level,
         calibration=calibration,
     )
-    calibrations = available_calibrations(options)
+    calibrations = calibrations_of(source, summary, options)
     progress(0, "Reading the edits")
     before = read_sampled(source)
     outlines, flags = _read_edits(before, edited, by_phase)
@@ -89,8 +87,9 @@ def update_result(
     after = replace(after, flags=[*kept, *flags])
     findings = measure(after, _known_agreements(source, summary, before, after))
     if after.edits == before.edits:
-        rows = conclude(after, options, calibrations, findings=findings).slices
-        updated = Result(summary, before, rows, findings)
+        updated = replace(
+            conclude(after, options, calibrations, findings=findings), summary=summary, sampled=before
+        )
     else:
         after = _with_curve_points(after, findings, options.level)
         updated = conclude(after, options, calibrations, findings=findings)
@@ -206,11 +205,12 @@ def _with_curve_points(sampled: Prediction, findings: Findings, level: float) ->
     """Put the corrected phases into the volume curve, so that it agrees with the table."""
     if not (curve := sampled.curve):
         return sampled
-    measured = measurements(findings, level, None)
+    tails = [(1 - level) / 2, (1 + level) / 2]
     volumes_ml = {name: list(rows) for name, rows in curve.volumes_ml.items()}
     for edit in sampled.edits:
         if edit.structure in volumes_ml:
-            one = measured[Key(edit.structure, edit.phase, "volume")]
+            value, *draws = findings.values[Key(edit.structure, edit.phase, "volume")].tolist()
+            lower, upper = np.quantile(draws, tails).tolist()
             frame = (curve.ed_frame, curve.es_frame)[list(sampled.phases).index(edit.phase)]
-            volumes_ml[edit.structure][frame] = [one.value, one.lower, one.upper]
+            volumes_ml[edit.structure][frame] = [value, min(lower, value), max(upper, value)]
     return replace(sampled, curve=replace(curve, volumes_ml=volumes_ml))

@@ -1,18 +1,34 @@
 """`calibrate` and `evaluate`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from SegmentationUncertaintyLib.calibration.calibration import available_calibrations, nearest
+from SegmentationUncertaintyLib.calibration.calibration import (
+    Calibration,
+    Origin,
+    available_calibrations,
+    calibration_folders,
+    with_calibrated_count,
+)
 from SegmentationUncertaintyLib.calibration.conformal import patients_needed
 from SegmentationUncertaintyLib.cases.case import Case
+from SegmentationUncertaintyLib.cases.columns import own_arguments
 from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation import figures
 from SegmentationUncertaintyLib.evaluation.figures import Row
-from SegmentationUncertaintyLib.evaluation.fitting import HeldOut, cross_validated, fit_calibration
-from SegmentationUncertaintyLib.evaluation.references import Labels, labelled_cases
+from SegmentationUncertaintyLib.evaluation.fitting import HeldOut, alike, cross_validated, fit_calibration
+from SegmentationUncertaintyLib.evaluation.independence import require_independent
+from SegmentationUncertaintyLib.evaluation.patients import (
+    Fingerprints,
+    fingerprints_of,
+    known_as,
+    renamed_for,
+    write_register,
+)
+from SegmentationUncertaintyLib.evaluation.references import Labels, labelled_cases, naming
 from SegmentationUncertaintyLib.evaluation.trial import Trial, run_trials
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
@@ -21,7 +37,6 @@ from SegmentationUncertaintyLib.results.tables import write_table
 from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.unet.description import read_description
 
-CALIBRATION_FILE = "calibration.json"
 Tables = dict[str, list[Row]]
 
 
@@ -38,6 +53,8 @@ def calibrate(
 ) -> Tables:
     """Fit a calibration to labelled cases, drawn at random from those that it is to serve.
 
+    It covers the structures that were drawn. Post-operative cases get one of their own.
+
     Parameters
     ----------
     source
@@ -53,21 +70,17 @@ def calibrate(
     -------
     The tables that are written beside the calibration. They are cross-validated by patient.
     """
-    kind, chosen = study_named(study), Options(**options)
-    cases = unseen_cases(kind, Path(source), chosen)
+    kind, chosen, destination = study_named(study), Options(**options), Output.CALIBRATION
+    cases, fingerprints = unseen_cases(kind, Path(source), chosen)
     read = [source, chosen.model, chosen.calibration, *(path for case in cases for path in case.paths)]
-    check_destination(Path(out), Output.CALIBRATION, overwrite=overwrite, inputs=read)
-    patients, needed = len({case.patient for case in cases}), patients_needed(chosen.level)
-    if patients < needed:
-        raise InputError(
-            f"{source} has {patients} patients that the method has not seen, and {100 * chosen.level:g}% "
-            f"intervals need at least {needed}. Add cases: 40 or more give stable widths."
-        )
+    check_destination(Path(out), destination, overwrite=overwrite, inputs=read)
+    _require_enough(kind, cases, chosen, source)
     trials = run_trials(kind, cases, chosen, labels, portion(progress, 0, 0.95))
-    calibration = fit_calibration(trials, population or f"{patients} of this site's own patients")
-    with staged(Path(out), Output.CALIBRATION, overwrite=overwrite, inputs=read) as folder:
-        (folder / CALIBRATION_FILE).write_text(calibration.to_json(), encoding="utf-8")
-        return write_evidence(cross_validated(trials), chosen.level, folder)
+    require_independent(trials)
+    with staged(Path(out), destination, overwrite=overwrite, inputs=read) as folder:
+        write_calibrations(trials, population or "{} of this site's own patients", folder)
+        write_register(cases, fingerprints, folder)
+        return write_evidence(_refitted(trials), chosen.level, folder)
 
 
 def evaluate(
@@ -76,49 +89,68 @@ def evaluate(
     *,
     out: Path | str,
     labels: Labels | None = None,
+    refit: bool = False,
     overwrite: bool = False,
     progress: Progress = silent,
     **options: Any,
 ) -> Tables:
     """Measure accuracy, coverage and quality control on labelled cases. The arguments are `calibrate`'s.
 
-    The calibration that a run would use is tested as it is, unless it was fitted on some of these patients
-    or there is none. Then calibrations are fitted and tested on different folds of them.
+    The bounds that a run would give are tested, on the patients that its calibration has not met. With
+    `refit`, calibrations are instead fitted and tested on different folds of all the patients.
     """
-    kind, chosen = study_named(study), Options(**options)
-    cases = unseen_cases(kind, Path(source), chosen)
+    kind, chosen, destination = study_named(study), Options(**options), Output.EVALUATION
+    cases, fingerprints = unseen_cases(kind, Path(source), chosen)
     read = [source, chosen.model, chosen.calibration, *(path for case in cases for path in case.paths)]
-    check_destination(Path(out), Output.EVALUATION, overwrite=overwrite, inputs=read)
-    calibrations = available_calibrations(chosen)
-    trials = run_trials(kind, cases, chosen, labels, portion(progress, 0, 0.95))
-    held_out = [HeldOut(trial, nearest(calibrations, trial.conditions)) for trial in trials]
-    if not all(_is_fair_test(one) for one in held_out):
-        held_out = _cross_validated_by_conditions(trials)
-    with staged(Path(out), Output.EVALUATION, overwrite=overwrite, inputs=read) as folder:
-        return write_evidence(held_out, chosen.level, folder)
+    check_destination(Path(out), destination, overwrite=overwrite, inputs=read)
+    calibrations = available_calibrations(kind, chosen)
+    chosen = with_calibrated_count(kind, chosen, calibrations)
+    met = set() if refit else _met_by(kind, calibrations, cases, fingerprints, chosen)
+    if len(met) == len(cases):
+        raise InputError(
+            f"The calibration was fitted on every patient of {source}, so they cannot test it. Give other "
+            "patients, or give --refit to fit and test calibrations on different folds of these."
+        )
+    new = [case for case in cases if case.name not in met]
+    trials = run_trials(kind, new, chosen, labels, portion(progress, 0, 0.95))
+    require_independent(trials)
+    held_out = _refitted(trials) if refit else [HeldOut(trial, calibrations) for trial in trials]
+    with staged(Path(out), destination, overwrite=overwrite, inputs=read) as folder:
+        return write_evidence(held_out, chosen.level, folder, left_out=len(met))
 
 
-def unseen_cases(study: Study, source: Path, options: Options) -> list[Case]:
+def unseen_cases(study: Study, source: Path, options: Options) -> tuple[list[Case], Fingerprints]:
     """Return the labelled cases, less any that the whole method was trained or tuned on."""
     method = study.method(options)
     cases = labelled_cases(study, source, for_network=method.uses_model)
+    fingerprints = fingerprints_of(study, cases)
     if folder := method.model_folder(options):
         description = read_description(folder)
+        cases = renamed_for(folder, cases, fingerprints, description.folds[0].patients)
         cases = [case for case in cases if description.members_blind_to(case.patient)]
     elif method.tuned_on:
-        cases = [
-            case for case in cases if case.name not in method.tuned_on.read_text(encoding="utf-8").split()
-        ]
+        tuned_on = method.tuned_on.read_text(encoding="utf-8").split()
+        ids = known_as(cases, fingerprints, method.tuned_on.parent)
+        cases = [case for case in cases if ids[case.name] not in tuned_on]
     if not cases:
         raise InputError(f"The method was trained or tuned on every case of {source}. Give other patients.")
-    return cases
+    return cases, fingerprints
 
 
-def write_evidence(held_out: Sequence[HeldOut], level: float, folder: Path) -> Tables:
+def write_calibrations(trials: Sequence[Trial], population: str, folder: Path) -> None:
+    """Fit one to each kind of case. "{}" in `population` stands for the number of its patients."""
+    for number, group in enumerate(sorted(alike(trials), key=len, reverse=True)):
+        patients = len({trial.patient for trial in group})
+        text = fit_calibration(group, population.replace("{}", str(patients))).to_json()
+        (folder / f"calibration{f'-{number + 1}' if number else ''}.json").write_text(text, encoding="utf-8")
+
+
+def write_evidence(held_out: Sequence[HeldOut], level: float, folder: Path, left_out: int = 0) -> Tables:
     from SegmentationUncertaintyLib.evaluation import plots
 
     trials = [one.trial for one in held_out]
     tables = evidence_tables(held_out, level)
+    tables["studies"][0]["left_out_as_calibration_cases"] = left_out
     for name, rows in tables.items():
         write_table(
             folder / f"{name}.csv", rows, list(dict.fromkeys(column for row in rows for column in row))
@@ -145,17 +177,43 @@ def evidence_tables(held_out: Sequence[HeldOut], level: float) -> Tables:
     }
 
 
-def _is_fair_test(held_out: HeldOut) -> bool:
-    calibration, trial = held_out.calibration, held_out.trial
-    return bool(
-        calibration
-        and not trial.conditions.differences(calibration.conditions)
-        and trial.patient not in calibration.patients
-    )
+def _require_enough(study: Study, cases: Sequence[Case], options: Options, source: Path | str) -> None:
+    """Refuse, before any analysis, a kind of case that has too few patients for a calibration of its own."""
+    kinds = defaultdict(set)
+    for case in cases:
+        with naming(case):
+            after_surgery = own_arguments(study, case).get("post_operative", options.post_operative)
+        inputs = [] if study.input_sets else [f"with {', '.join(case.inputs)}"]
+        kinds[" ".join([*["post-operative"] * after_surgery, "patients", *inputs])].add(case.patient)
+    for kind, patients in kinds.items():
+        if len(patients) < (needed := patients_needed(options.level)):
+            raise InputError(
+                f"{source} has {len(patients)} {kind} that the method has not seen, and "
+                f"{100 * options.level:g}% intervals for them need at least {needed}. Add cases"
+                f"{', or leave these out' * (len(kinds) > 1)}: 40 or more give stable widths."
+            )
 
 
-def _cross_validated_by_conditions(trials: Sequence[Trial]) -> list[HeldOut]:
-    by_inputs: dict[tuple[str, ...], list[Trial]] = {}
-    for trial in trials:
-        by_inputs.setdefault(tuple(trial.conditions.inputs), []).append(trial)
-    return [one for alike in by_inputs.values() for one in cross_validated(alike)]
+def _met_by(
+    study: Study,
+    calibrations: Sequence[Calibration],
+    cases: Sequence[Case],
+    fingerprints: Fingerprints,
+    options: Options,
+) -> set[str]:
+    """Name the cases whose patients the calibration under test was fitted on."""
+    run = study.sampler(options).conditions([])
+    related = [
+        known for known in calibrations if known.origin == Origin.SITE or run.same_model(known.conditions)
+    ]
+    for origin, folder in calibration_folders(options).items():
+        if tested := [known for known in related if known.origin == origin]:
+            patients = {patient for known in tested for patient in known.patients}
+            return {
+                name for name, patient in known_as(cases, fingerprints, folder).items() if patient in patients
+            }
+    return set()
+
+
+def _refitted(trials: Sequence[Trial]) -> list[HeldOut]:
+    return [test for group in alike(trials) for test in cross_validated(group)]

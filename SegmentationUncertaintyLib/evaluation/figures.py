@@ -14,7 +14,7 @@ from SegmentationUncertaintyLib.quality.risk import true_outcomes
 from SegmentationUncertaintyLib.quantities import Key
 
 Row = dict[str, Any]
-INTERVAL_KINDS = ("raw", "calibrated", "constant")
+INTERVAL_KINDS = ("raw", "calibrated", "constant", "estimated")
 SIZE_THIRDS = ("smallest third", "middle third", "largest third")
 LEAST_SUBGROUP = 20
 TOLERATED_POOR_SHARE = 0.05
@@ -56,10 +56,11 @@ def interval_table(
 ) -> dict[Key, list[tuple[Trial, np.ndarray]]]:
     """Return, per quantity, each trial with its value, lower bound, upper bound and true value."""
     table = defaultdict(list)
-    for one in held_out:
-        for key, bounds in one.intervals(level, kind).items():
+    for test in held_out:
+        trial = test.trial
+        for key, bounds in test.intervals(level, kind).items():
             table[key].append(
-                (one.trial, np.array([bounds.value, bounds.lower, bounds.upper, one.trial.true_values[key]]))
+                (trial, np.array([trial.findings.values[key][0], *bounds, trial.true_values[key]]))
             )
     return table
 
@@ -174,8 +175,8 @@ def reliability_curves(held_out: Sequence[HeldOut], name: str) -> dict[str, np.n
     cases = [(one, bins) for one in held_out for part, bins in one.trial.bins.items() if part[0] == name]
     for (one, _), (counts, sums, true) in zip(cases, capped([bins for _, bins in cases]), strict=True):
         totals["raw"] += np.array([counts, sums, true])
-        if one.calibration and name in one.calibration.reliability:
-            stated = one.calibration.reliability[name].apply(sums / np.where(counts, counts, 1))
+        if curve := one.assessed().reliability.get(name):
+            stated = curve.apply(sums / np.where(counts, counts, 1))
             totals["calibrated"] += np.array([counts, stated * counts, true])
     curves = {}
     for kind, total in totals.items():

@@ -39,8 +39,9 @@ def precision_recall_plot(runs: Mapping[str, Sequence[Trial]]) -> Figure:
 
 def coverage_plot(held_out: Sequence[HeldOut]) -> Figure:
     """Plot each quantity's coverage against the nominal level."""
-    figure, panels = _panels(["Sample ranges", "Calibrated intervals"], "Nominal level", "Coverage")
-    for kind, axes in zip(("raw", "calibrated"), panels, strict=True):
+    titles = {"raw": "Sample ranges", "calibrated": "Confidence intervals", "estimated": "Estimated ranges"}
+    figure, panels = _panels(list(titles.values()), "Nominal level", "Coverage")
+    for kind, axes in zip(titles, panels, strict=True):
         points: dict[str, list[tuple[float, float]]] = {}
         for level in LEVELS:
             for key, entries in figures.interval_table(held_out, level, kind).items():

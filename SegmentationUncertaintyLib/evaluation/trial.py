@@ -11,6 +11,7 @@ from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.columns import own_arguments
 from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.references import Labels, naming, reference_masks
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.grid import Grid
@@ -38,7 +39,7 @@ class PrecisionRecall:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Trial:
-    """`truth` is the agreement of the estimate with the reference; `curves` lacks empty references."""
+    """`truth` is the estimate's agreement with each part that was drawn. `curves` lacks empty ones."""
 
     case: str
     patient: str
@@ -105,9 +106,12 @@ def compare(case: Case, sampled: Prediction, references: Mapping[Part, np.ndarra
         if reference.any():
             curves[name, phase] = _precision_recall(one, reference)
     log_likelihoods = [
-        _log_likelihood(samples, [references[name, phase] for name in samples.structures])
+        _log_likelihood(samples, drawn)
         for phase, samples in sampled.phases.items()
+        if (drawn := {name: mask for (name, own), mask in references.items() if own == phase})
     ]
+    if not log_likelihoods:
+        raise InputError("its reference has none of the structures. Say which is which with --labels.")
     return Trial(
         case=case.name,
         patient=case.patient,
@@ -150,12 +154,12 @@ def _agreement_with(reference: np.ndarray, one: StructureSamples, grid: Grid, sl
     return agreement(pair, grid, slice_axis, None)
 
 
-def _log_likelihood(samples: Samples, references: Sequence[np.ndarray]) -> float:
+def _log_likelihood(samples: Samples, drawn: Mapping[str, np.ndarray]) -> float:
     """Return the mean log-probability of a voxel's true class, for structures that are nested or apart."""
     least_within = np.ones(samples.grid.shape, np.float32)
-    others = []
-    for one, reference in zip(samples.structures.values(), references, strict=True):
-        probability = one.on_grid(one.probability, samples.grid)
+    others, references = [], list(drawn.values())
+    for name, reference in drawn.items():
+        probability = samples.structures[name].on_grid(samples.structures[name].probability, samples.grid)
         np.minimum(least_within, probability, out=least_within, where=reference)
         others.append(probability * ~reference)
     nested = (np.sum(references, axis=0, dtype=np.uint8) > 1).any()

@@ -12,6 +12,7 @@ from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
 from SegmentationUncertaintyLib.quantities import Derived, Key, Measured
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.summary import Edit
+from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.threads import in_threads
 
@@ -23,6 +24,8 @@ class Findings:
     conditions: Conditions
     values: dict[Key, np.ndarray]
     agreements: dict[Part, Agreement]
+    areas_mm2: dict[Part, float]
+    finest_spacing_mm: float
     members: np.ndarray | None
     image_quality: dict[str, float]
     flags: list[Flag]
@@ -57,6 +60,8 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
         conditions=prediction.conditions,
         values=with_derived(study, measured),
         agreements=dict(zip(parts, in_threads(agreement_of, parts), strict=True)),
+        areas_mm2={(name, phase): _area_mm2(phases[phase], name) for name, phase in parts},
+        finest_spacing_mm=float(next(iter(phases.values())).grid.spacing_mm.min()),
         members=next(iter(phases.values())).members,
         image_quality=prediction.image_quality,
         flags=[*prediction.flags, *about_segmentation(study.check(prediction))],
@@ -73,3 +78,10 @@ def with_derived(study: Study, measured: Mapping[Key, np.ndarray]) -> dict[Key, 
             values[quantity.key] = quantity.formula(*(values[source] for source in quantity.sources))
     places = {name: place for place, name in enumerate(dict.fromkeys(key.structure for key in values))}
     return dict(sorted(values.items(), key=lambda item: places[item[0].structure]))
+
+
+def _area_mm2(samples: Samples, name: str) -> float:
+    estimate = np.pad(samples.structures[name].estimate, 1)
+    faces = [np.count_nonzero(np.diff(estimate, axis=axis)) for axis in range(3)]
+    # The faces of voxels overstate a smooth surface by half.
+    return float(faces @ (1000 * samples.grid.voxel_ml / samples.grid.spacing_mm)) / 1.5

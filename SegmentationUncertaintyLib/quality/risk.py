@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any
 
@@ -51,14 +51,14 @@ class RiskModel:
 
     @classmethod
     def fit(cls, study: Study, cases: Sequence[tuple[Findings, Mapping[Part, Agreement]]]) -> "RiskModel":
-        """Fit to each case's findings and its agreement with the reference."""
+        """Fit to each case's findings and its agreement with the reference, where that was drawn."""
         slices, wholes = {}, {}
-        for name in dict.fromkeys(name for findings, _ in cases for name, _ in findings.agreements):
+        for name in dict.fromkeys(name for _, truth in cases for name, _ in truth):
             tables = [
                 (_features(agreement, findings.members), true_outcomes(study, truth[part], agreement.indices))
                 for findings, truth in cases
                 for part, agreement in findings.agreements.items()
-                if part[0] == name
+                if part[0] == name and part in truth
             ]
             features, outcomes = zip(*tables, strict=True)
             slices[name] = logistic_regressions(
@@ -70,10 +70,22 @@ class RiskModel:
         unspread = cls(slices, wholes)
         log_ratios = [
             _log_shortfall(np.mean([agreement.dice[-1] for agreement in truth.values()]))
-            - _log_shortfall(expected_mean_dice(unspread.estimates(findings)))
+            - _log_shortfall(
+                expected_mean_dice(
+                    {
+                        part: estimate
+                        for part, estimate in unspread.estimates(findings).items()
+                        if part in truth
+                    }
+                )
+            )
             for findings, truth in cases
         ]
         return cls(slices, wholes, float(np.mean(log_ratios)), max(float(np.std(log_ratios, ddof=1)), 0.1))
+
+    def completed(self, other: "RiskModel") -> "RiskModel":
+        """Take from `other` the structures that were not drawn here."""
+        return replace(self, slices=other.slices | self.slices, wholes=other.wholes | self.wholes)
 
     def estimates(self, findings: Findings) -> dict[Part, QualityEstimate]:
         estimates = {}

@@ -20,7 +20,7 @@ FAIL_RISK = 0.9
 DOUBTFUL_SLICE_RISK = 0.5
 MOST_SLICE_FLAGS = 3
 NEGLIGIBLE_SHARE = 0.003
-# What the worst flag alone makes of the risk, so that flagged studies rise in a worklist.
+# What the worst flag alone makes of the priority, so that flagged studies rise in a worklist.
 FLAG_RISK = {Severity.NOTE: 0.0, Severity.REVIEW: REVIEW_RISK, Severity.FAIL: FAIL_RISK}
 QUALITY_WORDS = {
     "noise": "noisier",
@@ -31,12 +31,12 @@ QUALITY_WORDS = {
 
 
 def verdict_of(segmentation_risk: float, flags: Sequence[Flag]) -> tuple[Verdict, float]:
-    """Return the verdict and the risk that orders a worklist."""
+    """Return the verdict, and the priority that orders a worklist."""
     flag_risk = max((FLAG_RISK[flag.severity] for flag in flags), default=0.0)
-    risk = flag_risk + (1 - flag_risk) * segmentation_risk
+    priority = flag_risk + (1 - flag_risk) * segmentation_risk
     if flag_risk >= FAIL_RISK or segmentation_risk >= FAIL_RISK:
-        return Verdict.FAIL, risk
-    return Verdict.REVIEW if risk >= REVIEW_RISK else Verdict.PASS, risk
+        return Verdict.FAIL, priority
+    return Verdict.REVIEW if priority >= REVIEW_RISK else Verdict.PASS, priority
 
 
 def unusual_image_flags(exceeded: Sequence[str]) -> Iterator[Flag]:

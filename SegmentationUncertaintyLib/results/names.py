@@ -10,6 +10,7 @@ REPORT_FILE = "report.html"
 MEASUREMENTS_FILE = "measurements.csv"
 SLICES_FILE = "slices.csv"
 AGREEMENT_FILE = "agreement.npz"
+CALIBRATION_COPIES = "used{}.calibration.json"
 SOURCES_FILE = "sources.json"
 MAX_STEM_BYTES = 100
 _UNSAFE = re.compile(r"[^\w \-()+,]|^[ -]| $")

@@ -39,12 +39,16 @@ from SegmentationUncertaintyLib.threads import in_threads
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """`sampled` holds the probabilities as they are saved: calibrated, where the intervals are."""
+    """`sampled` holds the probabilities as they are saved: calibrated, where the intervals are.
+
+    `own_calibrations` are the texts of those that the user brought, which an update needs again.
+    """
 
     summary: Summary
     sampled: Prediction
     slices: list[PartQuality]
     findings: Findings
+    own_calibrations: Sequence[str] = ()
 
 
 def write_result(result: Result, out: Path, *, overwrite: bool = False) -> None:
@@ -67,6 +71,10 @@ def write_result_files(result: Result, folder: Path) -> None:
         write_table(folder / name, map(asdict, rows), [field.name for field in fields(kind)])
     sources = {name: str(path.absolute()) for name, path in sampled.sources.items()}
     for name, text in (
+        *(
+            (names.CALIBRATION_COPIES.format(number), text)
+            for number, text in enumerate(result.own_calibrations, 1)
+        ),
         (names.SOURCES_FILE, json.dumps(sources, indent=1)),
         (names.REPORT_FILE, report_html(summary, sampled, uncertainty)),
         (SUMMARY_FILE, summary.to_json()),

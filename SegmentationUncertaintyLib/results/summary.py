@@ -26,7 +26,11 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Measurement:
-    """`lower` to `upper` is a confidence interval if `calibrated`, and otherwise a sample range."""
+    """`lower` to `upper` is a confidence interval if `calibrated`, and otherwise an estimated range.
+
+    `sample_lower` to `sample_upper` is the samples' own spread. Results of format 1 lack it, and where they
+    are not calibrated they have it as their bounds.
+    """
 
     structure: str
     phase: Phase
@@ -38,6 +42,12 @@ class Measurement:
     upper: float
     level: float
     calibrated: bool
+    sample_lower: float | None = None
+    sample_upper: float | None = None
+
+    @property
+    def is_sample_range(self) -> bool:
+        return not self.calibrated and self.sample_lower is None
 
     @property
     def key(self) -> Key:
@@ -61,10 +71,14 @@ class PartQuality:
 
 @dataclass(frozen=True, kw_only=True)
 class Quality:
-    """`risk_fitted` is false when no calibration knows the model: risk then ranks, but is no probability."""
+    """`risk` is the chance of a poor segmentation. `priority` adds the flags to it, and orders a worklist.
+
+    `risk_fitted` is false when no calibration knows the model: risk then ranks, but is no probability.
+    """
 
     verdict: Verdict
     risk: float
+    priority: float
     expected_dice: float
     risk_fitted: bool
     flags: list[Flag]
@@ -73,7 +87,7 @@ class Quality:
 
 @dataclass(frozen=True)
 class IntervalBasis:
-    """The `population` that the intervals were calibrated on, or the `reason` why they are sample ranges."""
+    """The `population` that confidence intervals were calibrated on, and the `reason` for other bounds."""
 
     population: str | None
     reason: str | None

@@ -52,9 +52,8 @@ def method_label(conditions: Conditions) -> str:
 
 
 def bounds_label(measurement: Measurement) -> str:
-    return (
-        f"{100 * measurement.level:g}% {'confidence interval' if measurement.calibrated else 'sample range'}"
-    )
+    uncalibrated = "sample range" if measurement.is_sample_range else "estimated range"
+    return f"{100 * measurement.level:g}% {'confidence interval' if measurement.calibrated else uncalibrated}"
 
 
 def rows(summary: Summary) -> list[Row]:
@@ -78,12 +77,14 @@ def risk_note(summary: Summary) -> str:
 
 def interval_note(summary: Summary) -> str:
     """Say what the bounds mean, and for whom."""
-    if summary.intervals.population:
-        return f"The confidence intervals were calibrated on {summary.intervals.population}."
-    return (
-        f"These are sample ranges, because {summary.intervals.reason}. They show how the samples vary, and "
-        "the true value often lies outside them."
-    )
+    population, reason = summary.intervals.population, summary.intervals.reason
+    if any(measurement.is_sample_range for measurement in summary.measurements):
+        return f"These are sample ranges, because {reason}. The true value often lies outside them."
+    sentences = [
+        population and f"The confidence intervals were calibrated on {population}.",
+        reason and f"Estimated ranges are our best bounds, but no calibration vouches for them: {reason}.",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def edit_note(edits: Sequence[Edit], labels: Mapping[str, str]) -> str:

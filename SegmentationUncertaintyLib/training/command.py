@@ -7,9 +7,10 @@ from typing import Any
 from SegmentationUncertaintyLib.calibration.conformal import patients_needed
 from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.evaluation.commands import CALIBRATION_FILE
+from SegmentationUncertaintyLib.evaluation.commands import write_calibrations
 from SegmentationUncertaintyLib.evaluation.figures import Row, accuracy_rows
-from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
+from SegmentationUncertaintyLib.evaluation.fitting import alike
+from SegmentationUncertaintyLib.evaluation.patients import fingerprints_of, renamed_for, write_register
 from SegmentationUncertaintyLib.evaluation.references import Labels, labelled_cases
 from SegmentationUncertaintyLib.evaluation.trial import run_trials
 from SegmentationUncertaintyLib.options import Options
@@ -18,7 +19,7 @@ from SegmentationUncertaintyLib.results.folder import Output, check_destination,
 from SegmentationUncertaintyLib.training.card import CARD_FILE, model_card
 from SegmentationUncertaintyLib.training.examples import examples
 from SegmentationUncertaintyLib.training.plan import plan_model
-from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE, weights_path
+from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE, read_description, weights_path
 from SegmentationUncertaintyLib.unet.loading import require_torch
 
 WORK_FOLDER = "training-in-progress"
@@ -61,6 +62,9 @@ def train(
     """
     kind, out, start = study_named(study), Path(out), Path(start_from) if start_from else None
     cases = labelled_cases(kind, Path(source), for_network=True)
+    fingerprints = fingerprints_of(kind, cases)
+    if start:
+        cases = renamed_for(start, cases, fingerprints, read_description(start).folds[0].patients)
     description = plan_model(kind, cases, labels, settings, start)
     work = out / WORK_FOLDER
     plan_path = work / DESCRIPTION_FILE
@@ -99,15 +103,13 @@ def train(
         (folder / CARD_FILE).write_text(
             model_card(description, trials, data=data, terms=terms), encoding="utf-8"
         )
-        complete = [
+        write_register(cases, fingerprints, folder)
+        enough = [
             trial
-            for trial in trials
-            if trial.conditions.inputs == max((one.conditions.inputs for one in trials), key=len)
+            for group in alike(trials)
+            if len({trial.patient for trial in group}) >= patients_needed(options.level)
+            for trial in group
         ]
-        if (patients := len({trial.patient for trial in complete})) >= patients_needed(options.level):
-            calibration = fit_calibration(
-                complete, f"{patients} patients of the model's own training data, each held out"
-            )
-            (folder / CALIBRATION_FILE).write_text(calibration.to_json(), encoding="utf-8")
+        write_calibrations(enough, "{} patients of the model's own training data, each held out", folder)
     shutil.rmtree(work)
     return list(accuracy_rows(trials))

@@ -61,12 +61,12 @@ def _continuing(
         raise InputError(
             f"{name} has another study, structures, size or kind of weights. Train from scratch."
         )
-    known = {*start.folds[0].training, *start.folds[0].validation, *start.folds[0].unseen}
+    known = start.folds[0].patients
     if known == patients:
         return replace(planned, folds=start.folds)
     if common := known & patients:
         raise InputError(
             f"{name} was trained on some of these patients, such as {min(common)}, so they could not be held "
-            "out. Give all of its patients and no others, or only new ones under new names."
+            "out. Give all of its patients and no others, or only new ones."
         )
     return planned

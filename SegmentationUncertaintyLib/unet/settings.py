@@ -127,6 +127,10 @@ class Fold:
     validation: tuple[str, ...]
     unseen: tuple[str, ...]
 
+    @property
+    def patients(self) -> set[str]:
+        return {*self.training, *self.validation, *self.unseen}
+
 
 def _require_between(name: str, value: float, least: float, most: float) -> None:
     if not least <= value <= most:

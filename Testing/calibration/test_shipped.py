@@ -10,6 +10,7 @@ from SegmentationUncertaintyLib.calibration.calibration import (
     SHIPPED_CALIBRATIONS,
     available_calibrations,
     read_calibration,
+    read_calibrations,
 )
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.resources import RESOURCES
@@ -17,7 +18,7 @@ from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 
 # Wide enough for another processor's precision.
-TOLERANCES = {"volume_ml": 0.01, "pairwise_ml": 0.05, "traits": 0.005}
+TOLERANCES = {"volume_ml": 0.01, "pairwise_ml": 0.05, "image_quality": 0.005}
 
 
 @pytest.mark.parametrize("name", [name for name, run in RUNS.items() if not run.degraded])
@@ -29,8 +30,19 @@ def test_a_shipped_calibration_still_matches_its_model_and_preparation(real_data
 
 
 def test_every_method_has_a_shipped_calibration():
-    calibrated = {(one.conditions.study, one.conditions.method) for one in available_calibrations(Options())}
+    calibrated = {
+        (one.conditions.study, one.conditions.method) for one in read_calibrations(SHIPPED_CALIBRATIONS)
+    }
     assert calibrated == {(study.name, method.name) for study in (BRAIN, CARDIAC) for method in study.methods}
+
+
+def test_every_set_of_sequences_that_is_accepted_has_a_calibration():
+    sets = {
+        frozenset(known.conditions.inputs)
+        for known in available_calibrations(BRAIN, Options())
+        if known.conditions.method == "unet"
+    }
+    assert len(sets) == 2**4 - 2 and frozenset(["t1"]) not in sets
 
 
 def test_the_shipped_models_stay_within_60_megabytes():

@@ -22,10 +22,16 @@ def structure_samples(mask):
     return StructureSamples.from_masks(np.array([mask[box]] * 2), mask[box], probability[box], box)
 
 
-def small_result(out, study, masks, images, *, method="crf", calibrated_share=None, **others):
+def small_result(out, study, masks, images, *, method=None, calibrated_share=None, **others):
     """`masks` is by phase and name, `images` by phase. Bounds may be set to plus or minus a share."""
     sampled = Prediction(
-        conditions=Conditions(study=study, method=method, model=None, inputs=["t1c"], settings={}),
+        conditions=Conditions(
+            study=study,
+            method=method or study_named(study).methods[-1].name,
+            model=None,
+            inputs=["t1c"],
+            settings={},
+        ),
         structures=study_named(study).described(next(iter(masks.values()))),
         phases={
             phase: Samples(images[phase].grid, {name: structure_samples(one) for name, one in named.items()})

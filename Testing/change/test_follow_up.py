@@ -200,14 +200,13 @@ def test_what_cannot_be_compared_is_refused(result, baseline, doubled, tmp_path)
     ):
         with pytest.raises(InputError, match=words):
             measure_change(results, **options)
-    with pytest.raises(InputError, match="holds no comparison"):
+    with pytest.raises(InputError, match="Give a comparison"):
         read_change(baseline)
 
 
 def test_reading_a_comparison_imports_nothing_slow():
     modules = ", ".join(
-        f"SegmentationUncertaintyLib.{name}"
-        for name in ("change.wording", "studies.cardiac.cutoffs", "change.dates")
+        f"SegmentationUncertaintyLib.{name}" for name in ("change.wording", "quality.cutoffs", "change.dates")
     )
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'numpy' not in sys.modules"], check=True

@@ -1,4 +1,5 @@
 import math
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -55,17 +56,28 @@ def test_growth_is_from_the_nadir_and_null_from_zero():
     assert (from_nadir.value, from_nadir.lower, from_nadir.upper) == (None, None, None)
 
 
-def test_range_and_probability_equal_a_simulation_of_the_errors():
-    random = np.random.default_rng(0)
-    shared, *own = random.normal(size=(3, 200_000))
-    errors = math.log(1.25) / 1.6449 * (math.sqrt(0.8) * shared + math.sqrt(0.2) * np.array(own))
-    errors += random.normal(0, error_model.RESCAN_VOLUME_SPREAD, errors.shape)
-    percents = 100 * (1.3 * np.exp(errors[1] - errors[0]) - 1)
+def between(earlier, later, repeated=0.8):
+    volumes = Series(structure="tumor", phase=None, quantity="volume", unit="mL", points=[earlier, later])
+    return differences(volumes, [repeated], 0.9)[0], response_of(volumes, [repeated], RANO)
 
-    change = differences(series(20, 26), [0.8], 0.9)[0]
-    assert (change.lower, change.upper) == pytest.approx(np.percentile(percents, (5, 95)), abs=0.3)
-    chance = response_of(series(20, 26), [0.8], RANO).progression_probability
-    assert chance == pytest.approx(np.mean(percents >= 40), abs=0.005)
+
+def test_against_an_exact_baseline_the_range_is_the_latest_bounds_on_either_side(monkeypatch):
+    monkeypatch.setattr(error_model, "RESCAN_VOLUME_SPREAD", 0)
+    exact = measured(20, 20, 20)
+    upward, verdict = between(exact, measured(20, 20, 52))
+    assert (upward.lower, upward.upper) == pytest.approx((0, 160), abs=2)
+    # 28 mL lies a quarter of the way to the bound, which is 1.645 standard deviations.
+    assert verdict.progression_probability == pytest.approx(1 - NormalDist().cdf(1.645 / 4), abs=0.01)
+    assert verdict.response_probability == 0
+    downward, verdict = between(exact, measured(20, 0, 32))
+    assert (downward.lower, downward.upper) == pytest.approx((-100, 60), abs=2.5)
+    assert verdict.response_probability == pytest.approx(NormalDist().cdf(-1.645 * 13 / 20), abs=0.01)
+
+
+def test_small_errors_combine_as_correlated_normal_ones_do():
+    change, _ = between(measured(100, 95, 105), measured(100, 95, 105))
+    margin = math.sqrt(2 * (1 - 0.8) * 5**2 + 2 * (1.645 * 4) ** 2)
+    assert change.upper - change.lower == pytest.approx(2 * margin, rel=0.02)
 
 
 def test_any_bounds_give_a_range_around_the_value_and_probabilities():
@@ -85,11 +97,6 @@ def test_any_bounds_give_a_range_around_the_value_and_probabilities():
         response = response_of(volumes, REPEATED, RANO)
         assert 0 <= response.progression_probability <= 1
         assert 0 <= response.response_probability <= 1
-
-
-def test_narrow_sample_ranges_are_not_believed():
-    assert response_of(series(5, 8, factor=1.01), REPEATED, RANO).verdict == "progression"
-    assert response_of(series(5, 8, factor=1.01, calibrated=False), REPEATED, RANO).verdict == "indeterminate"
 
 
 def test_errors_that_do_not_repeat_leave_more_open():

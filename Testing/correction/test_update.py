@@ -136,7 +136,7 @@ def test_a_label_map_is_read_in_either_numbering(tumor_result, tmp_path, values)
 def test_a_deleted_segment_is_absent_from_every_sample_and_flagged(tumor_result, tmp_path):
     edited = save(list(scenes.saved_segments(tumor_result).values())[:2], tmp_path / "e.seg.nrrd")
     summary = update_result(tumor_result, edited=edited, out=tmp_path / "out").summary
-    assert summary.measurement("enhancing_tumor").upper == 0
+    assert summary.measurement("enhancing_tumor").sample_upper == 0
     assert "segment_left_out" in codes(summary)
 
 

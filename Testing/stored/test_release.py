@@ -224,7 +224,7 @@ def test_a_model_and_its_calibration_give_the_numbers_that_they_gave_then(site, 
 
 @pytest.mark.parametrize(
     "replaced",
-    [False, pytest.param(True, marks=pytest.mark.xfail(strict=True, reason="the reason does not ask yet"))],
+    [False, True],
 )
 def test_a_calibration_for_replaced_weights_opens_and_asks_to_calibrate_again(site, tmp_path, replaced):
     calibration = shutil.copytree(site / "shipped-weights-calibration", tmp_path / "calibration")

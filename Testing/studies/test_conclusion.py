@@ -1,13 +1,21 @@
+import math
 from dataclasses import replace
 
 import pytest
 
-from SegmentationUncertaintyLib.calibration.calibration import available_calibrations, read_calibration
+from SegmentationUncertaintyLib.calibration.calibration import (
+    Origin,
+    available_calibrations,
+    read_calibration,
+)
 from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.results.summary import Edit
+from SegmentationUncertaintyLib.results.wording import bounds_label
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from Testing.builders import sampled_balls
 from Testing.evaluation.trials import ball_trials
 
@@ -39,28 +47,69 @@ def test_an_empty_structure_gets_an_interval_from_zero(calibration):
     assert empty.calibrated and empty.lower == empty.value == 0 < empty.upper
 
 
+def bounds_of(prediction, calibrations, **options):
+    summary = conclude(prediction, Options(**options), calibrations).summary
+    return summary.measurements[0], summary
+
+
+EDIT = Edit(revision=1, structure="whole_tumor", phase=None, added_ml=0.1, removed_ml=0, confirmed_ml=0)
+
+
 @pytest.mark.parametrize(
-    ("sampled", "options", "reason"),
+    ("prediction", "options", "reason"),
     [
-        (replace(EASY, post_operative=True), Options(), "post-operative"),
-        (EASY, Options(level=0.99), "99 patients"),
-        (under(settings={"samples": 7}), Options(), "setting samples"),
-        (under(inputs=["t2"]), Options(), "t2"),
-        (under(model="other"), Options(), "not been calibrated"),
-        (replace(EASY, image_quality={"FLAIR/noise": 2.0}), Options(), "unlike the calibration data"),
-        (
-            replace(EASY, flags=[Flag("no_brain", "", Severity.FAIL)]),
-            Options(),
-            "unlike the calibration data",
-        ),
+        (replace(EASY, post_operative=True), {}, "post-operative"),
+        (EASY, {"level": 0.99}, "99 patients"),
+        (under(settings={"samples": 7}), {}, "setting samples"),
+        (under(inputs=["t2"]), {}, "t2"),
+        (under(model="other"), {}, "another model, so calibrate again"),
+        (replace(EASY, image_quality={"FLAIR/noise": 2.0}), {}, "unlike those of the calibration"),
+        (replace(EASY, flags=[Flag("no_brain", "", Severity.FAIL)]), {}, "failed its checks"),
+        (replace(EASY, edits=[EDIT]), {}, "edited"),
     ],
 )
-def test_outside_its_conditions_a_calibration_gives_way_to_sample_ranges(
-    calibration, sampled, options, reason
-):
-    summary = conclude(sampled, options, [calibration]).summary
-    assert not summary.measurements[0].calibrated and summary.intervals.population is None
+def test_knowing_less_widens_the_bounds_on_both_sides(calibration, prediction, options, reason):
+    known, _ = bounds_of(EASY, [calibration])
+    estimated, summary = bounds_of(prediction, [calibration], **options)
+    assert estimated.lower < known.lower and estimated.upper > known.upper
+    assert bounds_label(estimated).endswith("estimated range") and summary.intervals.population is None
     assert reason in summary.intervals.reason
+
+
+def test_without_any_calibration_a_readers_error_remains_and_the_raw_spread_has_its_own_name():
+    found, _ = bounds_of(sampled_balls([12, 12, 12]), [])
+    shell_ml = 4 * math.pi * 12**2 * 1.645 * 0.75 / 1000
+    assert found.upper - found.value == pytest.approx(shell_ml, rel=0.05)
+    assert found.value - shell_ml < found.lower < found.value - shell_ml / 2
+    assert found.sample_lower == found.sample_upper == found.value
+
+
+def test_a_sites_stale_calibration_never_undercuts_the_shipped_one(calibration):
+    errors = {key: replace(model, scores=[0.0] * 40) for key, model in calibration.errors.items()}
+    stale = replace(calibration, errors=errors, conditions=under(settings={"samples": 7}).conditions)
+    shipped = replace(calibration, origin=Origin.SHIPPED)
+    usual, estimated = (bounds_of(EASY, known)[0] for known in ([shipped], [stale, shipped]))
+    assert not estimated.calibrated and estimated.lower <= usual.lower < usual.upper <= estimated.upper
+
+
+def test_what_the_image_does_not_show_raises_only_the_upper_bound(calibration):
+    cut = replace(EASY, flags=[Flag("cut", "", structure="whole_tumor", unseen_ml=5.0)])
+    whole, found = (bounds_of(prediction, [calibration])[0] for prediction in (EASY, cut))
+    assert (found.lower, found.upper, found.calibrated) == (
+        whole.lower,
+        pytest.approx(whole.upper + 5),
+        False,
+    )
+
+
+def test_the_risk_stays_a_probability_and_only_the_priority_rises_with_flags(calibration):
+    doubtful = sampled_balls([7, 12, 15])
+    plain, flagged = (
+        bounds_of(replace(doubtful, flags=flags), [calibration])[1].qc for flags in ([], [Flag("code", "")])
+    )
+    assert "poor_segmentation_risk" in [flag.code for flag in plain.flags]
+    assert plain.priority == plain.risk == flagged.risk
+    assert flagged.priority == pytest.approx(0.2 + 0.8 * plain.risk)
 
 
 @pytest.mark.parametrize(("severity", "verdict"), [("note", "pass"), ("review", "review"), ("fail", "fail")])
@@ -77,7 +126,7 @@ def test_values_are_indexed_to_body_surface():
 
 def test_a_calibration_reads_back_and_a_damaged_one_is_refused(calibration, tmp_path):
     with pytest.raises(InputError, match="holds no calibration"):
-        available_calibrations(Options(calibration=tmp_path))
+        available_calibrations(BRAIN, Options(calibration=tmp_path))
     path = tmp_path / "calibration.json"
     path.write_text(calibration.to_json())
     assert read_calibration(path) == calibration
