@@ -17,7 +17,7 @@ _MODULE_OF = {
     "analyse_demo": "demo",
     "analyse_mask": "studies.mask.analysis",
     "calibrate": "evaluation.commands",
-    "draw_for_calibration": "cohort.selection",
+    "draw_for_calibration": "cohort.draw",
     "edit_case": "cohort.decisions",
     "evaluate": "evaluation.commands",
     "export_dicom": "export.dicom",
@@ -33,7 +33,7 @@ _MODULE_OF = {
     "train": "training.command",
     "uncertain_regions": "correction.regions",
     "update_result": "correction.update",
-    "write_calibration_table": "cohort.selection",
+    "write_calibration_table": "cohort.draw",
 }
 __all__ = list(_MODULE_OF)
 

@@ -9,6 +9,8 @@ from SegmentationUncertaintyLib.cases.layouts import case_folders
 from SegmentationUncertaintyLib.cases.roles import reference_role, roles_by_name, words
 from SegmentationUncertaintyLib.cases.table import Row, read_rows
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.results.names import SOURCES_FILE
+from SegmentationUncertaintyLib.stored import read_json
 from SegmentationUncertaintyLib.study import Study
 
 CASES_FILE = "cases.csv"
@@ -40,8 +42,13 @@ def find_cases(study: Study, source: Path) -> list[Case]:
 
 def _table_cases(study: Study, table: Path) -> Iterator[Case]:
     roles = roles_by_name(study)
-    for row in read_rows(table, _headings(study)):
+    rows, sources = read_rows(table, _headings(study)), table.with_name(SOURCES_FILE)
+    # The table of a cohort's draw names no scans, whose paths may name patients.
+    is_draw = sources.is_file() and not any(row.cells.keys() & study.inputs for row in rows)
+    scans = read_json(sources, dict[str, dict[str, str]], "Write the table again.") if is_draw else {}
+    for row in rows:
         files, columns = _split(row, table, roles)
+        files |= {role: [Path(path)] for role, path in scans.get(row.name, {}).items()}
         place = f"Line {row.line} of {table.name}"
         if not files and words(row.name) in FOOTERS:
             continue

@@ -47,7 +47,7 @@ def add_commands(commands: Commands) -> None:
     summary = "go through a cohort's doubtful cases"
     review = commands.add_parser("review", help=summary, description=f"{summary.capitalize()}.")
     actions = review.add_subparsers(required=True, metavar="ACTION")
-    listing = _add_action(actions, "list", "list the cases by falling risk", list_cases)
+    listing = _add_action(actions, "list", "list the cases, the most urgent first", list_cases)
     listing.add_argument("--budget", type=int, metavar="N", help="the N riskiest, with an audit of the rest")
     listing.add_argument("--audit", type=int, metavar="N", help="passed cases to add; default: budget / 10")
     listing.add_argument("--seed", type=int, metavar="N", help="of the audit; default: 0")
@@ -64,7 +64,7 @@ def add_commands(commands: Commands) -> None:
             add_corrected(action)
             action.add_argument("--confirm", type=int, nargs="+", metavar="N", help="regions that are right")
             action.add_argument("--progress", choices=PROGRESS_STYLES, help="how to show progress")
-    drawing = _add_action(actions, "draw", "draw cases at random, to correct and then calibrate on", draw)
+    drawing = _add_action(actions, "draw", "draw cases at random, to contour afresh and calibrate on", draw)
     drawing.add_argument("count", type=int, metavar="N")
     drawing.add_argument("--seed", type=int, metavar="N", help="default: 0")
     drawing.add_argument("--table", action="store_true", help="write the table for calibrate")
@@ -128,11 +128,20 @@ def decide(function: str, out: Path, case: str, progress: Progress, **arguments:
 
 
 def draw(out: Path, count: int, progress: Progress, seed: int = 0, table: bool = False) -> Outcome:
+    from SegmentationUncertaintyLib.cohort.draw import DRAW_ADVICE, chosen_frames, contour_files
+
     cohort = library.read_cohort(out)
     if table:
         return f"Table for calibrate: {library.write_calibration_table(cohort, count, seed=seed)}", 0
-    drawn = _entries_text(library.draw_for_calibration(cohort, count, seed=seed))
-    return f"{drawn}\n\nCorrect every slice of each case, accept or edit it, then add --table.", 0
+    # Neither verdict nor risk is shown, since they would sway the reader.
+    rows = []
+    for entry in library.draw_for_calibration(cohort, count, seed=seed):
+        given = {**entry.case.inputs, **chosen_frames(cohort, entry)}
+        rows += [(entry.name, role, str(value)) for role, value in given.items()]
+        for path in contour_files(cohort, entry).values():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            rows.append((entry.name, "save as", str(path)))
+    return f"{aligned(rows)}\n\n{textwrap.fill(f'{DRAW_ADVICE} Then add --table.', TEXT_WIDTH)}", 0
 
 
 def _matches_text(cases: Sequence[Case], source: Path, most: int) -> str:

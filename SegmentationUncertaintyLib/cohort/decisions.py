@@ -6,6 +6,7 @@ from typing import Any
 import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.cohort.entries import Cohort, Decision, read_cohort, save_decision
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder
+from SegmentationUncertaintyLib.cohort.index import read_index
 from SegmentationUncertaintyLib.cohort.tables import write_tables
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.progress import Progress, silent
@@ -22,7 +23,7 @@ def accept_case(out: Path | str, case: str, *, note: str = "") -> Cohort:
         raise InputError(f"{min(changed)} was changed after it was measured. Save it as the case's edit.")
     decision = Decision.EDITED if entry.edited else Decision.ACCEPT
     save_decision(CohortFolder(cohort.folder), case, decision, note or entry.note, edited=entry.edited)
-    return write_tables(out)
+    return _published(out)
 
 
 def reject_case(out: Path | str, case: str, *, note: str = "") -> Cohort:
@@ -30,7 +31,7 @@ def reject_case(out: Path | str, case: str, *, note: str = "") -> Cohort:
     cohort = read_cohort(out)
     entry = cohort.entry(case)
     save_decision(CohortFolder(cohort.folder), case, Decision.REJECT, note or entry.note, edited=entry.edited)
-    return write_tables(out)
+    return _published(out)
 
 
 def edit_case(
@@ -41,10 +42,12 @@ def edit_case(
     Parameters
     ----------
     edits
-        The arguments of `update_result` that say what was corrected, such as `edited`, or `ed` and `es`.
+        The arguments of `update_result` that say what was corrected, such as `edited` and `labels`.
     """
     cohort = read_cohort(out)
     entry, folder = cohort.entry(case), CohortFolder(cohort.folder)
+    if read_index(folder).has_own_calibration and not cohort.calibration:
+        raise InputError(f"{folder.sources} named the calibration, and is gone. Run the cohort again first.")
     library.update_result(
         entry.result,
         **edits,
@@ -54,4 +57,11 @@ def edit_case(
         progress=progress,
     )
     save_decision(folder, case, Decision.EDITED, note or entry.note, edited=True)
-    return write_tables(out)
+    return _published(out)
+
+
+def _published(out: Path | str) -> Cohort:
+    try:
+        return write_tables(out)
+    except PermissionError as error:
+        raise PermissionError(f"The decision is saved, but not yet in the tables. {error}") from error

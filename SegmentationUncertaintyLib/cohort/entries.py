@@ -1,28 +1,39 @@
 """A cohort as it stands: each case with its result and its review. Cheap to import."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.catalogue import Phase, study_named
-from SegmentationUncertaintyLib.cohort.folder import CohortFolder, load_json, save_json
+from SegmentationUncertaintyLib.cohort.folder import CohortFolder, save_json
+from SegmentationUncertaintyLib.cohort.index import read_cases, read_index
 from SegmentationUncertaintyLib.cohort.records import Record, read_record
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE, Verdict
+from SegmentationUncertaintyLib.stored import read_json
 from SegmentationUncertaintyLib.study import Study
 
 UNFINISHED = "Not analysed yet. Run the cohort again to resume."
 RESULT_GONE = "The result is gone. Run the cohort again."
-KEPT_COLUMNS = ("patient", "group", "cohort", "post_operative")
 
 
 class Decision(StrEnum):
     ACCEPT = "accept"
     EDITED = "edited"
     REJECT = "reject"
+
+
+@dataclass(frozen=True)
+class SavedDecision:
+    """A decision, with the fingerprints of what the person saw: see `Record`."""
+
+    case: str
+    decision: Decision
+    note: str
+    inputs: str
+    contours: str
+    edited: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +44,8 @@ class Entry:
     ----------
     result
         The folder that counts: the edited result if there is one, and otherwise the automatic one.
+    risk, priority
+        The probability of a poor segmentation, and the urgency of a look, which flags also raise.
     decision, outdated
         What a person decided about this result, or about an earlier one with other images or contours.
     """
@@ -42,6 +55,7 @@ class Entry:
     edited: bool
     verdict: Verdict
     risk: float
+    priority: float
     risk_fitted: bool
     worst_phase: Phase
     worst_position_lps_mm: tuple[float, ...] | None
@@ -77,8 +91,8 @@ class Cohort:
 
     @property
     def worklist(self) -> list[Entry]:
-        """The cases that have a result, by falling risk. Decisions and edits leave the order alone."""
-        return sorted(self.entries.values(), key=lambda entry: (-entry.risk, entry.name))
+        """The cases that have a result, by falling priority. Decisions and edits leave the order alone."""
+        return sorted(self.entries.values(), key=lambda entry: (-entry.priority, -entry.risk, entry.name))
 
     def entry(self, case: str) -> Entry:
         if case not in self.entries:
@@ -88,74 +102,53 @@ class Cohort:
         return self.entries[case]
 
 
-def save_index(
-    folder: CohortFolder,
-    study: Study,
-    cases: Sequence[Case],
-    reasons: Mapping[str, str | None],
-    calibration: str | None,
-) -> None:
-    """List the cases of a run, each with the reason why it has no result if it has none."""
-    listed = [
-        {
-            "name": case.name,
-            "inputs": {role: str(path) for role, path in case.inputs.items()},
-            "columns": {column: case.columns[column] for column in KEPT_COLUMNS if column in case.columns},
-            "problem": reasons[case.name],
-        }
-        for case in cases
-    ]
-    save_json(folder.index, {"study": study.name, "calibration": calibration, "cases": listed})
-
-
 def read_cohort(out: Path | str) -> Cohort:
     """Open the folder that `run_cohort` wrote, or is still writing."""
     folder = CohortFolder(Path(out).absolute())
-    if not folder.index.is_file():
-        raise InputError(f"{out} is no cohort. Give the folder that the cohort command wrote.")
-    index = load_json(folder.index)
+    index = read_index(folder)
+    listed, calibration = read_cases(folder, index)
     cases, entries = [], {}
-    for listed in index["cases"]:
-        name, problem = listed["name"], listed["problem"]
-        record = None if problem else read_record(folder, name)
-        if not problem and not (record and (folder.result(name) / SUMMARY_FILE).is_file()):
-            record, problem = None, RESULT_GONE
-        inputs = {role: Path(path) for role, path in listed["inputs"].items()}
-        cases.append(Case(name, inputs, {}, listed["columns"], problem))
-        if record:
-            entries[name] = _entry(folder, cases[-1], record)
-    return Cohort(folder.path, study_named(index["study"]), cases, entries, index["calibration"])
+    for case in listed:
+        if not case.problem:
+            record = read_record(folder, case.name)
+            if record and (folder.result(case.name) / SUMMARY_FILE).is_file():
+                entries[case.name] = _entry(folder, case, record)
+            else:
+                case = replace(case, problem=RESULT_GONE)
+        cases.append(case)
+    return Cohort(folder.path, study_named(index.study), cases, entries, calibration)
 
 
 def save_decision(folder: CohortFolder, case: str, decision: Decision, note: str, *, edited: bool) -> None:
-    """Save a decision with the fingerprints of what the person saw."""
     record = read_record(folder, case)
     if record is None:
         raise InputError(f"{case}: {RESULT_GONE}")
-    seen = {"inputs": record.inputs, "contours": record.contours, "edited": edited}
-    save_json(folder.decision(case), {"case": case, "decision": decision, "note": note, **seen})
+    saved = SavedDecision(case, decision, note, record.inputs, record.contours, edited)
+    save_json(folder.decision(case), saved)
 
 
 def _entry(folder: CohortFolder, case: Case, record: Record) -> Entry:
-    saved: dict[str, Any] = load_json(folder.decision(case.name)) or {}
-    decision = Decision(saved["decision"]) if saved else None
-    # A person's contours hold for the images that they were drawn on, whatever the model says later.
-    stands = saved.get("inputs") == record.inputs and (
-        (folder.edited(case.name) / SUMMARY_FILE).is_file()
-        if saved["edited"]
-        else saved["contours"] == record.contours
+    path, edited_result = folder.decision(case.name), folder.edited(case.name)
+    saved = (
+        read_json(path, SavedDecision, "Restore it, or delete it to decide anew.") if path.exists() else None
     )
-    edited = stands and saved["edited"]
+    decision, stands, edited = None, False, False
+    if saved:
+        # A person's contours hold for the images that they were drawn on, whatever the model says later.
+        same = (edited_result / SUMMARY_FILE).is_file() if saved.edited else saved.contours == record.contours
+        decision, stands = saved.decision, same and saved.inputs == record.inputs
+        edited = stands and saved.edited
     return Entry(
         case=case,
-        result=folder.edited(case.name) if edited else folder.result(case.name),
+        result=edited_result if edited else folder.result(case.name),
         edited=edited,
-        verdict=Verdict(record.verdict),
+        verdict=record.verdict,
         risk=record.risk,
+        priority=record.risk if record.priority is None else record.priority,
         risk_fitted=record.risk_fitted,
         worst_phase=record.worst_phase,
         worst_position_lps_mm=tuple(record.worst_position_lps_mm or ()) or None,
         decision=decision if stands else None,
         outdated=None if stands else decision,
-        note=saved.get("note", ""),
+        note=saved.note if saved else "",
     )

@@ -4,22 +4,22 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from filelock import BaseFileLock, FileLock
 
-from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE
-from SegmentationUncertaintyLib.results.names import MEASUREMENTS_FILE, safe_stems
+from SegmentationUncertaintyLib.results.names import MEASUREMENTS_FILE, SOURCES_FILE, safe_stems
+from SegmentationUncertaintyLib.stored import Migration, json_text
 
 COHORT_FILE = "cohort.csv"
 OVERVIEW_FILE = "cohort.html"
 REVIEW_FOLDER = "review"
 STATE_FOLDER = ".cohort"
-OUR_NAMES = {COHORT_FILE, OVERVIEW_FILE, MEASUREMENTS_FILE, MANIFEST_FILE, REVIEW_FOLDER}
+OUR_NAMES = {COHORT_FILE, OVERVIEW_FILE, MEASUREMENTS_FILE, MANIFEST_FILE, SOURCES_FILE, REVIEW_FOLDER}
 MAX_NAME_BYTES = 100
 
 
@@ -47,6 +47,14 @@ class CohortFolder:
         return self.state / "index.json"
 
     @property
+    def sources(self) -> Path:
+        return self.path / SOURCES_FILE
+
+    @property
+    def independent(self) -> Path:
+        return self.path / REVIEW_FOLDER / "independent"
+
+    @property
     def calibration(self) -> Path:
         return self.path / REVIEW_FOLDER / "calibration"
 
@@ -71,25 +79,15 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def save_json(path: Path, content: Mapping[str, Any]) -> None:
-    """Replace a file so that a kill or a power cut leaves the old content or the new."""
+def save_json(path: Path, content: Any, migrations: Sequence[Migration] = ()) -> None:
+    """Store a dataclass so that a kill or a power cut leaves the old content or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{uuid.uuid4().hex}")
     try:
         with unfinished.open("w", encoding="utf-8") as stream:
-            json.dump(content, stream)
+            stream.write(json_text(content, migrations, indent=None))
             stream.flush()
             os.fsync(stream.fileno())
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
-
-
-def load_json(path: Path) -> Any:
-    """Return None if there is no such file."""
-    try:
-        return json.loads(path.read_bytes())
-    except FileNotFoundError:
-        return None
-    except ValueError as error:
-        raise InputError(f"{path} is damaged ({error}). Restore it, or delete it.") from error

@@ -44,7 +44,8 @@ def perform(**fields: Any) -> None:
     voxels = records.voxels_digest(out)
     record = records.Record(
         settings=job.settings,
-        inputs=content,
+        inputs=records.known_as(folder, job.case, inputs, content),
+        content=content,
         input_stamps=stamps,
         manifest=digest(records.result_digests(out)),
         contours=earlier_contours.get(voxels, voxels),

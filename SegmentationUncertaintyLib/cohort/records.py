@@ -3,17 +3,23 @@
 import fnmatch
 import hashlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isal import igzip
 
 from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest, load_json, save_json
+from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest, save_json
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.input_files import files_of
-from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE, file_digest, untouched_files
-from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
+from SegmentationUncertaintyLib.results.folder import (
+    MANIFEST_FILE,
+    file_digest,
+    read_manifest,
+    untouched_files,
+)
+from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE, Verdict
+from SegmentationUncertaintyLib.stored import read_json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,19 +30,23 @@ class Record:
     ----------
     settings
         Digest of the version, model, calibration and options.
-    inputs, input_stamps
+    content, input_stamps
         Digests of the input files' content, and of their sizes and times, which spare reading them again.
+    inputs
+        The digest by which decisions know that content. Release 0.1.0 stored only this, and no `priority`.
     manifest, contours
         Digests of the whole result, and of its segmentations.
     """
 
     settings: str
     inputs: str
+    content: str | None = None
     input_stamps: str
     manifest: str
     contours: str
-    verdict: str
+    verdict: Verdict
     risk: float
+    priority: float | None = None
     risk_fitted: bool
     worst_phase: Phase
     worst_position_lps_mm: list[float] | None
@@ -45,13 +55,13 @@ class Record:
 def read_record(folder: CohortFolder, case: str) -> Record | None:
     """A record that is damaged counts as none: the case runs again."""
     try:
-        return Record(**load_json(folder.record(case)))
-    except (InputError, TypeError):
+        return read_json(folder.record(case), Record, "")
+    except InputError:
         return None
 
 
 def save_record(folder: CohortFolder, case: str, record: Record) -> None:
-    save_json(folder.record(case), asdict(record))
+    save_json(folder.record(case), record)
 
 
 def still_stands(folder: CohortFolder, case: str, settings: str, inputs: Mapping[str, Path]) -> bool:
@@ -63,7 +73,7 @@ def still_stands(folder: CohortFolder, case: str, settings: str, inputs: Mapping
         if not _is_whole(folder.result(case), record):
             return False
         if (stamps := stamps_digest(inputs)) != record.input_stamps:
-            if content_digest(inputs) != record.inputs:
+            if content_digest(inputs) != record.content:
                 return False
             save_record(folder, case, replace(record, input_stamps=stamps))
     except (OSError, InputError):
@@ -83,7 +93,7 @@ def _is_whole(result: Path, record: Record) -> bool:
 
 def result_digests(result: Path) -> dict[str, str]:
     """Return the digest of each file of a result, as it was written."""
-    return (load_json(result / MANIFEST_FILE) or {}).get("sha256", {})
+    return read_manifest(result).sha256
 
 
 def voxels_digest(result: Path) -> str:
@@ -103,6 +113,31 @@ def contours_by_voxels(folder: CohortFolder, case: str) -> dict[str, str]:
     if record and record.manifest == digest({path.name: file_digest(path) for path in files}):
         return {voxels_digest(result): record.contours}
     return {}
+
+
+def known_as(folder: CohortFolder, case: str, inputs: Mapping[str, Path], content: str) -> str:
+    """Return the digest by which decisions know inputs of this `content`."""
+    record = read_record(folder, case)
+    if record is None or record.content is not None:
+        return record.inputs if record and record.content == content else content
+    # Release 0.1.0 guessed a header's files from its name. Those that it missed must be older than it.
+    guessed = {role: _guessed_files(path) for role, path in inputs.items()}
+    missed = {file for role, path in inputs.items() for file in set(files_of(path)) - set(guessed[role])}
+    recorded_ns = folder.record(case).stat().st_mtime_ns
+    same = digest({role: sorted(map(file_digest, files)) for role, files in guessed.items()}) == record.inputs
+    return (
+        record.inputs if same and all(file.stat().st_ctime_ns < recorded_ns for file in missed) else content
+    )
+
+
+def _guessed_files(source: Path) -> list[Path]:
+    if source.suffix.lower() in (".hdr", ".img", ".nhdr", ".mhd"):
+        files = [path for path in source.parent.iterdir() if path.name.startswith(f"{source.stem}.")]
+    elif source.is_dir() or source.name.upper() == "DICOMDIR":
+        files = list((source if source.is_dir() else source.parent).rglob("[!.]*"))
+    else:
+        files = [source]
+    return [path for path in files if path.is_file()]
 
 
 def stamps_digest(inputs: Mapping[str, Path]) -> str:

@@ -14,8 +14,9 @@ from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.columns import own_arguments
 from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.catalogue import study_named
-from SegmentationUncertaintyLib.cohort.entries import UNFINISHED, Cohort, save_index
-from SegmentationUncertaintyLib.cohort.folder import OUR_NAMES, CohortFolder, digest, load_json
+from SegmentationUncertaintyLib.cohort.entries import UNFINISHED, Cohort
+from SegmentationUncertaintyLib.cohort.folder import OUR_NAMES, CohortFolder, digest
+from SegmentationUncertaintyLib.cohort.index import read_index, save_index
 from SegmentationUncertaintyLib.cohort.job import Job
 from SegmentationUncertaintyLib.cohort.records import still_stands
 from SegmentationUncertaintyLib.cohort.settings import (
@@ -118,7 +119,8 @@ def run_cohort(
         reasons = {case.name: case.problem for case in cases} | {job.case: UNFINISHED for job in jobs}
 
         def publish() -> Cohort:
-            save_index(folder, study, cases, reasons, calibration)
+            listed = [replace(case, problem=reasons[case.name]) for case in cases]
+            save_index(folder, study.name, listed, calibration)
             return write_tables(folder.path)
 
         try:
@@ -173,15 +175,16 @@ def _dispatcher(workers: int | None, scheduler: str | None) -> Callable[[Sequenc
 def _claimed(folder: CohortFolder, study: Study, *, overwrite: bool) -> Iterator[None]:
     """Keep other runs out of the folder."""
     check_destination(folder.path, Output.COHORT, overwrite=overwrite or folder.state.is_dir())
+    if folder.sources.exists() and not folder.state.is_dir():
+        raise InputError(f"{folder.sources} is in the way. Move it, or choose another folder.")
     folder.state.mkdir(parents=True, exist_ok=True)
     try:
         lock = folder.lock("run").acquire(timeout=0)
     except Timeout:
         raise InputError(f"Another run is writing {folder.path}. Let it end, or choose another.") from None
     with lock:
-        earlier = load_json(folder.index)
-        if earlier and earlier["study"] != study.name and not overwrite:
-            raise InputError(f"{folder.path} holds a {earlier['study']} cohort. Choose another folder.")
+        if not overwrite and folder.index.exists() and (held := read_index(folder).study) != study.name:
+            raise InputError(f"{folder.path} holds a {held} cohort. Choose another folder.")
         yield
 
 

@@ -30,7 +30,7 @@ def settings_digest(study: Study, options: Options) -> str:
             "method": method.name,
             "samples": options.samples or method.samples,
             "model": model,
-            "calibration": [one.to_json() for one in calibrations],
+            "calibration": [found.to_json() for found in calibrations],
             "device": None,
         }
     )
@@ -39,7 +39,7 @@ def settings_digest(study: Study, options: Options) -> str:
 def shared_arguments(options: Options) -> dict[str, Any]:
     """Spell the options for a worker, whose working directory may be another."""
     folders = {"model": options.model, "calibration": options.calibration}
-    return asdict(options) | {name: str(Path(one).absolute()) for name, one in folders.items() if one}
+    return asdict(options) | {name: str(Path(path).absolute()) for name, path in folders.items() if path}
 
 
 def own_calibration(options: Options) -> str | None:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from SegmentationUncertaintyLib.cohort.entries import Cohort, Entry, read_cohort
 from SegmentationUncertaintyLib.cohort.folder import COHORT_FILE, OVERVIEW_FILE, CohortFolder
+from SegmentationUncertaintyLib.cohort.index import upgraded_index, without_paths
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.results.folder import Output, staged
@@ -30,9 +31,14 @@ def write_tables(out: Path | str) -> Cohort:
     """
     folder = CohortFolder(Path(out).absolute())
     with folder.lock("tables"), staged(folder.path, Output.COHORT, overwrite=True) as staging:
+        reasons = {case.name: case.problem for case in upgraded_index(folder).cases}
         cohort = read_cohort(folder.path)
         rows: dict[str, dict[str, Any]] = {
-            case.name: {"case": case.name, "status": "failed", "reason": case.problem}
+            case.name: {
+                "case": case.name,
+                "status": "failed",
+                "reason": reasons.get(case.name) or case.problem,
+            }
             | {"patient": case.patient, "group": case.group}
             for case in cohort.cases
         }
@@ -43,25 +49,23 @@ def write_tables(out: Path | str) -> Cohort:
                 try:
                     summary = read_summary(entry.result)
                 except InputError as error:
-                    rows[name]["reason"] = str(error)
+                    rows[name]["reason"] = without_paths(entry.case, str(error))
                     continue
                 rows[name] |= _result_cells(cohort, entry, summary)
-                yield from (rows[name] | vars(one) for one in summary.measurements)
+                yield from (rows[name] | vars(measurement) for measurement in summary.measurements)
 
         write_table(staging / MEASUREMENTS_FILE, measurements(), MEASUREMENT_COLUMNS)
         write_table(staging / COHORT_FILE, rows.values(), COHORT_COLUMNS)
-        (staging / OVERVIEW_FILE).write_text(_overview_html(cohort, list(rows.values())), encoding="utf-8")
+        (staging / OVERVIEW_FILE).write_text(_overview_html(cohort, rows), encoding="utf-8")
     return cohort
 
 
-def _overview_html(cohort: Cohort, rows: list[dict[str, Any]]) -> str:
+def _overview_html(cohort: Cohort, rows: dict[str, dict[str, Any]]) -> str:
     # Imported here because it brings NumPy and Jinja, which opening a worklist does not need.
     from SegmentationUncertaintyLib.results.report import render
 
-    ranked = sorted(
-        (row for row in rows if row["status"] == "ok"), key=lambda row: (-row["risk"], row["case"])
-    )
-    failed = [row for row in rows if row["status"] != "ok"]
+    ranked = [row for entry in cohort.worklist if (row := rows[entry.name])["status"] == "ok"]
+    failed = [row for row in rows.values() if row["status"] != "ok"]
     counts = Counter(row["verdict"] for row in ranked)
     return render("cohort.html", cohort=cohort, rows=ranked, failed=failed, counts=counts)
 

@@ -16,7 +16,7 @@ from SegmentationUncertaintyLib import (
 )
 from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.cohort.draw import contour_files
 from Testing.cohort.scripted import table, write_cases
 
 RISKS = {"a": 0.05, "b": 0.8, "c": 0.1, "d": 0.4, "e": 0.3, "f": 0.15}
@@ -88,17 +88,44 @@ def test_the_audit_is_even_among_passed_cases_and_the_draw_among_all(cohort):
     assert names(draw_for_calibration(cohort, 5)).startswith(names(draw_for_calibration(cohort, 3)))
 
 
-def test_the_calibration_table_waits_until_every_drawn_case_is_vouched_for(cohort, source, out):
-    first, second = draw_for_calibration(cohort, 2)
-    with pytest.raises(InputError, match=f"1 of the 2 drawn cases are unreviewed or rejected: {second.name}"):
-        write_calibration_table(accept_case(out, first.name), 2)
-    with pytest.raises(InputError, match="unreviewed or rejected"):
-        write_calibration_table(reject_case(out, second.name), 2)
-    cases = find_cases(BRAIN, write_calibration_table(accept_case(out, second.name), 2))
-    assert [(case.inputs, case.references) for case in cases] == [
-        ({"flair": source / name / "flair.nii"}, {None: out / name / "segmentation.seg.nrrd"})
-        for name in (first.name, second.name)
+def test_the_calibration_table_takes_only_independent_contours_of_every_drawn_case(cohort, source, out):
+    drawn = draw_for_calibration(cohort, 2)
+    for missing, entry in zip((2, 1), drawn, strict=True):
+        with pytest.raises(InputError, match=f"{missing} of the 2 drawn cases have no independent contours"):
+            write_calibration_table(accept_case(out, entry.name), 2)
+        (path,) = contour_files(cohort, entry).values()
+        path.parent.mkdir(parents=True)
+        path.touch()
+    path.rename(path.with_name("seg.nii.gz"))
+    written = write_calibration_table(reject_case(out, drawn[0].name), 2)
+    assert [(case.inputs, case.references[None].resolve()) for case in find_cases(cohort.study, written)] == [
+        ({"flair": source / entry.name / "flair.nii"}, out / "review/independent" / entry.name / file)
+        for entry, file in zip(drawn, ("seg.seg.nrrd", "seg.nii.gz"), strict=True)
     ]
+    assert source.name not in written.read_text("utf-8")
+
+
+@pytest.mark.parametrize("file", ["sources.json", ".cohort/index.json", "review/decisions/a.json"])
+@pytest.mark.parametrize("content", ["", '{"inputs": 1, "cases": [1]}'])
+def test_a_damaged_file_is_named(cohort, out, file, content):
+    accept_case(out, "a")
+    (out / file).write_text(content)
+    with pytest.raises(InputError, match=f"{file} cannot be used"):
+        read_cohort(out)
+
+
+def test_a_table_that_is_open_elsewhere_costs_neither_tables_nor_decision(cohort, out, monkeypatch):
+    def refusing(source, target, rename=Path.rename):
+        if source == out / "measurements.csv":
+            raise PermissionError(13, "The file is open in another program")
+        return rename(source, target)
+
+    before = {path: path.read_bytes() for path in out.glob("*.*") if path.is_file()}
+    monkeypatch.setattr(Path, "rename", refusing)
+    with pytest.raises(PermissionError, match=r"decision is saved.*measurements.csv cannot be replaced"):
+        reject_case(out, "b")
+    assert {path: path.read_bytes() for path in out.glob("*.*") if path.is_file()} == before
+    assert read_cohort(out).entry("b").decision == "reject"
 
 
 def test_the_shell_offers_the_review(cohort, out, capsys):
@@ -113,7 +140,9 @@ def test_the_shell_offers_the_review(cohort, out, capsys):
 
 
 def test_opening_a_worklist_imports_nothing_heavy():
-    modules = ", ".join(f"SegmentationUncertaintyLib.cohort.{name}" for name in ("decisions", "selection"))
+    modules = ", ".join(
+        f"SegmentationUncertaintyLib.cohort.{name}" for name in ("decisions", "selection", "draw")
+    )
     script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2], text=True)
     assert not {"numpy", "jinja2", "distributed"} & set(loaded.split())

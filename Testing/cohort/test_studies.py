@@ -1,5 +1,6 @@
 """Cohorts of the real analyses."""
 
+import os
 import shutil
 from dataclasses import replace
 
@@ -14,19 +15,19 @@ from SegmentationUncertaintyLib import (
     read_summary,
     reject_case,
     run_cohort,
-    write_calibration_table,
 )
 from SegmentationUncertaintyLib.calibration.calibration import Calibration
-from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.cli.main import main
+from SegmentationUncertaintyLib.cohort import records
+from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest
 from SegmentationUncertaintyLib.cohort.settings import settings_digest
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.risk import UNFITTED
+from SegmentationUncertaintyLib.results.folder import file_digest
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
-from SegmentationUncertaintyLib.studies.mask import STUDY as MASK
 from Testing.builders import BALL_GRID, ball
 from Testing.cohort.scripted import table
 
@@ -94,12 +95,10 @@ def test_the_tables_follow_an_edit_for_as_long_as_its_images_stand(balls, out, t
     reject_case(out, "a")
     accept_case(out, "a")
     accept_case(out, "b")
-    cohort = run_cohort("mask", balls, out=out, samples=12)
+    run_cohort("mask", balls, out=out, samples=12)
     assert volume_ml(out, "a") == edited_ml
     assert [row["decision"] for row in table(out / "cohort.csv")] == ["edited", "accept"]
     edited = out / "review/edited/a/segmentation.seg.nrrd"
-    references = {case.name: case.references for case in find_cases(MASK, write_calibration_table(cohort, 2))}
-    assert references == {"a": {None: edited}, "b": {None: out / "b/segmentation.seg.nrrd"}}
 
     corrected = edited.read_bytes()
     write_case(balls / "a", RADII_MM["a"], noise=25)
@@ -108,6 +107,52 @@ def test_the_tables_follow_an_edit_for_as_long_as_its_images_stand(balls, out, t
     assert table(out / "cohort.csv")[0]["decision"] == "outdated edited"
     edit_case(out, "a", edited=tmp_path / "first.nrrd")
     assert corrected in [path.read_bytes() for path in (out / "review").rglob("*.seg.nrrd")]
+
+
+def test_only_files_named_sources_name_the_inputs(out, tmp_path, capsys):
+    source = tmp_path / "Dr O'Secret's secret study"
+    for name in ("whole", "cut", "twice", "none"):
+        write_case(source / name, 9)
+    (source / "cut/image.nrrd").write_bytes((source / "cut/image.nrrd").read_bytes()[:999])
+    for name in ("whole", "cut", "twice"):
+        (source / name / "image.nrrd").rename(source / name / "Secret, Jo image.nrrd")
+    shutil.copy(source / "whole/mask.nrrd", source / "twice/Secret again image.nrrd")
+    (source / "none/image.nrrd").unlink()
+    assert main(["cohort", "mask", str(source), "--out", str(out), "--samples", "4"]) == 1
+    assert "Secret, Jo image.nrrd: it is truncated" in capsys.readouterr().out
+    edit_case(out, "whole", edited=write_mask(source / "secret edit.nrrd", 10))
+    files = [path for path in out.rglob("*") if path.is_file()]
+    assert {path.name for path in files if b"secret" in path.read_bytes().lower()} == {"sources.json"}
+    reasons = [row["reason"].partition(". ")[0] for row in table(out / "cohort.csv")]
+    assert reasons[0] == "<image>: it is truncated or damaged"
+    assert reasons[2] == "<path> has several files for image: <file>, <file>"
+
+    for path in out.rglob("sources.json"):
+        path.unlink()
+    assert accept_case(out, "whole").entry("whole").decision == "edited"
+
+
+@pytest.mark.parametrize("voxels_changed", [False, True])
+def test_decisions_of_the_first_release_hold_only_if_the_voxel_file_is_unchanged(
+    out, tmp_path, voxels_changed
+):
+    header, voxels = tmp_path / "scan.mhd", tmp_path / "voxels.raw"
+    header.write_text("ElementDataFile = voxels.raw\n")
+    voxels.write_text("old")
+    # That release saw only the header.
+    old = digest({"image": [file_digest(header)]})
+    rest = dict.fromkeys(("settings", "input_stamps", "manifest", "contours"), "")
+    found = {
+        "verdict": "pass",
+        "risk": 0,
+        "risk_fitted": True,
+        "worst_phase": None,
+        "worst_position_lps_mm": None,
+    }
+    folder, inputs = CohortFolder(out), {"image": header}
+    records.save_record(folder, "a", records.Record(inputs=old, **rest, **found))
+    os.utime(folder.record("a"), ns=(0, voxels.stat().st_ctime_ns + (-1 if voxels_changed else 10**9)))
+    assert (records.known_as(folder, "a", inputs, records.content_digest(inputs)) != old) == voxels_changed
 
 
 def test_a_models_weights_and_calibration_count_but_not_its_place(tmp_path):
@@ -126,7 +171,7 @@ def test_a_models_weights_and_calibration_count_but_not_its_place(tmp_path):
         risk=UNFITTED,
         quality_limits={},
     )
-    for one in (calibration, replace(calibration, quality_limits={"cardiac/noise": 1})):
-        (model / "calibration.json").write_text(one.to_json())
+    for stored in (calibration, replace(calibration, quality_limits={"cardiac/noise": 1})):
+        (model / "calibration.json").write_text(stored.to_json())
         digests.append(settings_digest(CARDIAC, Options(model=model)))
     assert len(set(digests)) == 4

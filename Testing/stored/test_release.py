@@ -196,7 +196,12 @@ def test_the_review_of_a_cohort_goes_on(site, cohort_folder):
         assert [row[key] for row in after] == [row[key] for row in before]
     su.edit_case(cohort_folder, "rejected", edited=site / "scans/grown.seg.nrrd")
     assert volumes_ml(cohort_folder / "review/edited/rejected") == pytest.approx(volumes_ml(site / "edited"))
-    assert len(stored_rows(su.write_calibration_table(su.read_cohort(cohort_folder), 4))) == 4
+    drawn = su.draw_for_calibration(su.read_cohort(cohort_folder), 4)
+    scans = {path.parent.name + "/" + path.name for entry in drawn for path in entry.case.inputs.values()}
+    assert len(scans) == 8
+    root = str(drawn[0].case.inputs["image"].parents[1]).encode()
+    naming = {path.name for path in cohort_folder.rglob("*") if path.is_file() and root in path.read_bytes()}
+    assert naming == {"sources.json"}
 
 
 def test_decisions_outlast_a_new_analysis_that_draws_the_same_contours(site, cohort_folder):
