@@ -7,7 +7,7 @@ import slicer
 import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
-from SegmentationUncertaintyLib.images.dicom.stacks import find_volume
+from SegmentationUncertaintyLib.images.dicom.stacks import find_stack
 from SegmentationUncertaintyLib.images.files import read_cine, read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
@@ -119,7 +119,7 @@ def test_dicom_means_the_same(tmp_path, multi_frame):
     datasets = series(numbered())
     save([enhanced(datasets)] if multi_frame else datasets, tmp_path)
     # Slicer's DICOM module sorts the files by position before it hands them to this reader.
-    paths = dict.fromkeys(frame.path for frame in find_volume(tmp_path).frames[0])
+    paths = dict.fromkeys(frame.path for frame in find_stack(tmp_path, cine=False).frames[0])
     assert_same_in_space(load(*paths), read_image(tmp_path))
 
 
