@@ -170,6 +170,14 @@ def _problem_lines(cases: Sequence[Case], most: int, rest_in: str) -> list[str]:
 
 def _entries_text(entries: Sequence["Entry"]) -> str:
     rows = [
-        (entry.name, entry.verdict, f"{entry.risk:.2f}", entry.decision_text, entry.note) for entry in entries
+        (
+            entry.name,
+            entry.verdict,
+            f"{entry.priority:.2f}",
+            f"{entry.risk:.2f}",
+            entry.decision_text,
+            entry.note,
+        )
+        for entry in entries
     ]
-    return aligned([("case", "verdict", "risk", "decision", "note"), *rows])
+    return aligned([("case", "verdict", "priority", "risk", "decision", "note"), *rows])

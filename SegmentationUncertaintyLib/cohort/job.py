@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """`analysis` names a function such as `analyse_brain`, and `settings` is the digest for its record."""
+    """`analysis` names a function such as `analyse_<study>`, and `settings` is the digest for its record."""
 
     case: str
     cohort: str
@@ -51,6 +51,7 @@ def perform(**fields: Any) -> None:
         contours=earlier_contours.get(voxels, voxels),
         verdict=qc.verdict,
         risk=qc.risk,
+        priority=qc.priority,
         risk_fitted=qc.risk_fitted,
         worst_phase=phase,
         worst_position_lps_mm=list(position) if position else None,

@@ -18,7 +18,7 @@ from SegmentationUncertaintyLib.results.summary import Measurement, Summary, rea
 from SegmentationUncertaintyLib.results.tables import write_table
 
 COHORT_COLUMNS = (
-    *("case", "status", "reason", "verdict", "risk", "flags"),
+    *("case", "status", "reason", "verdict", "risk", "priority", "flags"),
     *("decision", "note", "patient", "group", "result"),
 )
 MEASUREMENT_COLUMNS = ("case", *(field.name for field in fields(Measurement)), "verdict", "decision")
@@ -77,6 +77,7 @@ def _result_cells(cohort: Cohort, entry: Entry, summary: Summary) -> dict[str, A
         "status": "ok",
         "verdict": summary.qc.verdict,
         "risk": summary.qc.risk,
+        "priority": summary.qc.priority,
         "flags": " ".join(dict.fromkeys(flag.code for flag in flags)),
         "decision": entry.decision_text,
         "note": entry.note,

@@ -39,7 +39,7 @@ MARKS = {
     Output.MODEL: ("model.json", "training-in-progress"),
     Output.CALIBRATION: ("calibration.json",),
     Output.EVALUATION: ("intervals.csv",),
-    Output.EXPORT: ("measurements.dcm",),
+    Output.EXPORT: ("measurements*.dcm",),
     Output.RESULT: ("samples*.npz", "slices.csv"),
     Output.COMPARISON: (SUMMARY_FILE,),
 }

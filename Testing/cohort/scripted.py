@@ -56,6 +56,7 @@ def analyse(*, flair, out, overwrite, seed, post_operative, **options):
         qc=Quality(
             verdict=Verdict.PASS if risk < 0.2 else Verdict.REVIEW,
             risk=risk,
+            priority=script.get("priority", risk),
             expected_dice=0.9,
             risk_fitted=True,
             flags=[Flag("post_operative", "After surgery.", Severity.REVIEW)] if post_operative else [],

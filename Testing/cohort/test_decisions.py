@@ -43,6 +43,16 @@ def test_the_worklist_and_the_overview_go_by_falling_risk(cohort, out):
     assert "".join(sorted(RISKS, key=lambda name: page.index(f'"{name}/report.html"'))) == "bdefca"
 
 
+def test_flags_move_a_case_up_the_worklist_but_add_no_expected_poor_results(run, source, out):
+    write_cases(source, a={"risk": 0.4}, flagged={"risk": 0.1, "priority": 0.9})
+    run()
+    plan = plan_review(read_cohort(out), 1, audit=0)
+    assert names(plan.riskiest) == "flagged"
+    assert (plan.expected_poor, plan.expected_poor_remaining) == pytest.approx((0.5, 0.4))
+    page = (out / "cohort.html").read_text(encoding="utf-8")
+    assert page.index('"flagged/report.html"') < page.index('"a/report.html"')
+
+
 def test_decisions_reach_the_tables_and_hold_while_the_contours_do(cohort, run, out):
     accept_case(out, "a")
     reject_case(out, "b", note="=motion")
@@ -133,7 +143,7 @@ def test_the_shell_offers_the_review(cohort, out, capsys):
     capsys.readouterr()
     assert main(["review", "list", str(out), "--budget", "2", "--audit", "0"]) == 0
     listed = " ".join(capsys.readouterr().out.split())
-    assert "b review 0.80 reject motion d review 0.40" in listed
+    assert "b review 0.80 0.80 reject motion d review 0.40 0.40" in listed
     assert "about 0.6 would remain" in listed
     assert main(["review", "draw", str(out), "3"]) == 0
     assert main(["review", "draw", str(out), "3", "--table"]) == 2
