@@ -8,7 +8,7 @@ import numpy as np
 
 from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
-from SegmentationUncertaintyLib.catalogue import studies
+from SegmentationUncertaintyLib.catalogue import studies, study_named
 from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.image import Image
@@ -18,10 +18,13 @@ from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.results.folder import Output, staged
 from SegmentationUncertaintyLib.results.names import phantom_file
 from SegmentationUncertaintyLib.results.result import Result, write_result_files
+from SegmentationUncertaintyLib.results.wording import part_label
 
 
 @dataclass(frozen=True, eq=False)
 class Phantom:
+    """`truth` is by structure, followed by "/" and the phase where there are several."""
+
     scans: dict[str, Image]
     truth: dict[str, np.ndarray]
 
@@ -36,21 +39,23 @@ def analyse_demo(
     out: Path | str,
     overwrite: bool = False,
     progress: Progress = silent,
-    method: str = "crf",
+    study: str | None = None,
     **options: Any,
 ) -> Result:
-    """Analyse a phantom of known volume, by default without torch. Its scans are saved with the result."""
-    study, chosen = next(iter(studies().values())), Options(method=method, **options)
-    calibrations = available_calibrations(study, chosen)
+    """Analyse a phantom of known volume, by default the first study's. The result keeps its scans."""
+    kind, chosen = study_named(study or next(iter(studies()))), Options(**options)
+    calibrations = available_calibrations(kind, chosen)
     with staged(
         Path(out), Output.RESULT, overwrite=overwrite, inputs=[chosen.model, chosen.calibration]
     ) as folder:
         progress(0, "Making the phantom")
-        phantom = study.phantom()
-        prediction = predict(study, phantom.scans, chosen, portion(progress, 0.15, 0.85))
+        phantom = kind.phantom()
+        prediction = predict(kind, phantom.scans, chosen, portion(progress, 0.15, 0.85))
         truth = ", ".join(
-            f"{structure.label.lower()} {phantom.volumes_ml[structure.name]:.1f} mL"
+            f"{part_label(structure.label.lower(), phase)} "
+            f"{phantom.volumes_ml['/'.join(filter(None, (structure.name, phase)))]:.1f} mL"
             for structure in prediction.structures
+            for phase in prediction.phases
         )
         note = Flag("phantom", f"This is a phantom. Its true volumes are: {truth}.", Severity.NOTE)
         sources = {name: Path(out) / phantom_file(name) for name in phantom.scans}

@@ -64,8 +64,11 @@ class Setting:
 
 
 class PhaseTerms(NamedTuple):
+    """`concept` says what kind of moment the `code` is."""
+
     label: str
     code: Code | None = None
+    concept: Code | None = None
 
 
 class StructureTerms(NamedTuple):

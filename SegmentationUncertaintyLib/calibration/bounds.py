@@ -15,8 +15,8 @@ from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quantities import Key, Measured
 from SegmentationUncertaintyLib.results.summary import Measurement
 
-# How far a careful reader's contour lies off all round, as a standard deviation. It gives a ventricle the
-# spread that is seen between core laboratories. Where voxels are much finer, so is the anatomy.
+# How far a careful reader's contour lies off all round, as a standard deviation: about the spread that is
+# seen between core laboratories. Where voxels are much finer, so is the anatomy.
 READER_OFFSET_MM = 0.75
 MOST_READER_OFFSET_VOXELS = 1.2
 

@@ -24,7 +24,7 @@ FEWEST_PATCHES = 5
 PATCH_RADIUS_MM = 14.0
 SEARCH_MM = 10.0
 LEAST_TISSUE_SHARE = 0.7
-# A tumour may have displaced most of the brain, so the better patches speak for it.
+# A lesion may have displaced most of the anatomy, so the better patches speak for it.
 LIKENESS_PERCENTILE = 75
 
 
@@ -82,7 +82,7 @@ def match(earlier: Anatomy, later: Anatomy) -> Match:
     likeness, later_indices, earlier_indices = map(np.array, zip(*patches, strict=True))
     later_mm, earlier_mm = grid.to_lps_mm(later_indices), _mapped(affine, grid.to_lps_mm(earlier_indices))
 
-    # The first fit follows the outline and the tumour. The patches that agree follow what has not changed.
+    # The first fit follows the outline and the lesion. The patches that agree follow what has not changed.
     def residuals(pose: np.ndarray) -> np.ndarray:
         return (likeness[:, None] * (_mapped(_affine(pose, later.centre_mm), later_mm) - earlier_mm)).ravel()
 

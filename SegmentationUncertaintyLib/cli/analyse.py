@@ -13,6 +13,7 @@ from SegmentationUncertaintyLib.cli.arguments import (
     add_scan,
 )
 from SegmentationUncertaintyLib.cli.display import summary_text
+from SegmentationUncertaintyLib.study import Study
 
 SCAN_FORMS = "X is a NIfTI, NRRD or MetaImage file, or a DICOM folder."
 
@@ -33,9 +34,10 @@ def add_commands(commands: Commands) -> None:
         if study.previews:
             command.add_argument("--preview", metavar="FILE", help="a new .seg.nrrd for a first segmentation")
         add_analysis_options(command, [method.name for method in study.methods])
-    add_analysis_options(
-        add_command(commands, "demo", "make a phantom and analyse it", partial(analyse, "analyse_demo"))
-    )
+    demo = add_command(commands, "demo", "make a phantom and analyse it", partial(analyse, "analyse_demo"))
+    offered = [name for name, study in studies().items() if type(study).phantom is not Study.phantom]
+    demo.add_argument("--study", choices=offered, help=f"default: {offered[0]}")
+    add_analysis_options(demo)
 
 
 def analyse(function: str, **arguments: Any) -> Outcome:

@@ -24,7 +24,7 @@ from SegmentationUncertaintyLib.study import Form, Study
 REGISTER_FILE = "patients.json"
 NAMESAKE = " (new)"
 BLOCKS = 12
-# Two people's stripped brains reach 0.75, and one brain stored in two ways keeps over 0.9.
+# Two people's aligned scans reach 0.75, and one scan stored in two ways keeps over 0.9.
 SAME_IMAGE_OVERLAP = 0.85
 
 Fingerprints = Mapping[str, Sequence[str]]

@@ -28,7 +28,6 @@ from SegmentationUncertaintyLib.study import Study
 
 ABOVE = Code("371886008", "SCT", "+, range of upper measurement uncertainty")
 BELOW = Code("371885007", "SCT", "-, range of lower measurement uncertainty")
-CYCLE_POINT = Code("272518008", "SCT", "Cardiac Cycle Point")
 BODY_SURFACE = Code("8277-6", "LN", "Body Surface Area")
 VOXEL_SUM = Code("126030", "DCM", "Sum of segmented voxel method for volume")
 EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
@@ -163,8 +162,8 @@ def _measurement(study: Study, cell: Measurement) -> hd.sr.Measurement:
         method=VOXEL_SUM if cell.quantity == VOLUME.name else None,
     )
     items = list(measurement[0].get("ContentSequence", []))
-    if cell.phase and (phase_code := study.phases[cell.phase].code):
-        items.append(hd.sr.CodeContentItem(CYCLE_POINT, Code(*phase_code), "HAS CONCEPT MOD"))
+    if cell.phase and (terms := study.phases[cell.phase]).code and terms.concept:
+        items.append(hd.sr.CodeContentItem(Code(*terms.concept), Code(*terms.code), "HAS CONCEPT MOD"))
     if cell.quantity.endswith(INDEX_SUFFIX):
         items.append(hd.sr.CodeContentItem(codes.DCM.Index, BODY_SURFACE, "HAS CONCEPT MOD"))
     # These are distances from the value. highdicom's own MeasurementProperties would leave out their unit.

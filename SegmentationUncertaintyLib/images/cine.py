@@ -1,4 +1,4 @@
-"""A stack of slices over the cardiac cycle."""
+"""A stack of slices over one cycle."""
 
 from dataclasses import dataclass
 

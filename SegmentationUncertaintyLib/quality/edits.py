@@ -67,7 +67,7 @@ def _replaced(prediction: Prediction, phase: Phase, least_overlap: float) -> set
 
 
 def _is_like_another_phase(prediction: Prediction, phase: Phase) -> bool:
-    """A weak heart's phases overlap well, but an edit still changes less than lies between them."""
+    """Phases may overlap well, but an edit still changes less than lies between them."""
     changed_ml = sum(edit.added_ml + edit.removed_ml for edit in prediction.edits if edit.phase == phase)
     edited = prediction.phases[phase]
     others = (samples for other, samples in prediction.phases.items() if other != phase)

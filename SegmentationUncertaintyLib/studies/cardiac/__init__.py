@@ -26,6 +26,7 @@ LVEF_CUTOFFS = Cutoffs(
     setting="ef_cutoffs_percent",
     option="ef-cutoffs",
 )
+_CYCLE_POINT = Code("272518008", "SCT", "Cardiac Cycle Point")
 ACDC_INFO = "Info.cfg"
 ACDC_COLUMNS = {"group": "group", "height": "height_cm", "weight": "weight_kg"}
 
@@ -96,8 +97,8 @@ class Cardiac(Study):
         ),
     }
     phases = {
-        "ed": PhaseTerms("end diastole", Code("416190007", "SCT", "End diastole")),
-        "es": PhaseTerms("end systole", Code("416430001", "SCT", "End systole")),
+        "ed": PhaseTerms("end diastole", Code("416190007", "SCT", "End diastole"), _CYCLE_POINT),
+        "es": PhaseTerms("end systole", Code("416430001", "SCT", "End systole"), _CYCLE_POINT),
     }
     structures = {
         "lv": _chamber("Left ventricle", 3, "87878005"),
@@ -135,6 +136,7 @@ class Cardiac(Study):
 
     predict = deferred(f"{__name__}.analysis", "predict")
     training_stacks = deferred(f"{__name__}.analysis", "training_stacks")
+    phantom = deferred(f"{__name__}.phantom", "make_heart")
     check = deferred(f"{__name__}.checks", "check")
 
     def is_indexed(self, key: Key) -> bool:
