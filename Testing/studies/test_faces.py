@@ -135,6 +135,12 @@ def test_a_face_that_is_taken_for_a_brain_is_not_kept(head, face, noise_sd):
     assert not stored(sampled, scan.grid)[face[box]].any()
 
 
+def test_a_sequence_whose_face_may_lie_over_the_brain_is_not_kept(head, brain):
+    front = np.roll(np.where(np.arange(108)[:, None] >= 70, head.voxels, 0), (22, -40), (0, 1))
+    scans = {"t1c": Image(head.voxels * brain, head.grid), "flair": Image(front, head.grid)}
+    assert list(analyse_brain(**scans, method="crf", samples=4).sampled.backdrops[None]) == ["t1c"]
+
+
 def test_a_head_given_as_a_heart_leaves_no_face(head, face):
     thick = Grid((30, *head.grid.shape[1:]), head.grid.index_to_lps @ np.diag([3, 1, 1, 1]))
     scan = Image(head.voxels[::3], thick)

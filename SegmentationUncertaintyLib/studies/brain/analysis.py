@@ -90,6 +90,9 @@ def predict(inputs: Mapping[str, Source], sampler: Sampler, progress: Progress) 
     samples = sampler.sample(scans, portion(progress, 0.3, 1), preview=True)
     grid = brain.reference.grid
     shown = [name for name in ("flair", "t1c", "t2") if name in brain.sequences][:2]
+    if any(flag.code in ("not_a_brain", "registration_failed") for flag in brain.flags):
+        # Only the first is known to lie in place. Another may have its face where the brain is.
+        shown = list(brain.sequences)[:1]
     return Prediction(
         conditions=sampler.conditions(images),
         structures=STUDY.described(samples.structures, sampler.structures),
@@ -115,13 +118,9 @@ def _backdrop(brain: PreparedBrain, name: str) -> Image:
     shown = backdrop(
         Image(np.where(brain.brain, brain.sequences[name], np.float32(black)), brain.grid), black, white
     )
-    # What was wrongly taken for the brain may hold the face, and so may a sequence that lies elsewhere.
-    codes = {flag.code for flag in brain.flags}
-    if codes & {"not_a_brain", "extraction_failed"}:
-        shown = without_skin(shown, brain.reference)
-    if codes & {"not_a_brain", "registration_failed"} and len(brain.sequences) > 1:
-        shown = without_skin(shown, shown)
-    return shown
+    # What was wrongly taken for the brain may hold the face.
+    is_doubtful = any(flag.code in ("not_a_brain", "extraction_failed") for flag in brain.flags)
+    return without_skin(shown, brain.reference) if is_doubtful else shown
 
 
 def _image_quality(brain: PreparedBrain) -> dict[str, float]:
