@@ -63,7 +63,7 @@ def check_destination(out: Path, kind: Output, *, overwrite: bool, inputs: Itera
     Parameters
     ----------
     inputs
-        All that the command reads. What is no path, such as None or an image in memory, is passed over.
+        All that the command reads, as paths or lists of them. None and images in memory are passed over.
     """
     # Resolved, because `new/../model` names an existing folder as soon as `new` has been made.
     folder = out.resolve()
@@ -158,7 +158,8 @@ def _kind_by_marks(names: list[str]) -> Output | None:
 def _spare_inputs(out: Path, names: Iterable[str], inputs: Iterable[object]) -> None:
     """Refuse if `out`, or one of `names` in it, is an input. No spelling or link hides a file's identity."""
     at_stake = {_identity(path) for path in (out, *(out / name for name in names))} - {None}
-    for source in (Path(given) for given in inputs if isinstance(given, Path | str)):
+    listed = (part for given in inputs for part in (given if isinstance(given, list | tuple) else [given]))
+    for source in (Path(given) for given in listed if isinstance(given, Path | str)):
         parts = source.iterdir() if source.is_dir() else files_of(source)
         if any(_identity(path) in at_stake for path in (source, *parts)):
             raise InputError(

@@ -8,13 +8,16 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib import (
+    InputError,
     accept_case,
     analyse_mask,
+    calibrate,
     edit_case,
     read_cohort,
     read_summary,
     reject_case,
     run_cohort,
+    write_calibration_table,
 )
 from SegmentationUncertaintyLib.calibration.calibration import Calibration
 from SegmentationUncertaintyLib.cli.main import main
@@ -175,3 +178,19 @@ def test_a_models_weights_and_calibration_count_but_not_its_place(tmp_path):
         (model / "calibration.json").write_text(stored.to_json())
         digests.append(settings_digest(CARDIAC, Options(model=model)))
     assert len(set(digests)) == 4
+
+
+def test_a_draw_that_was_contoured_afresh_calibrates(source, out, tmp_path):
+    for radius_mm in range(8, 18):
+        write_case(source / str(radius_mm), radius_mm)
+    run_cohort("mask", source, out=out, samples=6)
+    assert main(["review", "draw", str(out), "10"]) == 0
+    for folder in (out / "review/independent").iterdir():
+        write_mask(folder / "seg.nrrd", int(folder.name) + 1.5)
+    drawn = write_calibration_table(read_cohort(out), 10)
+    with pytest.raises(InputError, match="is an input"):
+        calibrate("mask", drawn, out=drawn.parent, overwrite=True, samples=6)
+    calibrate("mask", drawn, out=tmp_path / "calibration", samples=6)
+    case = {name: source / "12" / f"{name}.nrrd" for name in ("image", "mask")}
+    (volume,) = analyse_mask(**case, samples=6, calibration=tmp_path / "calibration").summary.measurements
+    assert volume.calibrated and volume.lower < ball(13.5).sum() * 0.008 < volume.upper

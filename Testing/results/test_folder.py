@@ -117,7 +117,7 @@ def test_an_input_is_spared_however_it_is_spelt(tmp_path, monkeypatch):
     for spelt in (out, Path("link"), Path("new/../out")):
         for source in ("out", "link/.", "out/../link/stale.raw", "scan.nii", "scan.mhd", out / "report.html"):
             with pytest.raises(InputError, match="is an input"):
-                write(spelt, {"report.html": "new"}, overwrite=True, inputs=[None, source])
+                write(spelt, {"report.html": "new"}, overwrite=True, inputs=[None, [source]])
     assert tree(out) == before
     write(out, {"report.html": "new"}, overwrite=True, inputs=[out / "scan.nii"])
     assert contents(out)["scan.nii"] == "an input, and not in the way"
