@@ -25,6 +25,7 @@ class Flag:
     """`message` tells a clinician what is wrong, where, and what to do. It holds no path or identifier.
 
     `unseen_ml` is the most of `structure` that the image may fail to show, in `phase` or else in each.
+    `excess_ml` is the most by which it may make it seem too large.
     """
 
     code: str
@@ -35,6 +36,7 @@ class Flag:
     position_lps_mm: tuple[float, ...] | None = None
     subject: Subject = Subject.SCAN
     unseen_ml: float = 0.0
+    excess_ml: float = 0.0
 
 
 def about_segmentation(flags: Iterable[Flag]) -> list[Flag]:

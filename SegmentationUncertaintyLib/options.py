@@ -1,5 +1,6 @@
 """The options that all studies share. Cheap to import."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,21 @@ CRF_SAMPLES = 100
 UNET_SAMPLES = 50
 SAMPLE_LIMITS = (2, 1000)
 MAX_SEED = 2**32 - 1
+
+Labels = Mapping[str, Sequence[int]]
+"""The values of each structure in a label map."""
+
+
+def check_labels(labels: Labels | None) -> None:
+    for name, values in (labels or {}).items():
+        if not (
+            isinstance(values, Sequence)
+            and values
+            and all(isinstance(value, int) and value > 0 for value in values)
+        ):
+            raise InputError(
+                f"The labels of {name} are {values!r}. Give whole numbers above 0, such as [1, 2]."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +42,8 @@ class Options:
         The share of patients whose true value an interval is to hold.
     model, calibration
         Folders made by `train` and `calibrate`; by default the shipped ones.
+    labels
+        What the values mean in a label map among the inputs. Values that are not named are left out.
     post_operative
         No shipped calibration covers such scans, so the result gives estimated ranges.
     """
@@ -38,9 +56,11 @@ class Options:
     model: Path | str | None = None
     calibration: Path | str | None = None
     device: str = "auto"
+    labels: Labels | None = None
     post_operative: bool = False
 
     def __post_init__(self) -> None:
+        check_labels(self.labels)
         if self.samples is not None and not SAMPLE_LIMITS[0] <= self.samples <= SAMPLE_LIMITS[1]:
             raise InputError(f"samples is {self.samples}. Give {SAMPLE_LIMITS[0]} to {SAMPLE_LIMITS[1]}.")
         if not 0 <= self.seed <= MAX_SEED:

@@ -72,13 +72,17 @@ class PhaseTerms(NamedTuple):
 
 
 class StructureTerms(NamedTuple):
-    """`values` are those in the label maps of public data sets. The codes default to plain tissue."""
+    """`values` are those in the label maps of public data sets. The codes default to plain tissue.
+
+    A structure that `always_exists` is undrawn where a reference lacks it.
+    """
 
     label: str
     values: tuple[int, ...] = ()
     category: Code = TISSUE
     type: Code = TISSUE
     site: Code | None = None
+    always_exists: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +165,21 @@ class Study:
         """Flag what is implausible in the segmentation. This runs again after every correction."""
         return ()
 
+    def misreading(
+        self,
+        masks: Mapping[str, "np.ndarray"],
+        grid: "Grid",
+        scan: Callable[[str], "Image | None"],
+        *,
+        stated: bool,
+    ) -> str | None:
+        """Say why these structures cannot be what a label map means.
+
+        `masks` are on `grid`, and none is empty. `scan` gives the image of an input, if it is at hand. A
+        numbering that the user has `stated` is refused only if it is impossible, not if it is unlikely.
+        """
+        return None
+
     def training_stacks(
         self, images: Mapping[str, "Image"], channels: Sequence[str], reference_on: ReferenceOn
     ) -> Iterable[tuple["Stack", "np.ndarray"]]:
@@ -220,6 +239,8 @@ class Study:
 
     def method(self, options: Options) -> Method:
         """Return the method that `options` ask for: by default the best one or, with a model, its own."""
+        if options.labels and not self.inputs_of(Form.SEGMENTATION):
+            raise InputError(f"{self.name} reads no label map. Leave out --labels.")
         fitting = (method for method in self.methods if method.uses_model or not options.model)
         method = self.method_named(options.method) if options.method else next(fitting, self.methods[0])
         if options.model and not method.uses_model:

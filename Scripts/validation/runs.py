@@ -18,6 +18,7 @@ from Scripts.validation.degradations import KINDS, degraded
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.evaluation.commands import unseen_cases
 from SegmentationUncertaintyLib.evaluation.patients import Fingerprints
+from SegmentationUncertaintyLib.evaluation.references import References
 from SegmentationUncertaintyLib.evaluation.trial import Trial, compare, read_references, sample_unseen
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.options import Options
@@ -62,7 +63,8 @@ class Run:
             kind, severity = KINDS[number % len(KINDS)], rng.uniform(0.2, 1)
             inputs = {name: degraded(image, kind, severity, rng) for name, image in inputs.items()}
         sampled = sample_unseen(self.study, replace(case, inputs=inputs), self.options)
-        return compare(case, sampled, read_references(self.study, case, sampled, None))
+        references = References(self.study, [case], self.study.labels)
+        return compare(case, sampled, read_references(references, case, sampled))
 
 
 RUNS = {

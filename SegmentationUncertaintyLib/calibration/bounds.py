@@ -53,7 +53,7 @@ def bounded(findings: Findings, calibrations: Sequence[Calibration], level: floa
             errors += [-below * value / (value + below) if shrinks else -below, above]
         reasons = [cause.reason for cause in causes]
         if unseen[key].any():
-            reasons.append("the image may not show the whole of a structure, as the flags say")
+            reasons.append("the image may not show a structure whole or at its true size, as the flags say")
         bounds = value + np.array([min(0, *errors), max(0, *errors)]) + unseen[key]
         lower, upper = np.clip(bounds, *quantity.limits).tolist()
         measurement = Measurement(
@@ -90,19 +90,14 @@ def _reader_errors(findings: Findings, level: float) -> dict[Key, float]:
 
 
 def _unseen_changes(findings: Findings) -> dict[Key, np.ndarray]:
-    """Return how far down and up each quantity would go, if what the image does not show were added."""
-    unseen_ml = [
-        max(
-            (
-                flag.unseen_ml
-                for flag in findings.flags
-                if flag.structure == name and flag.phase in (None, phase)
-            ),
-            default=0,
-        )
-        for name, phase in findings.agreements
-    ]
-    additions_ml = np.array(unseen_ml)[:, None] * np.eye(len(unseen_ml), len(unseen_ml) + 1, 1)
+    """Return how far down and up each quantity would go, with what the image hides or exaggerates."""
+    ends_ml = []
+    for name, phase in findings.agreements:
+        flags = [flag for flag in findings.flags if flag.structure == name and flag.phase in (None, phase)]
+        unseen_ml, excess_ml = np.max([(0, 0), *((flag.unseen_ml, flag.excess_ml) for flag in flags)], axis=0)
+        ends_ml.append((unseen_ml, -excess_ml))
+    # The first column changes nothing, and each further one moves one structure to one of its ends.
+    additions_ml = np.pad(np.hstack([np.diag(end_ml) for end_ml in np.transpose(ends_ml)]), ((0, 0), (1, 0)))
     grown = values_at(findings, dict(zip(findings.agreements, additions_ml, strict=True)))
     changes = {key: values[1:] - values[0] for key, values in grown.items()}
     return {key: np.array([each[each < 0].sum(), each[each > 0].sum()]) for key, each in changes.items()}

@@ -10,10 +10,11 @@ from SegmentationUncertaintyLib.cli.arguments import (
     Outcome,
     add_analysis_options,
     add_command,
+    add_labels,
     add_scan,
 )
 from SegmentationUncertaintyLib.cli.display import summary_text
-from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.study import Form, Study
 
 SCAN_FORMS = "X is a NIfTI, NRRD or MetaImage file, or a DICOM folder."
 
@@ -31,6 +32,8 @@ def add_commands(commands: Commands) -> None:
             command.add_argument(
                 f"--{setting.option}", dest=name, type=setting.kind, metavar=metavar, help=setting.help
             )
+        if study.inputs_of(Form.SEGMENTATION):
+            add_labels(command)
         if study.previews:
             command.add_argument("--preview", metavar="FILE", help="a new .seg.nrrd for a first segmentation")
         add_analysis_options(command, [method.name for method in study.methods])

@@ -43,6 +43,18 @@ def add_corrected(parser: argparse.ArgumentParser) -> None:
     phases = {phase: terms for study in studies().values() for phase, terms in study.phases.items() if phase}
     for phase, terms in phases.items():
         add_scan(parser, phase, f"the corrected segmentation at {terms.label}")
+    add_labels(parser)
+
+
+def add_labels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--labels",
+        nargs="+",
+        type=_label,
+        action=_Labels,
+        metavar="NAME=VALUE",
+        help="each structure's values in the label maps, such as inner=2 outer=1,2",
+    )
 
 
 def add_analysis_options(parser: argparse.ArgumentParser, methods: Sequence[str] = ()) -> None:
@@ -60,3 +72,24 @@ def add_analysis_options(parser: argparse.ArgumentParser, methods: Sequence[str]
     group.add_argument("--calibration", type=Path, metavar="DIR", help="a calibration made by `calibrate`")
     group.add_argument("--device", help="auto (the default), cpu or cuda")
     group.add_argument("--post-operative", action="store_true", help="no calibration covers such scans")
+
+
+def _label(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, values = (part.strip() for part in text.rpartition("="))
+    numbers = values.replace("+", ",").split(",")
+    if not name or not all(number.strip().isdecimal() and int(number) for number in numbers):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not NAME=VALUE or NAME=VALUE,VALUE with values above 0"
+        )
+    return name, tuple(map(int, numbers))
+
+
+class _Labels(argparse.Action):
+    """Gathers the values of a name that is given more than once."""
+
+    def __call__(
+        self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None
+    ) -> None:
+        labels = vars(namespace).setdefault(self.dest, {})
+        for name, numbers in values:
+            labels[name] = (*labels.get(name, ()), *numbers)

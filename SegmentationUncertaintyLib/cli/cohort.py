@@ -18,6 +18,7 @@ from SegmentationUncertaintyLib.cli.arguments import (
     add_analysis_options,
     add_command,
     add_corrected,
+    add_labels,
 )
 from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES, TEXT_WIDTH, aligned
 from SegmentationUncertaintyLib.progress import Progress
@@ -42,6 +43,7 @@ def add_commands(commands: Commands) -> None:
     cluster = cohort.add_mutually_exclusive_group()
     cluster.add_argument("--workers", type=int, metavar="N", help="analyse N cases at a time")
     cluster.add_argument("--scheduler", metavar="ADDRESS", help="join a Dask cluster")
+    add_labels(cohort)
     add_analysis_options(cohort)
 
     summary = "go through a cohort's doubtful cases"

@@ -7,7 +7,13 @@ from typing import Any
 
 import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.catalogue import studies
-from SegmentationUncertaintyLib.cli.arguments import Commands, Outcome, add_analysis_options, add_command
+from SegmentationUncertaintyLib.cli.arguments import (
+    Commands,
+    Outcome,
+    add_analysis_options,
+    add_command,
+    add_labels,
+)
 from SegmentationUncertaintyLib.cli.display import aligned
 from SegmentationUncertaintyLib.results.tables import text_rows
 from SegmentationUncertaintyLib.unet.settings import Posterior
@@ -68,36 +74,8 @@ def _add_labelled(commands: Commands, name: str, summary: str, run: Any) -> argp
     parser = add_command(commands, name, summary, run)
     parser.add_argument("study", choices=list(studies()))
     parser.add_argument("source", type=Path, metavar="TABLE_OR_FOLDER")
-    parser.add_argument(
-        "--labels",
-        nargs="+",
-        type=_label,
-        action=_Labels,
-        metavar="NAME=VALUE",
-        help="each structure's values in the label maps, such as inner=2 outer=1,2",
-    )
+    add_labels(parser)
     return parser
-
-
-def _label(text: str) -> tuple[str, tuple[int, ...]]:
-    name, _, values = (part.strip() for part in text.rpartition("="))
-    numbers = values.replace("+", ",").split(",")
-    if not name or not all(number.strip().isdecimal() and int(number) for number in numbers):
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not NAME=VALUE or NAME=VALUE,VALUE with values above 0"
-        )
-    return name, tuple(map(int, numbers))
-
-
-class _Labels(argparse.Action):
-    """Gathers the values of a name that is given more than once."""
-
-    def __call__(
-        self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None
-    ) -> None:
-        labels = vars(namespace).setdefault(self.dest, {})
-        for name, numbers in values:
-            labels[name] = (*labels.get(name, ()), *numbers)
 
 
 def _train(**arguments: Any) -> Outcome:

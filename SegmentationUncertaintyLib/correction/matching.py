@@ -8,44 +8,59 @@ import numpy as np
 
 from SegmentationUncertaintyLib.catalogue import Phase, Structure
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.boxes import enclosing_box, placed, relative_box
-from SegmentationUncertaintyLib.images.grid import box_shape
+from SegmentationUncertaintyLib.images.boxes import placed
+from SegmentationUncertaintyLib.labels import LabelMap, folded, united
+from SegmentationUncertaintyLib.options import Labels
 from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, source_name
 from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 
 CLEARLY_CLOSER = 0.7
+# A reading this near to every structure of the result is its own segmentation, touched up.
+FAMILIAR_DICE = 0.8
+# A label this near to a structure that a reading would empty may well stand for it.
+SUSPECT_DICE = 0.3
 
 
-def matched(outlines: Sequence[Outline], sampled: Prediction, phase: Phase) -> dict[str, Outline]:
+def matched(
+    label_map: LabelMap, sampled: Prediction, phase: Phase, labels: Labels | None
+) -> dict[str, Outline]:
     """Return the outlines by the name of their structure. One that is new to the result keeps its own."""
-    if all(_is_bare_label(one.structure) for one in outlines):
-        return _from_labels(outlines, sampled, phase)
+    if labels:
+        known = {folded(part.name): part.name for part in sampled.structures}
+        stated = label_map.stated({known.get(folded(name), name): values for name, values in labels.items()})
+        return _with_the_rest(stated, sampled, phase)
+    if not label_map.is_named:
+        return _from_labels(label_map, sampled, phase)
     found: dict[str, Outline] = {}
     # Names come first: IDs such as Segment_1 recur in segmentations that have nothing in common.
     for is_same in (_same_name, _similar_name, _same_id):
-        for known in sampled.structures:
-            free = (one for one in outlines if one not in found.values() and is_same(one.structure, known))
-            if known.name not in found and (outline := next(free, None)):
-                found[known.name] = outline
-    return found | {one.structure.name: one for one in outlines if one not in found.values()}
+        for known_part in sampled.structures:
+            free = (outline for outline in label_map.outlines if outline not in found.values())
+            same = (outline for outline in free if is_same(outline.structure, known_part))
+            if known_part.name not in found and (outline := next(same, None)):
+                found[known_part.name] = outline
+    return found | {new.structure.name: new for new in label_map.outlines if new not in found.values()}
 
 
-def phase_of(source: MaskSource, outlines: Sequence[Outline], sampled: Prediction) -> Phase:
+def phase_of(label_map: LabelMap, sampled: Prediction, labels: Labels | None) -> Phase:
     """Return the phase that a file's name gives, or else the one whose segmentation it is clearly near."""
     phases = list(sampled.phases)
-    words = re.findall("[a-z]+", Path(source_name(source)).name.lower())
+    words = re.findall("[a-z]+", Path(label_map.name).name.lower())
     if len(named := [phase for phase in phases if phase in words] or phases) == 1:
         return named[0]
-    changes = {phase: _changed(matched(outlines, sampled, phase), sampled.phases[phase]) for phase in phases}
-    nearest, other = sorted(phases, key=changes.__getitem__)
+    changes = {
+        phase: _changed(matched(label_map, sampled, phase, labels), sampled.phases[phase]) for phase in phases
+    }
+    nearest, other, *_ = sorted(phases, key=changes.__getitem__)
     if changes[nearest] >= CLEARLY_CLOSER * changes[other]:
-        raise InputError(f"{source_name(source)} could be of either phase. Give it as --ed or as --es.")
+        options = " or as ".join(f"--{phase}" for phase in phases)
+        raise InputError(f"{label_map.name} could be of either phase. Give it as {options}.")
     return nearest
 
 
 def require_match(source: MaskSource, found: Mapping[str, Outline], sampled: Prediction) -> None:
-    names = [one.name for one in sampled.structures]
+    names = [known.name for known in sampled.structures]
     if not found.keys() & names:
         raise InputError(
             f"{source_name(source)} has none of the result's segments. Name them {listed(names)}, or edit "
@@ -58,75 +73,93 @@ def _same_name(given: Structure, known: Structure) -> bool:
 
 
 def _similar_name(given: Structure, known: Structure) -> bool:
-    return _folded(given.name) in (_folded(known.name), _folded(known.label))
+    return folded(given.name) in (folded(known.name), folded(known.label))
 
 
 def _same_id(given: Structure, known: Structure) -> bool:
     return given.identifier == known.segment_id
 
 
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.casefold())
+def _from_labels(label_map: LabelMap, sampled: Prediction, phase: Phase) -> dict[str, Outline]:
+    """Of the plausible numberings take the one that changes least: the data sets', the user's or Slicer's."""
+    samples, study, structures = sampled.phases[phase], sampled.study, sampled.structures
+    own = {known.name: known.value or place for place, known in enumerate(structures, 1)}
+    in_order = {known.name: place for place, known in enumerate(structures, 1)}
+    usual = [_with_enclosed(values, sampled, samples) for values in (own, in_order)]
+    if own.keys() & study.labels.keys():
+        usual.append(dict(study.labels))
+
+    def reading(numbering: Labels) -> dict[str, Outline]:
+        others = label_map.values.difference(*numbering.values())
+        found = label_map.read({name: values for name, values in numbering.items() if name in own})
+        found |= {new.structure.name: new for new in label_map.outlines if new.structure.value in others}
+        return {name: outline for name, outline in found.items() if outline.mask.any()}
+
+    def least_changing(numberings: Sequence[Labels]) -> Labels:
+        return min(numberings, key=lambda numbering: _changed(reading(numbering), samples))
+
+    found = reading(nearest := least_changing(usual))
+    present = {name: part for name, part in samples.structures.items() if part.estimate.any()}
+    is_familiar = all(
+        name in found and _dice(found[name], part) >= FAMILIAR_DICE for name, part in present.items()
+    )
+    if not (present and is_familiar) or label_map.misfit(nearest):
+        found = reading(least_changing(label_map.plausible(usual)))
+    for name in study.structures.keys() & present.keys() - found.keys():
+        is_suspect = any(_dice(outline, present[name]) > SUSPECT_DICE for outline in label_map.outlines)
+        if is_suspect or study.terms(name).always_exists:
+            raise label_map.refusal(f"that would leave no {study.terms(name).label.lower()}")
+    # A label map cannot hold an empty segment, so one without any label erases all.
+    return found or label_map.read(dict.fromkeys(own, ()))
 
 
-def _is_bare_label(given: Structure) -> bool:
-    return given.identifier is None and given.name == f"label_{given.value}"
-
-
-def _from_labels(outlines: Sequence[Outline], sampled: Prediction, phase: Phase) -> dict[str, Outline]:
-    """A label map names nothing, and the same heart is 1, 2, 3 in one tool and 3, 2, 1 in another.
-
-    So take the numbering that changes least: the data sets' own, the user's, or that of Slicer's export.
-    """
-    samples, structures = sampled.phases[phase], sampled.structures
-    own = {one.name: one.value or place for place, one in enumerate(structures, 1)}
-    in_order = {one.name: place for place, one in enumerate(structures, 1)}
-    numberings = [_with_enclosed(values, samples) for values in (own, in_order)]
-    if public := sampled.study.labels:
-        numberings.append({one.name: public.get(one.name, ()) for one in structures})
-    candidates = []
-    for numbering in numberings:
-        found = {
-            known.name: _united(
-                known, [one for one in outlines if one.structure.value in numbering[known.name]]
-            )
-            for known in structures
-        }
-        used = {value for values in numbering.values() for value in values}
-        candidates.append(
-            {one.structure.name: one for one in outlines if one.structure.value not in used} | found
-        )
-    return min(candidates, key=lambda found: _changed(found, samples))
-
-
-def _with_enclosed(values: Mapping[str, int], samples: Samples) -> dict[str, tuple[int, ...]]:
+def _with_enclosed(values: Mapping[str, int], sampled: Prediction, samples: Samples) -> Labels:
     """Add to each structure's value those of the later structures that lie within it, and so cover it."""
-    numbering = {}
-    structures = list(samples.structures.items())
-    for place, (name, outer) in enumerate(structures):
-        enclosed = [
-            values[other]
-            for other, inner in structures[place + 1 :]
-            if inner.estimate.any() and placed(outer.estimate, outer.box, inner.box).all(where=inner.estimate)
-        ]
-        numbering[name] = (values[name], *enclosed)
-    return numbering
+
+    def encloses(outer: str, inner: str) -> bool:
+        if {outer, inner} <= (known := sampled.study.labels).keys():
+            return set(known[inner]) < set(known[outer])
+        around, part = samples.structures[outer], samples.structures[inner]
+        return bool(
+            part.estimate.any() and placed(around.estimate, around.box, part.box).all(where=part.estimate)
+        )
+
+    names = list(samples.structures)
+    return {
+        name: (values[name], *(values[other] for other in names[place + 1 :] if encloses(name, other)))
+        for place, name in enumerate(names)
+    }
 
 
-def _united(structure: Structure, parts: Sequence[Outline]) -> Outline:
-    box = enclosing_box([one.box for one in parts] or [(slice(0, 1),) * 3])
-    mask = np.zeros(box_shape(box), bool)
-    for one in parts:
-        mask[relative_box(one.box, box)] |= one.mask
-    return Outline(structure, box, mask)
+def _with_the_rest(drawn: Mapping[str, Outline], sampled: Prediction, phase: Phase) -> dict[str, Outline]:
+    """Keep the structures that `--labels` leaves out, yielding to the drawn ones only where they must."""
+    found, values = dict(drawn), {name: set(values) for name, values in sampled.study.labels.items()}
+    for known in sampled.structures:
+        if known.name not in drawn:
+            part = sampled.phases[phase].structures[known.name]
+            related = {name: drawn[name] for name in drawn if {name, known.name} <= values.keys()}
+            inner = [outline for name, outline in related.items() if values[name] < values[known.name]]
+            kept = united(known, [Outline(known, part.box, part.estimate.copy()), *inner])
+            for name, outline in related.items():
+                if outline not in inner:
+                    shared = placed(outline.mask, outline.box, kept.box)
+                    kept.mask[~shared if values[known.name] < values[name] else shared] = False
+            found[known.name] = kept
+    return found
+
+
+def _shared(outline: Outline, part: StructureSamples) -> int:
+    return int(np.count_nonzero(part.estimate & placed(outline.mask, outline.box, part.box)))
+
+
+def _dice(outline: Outline, part: StructureSamples) -> float:
+    return float(2 * _shared(outline, part) / (outline.mask.sum() + part.estimate.sum()))
 
 
 def _changed(found: Mapping[str, Outline], samples: Samples) -> int:
     """Count the voxels in which the outlines differ from the estimates."""
-    count = 0
+    count = sum(np.count_nonzero(part.estimate) for part in samples.structures.values())
     for name, outline in found.items():
-        count += int(np.count_nonzero(outline.mask))
-        if one := samples.structures.get(name):
-            shared = one.estimate & placed(outline.mask, outline.box, one.box)
-            count += int(np.count_nonzero(one.estimate) - 2 * np.count_nonzero(shared))
-    return count
+        part = samples.structures.get(name)
+        count += np.count_nonzero(outline.mask) - (2 * _shared(outline, part) if part else 0)
+    return int(count)

@@ -17,10 +17,11 @@ from SegmentationUncertaintyLib.correction.regions import Region, rank_regions
 from SegmentationUncertaintyLib.correction.remeasuring import remeasured
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag, Subject
+from SegmentationUncertaintyLib.labels import LabelMap
 from SegmentationUncertaintyLib.measures.agreement import Agreement
 from SegmentationUncertaintyLib.measures.findings import Findings, measure
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, read_outlines
+from SegmentationUncertaintyLib.options import Labels, Options, check_labels
+from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, read_outlines, source_name
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.quantities import Key
 from SegmentationUncertaintyLib.results.folder import Output, check_destination, untouched_files
@@ -37,6 +38,7 @@ def update_result(
     result: Path | str,
     *,
     edited: MaskSource | None = None,
+    labels: Labels | None = None,
     accept: Sequence[int] = (),
     reject: Sequence[int] = (),
     confirm: Sequence[int] = (),
@@ -56,6 +58,8 @@ def update_result(
         The corrected segmentation. Of several phases, its name or else its content tells the phase.
     by_phase
         The corrected segmentation of a phase, by the phase's name.
+    labels
+        What the values mean, if that is a label map. Structures that are not named stay as they are.
     accept, reject, confirm
         Places in `uncertain_regions`, counted from 1: see `Decision`.
     out
@@ -63,6 +67,7 @@ def update_result(
     calibration
         A site's calibration, in place of the one that the result carries.
     """
+    check_labels(labels)
     source, out = Path(result), Path(out)
     summary = read_summary(source)
     check_destination(out, Output.RESULT, overwrite=overwrite, inputs=[calibration])
@@ -73,7 +78,7 @@ def update_result(
     calibrations = calibrations_of(source, summary, options)
     progress(0, "Reading the edits")
     before = read_sampled(source)
-    outlines, flags = _read_edits(before, edited, by_phase)
+    outlines, flags = _read_edits(before, edited, by_phase, labels)
     decisions = _decisions(
         before, {Decision.ACCEPT: accept, Decision.REJECT: reject, Decision.CONFIRM: confirm}
     )
@@ -100,20 +105,25 @@ def update_result(
 
 
 def _read_edits(
-    sampled: Prediction, edited: MaskSource | None, by_phase: Mapping[str, MaskSource | None]
+    sampled: Prediction,
+    edited: MaskSource | None,
+    by_phase: Mapping[str, MaskSource | None],
+    labels: Labels | None,
 ) -> tuple[Outlines, list[Flag]]:
     found: Outlines = {}
     flags = []
+    grid, shown = next(iter(sampled.phases.values())).grid, next(iter(sampled.backdrops.values()))
     for phase, source in [*by_phase.items(), (None, edited)]:
         if source is None:
             continue
         if phase and phase not in sampled.phases:
             raise InputError(f"This result has no phase {phase}. Give the file as --edited, not --{phase}.")
-        outlines, grid_flags = read_outlines(source, next(iter(sampled.phases.values())).grid)
-        phase = phase or phase_of(source, outlines, sampled)
+        outlines, grid_flags = read_outlines(source, grid)
+        label_map = LabelMap(source_name(source), outlines, grid, sampled.study, shown.get)
+        phase = phase or phase_of(label_map, sampled, labels)
         if phase in found:
             raise InputError("Both files are of the same phase. Give each by the option of its phase.")
-        found[phase] = matched(outlines, sampled, phase)
+        found[phase] = matched(label_map, sampled, phase, labels)
         require_match(source, found[phase], sampled)
         flags += grid_flags
         if left_out := [

@@ -28,9 +28,9 @@ from SegmentationUncertaintyLib.evaluation.patients import (
     renamed_for,
     write_register,
 )
-from SegmentationUncertaintyLib.evaluation.references import Labels, labelled_cases, naming
+from SegmentationUncertaintyLib.evaluation.references import labelled_cases, naming
 from SegmentationUncertaintyLib.evaluation.trial import Trial, run_trials
-from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.options import Labels, Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.results.folder import Output, check_destination, staged
 from SegmentationUncertaintyLib.results.tables import write_table

@@ -1,25 +1,26 @@
 """Labelled cases, and their reference segmentations by structure."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
-from scipy import ndimage
 
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.finder import find_cases
+from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.boxes import placed
+from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
+from SegmentationUncertaintyLib.images.segmentation import Segmentation
 from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation
+from SegmentationUncertaintyLib.labels import LabelMap, drawn_in, folded
+from SegmentationUncertaintyLib.options import Labels, check_labels
+from SegmentationUncertaintyLib.outlines import listed, read_outlines
 from SegmentationUncertaintyLib.study import Form, Study
-
-Labels = Mapping[str, Sequence[int]]
-"""The values of each structure in a label map."""
 
 ON_LATTICE_VOXELS = 0.1
 
@@ -56,50 +57,83 @@ def naming(case: Case) -> Iterator[None]:
         raise InputError(f"Case {case.name}: {error}") from error
 
 
-def reference_masks(
-    path: Path, structures: Sequence[str], study: Study, labels: Labels | None, grid: Grid
-) -> dict[str, np.ndarray]:
-    """Read each structure's mask on `grid`: by name from a .seg.nrrd, and otherwise by its label values."""
-    segmentation = read_segmentation(path)
-    _require_lattice(segmentation, grid, path)
-    masks = {}
-    for name in structures:
-        mask = np.zeros(segmentation.grid.shape, bool)
-        for segment in _segments_of(name, segmentation, study, labels, path):
-            mask[segment.box] |= segment.mask
-        masks[name] = (
-            Image(mask, segmentation.grid).resampled(grid, interpolator=sitk.sitkNearestNeighbor).voxels
-        )
-    if {"lv", "myocardium", "rv"} <= masks.keys():
-        _require_lv_in_myocardium(masks, path)
-    return masks
+class References:
+    """What was drawn in a set of cases. `calibrate`, `evaluate` and `train` use only what `masks` returns.
 
+    Making it reads every reference once, so that a numbering which the anatomy contradicts is refused before
+    any long work begins.
+    """
 
-def _segments_of(
-    name: str, segmentation: Segmentation, study: Study, labels: Labels | None, path: Path
-) -> list[Segment]:
-    segments = segmentation.segments
-    if named := [
-        one for one in segments if name.casefold() in (one.name.casefold(), (one.identifier or "").casefold())
-    ]:
-        return named
-    if labels is None and _is_slicer_segmentation(segmentation):
-        raise InputError(f"{path} has no segment named {name}. Rename it, or give its value with --labels.")
-    if labels is None and study.labels:
-        known = {value for values in study.labels.values() for value in values}
-        if unknown := [one.value for one in segments if one.value not in known]:
+    def __init__(self, study: Study, cases: Sequence[Case], labels: Labels | None) -> None:
+        check_labels(labels)
+        self._study, self._stated = study, labels or {}
+        self._numberings: dict[Path, Labels] = {}
+        self._drawn = {folded(name) for name in self._stated}
+        for case in cases:
+            with naming(case):
+                for path in case.references.values():
+                    self._numberings[path] = self._numbering(path, case)
+
+    def masks(self, case: Case, phase: Phase, structures: Sequence[str], grid: Grid) -> dict[str, np.ndarray]:
+        """Return on `grid` those of `structures` that were drawn. The others are unknown, not 0 mL.
+
+        An empty mask is a true 0: the structure need not exist, and it has an empty segment here, or is
+        named in `labels`, or is drawn in another of the label maps.
+        """
+        self._require_known(structures)
+        path = case.references[phase]
+        segmentation = read_segmentation(path)
+        _require_lattice(segmentation, grid, path)
+        label_map = LabelMap(str(path), read_outlines(segmentation, grid)[0], grid, self._study)
+        numbering = {folded(name): values for name, values in self._numberings[path].items()}
+        is_all_named = label_map.is_named and not self._stated
+        drawn = {
+            name: numbering.get(folded(name), ())
+            for name in structures
+            if (label_map.called(name) if is_all_named else folded(name) in self._drawn)
+        }
+        whole = tuple(slice(0, size) for size in grid.shape)
+        return {
+            name: placed(outline.mask, outline.box, whole)
+            for name, outline in label_map.read(drawn).items()
+            if outline.mask.any() or not self._study.terms(name).always_exists
+        }
+
+    def _numbering(self, path: Path, case: Case) -> Labels:
+        def scan(name: str) -> Image | None:
+            return read_image(case.inputs[name]) if name in case.inputs else None
+
+        study, segmentation = self._study, read_segmentation(path)
+        outlines, _ = read_outlines(segmentation, segmentation.grid)
+        label_map = LabelMap(str(path), outlines, segmentation.grid, study, scan)
+        if self._stated:
+            label_map.stated(self._stated)
+            return self._stated
+        if label_map.is_named:
+            known = label_map.stated({name: () for name in study.structures if label_map.called(name)})
+            given = (name for part in outlines for name in (part.structure.name, part.structure.segment_id))
+            self._drawn |= {folded(name) for name in (*known, *given)}
+            return {}
+        own = {f"label_{value}": (value,) for value in label_map.values}
+        (numbering,) = label_map.plausible([study.labels or own])
+        if unknown := label_map.values.difference(*numbering.values()):
+            raise label_map.refusal(f"no structure has the label {min(unknown)}")
+        self._drawn |= {folded(name) for name in drawn_in(numbering, label_map.values)}
+        return numbering
+
+    def _require_known(self, structures: Sequence[str]) -> None:
+        known = {folded(name) for name in (*structures, *self._study.structures)}
+        if self._study.structures and (
+            unknown := [name for name in self._stated if folded(name) not in known]
+        ):
             raise InputError(
-                f"{path} holds the label {unknown[0]}, which is none of the usual {sorted(known)}. "
-                "Say what the values mean with --labels NAME=VALUE."
+                f"--labels names {unknown[0]}, but the structures are {listed(list(structures))}."
             )
-    values = (labels or study.labels).get(name)
-    if values is None and not name.startswith("label_"):
-        raise InputError(f"The value of {name} in {path} is not known. Give it with --labels {name}=VALUE.")
-    return [one for one in segments if one.value in (values or ())]
-
-
-def _is_slicer_segmentation(segmentation: Segmentation) -> bool:
-    return any(one.identifier for one in segmentation.segments)
+        if self._drawn.isdisjoint(map(folded, structures)):
+            raise InputError(
+                f"No reference has any of {listed(list(structures))}. Name the segments so, or give their "
+                "values with --labels NAME=VALUE."
+            )
 
 
 def _require_lattice(segmentation: Segmentation, grid: Grid, path: Path) -> None:
@@ -113,19 +147,8 @@ def _require_lattice(segmentation: Segmentation, grid: Grid, path: Path) -> None
     whole = np.allclose(
         [corners.min(axis=0), corners.max(axis=0)], [(0, 0, 0), grid.shape], atol=ON_LATTICE_VOXELS
     )
-    if not (fits and (whole or _is_slicer_segmentation(segmentation))):
+    if not (fits and (whole or any(segment.identifier for segment in segmentation.segments))):
         raise InputError(
             f"{path} ({theirs.describe()}) does not fit its image ({grid.describe()}). "
             "Give labels that were drawn on that image."
-        )
-
-
-def _require_lv_in_myocardium(masks: Mapping[str, np.ndarray], path: Path) -> None:
-    """Data sets number the ventricles either way round, and nothing else would notice."""
-    muscle = ndimage.binary_dilation(masks["myocardium"])
-    rims = {name: masks[name] & ~ndimage.binary_erosion(masks[name]) for name in ("lv", "rv")}
-    if rims["lv"].any() and (rims["rv"] & muscle).sum() > 1.5 * (rims["lv"] & muscle).sum():
-        raise InputError(
-            f"In {path} the myocardium encloses the label taken for rv, not the one taken for lv. "
-            "Give the values with --labels lv=VALUE myocardium=VALUE rv=VALUE."
         )

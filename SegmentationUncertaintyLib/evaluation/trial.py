@@ -12,17 +12,17 @@ from SegmentationUncertaintyLib.cases.columns import own_arguments
 from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.evaluation.references import Labels, naming, reference_masks
+from SegmentationUncertaintyLib.evaluation.references import References, naming
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
 from SegmentationUncertaintyLib.measures.findings import Findings, measure, with_derived
-from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.options import Labels, Options
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.quantities import Key, Measured
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
-from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.study import Form, Study
 
 RECALLS = np.linspace(0.01, 1, 100)
 LEAST_PROBABILITY = 1e-6
@@ -63,12 +63,19 @@ class Trial:
 def run_trials(
     study: Study, cases: Sequence[Case], options: Options, labels: Labels | None, progress: Progress = silent
 ) -> list[Trial]:
-    trials = []
+    trials, references = [], References(study, cases, labels)
+    # Masks are numbered as their references, unless `labels` only says which number stands for which.
+    if (
+        labels
+        and study.inputs_of(Form.SEGMENTATION)
+        and not all(name.startswith("label_") for name in labels)
+    ):
+        options = replace(options, labels=labels)
     for done, case in enumerate(cases):
         progress(done / len(cases), f"Analysing case {done + 1} of {len(cases)}")
         with naming(case):
             sampled = sample_unseen(study, case, options)
-            trials.append(compare(case, sampled, read_references(study, case, sampled, labels)))
+            trials.append(compare(case, sampled, read_references(references, case, sampled)))
     return trials
 
 
@@ -79,15 +86,11 @@ def sample_unseen(study: Study, case: Case, options: Options) -> Prediction:
     return predict(study, case.inputs, options, blind_to=case.patient, **own)
 
 
-def read_references(
-    study: Study, case: Case, sampled: Prediction, labels: Labels | None
-) -> dict[Part, np.ndarray]:
+def read_references(references: References, case: Case, sampled: Prediction) -> dict[Part, np.ndarray]:
     return {
         (name, phase): mask
         for phase, samples in sampled.phases.items()
-        for name, mask in reference_masks(
-            case.references[phase], list(samples.structures), study, labels, samples.grid
-        ).items()
+        for name, mask in references.masks(case, phase, list(samples.structures), samples.grid).items()
     }
 
 

@@ -11,9 +11,9 @@ from SegmentationUncertaintyLib.evaluation.commands import write_calibrations
 from SegmentationUncertaintyLib.evaluation.figures import Row, accuracy_rows
 from SegmentationUncertaintyLib.evaluation.fitting import alike
 from SegmentationUncertaintyLib.evaluation.patients import fingerprints_of, renamed_for, write_register
-from SegmentationUncertaintyLib.evaluation.references import Labels, labelled_cases
+from SegmentationUncertaintyLib.evaluation.references import labelled_cases
 from SegmentationUncertaintyLib.evaluation.trial import run_trials
-from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.options import Labels, Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.results.folder import Output, check_destination, staged
 from SegmentationUncertaintyLib.training.card import CARD_FILE, model_card

@@ -8,10 +8,11 @@ import SimpleITK as sitk
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.evaluation.references import Labels, naming, reference_masks
+from SegmentationUncertaintyLib.evaluation.references import References, naming
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.options import Labels
 from SegmentationUncertaintyLib.progress import Progress
 from SegmentationUncertaintyLib.study import Form, Study
 from SegmentationUncertaintyLib.unet.description import ModelDescription
@@ -47,10 +48,11 @@ def examples(
 ) -> Iterator[LabelledStack]:
     """Yield every case's stacks, and refuse at the end if a structure occurred in none."""
     seen: set[int] = set()
+    references = References(study, cases, labels)
     for done, case in enumerate(cases):
         progress(done / len(cases), f"Preparing case {done + 1} of {len(cases)}")
         with naming(case):
-            for example in _stacks(study, case, description, labels):
+            for example in _stacks(study, case, description, references):
                 seen.update(np.flatnonzero(np.bincount(example.classes.ravel())).tolist())
                 yield example
     for name, classes in description.structures.items():
@@ -59,12 +61,14 @@ def examples(
 
 
 def _stacks(
-    study: Study, case: Case, description: ModelDescription, labels: Labels | None
+    study: Study, case: Case, description: ModelDescription, references: References
 ) -> list[LabelledStack]:
     def classes(phase: Phase, drawn_on: Image, grid: Grid) -> np.ndarray:
-        masks = reference_masks(
-            case.references[phase], list(description.structures), study, labels, drawn_on.grid
-        )
+        masks = references.masks(case, phase, list(description.structures), drawn_on.grid)
+        if undrawn := [name for name in description.structures if name not in masks]:
+            raise InputError(
+                f"nobody drew its {undrawn[0]}. Name the structures that were drawn with --labels."
+            )
         painted = Image(class_map(masks, description.structures), drawn_on.grid)
         return painted.resampled(grid, interpolator=sitk.sitkNearestNeighbor).voxels
 

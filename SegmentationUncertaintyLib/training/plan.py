@@ -7,7 +7,7 @@ from typing import Any
 
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.evaluation.references import Labels
+from SegmentationUncertaintyLib.options import Labels
 from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.training.examples import softmax_classes
 from SegmentationUncertaintyLib.unet.description import ModelDescription, read_description

@@ -8,8 +8,8 @@ from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.results.summary import Edit
-from SegmentationUncertaintyLib.samples import Samples, StructureSamples
-from Testing.builders import HEART_GRID, LV, MYOCARDIUM, RV, sampled_balls
+from SegmentationUncertaintyLib.samples import Samples
+from Testing.builders import HEART_GRID, LV, MYOCARDIUM, RV, sampled_balls, structure_of
 
 HEART_VALUES = {"lv": LV, "myocardium": MYOCARDIUM, "rv": RV}
 
@@ -18,7 +18,7 @@ def drawn(study, masks_by_phase, spacing_mm, shown=True):
     masks = next(iter(masks_by_phase.values()))
     grid = Grid.axial(next(iter(masks.values())).shape, spacing_mm)
     phases = {
-        phase: Samples(grid, {name: StructureSamples.from_masks(m[None], m, m) for name, m in masks.items()})
+        phase: Samples(grid, {name: structure_of([mask, mask]) for name, mask in masks.items()})
         for phase, masks in masks_by_phase.items()
     }
     backdrop = Image(np.full(grid.shape, 100, np.uint8) * shown, grid)

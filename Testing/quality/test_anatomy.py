@@ -99,6 +99,13 @@ def test_lost_pixels_are_named_and_leave_room_for_the_true_volume(real_data):
     assert (ed == LV).sum() / 100 + unseen_ml > (ed == LV).sum() * spacing_mm.prod() / 1000
 
 
+def test_lost_pixels_of_a_fine_matrix_leave_room_below(real_data):
+    ed, es, spacing_mm = real_heart(real_data, "patient057")
+    flags = check(drawn_heart(ed, es, (10, 1, 1)))
+    excess_ml = sum(flag.excess_ml for flag in flags if (flag.structure, flag.phase) == ("lv", "ed"))
+    assert 0 < (ed == LV).sum() / 100 - excess_ml < (ed == LV).sum() * spacing_mm.prod() / 1000
+
+
 def test_two_blobs_painted_beside_the_ventricle_are_found():
     blobs = painted(ES, LV, np.s_[3, 3:8, 46:51], np.s_[5, 40:45, 46:51])
     flag = next(check(edited(drawn_heart(ED, ES), drawn_heart(ED, blobs))))

@@ -108,11 +108,8 @@ def test_any_structures_can_be_learnt_from_the_shell_and_then_given_a_posterior(
     [
         (Image(heart_labels(25)[:, :40], Grid.axial((10, 40, 56), (10, 2.5, 2.5))), "does not fit its image"),
         (Image(heart_labels(25), Grid.axial((10, 48, 56), (10, 2, 2))), "does not fit its image"),
-        (Image(heart_labels(25) * 50, HEART_GRID), "holds the label 50"),
-        (
-            Image(np.array([0, 3, 2, 1], np.uint8)[heart_labels(25)], HEART_GRID),
-            "encloses the label taken for rv",
-        ),
+        (Image(np.uint8([0, 0, 2, 1])[heart_labels(25)], HEART_GRID), "encloses the right ventricle"),
+        (Image(np.uint8([0, 0, 2, 3])[heart_labels(25)], HEART_GRID), "nobody drew its rv"),
         (None, "no reference segmentation"),
     ],
 )

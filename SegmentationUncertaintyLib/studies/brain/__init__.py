@@ -81,6 +81,7 @@ class Brain(Study):
     predict = deferred(f"{__name__}.analysis", "predict")
     training_stacks = deferred(f"{__name__}.analysis", "training_stacks")
     check = deferred(f"{__name__}.checks", "check")
+    misreading = deferred(f"{__name__}.numbering", "misreading")
     new_lesions = deferred(f"{__name__}.new_lesions", "new_lesions")
     phantom = deferred("SegmentationUncertaintyLib.studies.phantom", "make_phantom")
 

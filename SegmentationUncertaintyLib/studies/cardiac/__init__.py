@@ -33,7 +33,9 @@ ACDC_COLUMNS = {"group": "group", "height": "height_cm", "weight": "weight_kg"}
 
 def _chamber(label: str, value: int, code: str, meaning: str = "") -> StructureTerms:
     anatomy, heart = Code("91723000", "SCT", "Anatomical Structure"), Code("80891009", "SCT", "Heart")
-    return StructureTerms(label, (value,), anatomy, Code(code, "SCT", meaning or label), heart)
+    return StructureTerms(
+        label, (value,), anatomy, Code(code, "SCT", meaning or label), heart, always_exists=True
+    )
 
 
 def _ejection_percent(diastolic_ml: Any, systolic_ml: Any) -> Any:
@@ -138,6 +140,7 @@ class Cardiac(Study):
     training_stacks = deferred(f"{__name__}.analysis", "training_stacks")
     phantom = deferred(f"{__name__}.phantom", "make_heart")
     check = deferred(f"{__name__}.checks", "check")
+    misreading = deferred(f"{__name__}.numbering", "misreading")
 
     def is_indexed(self, key: Key) -> bool:
         return super().is_indexed(key) and (key.structure, key.quantity) != ("myocardium", VOLUME.name)

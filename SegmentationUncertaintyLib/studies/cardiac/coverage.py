@@ -26,8 +26,7 @@ RV_WIDENING = 1.5
 EDGE_MARGIN_MM = 4.0
 FARTHEST_BEYOND_VIEW_MM = 45.0
 
-WIDEST_VIEW_MM = 480.0
-NARROWEST_VIEW_MM = 300.0
+VIEW_MM = (280.0, 480.0)
 LARGEST_PIXEL_MM = 2.3
 MATRIX_STEP = 16
 
@@ -37,13 +36,31 @@ Shortfall = tuple[Flag, dict[Part, float]]
 
 def coverage_flags(heart: Contours) -> Iterator[Flag]:
     unseen_ml: Counter[Part] = Counter()
-    for flag, hidden_ml in (*_cut_ends(heart), *_cut_sides(heart), *_lost_pixel_size(heart)):
+    for flag, hidden_ml in (*_cut_ends(heart), *_cut_sides(heart)):
         yield flag
         unseen_ml.update(hidden_ml)
-    for (name, phase), volume_ml in unseen_ml.items():
-        if volume_ml >= 1:
-            message = f"{label_of(name, phase)} may be up to {volume_ml:.0f} mL larger than the scan shows."
-            yield Flag("unseen_volume", message, Severity.NOTE, name, phase, unseen_ml=float(volume_ml))
+    least_scale, most_scale = _area_scales(heart)
+    if least_scale != most_scale:
+        message = (
+            "The pixel size is exactly 1 mm, as if a converter had lost it, and then every volume is wrong. "
+            "Check it against the scanner's, and correct the header or give the DICOM folder."
+        )
+        yield Flag("pixel_size_lost", message)
+    for (name, phase), slices_ml in heart.slices_ml.items():
+        seen_ml = float(slices_ml.sum())
+        least_ml, most_ml = least_scale * seen_ml, most_scale * float(seen_ml + unseen_ml[name, phase])
+        if most_ml - least_ml >= 1:
+            size = f"as little as {least_ml:.0f} or " if least_scale < 1 else ""
+            message = f"{label_of(name, phase)} may in truth be {size}as much as {most_ml:.0f} mL."
+            yield Flag(
+                "unseen_volume",
+                message,
+                Severity.NOTE,
+                name,
+                phase,
+                unseen_ml=most_ml - seen_ml,
+                excess_ml=seen_ml - least_ml,
+            )
 
 
 def base_signs(heart: Contours, index: int) -> dict[str, float]:
@@ -117,17 +134,15 @@ def _cut_sides(heart: Contours) -> Iterator[Shortfall]:
         yield Flag("view_cut_short", message, Severity.REVIEW, name, phase, position), unseen_ml
 
 
-def _lost_pixel_size(heart: Contours) -> Iterator[Shortfall]:
-    """Scanners hardly ever give pixels of exactly 1 mm, which converters write when they know none."""
+def _area_scales(heart: Contours) -> tuple[float, float]:
+    """Return by how much a pixel's true area may differ from the header's, at least and at most.
+
+    Scanners hardly ever give pixels of exactly 1 mm, which converters write when they know none.
+    """
     axis = heart.prediction.slice_axis
     count = int(np.delete(heart.grid.shape, axis).max())
     # No scanner has such a matrix, but a chest that was resampled to 1 mm does.
-    is_resampled = NARROWEST_VIEW_MM < count < WIDEST_VIEW_MM and count % MATRIX_STEP != 0
-    if np.allclose(np.delete(heart.grid.spacing_mm, axis), 1, atol=1e-4, rtol=0) and not is_resampled:
-        message = (
-            "The pixel size is exactly 1 mm, as if a converter had lost it, and then every volume is wrong. "
-            "Check it against the scanner's, and correct the header or give the DICOM folder."
-        )
-        growth = min(WIDEST_VIEW_MM / count, LARGEST_PIXEL_MM) ** 2 - 1
-        unseen_ml = {part: growth * slices_ml.sum() for part, slices_ml in heart.slices_ml.items()}
-        yield Flag("pixel_size_lost", message), unseen_ml
+    is_resampled = VIEW_MM[0] < count < VIEW_MM[1] and count % MATRIX_STEP != 0
+    if is_resampled or not np.allclose(np.delete(heart.grid.spacing_mm, axis), 1, atol=1e-4, rtol=0):
+        return 1, 1
+    return min(VIEW_MM[0] / count, 1) ** 2, float(np.clip(VIEW_MM[1] / count, 1, LARGEST_PIXEL_MM)) ** 2

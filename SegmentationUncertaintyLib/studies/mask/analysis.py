@@ -10,10 +10,13 @@ from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.boxes import enclosing_box, widened
+from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.intensity import repaired
+from SegmentationUncertaintyLib.labels import LabelMap
 from SegmentationUncertaintyLib.methods.crf import CrfSampler
 from SegmentationUncertaintyLib.methods.sampler import Prepared, Sampler
+from SegmentationUncertaintyLib.options import Labels
 from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, read_outlines, source_name
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.quality.image_quality import image_quality
@@ -83,7 +86,9 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
     image = image_from(inputs["image"])
     require_contrast(image)
     image, flags = repaired(image, "given")
-    outlines, mask_flags = read_outlines(inputs["mask"], image.grid) if "mask" in inputs else ([], [])
+    outlines, mask_flags = (
+        _read_mask(inputs["mask"], image.grid, sampler.options.labels) if "mask" in inputs else ([], [])
+    )
     if "mask" in inputs and not any(outline.mask.any() for outline in outlines):
         raise InputError(
             f"{source_name(inputs['mask'])} is empty within the image. Give a mask that outlines something."
@@ -109,3 +114,13 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
         image_quality={f"given/{name}": value for name, value in quality.items()},
         flags=scans.flags,
     )
+
+
+def _read_mask(source: MaskSource, grid: Grid, labels: Labels | None) -> tuple[list[Outline], list[Flag]]:
+    outlines, flags = read_outlines(source, grid)
+    label_map = LabelMap(source_name(source), outlines, grid, STUDY)
+    if labels:
+        return list(label_map.stated(labels).values()), flags
+    if not label_map.is_named:
+        label_map.plausible([{}])
+    return outlines, flags

@@ -1,0 +1,168 @@
+"""What the values of a label map mean. Every command that reads one comes here.
+
+A label map names nothing, and the same heart is 1, 2, 3 in one tool and 3, 2, 1 in another. So each reading
+is shown to the study, which knows the anatomy.
+"""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations, permutations
+
+import numpy as np
+
+from SegmentationUncertaintyLib.catalogue import Structure
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.boxes import enclosing_box, placed, relative_box, widened
+from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.options import Labels
+from SegmentationUncertaintyLib.outlines import Outline, listed
+from SegmentationUncertaintyLib.study import Study
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    """A segmentation on its image's `grid`. `scan` gives the image of an input, if it is at hand."""
+
+    name: str
+    outlines: Sequence[Outline]
+    grid: Grid
+    study: Study
+    scan: Callable[[str], Image | None] = lambda name: None
+
+    @cached_property
+    def is_named(self) -> bool:
+        """Say whether its segments have names of their own, as in a .seg.nrrd."""
+        structures = (outline.structure for outline in self.outlines)
+        return any(given.identifier or given.name != f"label_{given.value}" for given in structures)
+
+    @cached_property
+    def background(self) -> int | None:
+        """The value other than 0 that fills the corners and most of the image, if any."""
+        for outline in () if self.is_named else self.outlines:
+            mask = outline.mask
+            if mask.shape == self.grid.shape and mask[np.ix_(*[[0, -1]] * 3)].all() and 0.5 < mask.mean() < 1:
+                return outline.structure.value
+        return None
+
+    @cached_property
+    def values(self) -> set[int]:
+        given = {outline.structure.value for outline in self.outlines if outline.mask.any()}
+        return {value for value in given if value is not None and value != self.background}
+
+    def read(self, labels: Labels) -> dict[str, Outline]:
+        """Return an outline for each name: the segments called so, or else those with its values."""
+        found = {}
+        for described, values in zip(self.study.described(labels), labels.values(), strict=True):
+            parts = self.called(described.name) or [
+                outline for outline in self.outlines if outline.structure.value in values
+            ]
+            # A segment that is only renamed keeps its colour, its terminology and its value.
+            own = parts[0].structure if len(parts) == 1 else described
+            found[described.name] = united(replace(own, name=described.name, label=described.label), parts)
+        return found
+
+    def called(self, name: str) -> list[Outline]:
+        wanted = {folded(name), folded(self.study.terms(name).label)}
+        return [
+            outline
+            for outline in (self.outlines if self.is_named else ())
+            if wanted & {folded(outline.structure.name), folded(outline.structure.identifier or "")}
+        ]
+
+    def stated(self, labels: Labels) -> dict[str, Outline]:
+        """Read it as the user says, unless the anatomy rules that out."""
+        known = {folded(name): name for name in self.study.structures}
+        labels = {known.get(folded(name), name): values for name, values in labels.items()}
+        if objection := self.objection(labels, stated=True):
+            raise InputError(f"With these --labels, {self.name} cannot be right: {objection}. Check them.")
+        return self.read(labels)
+
+    def plausible(self, usual: Sequence[Labels]) -> list[Labels]:
+        """Return those of the `usual` numberings that the anatomy allows, or else the one that it shows.
+
+        Raises
+        ------
+        InputError
+            If there is no such numbering.
+        """
+        objections = [self.misfit(labels) or self.objection(labels) for labels in usual]
+        if allowed := [labels for labels, objection in zip(usual, objections, strict=True) if not objection]:
+            return allowed
+        names = list(self.study.labels)
+        if len(self.values) == len(names) and all(len(own) == 1 for own in self.study.labels.values()):
+            orders = permutations([value] for value in self.values)
+            every = (dict(zip(names, order, strict=True)) for order in orders)
+            if len(shown := [labels for labels in every if not self.objection(labels)]) == 1:
+                return list(shown)
+        raise self.refusal(objections[0] or "")
+
+    def objection(self, labels: Labels, *, stated: bool = False) -> str | None:
+        """Ask the study why this reading cannot be right."""
+        known = {name: labels[name] for name in self.study.structures if name in labels}
+        found = self.read(known if stated else {name: known[name] for name in drawn_in(known, self.values)})
+        if not (found := {name: outline for name, outline in found.items() if outline.mask.any()}):
+            return None
+        around = enclosing_box([outline.box for outline in found.values()])
+        box = widened(around, self.grid.spacing_mm, self.grid)
+        masks = {name: placed(outline.mask, outline.box, box) for name, outline in found.items()}
+        return self.study.misreading(masks, self.grid.cropped(box), self.scan, stated=stated)
+
+    def refusal(self, reason: str) -> InputError:
+        example = " ".join(f"{name}=VALUE" for name in self.study.structures or ["NAME"])
+        return InputError(
+            f"The labels of {self.name} ({listed([str(value) for value in sorted(self.values)])}) cannot be "
+            f"read in the usual way: {reason}. Say what they mean with --labels {example}, with commas "
+            "between several values."
+        )
+
+    def misfit(self, labels: Labels) -> str | None:
+        """Say why these values cannot be in that numbering, whatever their shapes."""
+        if self.background is not None:
+            return f"the background seems to be {self.background}, not 0"
+        unknown = self.values.difference(*labels.values())
+        for first, second in combinations(sorted(self.values - unknown), 2) if self.study.structures else ():
+            if all((first in own) == (second in own) for own in labels.values()):
+                return f"{first} and {second} would be merged"
+        # Beside all the known structures, a further label is a further structure.
+        if unknown and self.study.structures and len(drawn_in(labels, self.values)) < len(labels):
+            return f"no structure has the label {min(unknown)}"
+        return None
+
+
+def drawn_in(labels: Labels, values: Collection[int]) -> list[str]:
+    """Return the structures that these label values show to be drawn.
+
+    A structure with none but an inner one's values is not, unless it lies between two that are.
+    """
+    sets = {name: set(own) for name, own in labels.items()}
+    direct = [
+        name
+        for name, own in sets.items()
+        if own.difference(*(inner for inner in sets.values() if inner < own)).intersection(values)
+    ]
+    return [
+        name
+        for name, own in sets.items()
+        if any(sets[inner] <= own for inner in direct) and any(own <= sets[outer] for outer in direct)
+    ]
+
+
+def united(structure: Structure, parts: Sequence[Outline]) -> Outline:
+    if len(parts) == 1:
+        return replace(parts[0], structure=structure)
+    box: Box = enclosing_box([part.box for part in parts] or [(slice(0, 1),) * 3])
+    if parts and all(part.probability is not None for part in parts):
+        shares = [placed(part.probability, part.box, box) for part in parts if part.probability is not None]
+        probability = np.minimum(np.sum(shares, axis=0), 1)
+        return Outline(structure, box, probability >= 0.5, probability)
+    mask = np.zeros(box_shape(box), bool)
+    for part in parts:
+        mask[relative_box(part.box, box)] |= part.mask
+    return Outline(structure, box, mask)
+
+
+def folded(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold())
