@@ -1,7 +1,8 @@
 """What a study declares. The command line, tables, the panel and every stage read it. Cheap to import."""
 
 import importlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -41,12 +42,16 @@ class Form(StrEnum):
 
 @dataclass(frozen=True)
 class Input:
-    """A file that a study reads. `other_names` are those of its files and columns in other data sets."""
+    """A file that a study reads. `other_names` are those of its files and columns in other data sets.
+
+    One that never `suffices` only helps beside another.
+    """
 
     label: str
     help: str
     form: Form = Form.SCAN
     other_names: tuple[str, ...] = ()
+    suffices: bool = True
 
 
 @dataclass(frozen=True)
@@ -198,6 +203,21 @@ class Study:
         """Return the columns that a case's folder states, and patterns that turn its file names into ours."""
         return {}, {}
 
+    def guess_input(self, name: str) -> str | None:
+        """Return the input that a scan of this name most likely is."""
+        return None
+
+    def input_sets_for(self, method: Method) -> Sequence[tuple[str, ...]]:
+        return self.input_sets
+
+    def what_is_lacking(self, offered: Collection[str], given: Collection[str]) -> str:
+        """Ask for what must still be chosen among the `offered` inputs, if anything."""
+        if needed := [name for name in offered if any(name in names for names in self.input_sets)]:
+            lacking = [self.input_label(name) for name in needed if name not in given]
+            return f"Choose {' and '.join(lacking)}." if lacking else ""
+        enough = [name for name in offered if self.inputs[name].suffices]
+        return "" if set(enough) & set(given) else f"Choose {' or '.join(map(self.input_label, enough))}."
+
     def is_indexed(self, key: Key) -> bool:
         """Say whether a quantity is also given per body surface, where that is known."""
         return self.quantity(key).unit != "%"
@@ -248,6 +268,11 @@ class Study:
                 f"The method {method.name} uses no model. Choose a U-Net method, or leave the model out."
             )
         return method.for_model(Path(options.model), self.methods) if options.model else method
+
+
+def mentions(name: str, pattern: str) -> bool:
+    """Tell whether `pattern` matches whole words of a scan's name, whatever their case and separators."""
+    return bool(re.search(rf"\b({pattern})\b", re.sub(r"[\W_]+", " ", name.lower())))
 
 
 def deferred(module: str, function: str) -> Any:

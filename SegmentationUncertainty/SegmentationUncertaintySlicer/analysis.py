@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from SegmentationUncertaintyLib.catalogue import STUDIES
+from SegmentationUncertaintyLib.catalogue import studies
+from SegmentationUncertaintyLib.study import Form
 from SegmentationUncertaintySlicer.handover import Handover
 from SegmentationUncertaintySlicer.loading import loadResult
 from SegmentationUncertaintySlicer.preview import Preview
@@ -16,11 +17,12 @@ def job(
     command: str, arguments: Mapping[str, Any], folder: Path, *, previewed: bool = False
 ) -> Job[SceneResult]:
     """Among the `arguments`, the study's inputs are nodes or paths."""
-    roles = STUDIES[command].inputs if command in STUDIES else ()
-    handover = Handover({role: arguments[role] for role in roles if arguments.get(role) is not None}, folder)
+    study = studies().get(command)
+    handover = Handover(study.inputs if study else {}, arguments, folder)
     out = folder / "result"
-    # A cine has none, because the frame in the views need not be end diastole.
-    scan = handover.reference if previewed and command != "mask" and "cine" not in handover.paths else None
+    # A sequence has none, because the frame in the views need not be the one that is segmented first.
+    isStill = study and study.previews and handover.paths.keys().isdisjoint(study.inputs_of(Form.SEQUENCE))
+    scan = handover.reference if previewed and isStill else None
     preview = Preview(folder / "preview.seg.nrrd", scan) if scan else None
     return Job(
         words=[command],

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import slicer
 
-from SegmentationUncertaintyLib.catalogue import CARDIAC, STUDIES, Phase
+from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.grid import SAME_POSITION_MM
 from SegmentationUncertaintyLib.results.names import segmentation_file
@@ -64,8 +64,9 @@ def openEditor(result: SceneResult, segment: str | None = None) -> None:
     editor.setSourceVolumeNode(result.node("background", phase))
     # By default a stroke erases all other segments under it, which would hollow out nested ones.
     settings = editor.mrmlSegmentEditorNode()
-    isHeart = result.summary.study == CARDIAC.name
-    settings.SetOverwriteMode(settings.OverwriteAllSegments if isHeart else settings.OverwriteNone)
+    values = [value for own in result.study.labels.values() for value in own]
+    areApart = 0 < len(values) == len(set(values))
+    settings.SetOverwriteMode(settings.OverwriteAllSegments if areApart else settings.OverwriteNone)
     # The editor may have put its source volume into the views, without the overlay.
     views.show(result, phase)
     if segment:
@@ -95,12 +96,10 @@ def _requireOwnSpace(result: SceneResult, phase: Phase) -> None:
 
 
 def _load(earlier: SceneResult, folder: Path) -> SceneResult:
-    roles = STUDIES[earlier.summary.study].inputs
-    inputs = {role: node for role in roles if (node := earlier.node(role))}
     original = earlier.node("original") or earlier.record
     name = slicer.mrmlScene.GenerateUniqueName(f"{original.GetName()}, edited")
     name = name if original is earlier.record else earlier.name
-    updated = loadResult(folder, inputs, earlier.node("reference"), name=name)
+    updated = loadResult(folder, earlier.inputs, earlier.node("reference"), name=name)
     updated.setNode("original", None, original)
     return updated
 

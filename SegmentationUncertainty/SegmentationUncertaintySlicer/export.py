@@ -10,13 +10,12 @@ import slicer
 
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.results.names import SOURCES_FILE
-from SegmentationUncertaintySlicer.handover import REFERENCE_ORDER
 from SegmentationUncertaintySlicer.result import SceneResult
 from SegmentationUncertaintySlicer.run import Job
 
 NO_SOURCE = (
     "A DICOM export refers to the images that were analysed, and these are not in Slicer's DICOM database. "
-    "If they were converted from DICOM, give that series' folder; for a heart, the cine's. Only its geometry "
+    "If they were converted from DICOM, give that series' folder, with all frames. Only its geometry "
     "is checked, so make sure that it is this patient's.\n\nScans that never were DICOM have no patient or "
     "study to file under. For them, Save result writes the segmentation, the maps, the table and the report."
 )
@@ -51,7 +50,8 @@ def knownSeries(result: SceneResult) -> list[Path | list[Path]]:
     except InputError:
         # Users may delete this list before they share a result.
         return []
-    roles = ["ed", "es"] if "ed" in given else [role for role in REFERENCE_ORDER if role in given][:1]
+    roles = [phase for phase in result.summary.phases if phase and phase in given]
+    roles = roles or [role for role in result.study.inputs if role in given][:1]
     found = [
         Path(given[role]) if Path(given[role]).is_dir() else _databaseFiles(result.node(role))
         for role in roles

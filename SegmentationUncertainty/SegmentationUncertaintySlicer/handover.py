@@ -13,15 +13,17 @@ import slicer
 import vtk
 
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.study import Form, Input
 from SegmentationUncertaintySlicer.segments import writeSegmentation
 
-REFERENCE_ORDER = ("t1c", "flair", "t2", "t1", "ed", "cine", "image")
+VOLUME = "vtkMRMLScalarVolumeNode"
+SEQUENCE = "vtkMRMLSequenceNode"
 SEGMENTATION = "vtkMRMLSegmentationNode"
 LABEL_MAP = "vtkMRMLLabelMapVolumeNode"
 
 
 class Handover:
-    """Writes `inputs`, which are nodes or paths by the name of their option, into `folder`.
+    """Writes the `declared` inputs, which are nodes or paths among the `arguments`, into `folder`.
 
     Attributes
     ----------
@@ -33,25 +35,24 @@ class Handover:
         The files from which unchanged volumes were loaded, for the worker to check.
     """
 
-    def __init__(self, inputs: Mapping[str, Any], folder: Path) -> None:
+    def __init__(self, declared: Mapping[str, Input], arguments: Mapping[str, Any], folder: Path) -> None:
+        inputs = {role: arguments[role] for role in declared if arguments.get(role) is not None}
+        masks = [role for role in inputs if declared[role].form == Form.SEGMENTATION]
         self.nodes = {role: given for role, given in inputs.items() if isinstance(given, slicer.vtkMRMLNode)}
         self.paths = {role: _path(role, given, folder) for role, given in inputs.items()}
-        first = next((self.nodes[role] for role in REFERENCE_ORDER if role in self.nodes), None)
+        first = next((node for role, node in self.nodes.items() if role not in masks), None)
         self.reference = _displayed(first) if first else None
         self._referenceGeometry = ijkToRas(self.reference) if self.reference else np.eye(4)
         for role, node in self.nodes.items():
             if list(self.nodes.values()).count(node) > 1:
                 raise InputError(f"{node.GetName()} is chosen twice. Choose it only as what it shows.")
-            if role == "mask" and node.IsA(SEGMENTATION):
+            if role in masks and node.IsA(SEGMENTATION):
                 writeSegmentation(
                     node, self.paths[role], self._toReference(node, node.GetName()), self.reference
                 )
             else:
-                shown = (
-                    node
-                    if role == "mask" and node.IsA(LABEL_MAP) and node.GetImageData()
-                    else _displayed(node)
-                )
+                isLabels = role in masks and node.IsA(LABEL_MAP) and node.GetImageData()
+                shown = node if isLabels else _displayed(node)
                 _write(node, self._toReference(shown, node.GetName()), self.paths[role])
         self.originals = [original for node in self.nodes.values() if (original := _original(node))]
 
@@ -90,7 +91,7 @@ def _path(role: str, given: Any, folder: Path) -> Path:
 
 def _displayed(node: Any) -> Any:
     """Return the volume that stands for `node` in the views: a sequence has a proxy, or none."""
-    if not node.IsA("vtkMRMLSequenceNode"):
+    if not node.IsA(SEQUENCE):
         _requireScan(node, node.GetName())
         return node
     browsers = slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode")
@@ -101,7 +102,7 @@ def _displayed(node: Any) -> Any:
 
 
 def _requireScan(volume: Any, name: str) -> None:
-    image = volume.GetImageData() if volume.GetClassName() == "vtkMRMLScalarVolumeNode" else None
+    image = volume.GetImageData() if volume.GetClassName() == VOLUME else None
     if not image or not image.GetPointData().GetScalars() or image.GetNumberOfScalarComponents() > 1:
         raise InputError(f"{name} holds no grey-value scan. Choose the scan itself.")
 
@@ -115,14 +116,14 @@ def ijkToRas(volume: Any) -> np.ndarray:
 def _frames(sequence: Any) -> list[Any]:
     frames = [sequence.GetNthDataNode(index) for index in range(sequence.GetNumberOfDataNodes())]
     if len(frames) < 2:
-        raise InputError(f"{sequence.GetName()} has fewer than two frames. Choose the whole cine.")
+        raise InputError(f"{sequence.GetName()} has fewer than two frames. Choose the whole sequence.")
     for frame in frames:
         _requireScan(frame, sequence.GetName())
         sameSize = frame.GetImageData().GetDimensions() == frames[0].GetImageData().GetDimensions()
         if not (sameSize and np.allclose(ijkToRas(frame), ijkToRas(frames[0]), atol=1e-3)):
             raise InputError(
                 f"The frames of {sequence.GetName()} lie in different places, so they are not the phases of "
-                "one stack. Give the cine's DICOM folder instead."
+                "one stack. Give its DICOM folder instead."
             )
     return frames
 
@@ -131,11 +132,11 @@ def _write(node: Any, toReference: np.ndarray, path: Path) -> None:
     # Installed on first use.
     import nrrd
 
-    isCine = node.IsA("vtkMRMLSequenceNode")
-    frames = _frames(node) if isCine else [node]
+    isSequence = node.IsA(SEQUENCE)
+    frames = _frames(node) if isSequence else [node]
     *steps, origin = (toReference @ ijkToRas(frames[0]))[:3].T
     header: dict[str, Any] = {"encoding": "raw", "space": "right-anterior-superior", "space origin": origin}
-    if isCine:
+    if isSequence:
         voxels = np.stack([slicer.util.arrayFromVolume(frame) for frame in frames])
         steps.append(np.full(3, np.nan))
         header["kinds"] = ["domain", "domain", "domain", "list"]

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import slicer
 
-from SegmentationUncertaintyLib.catalogue import BRAIN, Phase
+from SegmentationUncertaintyLib.catalogue import Phase, study_named
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.results import names, wording
 from SegmentationUncertaintyLib.results.summary import VolumeCurve, read_summary
 from SegmentationUncertaintyLib.results.tables import FORMULA_STARTS
+from SegmentationUncertaintyLib.study import Form
 from SegmentationUncertaintySlicer import parts, segments
 from SegmentationUncertaintySlicer.handover import ijkToRas
 from SegmentationUncertaintySlicer.record import PART_MARK
@@ -54,8 +55,8 @@ def loadSegmentation(result: SceneResult, phase: Phase, folder: Path, scan: Any)
 class _Loader:
     def __init__(self, folder: Path, reference: Any, name: str | None) -> None:
         self.folder, self.reference, self.summary = folder, reference, read_summary(folder)
-        study = wording.STUDY_LABELS[self.summary.study]
-        usual = f"{study} ({reference.GetName()})" if reference else study
+        self.study = study_named(self.summary.study)
+        usual = self.study.label + (f" ({reference.GetName()})" if reference else "")
         self.result = SceneResult.packed(folder, name or slicer.mrmlScene.GenerateUniqueName(usual))
         self.result.summary = self.summary
         parts.makeFolder(
@@ -76,7 +77,7 @@ class _Loader:
             loadSegmentation(self.result, phase, self.folder, self.reference)
             self.result.remember("Grid", ijkToRas(self.result.node("uncertainty", phase)).tolist())
             scan = inputs.get(phase) if phase else self.reference
-            self.result.setNode("background", phase, scan or self._backdrops(phase)[0])
+            self.result.setNode("background", phase, scan or self._backdrop(phase))
         self.result.setNode("table", None, self._measurements())
         if self.summary.curve:
             self.result.setNode("chart", None, self._chart(self.summary.curve))
@@ -88,23 +89,24 @@ class _Loader:
 
     def _phantom(self) -> dict[str, Any]:
         scans = {
-            role: self._volume(names.phantom_file(role), f"phantom {wording.INPUT_LABELS[role]}")
-            for role in BRAIN.inputs
+            role: self._volume(names.phantom_file(role), f"phantom {self.study.input_label(role)}")
+            for role in self.study.inputs_of(Form.SCAN)
             if (self.folder / names.phantom_file(role)).is_file()
         }
-        self.reference = scans.get("flair", self.reference)
+        self.reference = scans.get(self.summary.provenance.images[0]) or next(
+            iter(scans.values()), self.reference
+        )
         return scans
 
-    def _backdrops(self, phase: Phase) -> list[Any]:
-        """Load the result's own copies of scans that are not volumes of the scene."""
-        volumes = []
-        for name in self.summary.provenance["images"]:
-            volume = self._volume(
-                names.backdrop_file(name, phase), wording.INPUT_LABELS.get(name, name), phase
-            )
+    def _backdrop(self, phase: Phase) -> Any:
+        """Load the result's own copies of scans that are not volumes of the scene, and return the first."""
+        volumes = [
+            self._volume(names.backdrop_file(name, phase), self.study.input_label(name), phase)
+            for name in self.summary.provenance.images
+        ]
+        for volume in volumes:
             _setWindow(volume, 255)
-            volumes.append(volume)
-        return volumes
+        return volumes[0]
 
     def _colors(self) -> Any:
         colors = parts.add(self.result, "vtkMRMLColorTableNode", "colours")
@@ -124,7 +126,7 @@ class _Loader:
         _setWindow(volume, 1)
         display = volume.GetDisplayNode()
         display.SetAndObserveColorNodeID(colors.GetID())
-        # Smoothing would mix in the neighbouring slices, which in a heart are a centimetre away.
+        # Smoothing would mix in the neighbouring slices, which can be a centimetre away.
         display.InterpolateOff()
         display.SetThreshold(wording.UNCERTAINTY_SHOWN_FROM, 1)
         display.ApplyThresholdOn()
@@ -169,7 +171,9 @@ class _Loader:
         chart = parts.chart(
             self.result, "volume curve", time, curve.times_ms or range(len(bands[0].rows)), bands
         )
-        chart.SetTitle(f"ED: frame {curve.ed_frame}. ES: frame {curve.es_frame}. Dotted: sample range")
+        settings = self.study.settings.items()
+        frames = [f"{terms.label} {getattr(curve, name)}" for name, terms in settings if hasattr(curve, name)]
+        chart.SetTitle(". ".join([*frames, "Dotted: sample range"]))
         chart.SetYAxisTitle("Volume (mL)")
         return chart
 

@@ -18,7 +18,7 @@ SHOWN_RESULT = "result"
 
 class SegmentationUncertaintyLogic(ScriptedLoadableModuleLogic):
     def analyse(self, command: str, *, progress: Progress = silent, **arguments: Any) -> SceneResult:
-        """Run "brain", "cardiac", "mask" or "demo", wait, and show the result.
+        """Run a study's command or "demo", wait, and show the result.
 
         The arguments are the command's options, with underscores for dashes. Scans are nodes or paths.
         """

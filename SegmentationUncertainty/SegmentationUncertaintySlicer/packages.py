@@ -13,7 +13,7 @@ from unittest.mock import patch
 import slicer
 from packaging.requirements import Requirement
 
-from SegmentationUncertaintyLib.catalogue import STUDIES
+from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.errors import MissingPackageError
 from SegmentationUncertaintySlicer.process import LIBRARY_ROOT
 from SegmentationUncertaintySlicer.workspace import newWorkspace
@@ -24,10 +24,11 @@ TORCH = "torch"
 
 def extrasFor(study: str, arguments: Mapping[str, Any]) -> list[str]:
     """Name the optional dependencies that a study or a command needs, with these options."""
-    method = arguments.get("method") or (STUDIES[study].methods[0] if study in STUDIES else "crf")
+    methods = studies()[study].methods if study in studies() else ()
+    method = next((method for method in methods if arguments.get("method") in (None, method.name)), None)
     needs = {
-        "unet": method != "crf" or arguments.get("model"),
-        "cohort": arguments.get("workers") or arguments.get("scheduler"),
+        "unet": (method and method.uses_model) or arguments.get("model"),
+        "cohort": arguments.get("scheduler"),
         "dicom": arguments.get("dicom"),
     }
     return [extra for extra, isNeeded in needs.items() if isNeeded]

@@ -3,16 +3,17 @@
 from functools import cached_property
 from typing import Any
 
-from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.catalogue import Phase, study_named
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE, Summary, read_summary
+from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintySlicer import segments
 from SegmentationUncertaintySlicer.record import SceneFolder
 
 
 class SceneResult(SceneFolder):
-    """The roles of its nodes are "segmentation", "uncertainty" and "background" for each phase; "table",
-    "chart" and "reference"; the inputs by their names, such as "flair"; and after an update, "original".
+    """The roles of its nodes are "segmentation", "uncertainty" and "background" for each phase;
+    "table", "chart" and "reference"; the inputs by their names; and after an update, "original".
     """
 
     mark = "SegmentationUncertainty.Result"
@@ -20,6 +21,15 @@ class SceneResult(SceneFolder):
     @cached_property
     def summary(self) -> Summary:
         return self.read(read_summary, SUMMARY_FILE)
+
+    @property
+    def study(self) -> Study:
+        return study_named(self.summary.study)
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """The analysed nodes that are still in the scene."""
+        return {role: node for role in self.study.inputs if (node := self.node(role))}
 
     @property
     def decisions(self) -> dict[int, str]:

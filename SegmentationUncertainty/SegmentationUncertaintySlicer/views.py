@@ -17,7 +17,7 @@ def present(result: SceneResult) -> None:
     """Turn the views to the scan's own planes, and go to the place that most needs a look."""
     show(result, shownPhase(result))
     _fitTo(result.node("uncertainty", shownPhase(result)))
-    _hideGivenMask(result)
+    _hideGivenMasks(result)
     if flag := next((flag for flag in result.summary.qc.flags if flag.position_lps_mm), None):
         goToFlag(result, flag, centred=False)
     elif segmentation := result.node("segmentation", shownPhase(result)):
@@ -100,13 +100,13 @@ def _showUnlessShown(result: SceneResult, phase: Phase) -> None:
         show(result, phase)
 
 
-def _hideGivenMask(result: SceneResult) -> None:
-    """It would cover the overlay, and the contours to correct are the result's own."""
-    mask = result.node("mask")
-    if mask and mask.IsA("vtkMRMLSegmentationNode"):
-        mask.SetDisplayVisibility(False)
-    elif mask and mask.IsA("vtkMRMLLabelMapVolumeNode"):
-        slicer.util.setSliceViewerLayers(label=None)
+def _hideGivenMasks(result: SceneResult) -> None:
+    """They would cover the overlay, and the contours to correct are the result's own."""
+    for given in result.inputs.values():
+        if given.IsA("vtkMRMLSegmentationNode"):
+            given.SetDisplayVisibility(False)
+        elif given.IsA("vtkMRMLLabelMapVolumeNode"):
+            slicer.util.setSliceViewerLayers(label=None)
 
 
 def _overlayDisplays(result: SceneResult) -> list[Any]:

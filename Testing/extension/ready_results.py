@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import CARDIAC, structure
+from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.image import Image
@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import write_result
 from SegmentationUncertaintyLib.results.summary import VolumeCurve
 from SegmentationUncertaintyLib.samples import Samples
-from SegmentationUncertaintyLib.studies.conclusion import conclude
+from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 from Testing.builders import HEART_GRID, heart_labels, sampled_balls, structure_of
 
 BRAIN_FLAG = Flag("test", "Look at <b>this</b> & that.", Severity.FAIL, position_lps_mm=(22.0, 24.0, 18.0))
@@ -34,7 +34,7 @@ def write_heart(out):
         backdrops[phase] = {"cine": Image(np.array([10, 150, 60, 200], np.uint8)[labels[2]], HEART_GRID)}
     sampled = Prediction(
         conditions=Conditions(study="cardiac", method="unet", model="0", inputs=["ed", "es"], settings={}),
-        structures=[structure(name, position) for position, name in enumerate(CARDIAC.labels)],
+        structures=CARDIAC.described(CARDIAC.labels),
         phases=phases,
         slice_axis=0,
         backdrops=backdrops,

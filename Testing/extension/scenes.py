@@ -10,7 +10,7 @@ from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from Testing.builders import BALL_GRID, ball
 
-PATIENCE_S = 300
+PATIENCE_S = 120
 
 
 def load(path, name=None):

@@ -2,7 +2,7 @@
 
 import pytest
 import slicer
-from SegmentationUncertaintySlicer.guessing import roleOf
+from SegmentationUncertaintySlicer.guessing import roleNamed
 
 from SegmentationUncertaintyLib.cli.main import build_parser
 from Testing.extension.desktop import application
@@ -21,7 +21,7 @@ NAMES = {
 
 @pytest.mark.parametrize(("name", "role"), [(name, role) for role in NAMES for name in NAMES[role]])
 def test_the_sequence_is_guessed_from_the_name(name, role):
-    assert roleOf(name) == role
+    assert roleNamed(name) == role
 
 
 def chosen(panel):
@@ -55,7 +55,7 @@ def test_a_deleted_scan_is_not_replaced_by_its_neighbour(panel, tmp_path):
 def test_apply_waits_for_enough_scans_and_says_which(panel, tmp_path):
     add_scan(tmp_path / "a", "ed")
     assert panel.scans.study.read() == "cardiac"
-    assert not panel.running.applyButton.enabled and "end systole" in shown_text(panel.running.hint)
+    assert not panel.running.applyButton.enabled and "End systole" in shown_text(panel.running.hint)
     add_scan(tmp_path / "a", "es")
     assert panel.running.applyButton.enabled and not shown_text(panel.running.hint)
 
@@ -64,10 +64,10 @@ def fill_in_a_heart(panel, folder):
     panel.scans.study.write("cardiac")
     form = panel.scans.current
     form.source.write("folder")
-    form.cines["folder"].write(folder)
-    form.frames["ed_frame"].write(0)
-    form.body["height"].write(171.5)
-    form.body["weight"].write(80)
+    form.sequences["folder"].write(folder)
+    form.settings["ed_frame"].write(0)
+    form.settings["height"].write(171.5)
+    form.settings["weight"].write(80)
     form.method.write("bbb")
     panel.scans.postOperative.widget.click()
     for name, value in {"samples": 20, "level": 80, "seed": 7, "device": "cpu"}.items():
@@ -107,4 +107,4 @@ def test_choices_are_saved_with_the_scene_and_forgotten_when_it_closes(panel, tm
     assert panel.scans.forms["brain"].selectors["t2"].read().GetName() == "t2"
     slicer.mrmlScene.Clear()
     assert state() == fresh
-    assert panel.scans.forms["cardiac"].body["weight"].read() is None
+    assert panel.scans.forms["cardiac"].settings["weight"].read() is None

@@ -5,9 +5,11 @@ import pytest
 import slicer
 import vtk
 
+from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.outlines import read_outlines
 from Testing.builders import ball
+from Testing.extension.ready_results import write_brain
 from Testing.extension.scenes import add_scan, apply, put_under, shown_text
 from Testing.extension.visits import add_segmentation, analyse
 from Testing.images.volumes import oblique_grid
@@ -32,6 +34,8 @@ def test_overlapping_segments_on_an_oblique_scan_arrive_voxel_for_voxel(panel, w
     scan = add_scan(tmp_path / "a", "ct", grid=grid)
     masks = {"Läsion <1>": ball(9, grid), "core": ball(4, grid)}
     outline = add_segmentation(scan, **masks)
+    conditions = Conditions(study="mask", method="crf", model=None, inputs=["image"], settings={})
+    worker.will(result=write_brain(tmp_path / "result", conditions=conditions))
     analyse(panel, scan, outline)
     np.testing.assert_equal(handed_masks(worker), masks)
     assert not outline.GetDisplayVisibility()
@@ -70,7 +74,7 @@ def test_a_segmentation_without_segments_is_refused(panel, tmp_path):
     scan = add_scan(tmp_path / "a", "ct")
     panel.scans.study.write("mask")
     panel.scans.current.choose("image", scan)
-    assert not panel.running.applyButton.enabled and "segmentation of it" in shown_text(panel.running.hint)
+    assert not panel.running.applyButton.enabled and "Choose Segmentation" in shown_text(panel.running.hint)
     panel.scans.current.choose("mask", add_segmentation(scan))
     assert not apply(panel)
     assert "ct outline has no segments" in shown_text(panel.running.message)

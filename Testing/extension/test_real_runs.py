@@ -72,4 +72,9 @@ def test_the_self_test_passes_without_torch(widget, monkeypatch, tmp_path):
 
     # The first real scan takes the phantom's place.
     flair = add_scan(tmp_path / "a", "flair")
-    assert widget.panel.scans.current.arguments() == {"t1c": None, "flair": flair, "t2": None, "t1": None}
+    assert [field.read() for field in widget.panel.scans.current.inputs().values()] == [
+        None,
+        flair,
+        None,
+        None,
+    ]

@@ -75,7 +75,7 @@ def test_the_view_draws_contour_overlay_and_legend(panel, view, open_result, bra
 
 def test_a_click_on_a_flag_goes_to_its_phase_and_place(panel, open_result, heart_result):
     result = open_result(heart_result)
-    panel.display.phase.write("ed")
+    panel.display.phases["cardiac"].write("ed")
     assert layers().GetForegroundVolumeID() == result.node("uncertainty", "ed").GetID()
     label = panel.findings.sheet.flags.real
     slicer.app.processEvents()
@@ -84,7 +84,7 @@ def test_a_click_on_a_flag_goes_to_its_phase_and_place(panel, open_result, heart
     assert result.summary.qc.flags[0] == HEART_FLAG
     for view in ("Red", "Green", "Yellow"):
         assert view_centre_ras(view) == pytest.approx(np.multiply(HEART_FLAG.position_lps_mm, [-1, -1, 1]))
-    assert panel.display.phase.read() == "es"
+    assert panel.display.phases["cardiac"].read() == "es"
     assert layers().GetBackgroundVolumeID() == result.node("background", "es").GetID()
     assert [result.node("segmentation", phase).GetDisplayVisibility() for phase in ("ed", "es")] == [0, 1]
 
@@ -115,7 +115,7 @@ def test_choosing_another_result_shows_only_that(panel, open_result, brain_resul
     brain, heart = open_result(brain_result), open_result(heart_result)
     panel.findings.selector.write(brain.record)
     assert "Whole tumour" in shown_text(panel.findings.sheet.table)
-    assert not panel.display.phase.widget.isVisible()
+    assert not any(field.widget.isVisible() for field in panel.display.phases.values())
     assert layers().GetForegroundVolumeID() == brain.node("uncertainty").GetID()
     assert not any(heart.node("segmentation", phase).GetDisplayVisibility() for phase in ("ed", "es"))
 
@@ -133,7 +133,7 @@ def test_everything_survives_saving_and_reloading(
     (copy / "private.txt").write_text("not ours")
     open_result(copy)
     shutil.rmtree(copy)
-    panel.display.phase.write("ed")
+    panel.display.phases["cardiac"].write("ed")
     panel.display.threshold.write(0.8)
     panel.display.opacity.write(0.9)
     tree, picture, text = scene_tree(), view.render(), shown_text(panel.findings.sheet.table)
@@ -141,7 +141,8 @@ def test_everything_survives_saving_and_reloading(
 
     assert scene_tree() == tree and shown_text(panel.findings.sheet.table) == text
     assert [
-        field.read() for field in (panel.display.phase, panel.display.threshold, panel.display.opacity)
+        field.read()
+        for field in (panel.display.phases["cardiac"], panel.display.threshold, panel.display.opacity)
     ] == [
         "ed",
         0.8,

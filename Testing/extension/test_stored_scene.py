@@ -1,5 +1,8 @@
 """A scene that was saved with release 0.1.0 opens whole."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import slicer
@@ -28,7 +31,10 @@ def test_its_results_come_back_with_their_nodes_and_files(site, widget, logic, t
     assert [result.isStale() for result in (january, may, cine)] == [False, True, False]
     assert january.node("image").GetName() == "january" and cine.node("chart") and cine.node("table")
     cine.save(tmp_path / "saved")
-    assert contents(tmp_path / "saved") == contents(site / "cine")
+    saved, stored = contents(tmp_path / "saved"), contents(site / "cine")
+    # The new manifest also states the kind of output.
+    digests = [json.loads(files.pop(Path("manifest.json")))["sha256"] for files in (saved, stored)]
+    assert saved == stored and digests[0] == digests[1]
     shown = " ".join(label.text() for label in widget.parent.real.findChildren(QLabel) if label.isVisible())
     assert "Läsion" in shown and "5.6 mL" in shown
 

@@ -109,13 +109,7 @@ def test_a_budget_shows_what_remains_and_a_corrected_draw_gives_a_table(panel, w
     assert worklist.listing.widget.count == 2 + len(plan.audit)
     worklist.selection.write("draw")
     press(worklist.tableButton)
-    assert "unreviewed" in shown_text(panel.running.message)
-    worklist.listing.widget.real.activated.emit(0)
-    for _ in range(2):
-        press(worklist.acceptButton)
-    press(worklist.tableButton)
-    table = out / "review" / "calibration" / "cases.csv"
-    assert list(rows(table)) == [entry.name for entry in library.draw_for_calibration(cohort, 2)]
+    assert "no independent contours" in shown_text(panel.running.message)
 
 
 @pytest.fixture
@@ -173,7 +167,7 @@ def test_a_batch_installs_only_when_told(batch, worker, monkeypatch, capsys):
         packages, "_version", lambda name: version(name) if installed or name != "distributed" else None
     )
     monkeypatch.setattr(slicer.util, "pip_install", installed.extend)
-    words = ["cohort", "mask", "cases", "--out", "out", "--workers", "2"]
+    words = ["cohort", "mask", "cases", "--out", "out", "--scheduler", "scheduler.json"]
     assert batch(*words) == 1 and not installed
     assert "needs distributed. Add --install-packages" in capsys.readouterr().err
     assert batch(*words, "--install-packages") == 0 and installed[-1].startswith("distributed")

@@ -1,11 +1,14 @@
 """The options that few users need."""
 
+from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.crf.settings import Perturbation
 from SegmentationUncertaintyLib.options import SAMPLE_LIMITS, Options
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.state import State
 
 LARGEST_QT_INT = 2**31 - 1
+OWN = {name for study in studies().values() for method in study.methods for name in method.own_options}
+"""The options that only some methods read."""
 
 
 class AdvancedSection:
@@ -16,7 +19,7 @@ class AdvancedSection:
         self.fields = {}
         default = Options()
         perturbations = sorted(Perturbation, key=lambda kind: kind != default.perturbation)
-        recalibrate = "With other than the default, results give sample ranges."
+        recalibrate = "With other than the default, no shipped calibration holds."
         for name, field, tip in (
             (
                 "level",
@@ -39,13 +42,9 @@ class AdvancedSection:
         state.adopted.append(lambda _: setattr(self.widget, "collapsed", True))
 
     def refresh(self) -> None:
-        given = {name: field.read() for name, field in self.fields.items() if self._applies(name)}
+        study, arguments, _ = self._state.choice
+        own = study.method_named(arguments["method"]).own_options
+        given = {name: field.read() for name, field in self.fields.items() if name in own or name not in OWN}
         self._state.options = given | {"level": given["level"] / 100}
         for name, field in self.fields.items():
             self._form.setShown(field.widget, name in given)
-
-    def _applies(self, option: str) -> bool:
-        method = self._state.choice.arguments["method"]
-        if option == "perturbation":
-            return method.endswith("crf")
-        return method != "crf" or option not in ("device", "model")

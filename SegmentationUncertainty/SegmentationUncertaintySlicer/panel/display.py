@@ -5,8 +5,7 @@ from typing import Any
 
 import slicer
 
-from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.catalogue import Phase, studies
 from SegmentationUncertaintySlicer import views
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.state import State
@@ -19,16 +18,20 @@ class DisplaySection:
     def __init__(self, state: State) -> None:
         self._state = state
         self._refreshing = False
-        self.phase = fields.choice({phase: text.capitalize() for phase, text in wording.PHASE_LABELS.items()})
+        self.phases = {
+            name: fields.choice({phase: terms.label.capitalize() for phase, terms in study.phases.items()})
+            for name, study in studies().items()
+        }
         self.threshold, self.opacity = fields.slider(LEAST_THRESHOLD), fields.slider(0)
         self.curveButton = fields.button("Plot the volume curve", self._plot, "The volumes in every frame.")
         self._form = fields.Form("Display")
-        self._form.add("Phase", self.phase.widget)
+        for field in self.phases.values():
+            self._form.add("Phase", field.widget)
+            self._bind(field, self._showPhase)
         self._form.add("Shown from", self.threshold.widget, "Hides lower uncertainty. 1 bit is a toss-up.")
         self._form.add("Opacity", self.opacity.widget, "Of the uncertainty overlay.")
         self._form.addWide(self.curveButton)
         self.widget = self._form.widget
-        self._bind(self.phase, self._showPhase)
         self._bind(self.threshold, views.setThreshold)
         self._bind(self.opacity, views.setOpacity)
 
@@ -37,10 +40,11 @@ class DisplaySection:
         self.widget.setVisible(bool(result))
         if not result:
             return
-        self._form.setShown(self.phase.widget, len(result.summary.phases) > 1)
+        for study, field in self.phases.items():
+            self._form.setShown(field.widget, study == result.study.name and len(result.summary.phases) > 1)
         self._form.setShown(self.curveButton, bool(result.node("chart")))
         self._refreshing = True
-        self.phase.write(views.shownPhase(result))
+        self.phases[result.study.name].write(views.shownPhase(result))
         self.threshold.write(views.threshold(result))
         self.opacity.write(views.opacity(result))
         self._refreshing = False

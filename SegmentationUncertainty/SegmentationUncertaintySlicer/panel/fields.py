@@ -59,7 +59,7 @@ def number(least: int, most: int, *, value: int, suffix: str = "") -> Field:
     return Field(box, "valueChanged(int)", lambda: box.value, box.setValue)
 
 
-def optionalNumber(least: int, most: int, *, unset: str, suffix: str = "", decimals: int = 0) -> Field:
+def optionalNumber(least: float, most: float, *, unset: str, suffix: str = "", decimals: int = 0) -> Field:
     """One step below `least`, the box reads `unset` and its value is None."""
     box, blank = qt.QDoubleSpinBox(), least - 1
     box.setDecimals(decimals)

@@ -1,13 +1,14 @@
 """Comparing one patient's results along time."""
 
+import re
 from functools import partial
 from typing import Any, NamedTuple
 
 import slicer
 
-from SegmentationUncertaintyLib.catalogue import CARDIAC
 from SegmentationUncertaintyLib.change import wording
 from SegmentationUncertaintyLib.change.criteria import criteria_for
+from SegmentationUncertaintyLib.quality.cutoffs import declared_cutoffs
 from SegmentationUncertaintySlicer import cases, comparison
 from SegmentationUncertaintySlicer.comparison import SceneComparison
 from SegmentationUncertaintySlicer.panel import fields, texts
@@ -63,9 +64,12 @@ class FollowUpSection:
             )
             self.thresholds[option] = state.memory.keep(f"change.{option}", field)
             self._form.add(option.capitalize(), field.widget, threshold.tip)
-        self.cutoffs = state.memory.keep("change.ef_cutoffs", fields.text("35 40 50"))
-        self._form.add("EF cut-offs", self.cutoffs.widget, "In per cent. Bounds that straddle one are noted.")
-        self._form.setShown(self.cutoffs.widget, False)
+        self.cutoffs = {}
+        for declared in declared_cutoffs().values():
+            option, usual = declared.option.replace("-", "_"), " ".join(map("{:g}".format, declared.values))
+            field = self.cutoffs[option, declared] = state.memory.keep(f"change.{option}", fields.text(usual))
+            self._form.add("Cut-offs", field.widget, f"Of {declared.label}. Bounds around one are noted.")
+            self._form.setShown(field.widget, False)
         self.compareButton = fields.button("Compare", self._compare, "Judge the latest against the others.")
         self.sheet = Sheet(state, "comparison")
         self.sheet.table.connect("linkActivated(QString)", lambda link: self._plot(int(link)))
@@ -114,7 +118,7 @@ class FollowUpSection:
         dates = [visit.date.read().strip() for visit in self.visits if visit.result.read()]
         return {
             "dates": [date for date in dates if date],
-            "ef_cutoffs": self.cutoffs.read().replace("%", " ").replace(", ", " ").split(),
+            **{key: re.findall(r"[^%\s]+(?<!,)", field.read()) for (key, _), field in self.cutoffs.items()},
         } | {
             option: value / THRESHOLDS[option].scale
             for option, field in self.thresholds.items()
@@ -127,7 +131,8 @@ class FollowUpSection:
         for option, threshold in THRESHOLDS.items():
             value = threshold.scale * getattr(defaults, threshold.criterion)
             self.thresholds[option].widget.setSpecialValueText(f"Default: {value:g}{threshold.unit}")
-        self._form.setShown(self.cutoffs.widget, baseline.summary.study == CARDIAC.name)
+        for (_, declared), field in self.cutoffs.items():
+            self._form.setShown(field.widget, any(q.cutoffs == declared for q in baseline.study.quantities))
 
     def _showComparison(self, shown: SceneComparison, chosen: list[SceneResult]) -> None:
         change = shown.change

@@ -19,7 +19,7 @@ class RunningSection:
         self.applyButton = fields.button("Apply", self._apply, "Segment, measure and check the chosen scans.")
         self.applyButton.setStyleSheet(fields.MAIN_BUTTON)
         self.demoButton = fields.button(
-            "Try the demo", lambda: state.start("demo"), "Analyse a brain phantom of known volume."
+            "Try the demo", lambda: state.start("demo"), "Analyse a phantom of known volume."
         )
         self.openButton = fields.button("Open result…", self._open, "Load a result folder.")
         self.cancelButton = fields.button("Cancel", state.cancel, "Stop the analysis.")
@@ -57,7 +57,7 @@ class RunningSection:
 
     def _apply(self) -> None:
         choice = self._state.choice
-        self._state.start(choice.study, **choice.arguments, **self._state.options)
+        self._state.start(choice.study.name, **choice.arguments, **self._state.options)
 
     def _open(self) -> None:
         if folder := qt.QFileDialog.getExistingDirectory(self.widget, "Open a result folder"):

@@ -4,179 +4,99 @@ from typing import Any
 
 import slicer
 
-from SegmentationUncertaintyLib.catalogue import BRAIN, CARDIAC, MASK, Study
-from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.catalogue import studies
+from SegmentationUncertaintyLib.study import Form, Study
 from SegmentationUncertaintySlicer.guessing import originOf, roleOf
-from SegmentationUncertaintySlicer.handover import LABEL_MAP, SEGMENTATION
+from SegmentationUncertaintySlicer.handover import LABEL_MAP, SEGMENTATION, SEQUENCE, VOLUME
 from SegmentationUncertaintySlicer.panel import fields
-from SegmentationUncertaintySlicer.panel.fields import Field, Form
+from SegmentationUncertaintySlicer.panel.fields import Field
 from SegmentationUncertaintySlicer.panel.memory import Memory
 from SegmentationUncertaintySlicer.panel.state import Choice, State
 from SegmentationUncertaintySlicer.record import PART_MARK
 from SegmentationUncertaintySlicer.result import SceneResult
 
-VOLUME = "vtkMRMLScalarVolumeNode"
-SEQUENCE = "vtkMRMLSequenceNode"
-MOST_TYPED = 999
 OFFERED_MARK = "SegmentationUncertainty.Offered"
+NODE_CLASSES = {Form.SCAN: [VOLUME], Form.SEGMENTATION: [SEGMENTATION, LABEL_MAP, VOLUME]}
+SOURCES = {"sequence": "{} in the scene", "folder": "{} in a DICOM folder", "file": "{} in a 4D file"}
 
 
-class StudyForm(Form):
-    """The fields of one study. `selectors` are those that a guess can fill, by the name of their input."""
-
-    methodTip = "The first measures best."
+class StudyForm(fields.Form):
+    """The fields that a study declares. `selectors` hold nodes, by the name of their input."""
 
     def __init__(self, study: Study, memory: Memory) -> None:
         super().__init__()
-        self.study, self._memory = study, memory
+        self.study, self._memory, self._all = study, memory, list[Field]()
+        self._sequence = next(iter(study.inputs_of(Form.SEQUENCE)), "")
         self.selectors: dict[str, Field] = {}
-        self.addFields()
-        methods = {name: wording.METHOD_LABELS[name] for name in study.methods}
-        self.method = self.field("method", "Method", fields.choice(methods), self.methodTip)
+        if self._sequence:
+            label, tip = study.inputs[self._sequence].label, study.inputs[self._sequence].help
+            sources = {key: text.format(label) for key, text in SOURCES.items()}
+            self.source = self._field("source", "Given as", fields.choice(sources | {"volumes": "Volumes"}))
+            self._all.remove(self.source)
+            kinds = fields.node(SEQUENCE), fields.path(folder=True), fields.path(folder=False)
+            self.sequences = {
+                key: self._field(key, label, field, tip) for key, field in zip(SOURCES, kinds, strict=True)
+            }
+            self.selectors[self._sequence] = self.sequences["sequence"]
+        for role, given in study.inputs.items():
+            if role != self._sequence:
+                field = fields.node(*NODE_CLASSES[given.form])
+                self.selectors[role] = self._field(role, given.label, field, given.help)
+        self.settings = {}
+        for setting in study.settings.values():
+            key, decimals = setting.option.replace("-", "_"), int(setting.kind is float)
+            unit = f" {setting.unit}".rstrip()
+            field = fields.optionalNumber(*setting.limits, unset="Not given", suffix=unit, decimals=decimals)
+            self.settings[key] = self._field(key, setting.label, field, setting.help)
+        methods = fields.choice({method.name: method.label for method in study.methods})
+        self.method = self._field("method", "Method", methods, "The first is the default.")
 
-    def field(self, key: str, label: str, field: Field, tip: str = "") -> Field:
-        self.add(label, field.widget, tip)
-        return self._memory.keep(f"{self.study.name}.{key}", field)
+    def inputs(self) -> dict[str, Field]:
+        """Return the fields of the inputs that go with the chosen source and method."""
+        source = self.source.read() if self._sequence else None
+        sets = self.study.input_sets_for(self.study.method_named(self.method.read()))
+        chosen = next((roles for roles in sets if (self._sequence in roles) == (source in SOURCES)), ())
+        unused = {role for roles in self.study.input_sets for role in roles}.difference(chosen)
+        given = self.selectors | ({self._sequence: self.sequences[source]} if source in SOURCES else {})
+        return {role: field for role, field in given.items() if role not in unused}
 
-    def addFields(self) -> None:
-        raise NotImplementedError
-
-    def arguments(self) -> dict[str, Any]:
-        return {role: selector.read() for role, selector in self.selectors.items()}
-
-    def whatIsLacking(self) -> str | None:
-        raise NotImplementedError
-
-    def refresh(self) -> None:
-        """Show the fields that apply."""
+    def refresh(self) -> Choice:
+        study, inputs = self.study, self.inputs()
+        inUse = inputs | {"method": self.method}
+        for (key, field), setting in zip(self.settings.items(), study.settings.values(), strict=True):
+            if all(need in inputs or need not in study.inputs for need in setting.needs):
+                inUse[key] = field
+        for field in self._all:
+            self.setShown(field.widget, field in inUse.values())
+        arguments = {name: field.read() for name, field in inUse.items()}
+        return Choice(study, arguments, study.what_is_lacking(inputs, [*filter(arguments.get, inputs)]))
 
     def choose(self, role: str, node: Any) -> None:
+        if node and self._sequence and self.refresh().lacking:
+            self.source.write("sequence" if role == self._sequence else "volumes")
         self.selectors[role].write(node)
 
+    def usersChoices(self) -> dict[str, Any]:
+        chosen = {role: selector.read() for role, selector in self.selectors.items()}
+        return {role: node for role, node in chosen.items() if node and not node.GetAttribute(PART_MARK)}
 
-class BrainForm(StudyForm):
-    def addFields(self) -> None:
-        for role, tip in (
-            ("t1c", "T1 with contrast. Shows the core and the enhancing tumour."),
-            ("flair", "This or T2 shows the whole tumour."),
-            ("t2", "This or FLAIR shows the whole tumour."),
-            ("t1", "T1 without contrast. Helps to tell enhancement from what is bright already."),
-        ):
-            self.selectors[role] = self.field(role, wording.INPUT_LABELS[role], fields.node(VOLUME), tip)
-
-    def whatIsLacking(self) -> str | None:
-        if not any(self.selectors[role].read() for role in ("t1c", "flair", "t2")):
-            return "Choose a T1c, a FLAIR or a T2. All four scans give the best result."
-        return None
-
-
-class CardiacForm(StudyForm):
-    def addFields(self) -> None:
-        sources = {
-            "sequence": "Cine in the scene",
-            "folder": "Cine in a DICOM folder",
-            "file": "Cine in a 4D file",
-            "volumes": "Two volumes: ED and ES",
-        }
-        self.source = self.field("source", "Short axis", fields.choice(sources))
-        self.cines = {
-            "sequence": self.field("sequence", "Sequence", fields.node(SEQUENCE), "A volume for each phase."),
-            "folder": self.field("folder", "Folder", fields.path(folder=True), "All slices and phases."),
-            "file": self.field("file", "File", fields.path(folder=False), "NIfTI, NRRD or MetaImage."),
-        }
-        self.selectors["cine"] = self.cines["sequence"]
-        self.frames = {}
-        for phase, label in wording.PHASE_LABELS.items():
-            self.selectors[phase] = self.field(phase, label.capitalize(), fields.node(VOLUME))
-            self.frames[f"{phase}_frame"] = self.field(
-                f"{phase}_frame",
-                f"{phase.upper()} frame",
-                fields.optionalNumber(0, MOST_TYPED, unset="Automatic"),
-                f"The frame of {label}, counted from 0.",
-            )
-        tip = "With both height and weight, values are also indexed to body surface."
-        self.body = {
-            name: self.field(
-                name,
-                name.capitalize(),
-                fields.optionalNumber(1, MOST_TYPED, unset="Not given", suffix=f" {unit}", decimals=1),
-                tip,
-            )
-            for name, unit in (("height", "cm"), ("weight", "kg"))
-        }
-
-    def _inUse(self) -> dict[str, Field]:
-        if self.source.read() == "volumes":
-            return {phase: self.selectors[phase] for phase in wording.PHASE_LABELS}
-        return {"cine": self.cines[self.source.read()], **self.frames}
-
-    def arguments(self) -> dict[str, Any]:
-        return {name: field.read() for name, field in (self._inUse() | self.body).items()}
-
-    def whatIsLacking(self) -> str | None:
-        given = self.arguments()
-        if "cine" in given:
-            return None if given["cine"] else "Choose the short-axis cine."
-        return None if given["ed"] and given["es"] else "Choose the volumes at end diastole and end systole."
-
-    def refresh(self) -> None:
-        for field in (*self.cines.values(), *self.selectors.values(), *self.frames.values()):
-            self.setShown(field.widget, any(field is one for one in self._inUse().values()))
-
-    def choose(self, role: str, node: Any) -> None:
-        if node and self.whatIsLacking():
-            self.source.write("sequence" if role == "cine" else "volumes")
-        super().choose(role, node)
-
-
-class MaskForm(StudyForm):
-    methodTip = "The CRF examines your segmentation. A U-Net that you have trained makes one: give its Model."
-
-    def addFields(self) -> None:
-        for role, kinds, tip in (
-            ("image", [VOLUME], "A volume of any modality."),
-            (
-                "mask",
-                [SEGMENTATION, LABEL_MAP, VOLUME],
-                "A segmentation, a label map, or probabilities from 0 to 1.",
-            ),
-        ):
-            self.selectors[role] = self.field(role, role.capitalize(), fields.node(*kinds), tip)
-
-    def _takesMask(self) -> bool:
-        return self.method.read() == "crf"
-
-    def arguments(self) -> dict[str, Any]:
-        return super().arguments() if self._takesMask() else {"image": self.selectors["image"].read()}
-
-    def whatIsLacking(self) -> str | None:
-        if all(self.arguments().values()):
-            return None
-        if self._takesMask():
-            return "Choose the image, and a segmentation of it from any tool or drawn by hand."
-        return "Choose the image, and under Advanced the model."
-
-    def refresh(self) -> None:
-        self.setShown(self.selectors["mask"].widget, self._takesMask())
+    def _field(self, key: str, label: str, field: Field, tip: str = "") -> Field:
+        self.add(label, field.widget, tip[:1].upper() + tip[1:])
+        self._all.append(field)
+        return self._memory.keep(f"{self.study.name}.{key}", field)
 
 
 class ScansSection:
     def __init__(self, state: State) -> None:
         self._state, memory = state, state.memory
-        forms = BrainForm(BRAIN, memory), CardiacForm(CARDIAC, memory), MaskForm(MASK, memory)
-        self.forms = {one.study.name: one for one in forms}
-        labels = wording.STUDY_LABELS | {MASK.name: "A segmentation that I have"}
+        self.forms = {name: StudyForm(study, memory) for name, study in studies().items()}
+        labels = {name: study.label for name, study in studies().items()}
         self.study = memory.keep("study", fields.choice(labels))
-        self.postOperative = memory.keep("post_operative", fields.check("The patient has had surgery here"))
-        self._form = Form("Scans")
+        self.postOperative = memory.keep("post_operative", fields.check("After surgery"))
+        self._form = fields.Form("Scans")
         self._form.add("Study", self.study.widget)
-        for form in self.forms.values():
-            self._form.addWide(form.widget)
-        self._form.add(
-            "Post-operative",
-            self.postOperative.widget,
-            "Nothing is calibrated for such scans, so the result gives sample ranges.",
-        )
+        self._form.addWide(*(form.widget for form in self.forms.values()))
+        self._form.add("Post-operative", self.postOperative.widget, "No calibration covers such scans.")
         self.widget = self._form.widget
         state.adopted.append(self._adopted)
         state.closing.append(lambda: setattr(self.widget, "collapsed", False))
@@ -186,50 +106,37 @@ class ScansSection:
         return self.forms[self.study.read()]
 
     def refresh(self) -> None:
-        general = {"method": self.current.method.read(), "post_operative": self.postOperative.read()}
-        lacking = self.current.whatIsLacking() or ""
-        self._state.choice = Choice(self.study.read(), self.current.arguments() | general, lacking)
+        self._state.choice = self.current.refresh()
+        self._state.choice.arguments["post_operative"] = self.postOperative.read()
         for form in self.forms.values():
-            form.refresh()
             self._form.setShown(form.widget, form is self.current)
 
     def guess(self) -> None:
         """Offer each new scan, once, to the empty selector that its name suggests."""
         for node in (*slicer.util.getNodesByClass(VOLUME), *slicer.util.getNodesByClass(SEQUENCE)):
-            if node.GetAttribute(PART_MARK) or node.GetAttribute(OFFERED_MARK):
-                continue
-            if role := _roleOf(node):
+            if not (node.GetAttribute(PART_MARK) or node.GetAttribute(OFFERED_MARK)) and (
+                role := roleOf(node)
+            ):
                 node.SetAttribute(OFFERED_MARK, "1")
                 self._offer(role, node)
 
     def _adopted(self, result: SceneResult) -> None:
         """Let the user try Apply on the demo's scans, unless others are chosen."""
-        self.widget.collapsed = True
-        form = self.forms[BRAIN.name]
-        scans = {role: result.node(role) for role in form.selectors}
-        if all(one and one.GetAttribute(PART_MARK) for one in scans.values()) and not _usersChoices(form):
-            for role, scan in scans.items():
+        self.widget.collapsed, form = True, self.forms[result.summary.study]
+        for role, scan in result.inputs.items():
+            if scan.GetAttribute(PART_MARK) and not form.usersChoices():
                 form.choose(role, scan)
 
     def _offer(self, role: str, node: Any) -> None:
-        form = next(one for one in self.forms.values() if role in one.selectors)
-        chosen = _usersChoices(form)
-        if role in chosen or any(one is node or originOf(one) != originOf(node) for one in chosen.values()):
+        form = next(form for form in self.forms.values() if role in form.selectors)
+        chosen = form.usersChoices()
+        if role in chosen or any(
+            scan is node or originOf(scan) != originOf(node) for scan in chosen.values()
+        ):
             return
-        if not _usersChoices(self.current) and not self.current.arguments().get("cine"):
+        if not self.current.usersChoices() and self._state.choice.lacking:
             self.study.write(form.study.name)
         # This also clears away the phantom.
         for other in form.selectors.keys() - chosen.keys():
             form.choose(other, node if other == role else None)
         self.widget.collapsed = False
-
-
-def _roleOf(node: Any) -> str | None:
-    if node.GetClassName() == SEQUENCE:
-        return "cine" if node.GetDataNodeClassName() == VOLUME else None
-    return roleOf(node.GetName() or "") if node.GetClassName() == VOLUME else None
-
-
-def _usersChoices(form: StudyForm) -> dict[str, Any]:
-    chosen = {role: selector.read() for role, selector in form.selectors.items()}
-    return {role: node for role, node in chosen.items() if node and not node.GetAttribute(PART_MARK)}

@@ -10,6 +10,7 @@ import qt
 import slicer
 
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintySlicer import analysis, packages
 from SegmentationUncertaintySlicer.logic import SHOWN_RESULT, SegmentationUncertaintyLogic
 from SegmentationUncertaintySlicer.panel.memory import Memory
@@ -29,9 +30,9 @@ class Signal(list[Callable[..., None]]):
 class Choice(NamedTuple):
     """What Apply would analyse. `lacking` says why it cannot yet."""
 
-    study: str = ""
-    arguments: dict[str, Any] = {}  # noqa: RUF012  Never changed.
-    lacking: str = ""
+    study: Study
+    arguments: dict[str, Any]
+    lacking: str
 
 
 class State:
@@ -41,7 +42,8 @@ class State:
         self.logic = logic
         self.run: Run | None = None
         self.result: SceneResult | None = None
-        self.choice, self.note = Choice(), ""
+        self.choice: Choice
+        self.note = ""
         self.options: dict[str, Any] = {}
         self.changed, self.say, self.progressed = Signal(), Signal(), Signal()
         self.adopted, self.updated, self.closing = Signal(), Signal(), Signal()

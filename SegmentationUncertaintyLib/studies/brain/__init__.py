@@ -44,6 +44,7 @@ class Brain(Study):
             "T1",
             "T1 without contrast; helps to tell enhancement from what is bright already",
             other_names=("t1n", "t1w", "t1_pre"),
+            suffices=False,
         ),
     }
     structures = {
@@ -83,6 +84,7 @@ class Brain(Study):
     check = deferred(f"{__name__}.checks", "check")
     misreading = deferred(f"{__name__}.numbering", "misreading")
     new_lesions = deferred(f"{__name__}.new_lesions", "new_lesions")
+    guess_input = deferred(f"{__name__}.naming", "guess_input")
     phantom = deferred("SegmentationUncertaintyLib.studies.phantom", "make_phantom")
 
     def folder_facts(self, folder: Path) -> tuple[dict[str, str], dict[str, str]]:

@@ -16,6 +16,7 @@ from SegmentationUncertaintyLib.study import (
     StructureTerms,
     Study,
     deferred,
+    mentions,
 )
 
 MYOCARDIUM_G_PER_ML = 1.05
@@ -85,7 +86,7 @@ class Cardiac(Study):
     inputs = {
         "ed": Input("End diastole", "the stack at end diastole"),
         "es": Input("End systole", "the stack at end systole"),
-        "cine": Input("Cine", "the whole cycle, in place of --ed and --es", Form.SEQUENCE, ("4d",)),
+        "cine": Input("Cine", "the whole cycle, in place of the two stacks", Form.SEQUENCE, ("4d",)),
     }
     input_sets = (("ed", "es"), ("cine",))
     settings = {
@@ -141,6 +142,10 @@ class Cardiac(Study):
     phantom = deferred(f"{__name__}.phantom", "make_heart")
     check = deferred(f"{__name__}.checks", "check")
     misreading = deferred(f"{__name__}.numbering", "misreading")
+
+    def guess_input(self, name: str) -> str | None:
+        patterns = {"ed": r"ed|(end ?)?diastol\w+", "es": r"es|(end ?)?systol\w+"}
+        return next((phase for phase, pattern in patterns.items() if mentions(name, pattern)), None)
 
     def is_indexed(self, key: Key) -> bool:
         return super().is_indexed(key) and (key.structure, key.quantity) != ("myocardium", VOLUME.name)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
-from SegmentationUncertaintyLib.methods import Crf, UNet
+from SegmentationUncertaintyLib.methods import Crf, Method, UNet
 from SegmentationUncertaintyLib.study import FollowUp, Form, Input, Study, deferred
 
 if TYPE_CHECKING:
@@ -40,6 +40,9 @@ class Mask(Study):
     predict = deferred(f"{__name__}.analysis", "predict")
     training_stacks = deferred(f"{__name__}.analysis", "training_stacks")
     check = deferred(f"{__name__}.checks", "check")
+
+    def input_sets_for(self, method: Method) -> list[tuple[str, ...]]:
+        return [names for names in self.input_sets if ("mask" in names) != method.uses_model]
 
 
 STUDY = Mask()
