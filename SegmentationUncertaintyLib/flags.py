@@ -25,7 +25,7 @@ class Flag:
     """`message` tells a clinician what is wrong, where, and what to do. It holds no path or identifier.
 
     `unseen_ml` is the most of `structure` that the image may fail to show, in `phase` or else in each.
-    `excess_ml` is the most by which it may make it seem too large.
+    `volume_factors` are the least and the most by which every volume may have to be multiplied.
     """
 
     code: str
@@ -36,7 +36,7 @@ class Flag:
     position_lps_mm: tuple[float, ...] | None = None
     subject: Subject = Subject.SCAN
     unseen_ml: float = 0.0
-    excess_ml: float = 0.0
+    volume_factors: tuple[float, float] | None = None
 
 
 def about_segmentation(flags: Iterable[Flag]) -> list[Flag]:

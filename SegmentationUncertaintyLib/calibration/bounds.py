@@ -12,7 +12,7 @@ from SegmentationUncertaintyLib.calibration.conformal import patients_needed
 from SegmentationUncertaintyLib.calibration.difficulty import difficulty, propagated, values_at
 from SegmentationUncertaintyLib.calibration.unknowns import Unknown, unknowns
 from SegmentationUncertaintyLib.measures.findings import Findings
-from SegmentationUncertaintyLib.quantities import Key, Measured
+from SegmentationUncertaintyLib.quantities import VOLUME, Key, Measured
 from SegmentationUncertaintyLib.results.summary import Measurement
 
 # How far a careful reader's contour lies off all round, as a standard deviation: about the spread that is
@@ -52,7 +52,7 @@ def bounded(findings: Findings, calibrations: Sequence[Calibration], level: floa
             shrinks = isinstance(quantity, Measured) and value > 0
             errors += [-below * value / (value + below) if shrinks else -below, above]
         reasons = [cause.reason for cause in causes]
-        if unseen[key].any():
+        if unseen[key].any() or any(flag.volume_factors for flag in findings.flags):
             reasons.append("the image may not show a structure whole or at its true size, as the flags say")
         bounds = value + np.array([min(0, *errors), max(0, *errors)]) + unseen[key]
         lower, upper = np.clip(bounds, *quantity.limits).tolist()
@@ -90,14 +90,25 @@ def _reader_errors(findings: Findings, level: float) -> dict[Key, float]:
 
 
 def _unseen_changes(findings: Findings) -> dict[Key, np.ndarray]:
-    """Return how far down and up each quantity would go, with what the image hides or exaggerates."""
-    ends_ml = []
-    for name, phase in findings.agreements:
-        flags = [flag for flag in findings.flags if flag.structure == name and flag.phase in (None, phase)]
-        unseen_ml, excess_ml = np.max([(0, 0), *((flag.unseen_ml, flag.excess_ml) for flag in flags)], axis=0)
-        ends_ml.append((unseen_ml, -excess_ml))
-    # The first column changes nothing, and each further one moves one structure to one of its ends.
-    additions_ml = np.pad(np.hstack([np.diag(end_ml) for end_ml in np.transpose(ends_ml)]), ((0, 0), (1, 0)))
+    """Return how far down and up each quantity would go, with what the image hides or scales wrongly."""
+    parts = list(findings.agreements)
+    unseen_ml = [
+        max(
+            (
+                flag.unseen_ml
+                for flag in findings.flags
+                if flag.structure == name and flag.phase in (None, phase)
+            ),
+            default=0,
+        )
+        for name, phase in parts
+    ]
+    factors = [factor for flag in findings.flags for factor in flag.volume_factors or ()]
+    volumes_ml = [findings.values[Key(*part, VOLUME.name)][0] for part in parts]
+    # The first column changes nothing. Then each structure grows alone, and then all are scaled together.
+    additions_ml = np.c_[
+        np.zeros(len(parts)), np.diag(unseen_ml), np.outer(volumes_ml, np.subtract(factors, 1))
+    ]
     grown = values_at(findings, dict(zip(findings.agreements, additions_ml, strict=True)))
     changes = {key: values[1:] - values[0] for key, values in grown.items()}
     return {key: np.array([each[each < 0].sum(), each[each > 0].sum()]) for key, each in changes.items()}

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.studies.brain.checks import check as check_tumor
 from SegmentationUncertaintyLib.studies.cardiac.checks import check
 from Testing.builders import HEART_GRID, LV, MYOCARDIUM, RV, heart_labels, sampled_balls
@@ -91,19 +93,14 @@ def test_a_cut_heart_is_flagged_with_room_for_all_that_is_missing(real_data, pat
             assert lost_ml <= unseen_ml + 1, (name, phase)
 
 
-def test_lost_pixels_are_named_and_leave_room_for_the_true_volume(real_data):
-    ed, es, spacing_mm = real_heart(real_data, "patient005")
-    flags = list(check(drawn_heart(ed, es, (10, 1, 1))))
-    assert "pixel size" in next(flag.message for flag in flags if flag.code == "pixel_size_lost")
-    unseen_ml = sum(flag.unseen_ml for flag in flags if (flag.structure, flag.phase) == ("lv", "ed"))
-    assert (ed == LV).sum() / 100 + unseen_ml > (ed == LV).sum() * spacing_mm.prod() / 1000
-
-
-def test_lost_pixels_of_a_fine_matrix_leave_room_below(real_data):
-    ed, es, spacing_mm = real_heart(real_data, "patient057")
-    flags = check(drawn_heart(ed, es, (10, 1, 1)))
-    excess_ml = sum(flag.excess_ml for flag in flags if (flag.structure, flag.phase) == ("lv", "ed"))
-    assert 0 < (ed == LV).sum() / 100 - excess_ml < (ed == LV).sum() * spacing_mm.prod() / 1000
+@pytest.mark.parametrize("patient", ["patient005", "patient057"], ids=["1.41 mm", "0.70 mm"])
+def test_lost_pixels_are_named_and_the_bounds_hold_the_true_volume(real_data, patient):
+    ed, es, spacing_mm = real_heart(real_data, patient)
+    summary = conclude(drawn_heart(ed, es, (10, 1, 1)), Options(), []).summary
+    assert "pixel size" in next(flag.message for flag in summary.qc.flags if flag.code == "pixel_size_lost")
+    volume, ejection = summary.measurement("lv", phase="ed"), summary.measurement("lv", "ejection_fraction")
+    assert volume.lower < (ed == LV).sum() * spacing_mm.prod() / 1000 < volume.upper
+    assert ejection.upper - ejection.lower < 50, "a ratio does not depend on the scale"
 
 
 def test_two_blobs_painted_beside_the_ventricle_are_found():

@@ -39,28 +39,18 @@ def coverage_flags(heart: Contours) -> Iterator[Flag]:
     for flag, hidden_ml in (*_cut_ends(heart), *_cut_sides(heart)):
         yield flag
         unseen_ml.update(hidden_ml)
-    least_scale, most_scale = _area_scales(heart)
-    if least_scale != most_scale:
+    if factors := _pixel_area_factors(heart):
         message = (
             "The pixel size is exactly 1 mm, as if a converter had lost it, and then every volume is wrong. "
             "Check it against the scanner's, and correct the header or give the DICOM folder."
         )
-        yield Flag("pixel_size_lost", message)
-    for (name, phase), slices_ml in heart.slices_ml.items():
-        seen_ml = float(slices_ml.sum())
-        least_ml, most_ml = least_scale * seen_ml, most_scale * float(seen_ml + unseen_ml[name, phase])
-        if most_ml - least_ml >= 1:
-            size = f"as little as {least_ml:.0f} or " if least_scale < 1 else ""
-            message = f"{label_of(name, phase)} may in truth be {size}as much as {most_ml:.0f} mL."
-            yield Flag(
-                "unseen_volume",
-                message,
-                Severity.NOTE,
-                name,
-                phase,
-                unseen_ml=most_ml - seen_ml,
-                excess_ml=seen_ml - least_ml,
+        yield Flag("pixel_size_lost", message, volume_factors=factors)
+    for (name, phase), nominal_ml in unseen_ml.items():
+        if (volume_ml := float(nominal_ml * max(factors or [1]))) >= 1:
+            message = (
+                f"{label_of(name, phase)}: the upper bound allows for {volume_ml:.0f} mL beyond the scan."
             )
+            yield Flag("unseen_volume", message, Severity.NOTE, name, phase, unseen_ml=volume_ml)
 
 
 def base_signs(heart: Contours, index: int) -> dict[str, float]:
@@ -134,8 +124,8 @@ def _cut_sides(heart: Contours) -> Iterator[Shortfall]:
         yield Flag("view_cut_short", message, Severity.REVIEW, name, phase, position), unseen_ml
 
 
-def _area_scales(heart: Contours) -> tuple[float, float]:
-    """Return by how much a pixel's true area may differ from the header's, at least and at most.
+def _pixel_area_factors(heart: Contours) -> tuple[float, float] | None:
+    """Return by how much a pixel's true area may differ from the header's, if the header is in doubt.
 
     Scanners hardly ever give pixels of exactly 1 mm, which converters write when they know none.
     """
@@ -144,5 +134,5 @@ def _area_scales(heart: Contours) -> tuple[float, float]:
     # No scanner has such a matrix, but a chest that was resampled to 1 mm does.
     is_resampled = VIEW_MM[0] < count < VIEW_MM[1] and count % MATRIX_STEP != 0
     if is_resampled or not np.allclose(np.delete(heart.grid.spacing_mm, axis), 1, atol=1e-4, rtol=0):
-        return 1, 1
+        return None
     return min(VIEW_MM[0] / count, 1) ** 2, float(np.clip(VIEW_MM[1] / count, 1, LARGEST_PIXEL_MM)) ** 2

@@ -1,0 +1,137 @@
+"""Count the real studies that the checks stop, as they are and with a fault put in.
+
+python -m Testing.benchmarks.faults [hearts] [stacks] [brains]
+
+Thresholds were set on the hearts with odd numbers, and on the brains that `held_out` leaves.
+"""
+
+import sys
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from SegmentationUncertaintyLib.analysis import predict
+from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
+from SegmentationUncertaintyLib.catalogue import study_named
+from SegmentationUncertaintyLib.conclusion import conclude
+from SegmentationUncertaintyLib.flags import Severity
+from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
+from SegmentationUncertaintyLib.studies.cardiac.likeness import stack_flags
+from SegmentationUncertaintyLib.studies.cardiac.prepare import prepare_heart
+from Testing.benchmarks.raw_scans import held_out, patients
+from Testing.builders import LV, RV
+from Testing.conftest import SHARED_DATA
+from Testing.prepare.simulation import study
+from Testing.quality.drawn import HEART_VALUES
+
+HEARTS = sorted((SHARED_DATA / "cardiac").glob("patient*"))
+PHASES = ("ed", "es")
+
+
+def summary_of(name, images, patient):
+    """Analyse with the networks that never saw the patient."""
+    prediction = predict(study_named(name), images, Options(), blind_to=patient)
+    return conclude(prediction, Options(), available_calibrations(Options())).summary
+
+
+def stopping(flags):
+    return {flag.code for flag in flags if flag.severity != Severity.NOTE}
+
+
+def faulty_hearts(images, labels):
+    grid = labels.grid
+    slices, count = np.flatnonzero((labels.voxels == LV).any(axis=(1, 2))), round(20 / grid.spacing_mm[0])
+    right, left = (np.nonzero(labels.voxels == value)[2] for value in (RV, LV))
+    first, last = np.percentile(right, [30, 70]).astype(int)
+    whole = [slice(0, size) for size in grid.shape]
+    boxes = {
+        "20 mm of the base missing": (slice(slices[0] + count, grid.shape[0]), *whole[1:]),
+        "20 mm of the apex missing": (slice(0, slices[-1] + 1 - count), *whole[1:]),
+        "30% of the RV out of view": (
+            *whole[:2],
+            slice(first, grid.shape[2]) if right.mean() < left.mean() else slice(0, last),
+        ),
+    }
+    for fault, box in boxes.items():
+        yield fault, {phase: image.cropped(box) for phase, image in images.items()}
+    lost = Grid.axial(grid.shape, (grid.spacing_mm[0], 1, 1))
+    yield "pixels at 1 mm", {phase: replace(image, grid=lost) for phase, image in images.items()}
+
+
+def hearts():
+    stopped, held = defaultdict(list), defaultdict(list)
+    for folder in HEARTS:
+        images, labels = (
+            {phase: read_image(folder / f"{phase}{end}.nii.gz") for phase in PHASES} for end in ("", "_seg")
+        )
+        is_held_out = int(folder.name[-1]) % 2 == 0
+        summary = summary_of("cardiac", images, folder.name)
+        stopped["as they are" if is_held_out else "as they are, odd"].append(stopping(summary.qc.flags))
+        for fault, changed in faulty_hearts(images, labels["ed"]) if is_held_out else ():
+            summary = summary_of("cardiac", changed, folder.name)
+            stopped[fault].append(codes := stopping(summary.qc.flags))
+            for phase in PHASES if codes else ():
+                for name, value in HEART_VALUES.items():
+                    true_ml = (labels[phase].voxels == value).sum() * labels[phase].grid.voxel_ml
+                    measured = summary.measurement(name, phase=phase)
+                    held[fault, name].append(measured.lower <= true_ml <= measured.upper)
+    show(stopped)
+    for (fault, name), each in held.items():
+        print(f"{fault}: the bounds of {name} held {sum(each)} of {len(each)} volumes")
+
+
+def stacks():
+    random, stopped = np.random.default_rng(0), defaultdict(list)
+    folders = [*HEARTS[1::2], *SHARED_DATA.glob("sunnybrook/*/"), *SHARED_DATA.glob("children/*/")]
+    for folder, other in zip(folders, [*folders[1:], folders[0]], strict=True):
+        heart = prepare_heart([read_image(folder / f"{phase}.nii.gz") for phase in PHASES])
+        (ed, es), stranger = heart.frames, read_image(other / "es.nii.gz").voxels
+        stretched = np.ix_(
+            *(np.arange(new) * old // new for new, old in zip(es.shape, stranger.shape, strict=True))
+        )
+        order, place = np.arange(len(ed)), random.integers(1, len(ed) - 2)
+        faults = {
+            "as they are": heart.frames,
+            "another patient's end systole": [ed, stranger[stretched] - stranger.min()],
+            "end systole one slice off": [ed[1:], es[:-1]],
+            "slices shuffled": heart.frames[:, random.permutation(order)],
+            "two neighbours exchanged": heart.frames[:, np.insert(np.delete(order, place), place + 1, place)],
+            "a slice repeated": heart.frames[:, np.insert(order, place, place)],
+            "a slice left out": heart.frames[:, np.delete(order, place)],
+        }
+        for fault, frames in faults.items():
+            stopped[fault].append(stopping(stack_flags(replace(heart, frames=np.array(frames, np.float32)))))
+    show(stopped)
+
+
+def brains():
+    stopped, unseen = defaultdict(list), held_out()
+    for case, patient in patients().items():
+        folder = SHARED_DATA / "brain" / case
+        flags = summary_of("brain", study(folder), patient).qc.flags
+        stopped["as they are" if folder in unseen else "as they are, the others"].append(stopping(flags))
+    for folder, other in zip(unseen, [*unseen[3:], *unseen[:3]], strict=True):
+        flags = prepare_brain(study(other, ["t1c"]) | study(folder, ["flair"])).flags
+        stopped["another patient's T1c, failed"].append(
+            {flag.code for flag in flags if flag.severity == Severity.FAIL}
+        )
+    show(stopped)
+
+
+def show(stopped):
+    for fault, each in stopped.items():
+        codes = Counter(code for codes in each for code in codes)
+        print(
+            f"{fault}: {sum(map(bool, each))} of {len(each)} stopped, by {dict(codes.most_common())}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (hearts, stacks, brains)}
+    for chosen in sys.argv[1:] or parts:
+        parts[chosen]()
