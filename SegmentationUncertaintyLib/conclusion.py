@@ -17,7 +17,7 @@ from SegmentationUncertaintyLib.flags import Flag, Severity, about_segmentation,
 from SegmentationUncertaintyLib.measures.findings import Findings, measure
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.verdict import slice_flags
-from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX
+from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX, Flow
 from SegmentationUncertaintyLib.results.names import CALIBRATION_COPIES
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result
@@ -40,9 +40,16 @@ def conclude(
         labels = {structure.name: structure.label for structure in prediction.structures}
         notes.append(Flag("edited", edit_note(prediction.edits, labels), Severity.NOTE))
     measured = list(assessment.measurements.values())
+    for flow in findings.study.quantities:
+        if isinstance(flow, Flow) and prediction.cycles_per_minute and flow.source in assessment.measurements:
+            source = assessment.measurements[flow.source]
+            litres = _scaled(source, flow.name, flow.unit, prediction.cycles_per_minute / 1000)
+            measured.insert(measured.index(source) + 1, litres)
     if surface_m2 := prediction.body_surface_m2:
         measured += [
-            _indexed(found, surface_m2) for found in measured if findings.study.is_indexed(found.key)
+            _scaled(found, found.quantity + INDEX_SUFFIX, f"{found.unit}/m²", 1 / surface_m2)
+            for found in measured
+            if findings.study.is_indexed(found.key)
         ]
     summary = Summary(
         study=prediction.conditions.study,
@@ -62,6 +69,7 @@ def conclude(
             slice_axis=prediction.slice_axis,
             images=list(next(iter(prediction.backdrops.values()))),
             body_surface_m2=prediction.body_surface_m2,
+            cycles_per_minute=prediction.cycles_per_minute,
         ),
     )
     own = [replace(known, patients=[]).to_json() for known in calibrations if known.origin != Origin.SHIPPED]
@@ -85,10 +93,9 @@ def with_estimated_ranges(folder: Path, summary: Summary, prediction: Prediction
     return replace(summary, measurements=concluded.measurements, intervals=concluded.intervals)
 
 
-def _indexed(measurement: Measurement, surface_m2: float) -> Measurement:
+def _scaled(measurement: Measurement, quantity: str, unit: str, factor: float) -> Measurement:
     names = ("value", "lower", "upper", "sample_lower", "sample_upper")
-    numbers = {name: getattr(measurement, name) / surface_m2 for name in names}
-    quantity, unit = measurement.quantity + INDEX_SUFFIX, f"{measurement.unit}/m²"
+    numbers = {name: getattr(measurement, name) * factor for name in names}
     return replace(measurement, quantity=quantity, unit=unit, **numbers)
 
 

@@ -88,6 +88,14 @@ class Derived(Quantity):
         return Key(self.structure, self.phase, self.name)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Flow(Quantity):
+    """The millilitres of `source` in each cycle, as litres a minute. It needs the case's rate."""
+
+    source: Key
+    unit: str = "L/min"
+
+
 VOLUME = Volume(
     name="volume",
     unit="mL",

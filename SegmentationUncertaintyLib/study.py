@@ -66,6 +66,7 @@ class Setting:
     kind: type = float
     limits: tuple[float, float]
     needs: tuple[str, ...] = ()
+    other_columns: tuple[str, ...] = ()
 
 
 class PhaseTerms(NamedTuple):
@@ -131,6 +132,8 @@ class Study:
     ----------
     summary
         What its command does, for `--help`.
+    convention
+        How the structures are drawn, where readers differ. Every result says so beside its numbers.
     inputs, input_sets
         The files, first the one whose grid a result takes, and which go together; by default any of them.
     methods
@@ -146,6 +149,7 @@ class Study:
     name: ClassVar[str]
     label: ClassVar[str]
     summary: ClassVar[str]
+    convention: ClassVar[str] = ""
     inputs: ClassVar[Mapping[str, Input]]
     input_sets: ClassVar[Sequence[tuple[str, ...]]] = ()
     settings: ClassVar[Mapping[str, Setting]] = {}

@@ -18,8 +18,9 @@ def own_arguments(study: Study, case: Case) -> dict[str, Any]:
         if TRUTHS[text.casefold()]:
             arguments["post_operative"] = True
     for name, setting in study.settings.items():
-        if {name, *setting.needs} <= {*case.columns, *case.inputs}:
-            arguments[name] = _number(case.columns[name], name, setting)
+        column = next((other for other in (name, *setting.other_columns) if other in case.columns), name)
+        if {column, *setting.needs} <= {*case.columns, *case.inputs}:
+            arguments[name] = _number(case.columns[column], column, setting)
     return arguments
 
 

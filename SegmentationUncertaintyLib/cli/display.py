@@ -46,7 +46,7 @@ def summary_text(summary: Summary, out: Path) -> str:
         [
             aligned(wording.rows(summary)),
             "",
-            textwrap.fill(wording.interval_note(summary), TEXT_WIDTH),
+            textwrap.fill(wording.table_note(summary), TEXT_WIDTH),
             "",
             f"{qc.verdict.upper()}: {wording.VERDICT_ADVICE[qc.verdict]} {wording.risk_note(summary)}",
             *flags,

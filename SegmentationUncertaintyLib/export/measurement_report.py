@@ -180,7 +180,7 @@ def _evaluations(summary: Summary) -> hd.sr.ContainerContentItem:
     comments = [
         f"Quality check: {qc.verdict}. {wording.VERDICT_ADVICE[qc.verdict]} {wording.risk_note(summary)}",
         *(flag.message for flag in qc.flags),
-        wording.interval_note(summary),
+        wording.table_note(summary),
         f"{PRODUCT} is research software, not a medical device.",
     ]
     container = hd.sr.ContainerContentItem(

@@ -16,6 +16,7 @@ class Cine:
     grid: Grid
     times_ms: np.ndarray | None = None
     name: str = "cine"
+    beats_per_minute: float | None = None
 
     def frame(self, index: int) -> Image:
         return Image(self.frames[index], self.grid, self.name)

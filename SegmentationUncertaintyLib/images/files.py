@@ -50,7 +50,9 @@ def read_cine(path: Path) -> Cine:
                 "it holds one 3D volume, so it is no cine. Give all phases in one 4D file, or the ED and ES "
                 "volumes separately."
             )
-        return Cine(header.read(), header.grid, _heartbeat_times_ms(header), str(path))
+        return Cine(
+            header.read(), header.grid, _heartbeat_times_ms(header), str(path), header.beats_per_minute
+        )
 
 
 def read_header(path: Path, *, cine: bool = False) -> Header:
@@ -62,7 +64,10 @@ def read_header(path: Path, *, cine: bool = False) -> Header:
     from SegmentationUncertaintyLib.images.dicom import pixels, stacks
 
     stack = stacks.find_stack(path, cine=cine)
-    return Header(stack.grid, len(stack.frames), partial(pixels.read_voxels, stack), stack.times_ms)
+    read = partial(pixels.read_voxels, stack)
+    return Header(
+        stack.grid, len(stack.frames), read, stack.times_ms, beats_per_minute=stack.beats_per_minute
+    )
 
 
 def require_one_volume(header: Header) -> None:

@@ -42,6 +42,7 @@ class Header:
     read_voxels: Callable[[], np.ndarray]
     times_ms: np.ndarray | None = None
     fields: Mapping[str, str] = field(default_factory=dict)
+    beats_per_minute: float | None = None
 
     def read(self) -> np.ndarray:
         """Return the volumes C-contiguous, writable and in native byte order."""

@@ -48,6 +48,7 @@ class Prediction:
     post_operative: bool = False
     sources: dict[str, Path] = field(default_factory=dict)
     body_surface_m2: float | None = None
+    cycles_per_minute: float | None = None
     curve: VolumeCurve | None = None
     edits: list[Edit] = field(default_factory=list)
 

@@ -109,6 +109,7 @@ def read_sampled(folder: Path | str) -> Prediction:
             details=provenance.details,
             sources=read_sources(folder),
             body_surface_m2=provenance.body_surface_m2,
+            cycles_per_minute=provenance.cycles_per_minute,
             curve=summary.curve,
             edits=summary.edits,
         )

@@ -133,6 +133,7 @@ class Provenance:
     slice_axis: int = 0
     images: list[str] = field(default_factory=list)
     body_surface_m2: float | None = None
+    cycles_per_minute: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -75,6 +75,13 @@ def risk_note(summary: Summary) -> str:
     return f"Risk {summary.qc.risk:.2f}, from the samples' agreement alone."
 
 
+def table_note(summary: Summary) -> str:
+    """Say what was measured, and what its bounds mean."""
+    rate = summary.provenance.cycles_per_minute
+    flow = rate and f"Litres a minute are at a rate of {rate:.0f} a minute, which is taken as exact."
+    return " ".join(filter(None, [study_named(summary.study).convention, flow, interval_note(summary)]))
+
+
 def interval_note(summary: Summary) -> str:
     """Say what the bounds mean, and for whom."""
     population, reason = summary.intervals.population, summary.intervals.reason

@@ -3,7 +3,7 @@
 import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -54,6 +54,7 @@ class Frame:
     slope: float
     intercept: float
     trigger_ms: float | None
+    beats_per_minute: float | None
     phase: float | None
     is_scout: bool
     is_magnitude: bool
@@ -180,6 +181,7 @@ def _frames(dataset: pydicom.Dataset, file: Path) -> Iterator[Frame]:
             slope=float(tags.get("PixelValueTransformationSequence", "RescaleSlope") or 1),
             intercept=float(tags.get("PixelValueTransformationSequence", "RescaleIntercept") or 0),
             trigger_ms=None if trigger_ms is None else float(trigger_ms),
+            beats_per_minute=None if trigger_ms is None else tags.beats_per_minute(),
             phase=None if phase is None else float(phase),
             is_scout="LOCALIZER" in image_type or any(word in description for word in SCOUT_WORDS),
             is_magnitude=NOT_MAGNITUDE.isdisjoint([*image_type[2:], component]),
@@ -211,3 +213,11 @@ class _FrameTags:
 
     def spacing(self) -> Any:
         return self.get("PixelMeasuresSequence", "PixelSpacing")
+
+    def beats_per_minute(self) -> float | None:
+        """A rate that cannot be read is unknown: the image is no worse for it."""
+        with suppress(ValueError, TypeError, ZeroDivisionError):
+            macro = "CardiacSynchronizationSequence"
+            rate = float(self.get(macro, "HeartRate") or 0)
+            return rate or 60_000 / float(self.get(macro, "NominalInterval", "RRIntervalTimeNominal"))
+        return None

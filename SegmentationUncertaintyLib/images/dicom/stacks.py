@@ -29,6 +29,7 @@ class Stack:
     frames: list[list[Frame]]
     grid: Grid
     times_ms: np.ndarray | None = None
+    beats_per_minute: float | None = None
 
 
 def find_stack(path: Path, *, cine: bool) -> Stack:
@@ -90,7 +91,8 @@ def _find_cine(path: Path) -> Stack:
     phases = [list(phase) for phase in zip(*map(_in_time_order, slices), strict=True)]
     # The heart rate differs between breath-holds, so each slice has its own times.
     times_ms = np.array([[frame.trigger_ms for frame in phase] for phase in phases], float)
-    return Stack(phases, grid, np.median(times_ms, axis=1))
+    rates = [frame.beats_per_minute for frame in stack if frame.beats_per_minute]
+    return Stack(phases, grid, np.median(times_ms, axis=1), float(np.median(rates)) if rates else None)
 
 
 def _diagnostic(frames: list[Frame]) -> list[Frame]:

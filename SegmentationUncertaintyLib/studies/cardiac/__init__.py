@@ -6,7 +6,7 @@ from typing import Any
 
 from SegmentationUncertaintyLib.catalogue import Code
 from SegmentationUncertaintyLib.methods import UNet
-from SegmentationUncertaintyLib.quantities import VOLUME, Cutoffs, Derived, Key
+from SegmentationUncertaintyLib.quantities import VOLUME, Cutoffs, Derived, Flow, Key
 from SegmentationUncertaintyLib.study import (
     FollowUp,
     Form,
@@ -83,6 +83,7 @@ class Cardiac(Study):
     name = "cardiac"
     label = "Heart"
     summary = "analyse a short-axis heart scan"
+    convention = "Papillary muscles and trabeculae count as cavity, and not as myocardium."
     inputs = {
         "ed": Input("End diastole", "the stack at end diastole"),
         "es": Input("End systole", "the stack at end systole"),
@@ -98,6 +99,14 @@ class Cardiac(Study):
         "weight_kg": Setting(
             "Weight", "for indexed values", "weight", unit="kg", limits=(2, 400), needs=("height_cm",)
         ),
+        "heart_rate_bpm": Setting(
+            "Heart rate",
+            "for cardiac output; default: that of a DICOM cine",
+            "heart-rate",
+            unit="bpm",
+            limits=(20, 250),
+            other_columns=("heart_rate",),
+        ),
     }
     phases = {
         "ed": PhaseTerms("end diastole", Code("416190007", "SCT", "End diastole"), _CYCLE_POINT),
@@ -111,6 +120,11 @@ class Cardiac(Study):
     quantities = (
         VOLUME,
         *_function("lv", "Left", "8811-2", LVEF_CUTOFFS),
+        Flow(
+            name="cardiac_output",
+            code=Code("82799009", "SCT", "Cardiac Output"),
+            source=Key("lv", None, "stroke_volume"),
+        ),
         *_function("rv", "Right", "8818-7"),
         Derived(
             name="mass",

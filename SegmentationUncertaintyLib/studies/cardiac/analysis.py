@@ -47,6 +47,7 @@ def analyse_cardiac(
     """Segment both ventricles, from the short-axis stack at two phases or over the cycle. See `analyse`.
 
     `ed_frame` and `es_frame` choose a cine's frames, and `height_cm` with `weight_kg` adds indexed values.
+    `heart_rate_bpm` adds cardiac output, and overrules the rate in a DICOM cine.
     """
     return analyse(STUDY.name, ed=ed, es=es, cine=cine, **arguments)
 
@@ -60,6 +61,7 @@ def predict(
     es_frame: int | None = None,
     height_cm: float | None = None,
     weight_kg: float | None = None,
+    heart_rate_bpm: float | None = None,
 ) -> Prediction:
     if "cine" in inputs:
         prediction = _from_cine(inputs["cine"], (ed_frame, es_frame), sampler, progress)
@@ -67,7 +69,8 @@ def predict(
         prediction = _from_phases([image_from(inputs["ed"]), image_from(inputs["es"])], sampler, progress)
     # Mosteller's formula.
     surface_m2 = math.sqrt(height_cm * weight_kg / 3600) if height_cm and weight_kg else None
-    return replace(prediction, body_surface_m2=surface_m2)
+    rate = heart_rate_bpm or prediction.cycles_per_minute
+    return replace(prediction, body_surface_m2=surface_m2, cycles_per_minute=rate)
 
 
 def training_stacks(
@@ -126,7 +129,9 @@ def _from_cine(
     prediction = _from_phases(images, sampler, portion(progress, 0.8, 1))
     flags = [*prediction.flags, *cycle_flags(cycle, curve, ed_is_chosen=chosen[0] is not None)]
     details = {"ED_frame": curve.ed_frame, "ES_frame": curve.es_frame}
-    return replace(prediction, curve=curve, flags=flags, details=details)
+    slowest, fastest = STUDY.settings["heart_rate_bpm"].limits
+    rate = cine.beats_per_minute if slowest <= (cine.beats_per_minute or 0) <= fastest else None
+    return replace(prediction, curve=curve, flags=flags, details=details, cycles_per_minute=rate)
 
 
 def _volume_curve(
