@@ -21,10 +21,18 @@ class Subject(StrEnum):
 
 
 @dataclass(frozen=True)
+class Unseen:
+    """The most of a structure that the image may fail to show."""
+
+    structure: str
+    phase: str | None
+    volume_ml: float
+
+
+@dataclass(frozen=True)
 class Flag:
     """`message` tells a clinician what is wrong, where, and what to do. It holds no path or identifier.
 
-    `unseen_ml` is the most of `structure` that the image may fail to show, in `phase` or else in each.
     `volume_factors` are the least and the most by which every volume may have to be multiplied.
     """
 
@@ -35,7 +43,7 @@ class Flag:
     phase: str | None = None
     position_lps_mm: tuple[float, ...] | None = None
     subject: Subject = Subject.SCAN
-    unseen_ml: float = 0.0
+    unseen: tuple[Unseen, ...] = ()
     volume_factors: tuple[float, float] | None = None
 
 

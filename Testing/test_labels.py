@@ -6,7 +6,8 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib import analyse_mask, update_result
+from SegmentationUncertaintyLib import analyse_cardiac, analyse_mask, calibrate, update_result
+from SegmentationUncertaintyLib.calibration.calibration import read_calibrations
 from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.cli.main import main
@@ -108,6 +109,21 @@ def test_an_absent_part_of_a_tumour_is_zero_only_if_the_set_draws_it(
 ):
     masks, _ = references_of("brain", [real_data / "brain" / case for case in cases], tmp_path, numbering)
     assert list(masks) == drawn
+
+
+def test_contours_of_the_left_ventricle_calibrate_it_and_leave_the_right_to_the_shipped(real_data, tmp_path):
+    for case in sorted((real_data / "sunnybrook").glob("SC-*"))[2:11]:
+        shutil.copytree(case, tmp_path / "cases" / case.name)
+    calibrate("cardiac", tmp_path / "cases", out=tmp_path / "site", samples=6)
+    (site,) = read_calibrations(tmp_path / "site")
+    assert any("lv" in key for key in site.errors) and not any("rv" in key for key in site.errors)
+    scans = {phase: real_data / f"cardiac/patient025/{phase}.nii.gz" for phase in ("ed", "es")}
+    usual, own = (
+        analyse_cardiac(**scans, samples=6, calibration=folder).summary
+        for folder in (None, tmp_path / "site")
+    )
+    assert own.measurement("rv", phase="ed") == usual.measurement("rv", phase="ed")
+    assert own.measurement("lv", phase="ed") != usual.measurement("lv", phase="ed")
 
 
 @pytest.fixture(scope="module")

@@ -92,22 +92,18 @@ def _reader_errors(findings: Findings, level: float) -> dict[Key, float]:
 def _unseen_changes(findings: Findings) -> dict[Key, np.ndarray]:
     """Return how far down and up each quantity would go, with what the image hides or scales wrongly."""
     parts = list(findings.agreements)
+    unseen = [beyond for flag in findings.flags for beyond in flag.unseen]
     unseen_ml = [
-        max(
-            (
-                flag.unseen_ml
-                for flag in findings.flags
-                if flag.structure == name and flag.phase in (None, phase)
-            ),
-            default=0,
-        )
-        for name, phase in parts
+        sum(beyond.volume_ml for beyond in unseen if (beyond.structure, beyond.phase) == part)
+        for part in parts
     ]
     factors = [factor for flag in findings.flags for factor in flag.volume_factors or ()]
     volumes_ml = [findings.values[Key(*part, VOLUME.name)][0] for part in parts]
     # The first column changes nothing. Then each structure grows alone, and then all are scaled together.
     additions_ml = np.c_[
-        np.zeros(len(parts)), np.diag(unseen_ml), np.outer(volumes_ml, np.subtract(factors, 1))
+        np.zeros(len(parts)),
+        max([1, *factors]) * np.diag(unseen_ml),
+        np.outer(volumes_ml, np.subtract(factors, 1)),
     ]
     grown = values_at(findings, dict(zip(findings.agreements, additions_ml, strict=True)))
     changes = {key: values[1:] - values[0] for key, values in grown.items()}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.flags import Flag, Severity, Unseen
 from SegmentationUncertaintyLib.images.grid import Box, Grid
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import StructureSamples
@@ -67,5 +67,5 @@ def edge_flags(prediction: Prediction, seen: Box, margin_mm: float = 0.0) -> Ite
                     structure.name,
                     phase,
                     max(found).position_lps_mm,
-                    unseen_ml=unseen_ml,
+                    unseen=(Unseen(structure.name, phase, unseen_ml),),
                 )

@@ -35,7 +35,7 @@ PHASES = ("ed", "es")
 def summary_of(name, images, patient):
     """Analyse with the networks that never saw the patient."""
     prediction = predict(study_named(name), images, Options(), blind_to=patient)
-    return conclude(prediction, Options(), available_calibrations(Options())).summary
+    return conclude(prediction, Options(), available_calibrations(name, Options())).summary
 
 
 def stopping(flags):

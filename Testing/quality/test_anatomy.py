@@ -86,10 +86,13 @@ def test_a_cut_heart_is_flagged_with_room_for_all_that_is_missing(real_data, pat
     }[cut]
     flags = list(check(drawn_heart(ed[kept], es[kept], spacing_mm)))
     assert any(flag.code.endswith("cut_short") and flag.severity == Severity.REVIEW for flag in flags)
+    unseen = [part for flag in flags for part in flag.unseen]
     for phase, labels in (("ed", ed), ("es", es)):
         for name, value in HEART_VALUES.items():
             lost_ml = ((labels == value).sum() - (labels[kept] == value).sum()) * spacing_mm.prod() / 1000
-            unseen_ml = sum(flag.unseen_ml for flag in flags if (flag.structure, flag.phase) == (name, phase))
+            unseen_ml = sum(
+                part.volume_ml for part in unseen if (part.structure, part.phase) == (name, phase)
+            )
             assert lost_ml <= unseen_ml + 1, (name, phase)
 
 

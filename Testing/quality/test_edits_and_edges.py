@@ -57,7 +57,7 @@ def test_an_organ_that_runs_out_of_the_scan_is_a_lower_bound_with_room_for_the_r
     whole_ml = 4 / 3 * np.pi * 25**3 / 1000
     assert (
         whole_ml
-        < masks["liver"].sum() * prediction.phases[None].grid.voxel_ml + flag.unseen_ml
+        < masks["liver"].sum() * prediction.phases[None].grid.voxel_ml + flag.unseen[0].volume_ml
         < 5 * whole_ml
     )
 
@@ -66,4 +66,4 @@ def test_a_tumour_at_the_cut_face_of_a_brain_has_room_for_the_rest():
     below = POINTS_MM[..., 0] <= 50
     cut = replace(tumor(ball(12) & below, brain=ball(45) & below), flags=[Flag("brain_cut_short", "")])
     flags = [flag for flag in cut.study.check(cut) if flag.structure == "whole_tumor"]
-    assert flags[0].unseen_ml > (ball(12) & ~below).sum() * 0.008
+    assert flags[0].unseen[0].volume_ml > (ball(12) & ~below).sum() * 0.008

@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.calibration.calibration import (
 from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
-from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.flags import Flag, Severity, Unseen
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.results.summary import Edit
 from SegmentationUncertaintyLib.results.wording import bounds_label
@@ -93,7 +93,7 @@ def test_a_sites_stale_calibration_never_undercuts_the_shipped_one(calibration):
 
 
 def test_what_the_image_does_not_show_raises_only_the_upper_bound(calibration):
-    cut = replace(EASY, flags=[Flag("cut", "", structure="whole_tumor", unseen_ml=5.0)])
+    cut = replace(EASY, flags=[Flag("cut", "", unseen=(Unseen("whole_tumor", None, 5.0),))])
     whole, found = (bounds_of(prediction, [calibration])[0] for prediction in (EASY, cut))
     assert (found.lower, found.upper, found.calibrated) == (
         whole.lower,

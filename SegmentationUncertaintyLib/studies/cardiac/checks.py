@@ -31,7 +31,7 @@ LEAST_EDIT_OVERLAP = 0.7
 
 def check(prediction: Prediction) -> Iterator[Flag]:
     heart = Contours(prediction)
-    yield from edit_flags(prediction, LEAST_EDIT_OVERLAP)
+    yield from (edits := list(edit_flags(prediction, LEAST_EDIT_OVERLAP)))
     if missing := [part for part, slices_ml in heart.slices_ml.items() if slices_ml.sum() < LEAST_ML]:
         labels = "; ".join(label_of(*part) for part in missing)
         message = f"Not found: {labels}. Check that this is a short-axis cine stack through both ventricles."
@@ -40,7 +40,9 @@ def check(prediction: Prediction) -> Iterator[Flag]:
     for part in heart.masks:
         yield from _piece_flags(heart, part)
     yield from _size_flags(heart)
-    yield from _phase_flags(heart)
+    # These would blame the scan for what is wrong with the correction.
+    if not any(flag.code == "edit_unrelated" for flag in edits):
+        yield from _phase_flags(heart)
     yield from coverage_flags(heart)
     yield from _ring_flags(heart)
 

@@ -1,13 +1,13 @@
 """Whether the scan shows all of the heart at its true size, and how much more there may be if not."""
 
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import Part
-from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.flags import Flag, Severity, Unseen
 from SegmentationUncertaintyLib.quality.edges import cuts
+from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.contours import Contours, label_of, share_of_rim
 
 APEX_SHARE = 0.45
@@ -30,27 +30,16 @@ VIEW_MM = (280.0, 480.0)
 LARGEST_PIXEL_MM = 2.3
 MATRIX_STEP = 16
 
-Shortfall = tuple[Flag, dict[Part, float]]
-"""A flag, and the most that it may hide of each structure, in mL."""
-
 
 def coverage_flags(heart: Contours) -> Iterator[Flag]:
-    unseen_ml: Counter[Part] = Counter()
-    for flag, hidden_ml in (*_cut_ends(heart), *_cut_sides(heart)):
-        yield flag
-        unseen_ml.update(hidden_ml)
+    yield from _cut_ends(heart)
+    yield from _cut_sides(heart)
     if factors := _pixel_area_factors(heart):
         message = (
             "The pixel size is exactly 1 mm, as if a converter had lost it, and then every volume is wrong. "
             "Check it against the scanner's, and correct the header or give the DICOM folder."
         )
         yield Flag("pixel_size_lost", message, volume_factors=factors)
-    for (name, phase), nominal_ml in unseen_ml.items():
-        if (volume_ml := float(nominal_ml * max(factors or [1]))) >= 1:
-            message = (
-                f"{label_of(name, phase)}: the upper bound allows for {volume_ml:.0f} mL beyond the scan."
-            )
-            yield Flag("unseen_volume", message, Severity.NOTE, name, phase, unseen_ml=volume_ml)
 
 
 def base_signs(heart: Contours, index: int) -> dict[str, float]:
@@ -70,7 +59,7 @@ def base_signs(heart: Contours, index: int) -> dict[str, float]:
     }
 
 
-def _cut_ends(heart: Contours) -> Iterator[Shortfall]:
+def _cut_ends(heart: Contours) -> Iterator[Flag]:
     if ("lv", "ed") not in heart.masks:
         return
     cavity_ml, side = heart.slices_ml["lv", "ed"], heart.seen[heart.prediction.slice_axis]
@@ -82,15 +71,14 @@ def _cut_ends(heart: Contours) -> Iterator[Shortfall]:
         length_mm = max(LEAST_UNSEEN_MM[end], LONGEST_MM - heart.length_mm(heart.outer_ml))
         if end == "apex":
             length_mm *= (heart.outer_ml[index] / heart.outer_ml.max()) ** 2
-        unseen_ml = {
-            part: length_mm
-            * slices_ml.max()
-            / heart.step_mm
-            * (RV_WIDENING if (part[0], end) == ("rv", "base") else 1)
-            for part, slices_ml in heart.slices_ml.items()
-        }
+        slice_counts = dict.fromkeys(STUDY.structures, length_mm / heart.step_mm)
+        slice_counts["rv"] *= RV_WIDENING if end == "base" else 1
+        unseen = tuple(
+            Unseen(name, phase, float(slice_counts[name] * slices_ml.max()))
+            for (name, phase), slices_ml in heart.slices_ml.items()
+        )
         problem = f"the stack ends short of the {end}, so volumes may be too low. Give the whole stack."
-        yield heart.slice_flag("stack_cut_short", ("lv", "ed"), index, problem), unseen_ml
+        yield replace(heart.slice_flag("stack_cut_short", ("lv", "ed"), index, problem), unseen=unseen)
 
 
 def _misses_base(heart: Contours, index: int) -> bool:
@@ -104,7 +92,7 @@ def _misses_base(heart: Contours, index: int) -> bool:
     return bool(is_full and length_mm < LEAST_LENGTH_PER_WIDTH * heart.width_mm(diastole_ml))
 
 
-def _cut_sides(heart: Contours) -> Iterator[Shortfall]:
+def _cut_sides(heart: Contours) -> Iterator[Flag]:
     in_plane = {0, 1, 2} - {heart.prediction.slice_axis}
     found = {
         (name, phase): list(
@@ -121,7 +109,8 @@ def _cut_sides(heart: Contours) -> Iterator[Shortfall]:
             "Give the scan uncropped."
         )
         position = max(found[name, phase]).position_lps_mm
-        yield Flag("view_cut_short", message, Severity.REVIEW, name, phase, position), unseen_ml
+        unseen = tuple(Unseen(*part, volume_ml) for part, volume_ml in unseen_ml.items())
+        yield Flag("view_cut_short", message, Severity.REVIEW, name, phase, position, unseen=unseen)
 
 
 def _pixel_area_factors(heart: Contours) -> tuple[float, float] | None:
