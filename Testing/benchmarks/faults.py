@@ -13,16 +13,16 @@ import numpy as np
 
 from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
-from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
+from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.likeness import stack_flags
 from SegmentationUncertaintyLib.studies.cardiac.prepare import prepare_heart
-from Testing.benchmarks.raw_scans import held_out, patients
+from Testing.benchmarks.raw_scans import held_out
 from Testing.builders import LV, RV
 from Testing.conftest import SHARED_DATA
 from Testing.prepare.simulation import study
@@ -32,10 +32,9 @@ HEARTS = sorted((SHARED_DATA / "cardiac").glob("patient*"))
 PHASES = ("ed", "es")
 
 
-def summary_of(name, images, patient):
-    """Analyse with the networks that never saw the patient."""
-    prediction = predict(study_named(name), images, Options(), blind_to=patient)
-    return conclude(prediction, Options(), available_calibrations(name, Options())).summary
+def predicted(images, patient, samples=None):
+    """Sample with the networks that never saw the patient."""
+    return predict(STUDY, images, Options(samples=samples), blind_to=patient)
 
 
 def stopping(flags):
@@ -64,15 +63,17 @@ def faulty_hearts(images, labels):
 
 def hearts():
     stopped, held = defaultdict(list), defaultdict(list)
+    calibrations = available_calibrations(STUDY, Options())
     for folder in HEARTS:
         images, labels = (
             {phase: read_image(folder / f"{phase}{end}.nii.gz") for phase in PHASES} for end in ("", "_seg")
         )
-        is_held_out = int(folder.name[-1]) % 2 == 0
-        summary = summary_of("cardiac", images, folder.name)
-        stopped["as they are" if is_held_out else "as they are, odd"].append(stopping(summary.qc.flags))
-        for fault, changed in faulty_hearts(images, labels["ed"]) if is_held_out else ():
-            summary = summary_of("cardiac", changed, folder.name)
+        number, clean = int(folder.name[-3:]), predicted(images, folder.name, samples=6)
+        stopped[f"as they are, {'odd' if number % 2 else 'even'}"].append(
+            stopping([*clean.flags, *STUDY.check(clean)])
+        )
+        for fault, changed in faulty_hearts(images, labels["ed"]) if number % 4 == 0 else ():
+            summary = conclude(predicted(changed, folder.name), Options(), calibrations).summary
             stopped[fault].append(codes := stopping(summary.qc.flags))
             for phase in PHASES if codes else ():
                 for name, value in HEART_VALUES.items():
@@ -110,11 +111,8 @@ def stacks():
 
 def brains():
     stopped, unseen = defaultdict(list), held_out()
-    for case, patient in patients().items():
-        folder = SHARED_DATA / "brain" / case
-        flags = summary_of("brain", study(folder), patient).qc.flags
-        stopped["as they are" if folder in unseen else "as they are, the others"].append(stopping(flags))
     for folder, other in zip(unseen, [*unseen[3:], *unseen[:3]], strict=True):
+        stopped["as they are"].append(stopping(prepare_brain(study(folder)).flags))
         flags = prepare_brain(study(other, ["t1c"]) | study(folder, ["flair"])).flags
         stopped["another patient's T1c, failed"].append(
             {flag.code for flag in flags if flag.severity == Severity.FAIL}

@@ -14,10 +14,11 @@ from SegmentationUncertaintyLib import InputError, read_sampled, read_summary, u
 from SegmentationUncertaintyLib.catalogue import structure
 from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.results.result import write_result
 from SegmentationUncertaintyLib.results.summary import VolumeCurve
-from Testing.builders import sampled_balls
+from Testing.builders import BALL_GRID, sampled_balls
 
 
 def written(folder, sampled):
@@ -87,7 +88,7 @@ def test_the_fullest_heart_report_prints_on_one_page(tmp_path):
         conditions=replace(balls.conditions, study="cardiac", method="unet"),
         structures=[structure(name, index) for index, name in enumerate(names)],
         phases=phases,
-        backdrops=dict.fromkeys(phases, balls.backdrops[None]),
+        backdrops=dict.fromkeys(phases, {"cine": Image(np.full(BALL_GRID.shape, 90, np.uint8), BALL_GRID)}),
         flags=[Flag("long", "A long reason for doubt. " * 7)] * 3,
         body_surface_m2=1.9,
         curve=VolumeCurve(times_ms=None, volumes_ml={"lv": [[9, 8, 10], [5, 4, 6]]}, ed_frame=0, es_frame=1),
