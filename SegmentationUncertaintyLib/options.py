@@ -8,7 +8,7 @@ from SegmentationUncertaintyLib.crf.settings import Perturbation
 from SegmentationUncertaintyLib.errors import InputError
 
 CRF_SAMPLES = 100
-UNET_SAMPLES = 50
+UNET_SAMPLES = 24
 SAMPLE_LIMITS = (2, 1000)
 MAX_SEED = 2**32 - 1
 
@@ -37,7 +37,7 @@ class Options:
     method
         By default the study's best or, with a `model`, the model's own.
     samples
-        By default 100 from the CRF and 50 from a U-Net.
+        By default 100 from the CRF and 24 from a U-Net.
     level
         The share of patients whose true value an interval is to hold.
     model, calibration

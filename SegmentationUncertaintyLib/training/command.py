@@ -19,7 +19,7 @@ from SegmentationUncertaintyLib.results.folder import Output, check_destination,
 from SegmentationUncertaintyLib.training.card import CARD_FILE, model_card
 from SegmentationUncertaintyLib.training.examples import examples
 from SegmentationUncertaintyLib.training.plan import plan_model
-from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE, read_description, weights_path
+from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE, model_files, read_description
 from SegmentationUncertaintyLib.unet.loading import require_torch
 
 WORK_FOLDER = "training-in-progress"
@@ -97,7 +97,7 @@ def train(
     held_out = [case for case in cases if description.members_blind_to(case.patient)]
     trials = run_trials(kind, held_out, options, labels, portion(progress, 0.93, 1))
     with staged(out, Output.MODEL, overwrite=True) as folder:
-        for path in [plan_path, *(weights_path(work, member) for member in range(len(description.folds)))]:
+        for path in model_files(work, description):
             shutil.copyfile(path, folder / path.name)
         data = f"{len(cases)} labelled cases of {len({case.patient for case in cases})} patients."
         (folder / CARD_FILE).write_text(

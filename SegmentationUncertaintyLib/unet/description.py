@@ -1,4 +1,4 @@
-"""A model folder's `model.json`. Reading it needs no torch, and runs no code."""
+"""A model folder's `model.json`. Cheap to import."""
 
 import hashlib
 import json
@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.stored import json_text, read_json
 from SegmentationUncertaintyLib.unet.settings import Architecture, Fold, Posterior, Recipe
 
-FORMAT_VERSION = 1
 DESCRIPTION_FILE = "model.json"
+REMEDY = "Copy the model again, or update."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,11 +50,21 @@ class ModelDescription:
         )
 
     def to_json(self) -> str:
-        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1) + "\n"
+        return json_text(self)
 
 
 def weights_path(folder: Path, member: int) -> Path:
     return folder / f"member{member}.safetensors"
+
+
+def graph_paths(folder: Path) -> tuple[Path, Path]:
+    return folder / "encoder.onnx", folder / "decoder.onnx"
+
+
+def model_files(folder: Path, description: ModelDescription) -> list[Path]:
+    """Return all that a newly trained model needs to run."""
+    weights = [weights_path(folder, member) for member in range(len(description.folds))]
+    return [folder / DESCRIPTION_FILE, *graph_paths(folder), *weights]
 
 
 def read_description(folder: Path) -> ModelDescription:
@@ -63,23 +74,12 @@ def read_description(folder: Path) -> ModelDescription:
         raise InputError(
             f"{folder} is no model: it has no {DESCRIPTION_FILE}. Give a folder made by `train`."
         )
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format_version"] != FORMAT_VERSION:
-            raise ValueError(f"its format is version {stored['format_version']}, not {FORMAT_VERSION}")
-        description = ModelDescription(
-            study=stored["study"],
-            inputs=tuple(stored["inputs"]),
-            structures={name: tuple(classes) for name, classes in stored["structures"].items()},
-            architecture=Architecture.from_plain(stored["architecture"]),
-            recipe=Recipe(**stored["recipe"]),
-            folds=tuple(Fold(**{role: tuple(ids) for role, ids in one.items()}) for one in stored["folds"]),
+    description = read_json(path, ModelDescription, REMEDY)
+    classes = description.structures.values()
+    if not (description.folds and classes and all(own and min(own) > 0 for own in classes)):
+        raise InputError(
+            f"{path} cannot be used: it lists no member, or a structure without a class. {REMEDY}"
         )
-        if not (description.folds and description.class_count > 1):
-            raise ValueError("it lists no member or no class")
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} cannot be used: {cause}. Copy the model again, or update.") from error
     for member in range(len(description.folds)):
         if not weights_path(folder, member).is_file():
             raise InputError(

@@ -4,15 +4,13 @@ import math
 from functools import lru_cache
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from SegmentationUncertaintyLib.images.grid import Box, box_shape
 from SegmentationUncertaintyLib.unet.settings import Architecture
 from SegmentationUncertaintyLib.unet.stack import Stack
 
 SAME_SCALE = 1e-3
+CONTEXT_PX = 16
 
 
 class Planes:
@@ -31,20 +29,20 @@ class Planes:
             for size, scale in zip(stack.grid.shape[1:], self.scales, strict=True)
         )
 
-    def slices(self, indices: np.ndarray, window: Box | None = None) -> Tensor:
+    def slices(self, indices: np.ndarray, window: Box | None = None) -> np.ndarray:
         """Return the network's input for some slices, of shape (slices, channels, y, x)."""
         window = window or self.whole
         unscaled = (self.scales == 1).all()
         inputs = self.stack.inputs_at(indices, self.architecture, window if unscaled else ())
-        pixels = as_tensor(inputs).flatten(1, 2)
+        pixels = inputs.reshape(len(inputs), -1, *inputs.shape[3:])
         if unscaled:
-            height, width = box_shape(window)
-            return functional.pad(pixels, (0, width - pixels.shape[3], 0, height - pixels.shape[2]))
-        rows, columns = (
-            _interpolation(_indices(side), range(size), 1 / scale, extend=False)
-            for side, size, scale in zip(window, pixels.shape[2:], self.scales, strict=True)
-        )
-        return rows @ pixels @ columns.T
+            padded = np.zeros((*pixels.shape[:2], *box_shape(window)), np.float32)
+            padded[..., : pixels.shape[2], : pixels.shape[3]] = pixels
+            return padded
+        for axis, side, scale in zip((2, 3), window, self.scales, strict=True):
+            taps = _taps(_indices(side), range(pixels.shape[axis]), 1 / scale, extend=False)
+            pixels = _interpolated(pixels, axis, *taps)
+        return pixels
 
     def window_around(self, box: Box) -> Box:
         """Return the window that covers `box`, a (j, i) block of the stack, and what it interpolates from."""
@@ -64,18 +62,26 @@ class Planes:
             for side, scale, size in zip(window, self.scales, self.stack.grid.shape[1:], strict=True)
         )
 
-    def to_stack(self, logits: Tensor, window: Box) -> Tensor:
-        """Interpolate `logits`, which cover `window`, onto `stack_window(window)`, as float32."""
+    def context_around(self, window: Box) -> Box:
+        """Grow a window by what the encoder needs to see, in step with a pass over the whole slice."""
+        stride_px = self.architecture.stride_px
+        return tuple(
+            slice(
+                max(math.floor((side.start - CONTEXT_PX) / stride_px) * stride_px, 0),
+                min(math.ceil((side.stop + CONTEXT_PX) / stride_px) * stride_px, whole.stop),
+            )
+            for side, whole in zip(window, self.whole, strict=True)
+        )
+
+    def to_stack(self, logits: np.ndarray, window: Box) -> np.ndarray:
+        """Interpolate `logits`, (slices, classes, y, x) over `window`, onto `stack_window(window)`."""
         target = self.stack_window(window)
         if (self.scales == 1).all():
-            logits = logits[..., : target[0].stop - target[0].start, : target[1].stop - target[1].start]
-        else:
-            rows, columns = (
-                _interpolation(_indices(side), _indices(source), scale, extend=True).to(logits)
-                for side, source, scale in zip(target, window, self.scales, strict=True)
-            )
-            logits = rows @ (logits.contiguous() @ columns.T)
-        return logits.to(torch.float32, memory_format=torch.contiguous_format)
+            height, width = box_shape(target)
+            return logits[..., :height, :width]
+        for axis, side, source, scale in zip((2, 3), target, window, self.scales, strict=True):
+            logits = _interpolated(logits, axis, *_taps(_indices(side), _indices(source), scale, extend=True))
+        return logits
 
 
 def _indices(side: slice) -> range:
@@ -83,23 +89,24 @@ def _indices(side: slice) -> range:
 
 
 @lru_cache(maxsize=8)
-def _interpolation(target: range, source: range, step: float, *, extend: bool) -> Tensor:
-    """Return the (target, source) matrix of linear interpolation, widened against aliasing when it shrinks.
+def _taps(target: range, source: range, step: float, *, extend: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (taps, target) indices and weights of linear interpolation, widened against aliasing.
 
     A target pixel measures `step` source pixels. Beyond the source lie zeros, or with `extend` its edge.
     """
-    centres = (torch.arange(target.start, target.stop) + 0.5) * step - 0.5
+    centres = (np.array(target) + 0.5) * step - 0.5 - source.start
     if extend:
-        centres = centres.clamp(source.start, source.stop - 1)
-    distances = (centres[:, None] - torch.arange(source.start, source.stop)).abs()
-    weights = (1 - distances / max(step / 1.5, 1)).clamp_min(0)
-    return (weights / weights.sum(dim=1, keepdim=True).clamp_min(1e-6)).float()
+        centres = centres.clip(0, len(source) - 1)
+    reach = max(step / 1.5, 1)
+    indices = np.floor(centres - reach).astype(int) + 1 + np.arange(math.ceil(2 * reach))[:, None]
+    weights = (1 - np.abs(indices - centres) / reach).clip(min=0) * (indices >= 0) * (indices < len(source))
+    return indices, (weights / weights.sum(axis=0).clip(min=1e-6)).astype(np.float32)
 
 
-# Through DLPack, because the last torch for Intel Macs cannot talk to NumPy 2 directly.
-def as_tensor(array: np.ndarray) -> Tensor:
-    return torch.from_dlpack(np.require(array, requirements=["C", "W"]).__dlpack__())
-
-
-def as_array(tensor: Tensor) -> np.ndarray:
-    return np.from_dlpack(tensor.cpu())
+def _interpolated(planes: np.ndarray, axis: int, indices: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    # No matrix product: the threads of BLAS would spin beside those of the network.
+    weights = weights[..., None] if axis == 2 else weights
+    total = planes.take(indices[0], axis, mode="clip") * weights[0]
+    for tap_indices, tap_weights in zip(indices[1:], weights[1:], strict=True):
+        total += planes.take(tap_indices, axis, mode="clip") * tap_weights
+    return total

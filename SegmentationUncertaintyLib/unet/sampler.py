@@ -1,30 +1,55 @@
 """Sampling an ensemble, at a small part of the cost of one full pass per sample.
 
-One pass finds the structures. Samples are then drawn only around them, a few slices at a time, and all
+A search finds the structures. Samples are then drawn only around them, a few slices at a time, and all
 samples of a member share its encoder wherever that holds no randomness.
 """
 
 import math
+from collections.abc import Iterable, Iterator
 
 import numpy as np
-import torch
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.images.boxes import bounding_box, relative_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box, cut, relative_box
 from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.unet.model import Ensemble
-from SegmentationUncertaintyLib.unet.planes import Planes, as_array
+from SegmentationUncertaintyLib.unet.planes import Planes
+from SegmentationUncertaintyLib.unet.runtime import Network, drawn_noise
 from SegmentationUncertaintyLib.unet.stack import Stack
-from SegmentationUncertaintyLib.unet.tally import Block, Tally, joined
-from SegmentationUncertaintyLib.unet.weights import membership
+from SegmentationUncertaintyLib.unet.tally import Block, Tally, joined, softmax
+from SegmentationUncertaintyLib.unet.windows import support_of
 
 SLICES_PER_BLOCK = 10
-SEARCHED_EVERY_MM = 2.5
-CONTEXT_PX = 16
 SUSPECT_CHANCE = 0.2
 SUSPECT_MARGIN_MM = 7.0
+
+
+class View:
+    """Some slices within a (j, i) block of the stack, as the networks read them. `box` covers that block."""
+
+    def __init__(self, planes: Planes, slices: np.ndarray, block: Box) -> None:
+        self.planes, self.window = planes, planes.window_around(block)
+        context = planes.context_around(self.window)
+        self.inputs = planes.slices(slices, context)
+        self.support = support_of(
+            relative_box(self.window, context), self.inputs.shape[2:], planes.architecture
+        )
+        self.box = planes.stack_window(self.window)
+
+    def logits(
+        self, network: Network, seeds: Iterable[int | None], *, rough: bool = False
+    ) -> Iterator[np.ndarray]:
+        """Yield (slices, classes, j, i) over `box` for each seed's weights; None gives the mean weights."""
+        architecture, support = self.planes.architecture, self.support
+        levels = None
+        for seed in seeds:
+            noise = drawn_noise(network.noise_shapes, architecture.dropout_rate, seed)
+            if levels is None or architecture.encoder_is_random:
+                levels = network.encode(self.inputs, noise, support.levels, rough=rough)
+            logits = cut(network.decode(levels, noise, support.crops), support.logits)
+            yield self.planes.to_stack(logits, self.window)
 
 
 def opinions(ensemble: Ensemble, count: int, seed: int) -> list[tuple[int, int]]:
@@ -34,31 +59,34 @@ def opinions(ensemble: Ensemble, count: int, seed: int) -> list[tuple[int, int]]
     return [(members[sample % len(members)], seeds[sample]) for sample in range(count)]
 
 
-@torch.inference_mode()
 def locate(ensemble: Ensemble, stack: Stack) -> np.ndarray:
-    """Return the chance of any structure, (k, j, i), from one pass whose slices the members share out.
+    """Return the chance of any structure, (k, j, i), as the mean over half of the members.
 
-    Of thin slices only some are searched, and each stands for the next ones.
+    The halves take the slices in turns. Whatever most members see, some member of either half sees.
     """
     planes = Planes(stack, ensemble.description.architecture)
+    networks, searchers = list(ensemble.networks.values()), _searchers(ensemble)
     foreground = np.zeros(stack.grid.shape, np.float32)
-    step = max(math.floor(SEARCHED_EVERY_MM / stack.grid.spacing_mm[0]), 1)
-    occupied = step * np.flatnonzero(stack.channels[:, ::step].any(axis=(0, 2, 3)))
-    for turn, network in enumerate(ensemble.networks.values()):
-        network.draw(None)
-        for slices in _in_blocks(occupied[turn :: len(ensemble.networks)]):
-            logits = network(ensemble.placed(planes.slices(slices)))
-            foreground[slices] = 1 - as_array(planes.to_stack(logits, planes.whole).softmax(dim=1)[:, 0])
-    return foreground[np.arange(len(foreground)) // step * step]
+    imaged = stack.channels.any(axis=0)
+    occupied = np.flatnonzero(imaged.any(axis=(1, 2)))
+    for turn, half in enumerate((networks[:searchers], networks[-searchers:])):
+        for slices in _in_blocks(occupied[turn::2]):
+            view = View(planes, slices, bounding_box(imaged[slices].any(axis=0)))
+            background = sum(
+                softmax(next(view.logits(network, [None], rough=True)), axis=1)[:, 0] for network in half
+            )
+            foreground[slices, *view.box] = 1 - background / searchers
+    return foreground
 
 
 def suspect_region(ensemble: Ensemble, stack: Stack) -> np.ndarray:
     """Return the (k, j, i) mask of everything that may be a structure, with a margin."""
+    # Low enough for a single member that searched a slice to make a voxel suspect.
+    least_chance = min(SUSPECT_CHANCE, 0.5 / _searchers(ensemble))
     reach = 2 * np.ceil(SUSPECT_MARGIN_MM / stack.grid.spacing_mm).astype(int) + 1
-    return ndimage.maximum_filter(locate(ensemble, stack) > SUSPECT_CHANCE, reach)
+    return ndimage.maximum_filter(locate(ensemble, stack) > least_chance, reach)
 
 
-@torch.inference_mode()
 def sample_unet(
     ensemble: Ensemble,
     stack: Stack,
@@ -88,35 +116,20 @@ def sample_unet(
 def _sample_block(
     ensemble: Ensemble, planes: Planes, slices: np.ndarray, region: np.ndarray, plan: list[tuple[int, int]]
 ) -> Block:
-    window = planes.window_around(bounding_box(region[slices].any(axis=0)))
-    context = context_window(window, planes)
-    within_context = relative_box(window, context)
-    inputs = ensemble.placed(planes.slices(slices, context))
-    box = (slice(int(slices[0]), int(slices[-1]) + 1), *planes.stack_window(window))
-    tally = Tally(box, region[box], membership(ensemble.description).to(ensemble.device), len(plan))
+    view = View(planes, slices, bounding_box(region[slices].any(axis=0)))
+    box = (slice(int(slices[0]), int(slices[-1]) + 1), *view.box)
+    tally = Tally(box, region[box], ensemble.description, len(plan))
     for member, network in ensemble.networks.items():
-        levels = None
-        for sample, (drawn_member, weights_seed) in enumerate(plan):
-            if drawn_member == member:
-                network.draw(weights_seed)
-                if levels is None or network.encoder_is_random:
-                    levels = network.encode(inputs)
-                tally.add(sample, planes.to_stack(network.decode(levels, within_context), window))
+        seeds = {sample: seed for sample, (drawn_member, seed) in enumerate(plan) if drawn_member == member}
+        for sample, logits in zip(seeds, view.logits(network, seeds.values()), strict=True):
+            tally.add(sample, logits)
     return tally.block()
+
+
+def _searchers(ensemble: Ensemble) -> int:
+    return math.ceil(len(ensemble.networks) / 2)
 
 
 def _in_blocks(slices: np.ndarray) -> list[np.ndarray]:
     """Split evenly into batches small enough to stay in the processor's cache."""
     return np.array_split(slices, math.ceil(len(slices) / SLICES_PER_BLOCK)) if len(slices) else []
-
-
-def context_window(window: Box, planes: Planes) -> Box:
-    """Grow a window by what the encoder needs to see, keeping in step with a pass over the whole slice."""
-    stride_px = planes.architecture.stride_px
-    return tuple(
-        slice(
-            max(math.floor((side.start - CONTEXT_PX) / stride_px) * stride_px, 0),
-            min(math.ceil((side.stop + CONTEXT_PX) / stride_px) * stride_px, whole.stop),
-        )
-        for side, whole in zip(window, planes.whole, strict=True)
-    )

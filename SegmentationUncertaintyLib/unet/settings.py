@@ -1,4 +1,4 @@
-"""What a network looks like and how it is trained. Importing this needs no torch."""
+"""What a network looks like and how it is trained. Cheap to import."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -64,6 +64,15 @@ class Architecture:
         for distance_mm in self.neighbours_mm:
             _require_between("a neighbour's distance", distance_mm, 0.05, 50)
         _require_between("dropout_rate", self.dropout_rate, 0, 0.99)
+
+    @property
+    def layers(self) -> tuple[object, ...]:
+        """What two models must share to run on the same graphs."""
+        return self.widths, self.encoder_depth, self.decoder_divisor, self.patch_px, self.posterior
+
+    @property
+    def encoder_is_random(self) -> bool:
+        return self.posterior != Posterior.CENTRAL_DROPOUT
 
     @property
     def stride_px(self) -> int:

@@ -24,11 +24,16 @@ class Stack:
 
 @dataclass(frozen=True, eq=False)
 class LabelledStack:
-    """A training example. `classes` has shape (k, j, i)."""
+    """A training example. `classes` has shape (k, j, i).
+
+    Of the `undrawn` structures it says nothing: a voxel's class stands for every class that lies in the same
+    drawn structures.
+    """
 
     patient: str
     stack: Stack
     classes: np.ndarray
+    undrawn: frozenset[str] = frozenset()
 
 
 def with_neighbours(slices: np.ndarray, grid: Grid, architecture: Architecture) -> np.ndarray:

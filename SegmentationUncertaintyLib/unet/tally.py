@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from SegmentationUncertaintyLib.images.boxes import enclosing_box, relative_box
 from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
-from SegmentationUncertaintyLib.unet.planes import as_array
+from SegmentationUncertaintyLib.unet.description import ModelDescription
 
 MAP_NAMES = ("variance", "entropy", "mutual_information")
+LEAST_LOGIT = -30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,44 +28,67 @@ class Block:
 class Tally:
     """Running sums over the samples of one block. Outside `region`, a mask over `box`, is background."""
 
-    def __init__(self, box: Box, region: np.ndarray, membership: Tensor, count: int) -> None:
-        self.box, self.region, self.membership = box, region, membership
-        slices, *plane = region.shape
-        structures, classes = membership.shape
-        device = membership.device
-        self.masks = torch.empty(
-            (count, slices, structures, math.prod(plane)), dtype=torch.bool, device=device
-        )
-        self.class_sum = torch.zeros((slices, classes, math.prod(plane)), device=device)
-        self.log_sum = torch.zeros_like(self.class_sum)
-        self.square_sum = torch.zeros(self.masks.shape[1:], device=device)
+    def __init__(self, box: Box, region: np.ndarray, description: ModelDescription, count: int) -> None:
+        self.box, self.region = box, region
+        self.classes_of = [list(classes) for classes in description.structures.values()]
+        voxels = np.count_nonzero(region)
+        # Where each class's logits of the region lie in a block of shape (k, classes, j, i).
+        places = np.arange(description.class_count * region.size).reshape(len(region), -1, *region.shape[1:])
+        self.places = np.ascontiguousarray(places.swapaxes(0, 1)[:, region])
+        self.masks = np.empty((len(self.classes_of), count, voxels), bool)
+        self.class_sum = np.zeros((description.class_count, voxels), np.float32)
+        self.entropy_sum = np.zeros(voxels, np.float32)
+        self.square_sum = np.zeros((len(self.classes_of), voxels), np.float32)
 
-    def add(self, sample: int, logits: Tensor) -> None:
+    def add(self, sample: int, logits: np.ndarray) -> None:
         """Count one sample's logits, of shape (k, classes, j, i)."""
-        log_classes = logits.flatten(2).log_softmax(dim=1)
-        classes = log_classes.exp()
-        structures = self.membership @ classes
-        torch.gt(structures, 0.5, out=self.masks[sample])
+        logits = logits.take(self.places)
+        classes = softmax(logits, axis=0)
+        structures = self._structures(classes)
+        np.greater(structures, 0.5, out=self.masks[:, sample])
         self.class_sum += classes
-        self.log_sum.addcmul_(classes, log_classes)
-        self.square_sum.addcmul_(structures, structures)
+        self.entropy_sum += _entropy(classes)
+        self.square_sum += structures**2
 
     def block(self) -> Block:
-        count = len(self.masks)
+        count = self.masks.shape[1]
         classes = self.class_sum / count
-        mean = (self.membership @ classes).clamp(0, 1)
-        variance = (self.square_sum / count - mean**2).amax(dim=1)
-        entropy_bits = -torch.xlogy(classes, classes).sum(dim=1) / math.log(2)
-        information_bits = entropy_bits + self.log_sum.sum(dim=1) / count / math.log(2)
-        maps = as_array(torch.stack([variance, entropy_bits, information_bits]).clamp_min(0))
-
-        masks = as_array(self.masks.view(torch.uint8)).view(bool)
+        means = self._structures(classes).clip(0, 1)
+        variance = (self.square_sum / count - means**2).max(axis=0)
+        entropy_bits = _entropy(classes) / math.log(2)
+        information_bits = entropy_bits - self.entropy_sum / count / math.log(2)
+        maps = self._in_box(np.stack([variance, entropy_bits, information_bits]).clip(min=0))
         structures = []
-        for index in range(len(self.membership)):
-            probability = as_array(mean[:, index]).reshape(self.region.shape) * self.region
-            drawn = masks[:, :, index].reshape(count, *self.region.shape) & self.region
-            structures.append(StructureSamples.from_masks(drawn, probability > 0.5, probability, self.box))
-        return Block(self.box, structures, maps.reshape(-1, *self.region.shape) * self.region)
+        for masks, probability in zip(self.masks, self._in_box(means), strict=True):
+            certain = masks.all(axis=0)
+            varying = masks.any(axis=0) & ~certain
+            places, draws = np.flatnonzero(self.region)[varying], masks.compress(varying, axis=1)
+            structures.append(
+                StructureSamples(
+                    self.box, probability > 0.5, probability, self._in_box(certain), places, draws
+                )
+            )
+        return Block(self.box, structures, maps)
+
+    def _structures(self, classes: np.ndarray) -> np.ndarray:
+        return np.stack([classes[own].sum(axis=0) for own in self.classes_of])
+
+    def _in_box(self, values: np.ndarray) -> np.ndarray:
+        whole = np.zeros((*values.shape[:-1], *self.region.shape), values.dtype)
+        whole[..., self.region] = values
+        return whole
+
+
+def softmax(logits: np.ndarray, axis: int) -> np.ndarray:
+    # The floor keeps clear of subnormal numbers, on which processors are many times slower.
+    shares = logits - logits.max(axis=axis, keepdims=True)
+    np.exp(np.maximum(shares, LEAST_LOGIT, out=shares), out=shares)
+    shares /= shares.sum(axis=axis, keepdims=True)
+    return shares
+
+
+def _entropy(classes: np.ndarray) -> np.ndarray:
+    return -(classes * np.log(classes)).sum(axis=0)
 
 
 def joined(blocks: Sequence[Block], names: Sequence[str], grid: Grid, members: np.ndarray) -> Samples:

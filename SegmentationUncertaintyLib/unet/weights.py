@@ -1,53 +1,83 @@
-"""Networks to and from safetensors files."""
+"""A member's weights as arrays, under the names that torch gives them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
-import torch
+import numpy as np
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
-from torch import Tensor
+from safetensors.numpy import load
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE, ModelDescription
-from SegmentationUncertaintyLib.unet.network import UNet
+from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE
+
+Arrays = dict[str, np.ndarray]
+Shapes = Mapping[str, tuple[int, ...]]
+
+NORM_EPSILON = 1e-5
 
 
-def new_network(description: ModelDescription) -> UNet:
-    return UNet(description.architecture, len(description.inputs), description.class_count)
-
-
-def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
-    """Write whole or not at all."""
-    unfinished = path.with_suffix(".partial")
-    save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, unfinished)
-    unfinished.replace(path)
-
-
-def save_weights(weights: dict[str, Tensor], path: Path) -> None:
-    """Store kernels in half precision, which halves a model and is finer than the bfloat16 they learnt in."""
-    save_tensors({name: one.half() if one.ndim == 4 else one for name, one in weights.items()}, path)
-
-
-def load_weights(network: UNet, path: Path, *, keep_spread: bool = False) -> None:
-    """Fill `network` from `path`. With `keep_spread`, Gaussian weights that the file lacks keep their σ."""
+def read_weights(path: Path) -> Arrays:
+    """Read a file as float32, with every tensor in its full shape."""
     try:
-        weights = load_file(path)
-        if keep_spread:
-            weights = {name: one for name, one in network.state_dict().items() if ".rho" in name} | weights
-        network.load_state_dict(weights)
-    except SafetensorError as error:
+        # From bytes, since Windows can neither replace nor remove a file that is mapped.
+        stored = load(path.read_bytes())
+        weights = {name: array.astype(np.float32) for name, array in stored.items()}
+        for name in stored:
+            if name.endswith(".weight.step"):
+                weights[name.removesuffix(".step")] *= weights.pop(name)
+            elif name.endswith(".rho"):
+                mean = weights[name.removesuffix("rho") + "weight"]
+                weights[name] = np.broadcast_to(weights[name], mean.shape)
+    except (SafetensorError, KeyError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Copy the model again.") from error
-    except RuntimeError as error:
-        raise InputError(
-            f"{path} holds another network than {DESCRIPTION_FILE} describes. Copy the whole model again."
-        ) from error
-    if not all(torch.isfinite(one.sum(dtype=torch.float32)) for one in weights.values()):
+    if not all(np.isfinite(array).all() for array in weights.values()):
         raise InputError(f"{path} is damaged: some weights are not finite. Copy or train the model again.")
+    return weights
 
 
-def membership(description: ModelDescription) -> Tensor:
-    """Return the (structures, classes) matrix that sums class probabilities into structures."""
-    matrix = torch.zeros(len(description.structures), description.class_count)
-    for row, classes in enumerate(description.structures.values()):
-        matrix[row, list(classes)] = 1
-    return matrix
+def compacted(weights: Arrays) -> Arrays:
+    """Return what a file holds.
+
+    Kernels are in half precision, which is finer than the bfloat16 they learnt in. Gaussian ones are noisy
+    anyway, so they keep their means in 8 bits, and one ρ for all positions of a kernel.
+    """
+    stored = {name: array.astype(np.float16) if array.ndim == 4 else array for name, array in weights.items()}
+    for name, rho in weights.items():
+        if name.endswith(".rho"):
+            mean = name.removesuffix("rho") + "weight"
+            stored[mean], stored[f"{mean}.step"] = in_8_bits(weights[mean])
+            stored[name] = rho.mean(axis=(2, 3), keepdims=True).astype(np.float16)
+    return stored
+
+
+def in_8_bits(kernels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return whole numbers, and for each output channel the step that they count."""
+    steps = np.abs(kernels).max(axis=(1, 2, 3), keepdims=True).clip(min=1e-6) / 127
+    return np.rint(kernels / steps).astype(np.int8), steps
+
+
+def folded_weights(path: Path, shapes: Shapes) -> Arrays:
+    """Read weights, move each normalisation into its convolution, and check the outcome against `shapes`."""
+    weights = read_weights(path)
+    try:
+        for layer in [name.removesuffix(".norm.bias") for name in weights if name.endswith(".norm.bias")]:
+            mean, variance, scale, shift = (
+                weights[f"{layer}.norm.{name}"] for name in ("running_mean", "running_var", "weight", "bias")
+            )
+            gain = scale / np.sqrt(variance + NORM_EPSILON)
+            weights[f"{layer}.conv.bias"] = shift - gain * mean
+            weights[f"{layer}.conv.gain"] = gain[:, None, None, None]
+            weights[f"{layer}.conv.weight"] *= gain[:, None, None, None]
+        weights["head.gain"] = np.ones((len(weights["head.weight"]), 1, 1, 1), np.float32)
+        unused = {name for name in weights.keys() - shapes.keys() if name.endswith((".conv.weight", ".rho"))}
+        if unused or any(weights[name].shape != shape for name, shape in shapes.items()):
+            raise ValueError("the layers differ")
+    except (LookupError, ValueError, TypeError) as error:
+        raise another_network(path) from error
+    return weights
+
+
+def another_network(path: Path) -> InputError:
+    return InputError(
+        f"{path} holds another network than {DESCRIPTION_FILE} describes. Copy the whole model again."
+    )

@@ -24,7 +24,7 @@ from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_br
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
 from SegmentationUncertaintyLib.studies.cardiac.region import find_heart
-from SegmentationUncertaintyLib.unet.network import UNet
+from SegmentationUncertaintyLib.unet.pytorch.network import UNet
 from SegmentationUncertaintyLib.unet.sampler import opinions
 from Testing.benchmarks.crf_baseline import PlainCrf
 from Testing.benchmarks.crf_sampling import careful_cuts_seconds, generative_evidence, sampling_seconds, timed

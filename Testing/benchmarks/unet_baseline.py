@@ -1,12 +1,13 @@
-"""The plain loop: one full float32 pass over every slice per sample."""
+"""The plain loop: one full float32 pass in torch over every slice per sample."""
 
 import numpy as np
 import torch
 
 from SegmentationUncertaintyLib.unet.description import read_description, weights_path
 from SegmentationUncertaintyLib.unet.planes import Planes
+from SegmentationUncertaintyLib.unet.pytorch.weights import load_weights, new_network
+from SegmentationUncertaintyLib.unet.runtime import drawn_noise, is_noise
 from SegmentationUncertaintyLib.unet.settings import Architecture
-from SegmentationUncertaintyLib.unet.weights import load_weights, new_network
 
 PAPER_ARCHITECTURE = Architecture(
     widths=(32, 64, 128, 256, 512), encoder_depth=2, decoder_divisor=1, patch_px=1, pixel_mm=1.5
@@ -21,12 +22,19 @@ def plain_networks(folder):
     return networks
 
 
+def fix_opinion(network, seed):
+    buffers = {name: buffer for name, buffer in network.named_buffers() if is_noise(name)}
+    shapes = {name: tuple(buffer.shape) for name, buffer in buffers.items()}
+    for name, noise in drawn_noise(shapes, network.architecture.dropout_rate, seed).items():
+        buffers[name].copy_(torch.from_numpy(noise))
+
+
 @torch.inference_mode()
 def plain_softmaxes(networks, stack, plan):
     """Yield each sample's class probabilities, (k, classes, j, i), for a plan of members and seeds."""
     planes = Planes(stack, networks[0].architecture)
-    slices = planes.slices(np.arange(stack.grid.shape[0])).contiguous()
+    slices = torch.from_numpy(planes.slices(np.arange(stack.grid.shape[0])))
     for member, seed in plan:
-        networks[member].draw(seed)
+        fix_opinion(networks[member], seed)
         logits = torch.cat([networks[member](batch) for batch in slices.split(10)])
-        yield planes.to_stack(logits, planes.whole).softmax(dim=1).numpy()
+        yield torch.from_numpy(planes.to_stack(logits.numpy(), planes.whole)).softmax(dim=1).numpy()

@@ -7,7 +7,18 @@ from SegmentationUncertaintyLib import read_summary
 from SegmentationUncertaintyLib.cli.main import main
 from SegmentationUncertaintyLib.studies.phantom import make_phantom
 
-HEAVY = {"numpy", "scipy", "SimpleITK", "torch", "matplotlib", "pydicom", "maxflow", "dask", "jinja2"}
+HEAVY = {
+    "numpy",
+    "scipy",
+    "SimpleITK",
+    "torch",
+    "onnxruntime",
+    "matplotlib",
+    "pydicom",
+    "maxflow",
+    "dask",
+    "jinja2",
+}
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; import SegmentationUncertaintyLib.__main__"
 
 
@@ -23,7 +34,7 @@ def test_help_imports_no_heavy_package():
     assert not HEAVY & {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
 
 
-def test_the_demo_runs_without_torch_and_the_unet_says_how_to_get_it(tmp_path):
+def test_the_demo_and_the_unet_run_without_torch(tmp_path):
     out = tmp_path / "résultat 結果"
     done = python("-c", WITHOUT_TORCH, "demo", "--out", out, "--progress", "lines")
     assert done.returncode == 0, done.stderr
@@ -36,7 +47,7 @@ def test_the_demo_runs_without_torch_and_the_unet_says_how_to_get_it(tmp_path):
         assert volume.calibrated and volume.lower < true_ml < volume.upper
         assert volume.value == pytest.approx(true_ml, rel=0.3)
 
-    refused = python(
+    unet = python(
         "-c",
         WITHOUT_TORCH,
         "brain",
@@ -46,11 +57,8 @@ def test_the_demo_runs_without_torch_and_the_unet_says_how_to_get_it(tmp_path):
         "--out",
         tmp_path / "b",
     )
-    assert (
-        refused.returncode == 1
-        and "pip install torch" in refused.stderr
-        and "Traceback" not in refused.stderr
-    )
+    assert unet.returncode == 0, unet.stderr
+    assert read_summary(tmp_path / "b").measurement("whole_tumor").value > 1
 
 
 @pytest.mark.parametrize(

@@ -4,19 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from SegmentationUncertaintyLib import InputError, analyse_cardiac, read_image
 from SegmentationUncertaintyLib.images.cine import Cine
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
-from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
-from SegmentationUncertaintyLib.studies.cardiac.region import find_heart
-from SegmentationUncertaintyLib.unet.model import load_ensemble
-from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet
-from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes
 from Testing.images.volumes import oblique_grid, stored_as
 
 FEW = 6
@@ -115,15 +107,3 @@ def test_the_user_can_choose_the_frames_of_a_cine(frames, plain):
     assert (summary.curve.ed_frame, summary.curve.es_frame, values(summary)) == (2, 0, values(plain))
     with pytest.raises(InputError, match="no frame 3"):
         analyse_cardiac(cine=cine, es_frame=3)
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_the_tuned_path_is_within_half_a_percent_of_the_plain_loop(frames, dtype):
-    folder = CARDIAC.methods[0].model_folder(Options())
-    ensemble, heart = load_ensemble(folder, device="cpu", dtype=dtype), prepare_heart(list(frames.values()))
-    found, region = find_heart(ensemble, heart)
-    stack = heart_stacks(heart, found)[0]
-    samples = sample_unet(ensemble, stack, region, count=FEW, seed=0)
-    mean = np.mean(list(plain_softmaxes(plain_networks(folder), stack, opinions(ensemble, FEW, 0))), axis=0)
-    for index, one in enumerate(samples.structures.values(), 1):
-        assert one.estimate.sum() == pytest.approx((mean[:, index] > 0.5)[region].sum(), rel=0.005)

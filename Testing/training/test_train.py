@@ -47,9 +47,12 @@ def test_a_tiny_model_trains_resumes_and_segments(hearts, tmp_path, posterior):
     assert next(words for words in steps if "step" in words).startswith("Member 1, step 49,")
     assert {path.name for path in tmp_path.iterdir()} == {
         "MODEL_CARD.md",
+        "decoder.onnx",
+        "encoder.onnx",
         "manifest.json",
         "member0.safetensors",
         "model.json",
+        "patients.json",
     }
 
     case = hearts / "heart00"

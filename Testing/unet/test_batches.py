@@ -35,7 +35,7 @@ def test_labels_stay_on_their_pixels_through_every_warp(monkeypatch, resliced_sh
     classes = np.random.default_rng(0).integers(3, size=GRID.shape, dtype=np.uint8)
     example = LabelledStack("a", Stack(np.float32([classes == 1, classes == 2]), GRID), classes)
     description = replace(DESCRIPTION, recipe=replace(DESCRIPTION.recipe, resliced_share=resliced_share))
-    slices, shares = batches.Batches([example], description, torch.device("cpu")).draw(
+    slices, shares, _ = batches.Batches([example], description, torch.device("cpu")).draw(
         np.random.default_rng(0)
     )
     assert shares[:, 1:].mean() > 0.1

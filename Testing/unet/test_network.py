@@ -4,11 +4,14 @@ import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 
-from SegmentationUncertaintyLib.unet.layers import ChannelDropout, GaussianConv2d
-from SegmentationUncertaintyLib.unet.network import UNet
+from SegmentationUncertaintyLib.images.boxes import cut
+from SegmentationUncertaintyLib.unet.pytorch.layers import GaussianConv2d
+from SegmentationUncertaintyLib.unet.pytorch.network import UNet
+from SegmentationUncertaintyLib.unet.pytorch.weights import load_weights, save_tensors
+from SegmentationUncertaintyLib.unet.runtime import drawn_noise
 from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior
-from SegmentationUncertaintyLib.unet.weights import load_weights, save_tensors
-from Testing.benchmarks.unet_baseline import PAPER_ARCHITECTURE
+from SegmentationUncertaintyLib.unet.windows import support_of
+from Testing.benchmarks.unet_baseline import PAPER_ARCHITECTURE, fix_opinion
 
 TINY = Architecture(widths=(4, 6, 8))
 
@@ -20,7 +23,8 @@ def test_kl_divergence_equals_torchs():
     for layer in layers:
         torch.nn.init.normal_(layer.rho, -2, 1)
     expected = sum(
-        kl_divergence(Normal(one.weight, torch.log1p(one.rho.exp())), Normal(0, 0.3)).sum() for one in layers
+        kl_divergence(Normal(layer.weight, torch.log1p(layer.rho.exp())), Normal(0, 0.3)).sum()
+        for layer in layers
     )
     assert network.kl_divergence(0.3).item() == pytest.approx(expected.item(), rel=1e-5)
 
@@ -36,9 +40,7 @@ def test_gaussian_weights_have_the_stated_spread_and_pass_gradients_to_it():
 
 
 def test_dropout_drops_at_its_rate_and_keeps_the_mean():
-    layer = ChannelDropout(20_000, 0.3).eval()
-    layer.draw(torch.Generator().manual_seed(0))
-    dropped = layer(torch.ones(1, 20_000, 1, 1))
+    dropped = torch.from_numpy(drawn_noise({"layer.kept": (20_000, 1, 1)}, 0.3, seed=0)["layer.kept"])
     assert ((dropped == 0).float().mean().item(), dropped.mean().item()) == pytest.approx((0.3, 1), abs=0.015)
 
 
@@ -49,7 +51,7 @@ def test_one_draw_is_one_opinion_of_every_slice(posterior):
     twins = torch.rand(1, 1, 16, 16).repeat(2, 1, 1, 1)
     outputs = []
     for seed in (1, 2, 1):
-        network.draw(seed)
+        fix_opinion(network, seed)
         outputs.append(network(twins))
     torch.testing.assert_close(outputs[0][0], outputs[0][1])
     assert torch.equal(outputs[0], outputs[2]) and not torch.equal(outputs[0], outputs[1])
@@ -62,9 +64,9 @@ def test_decoding_a_window_equals_cutting_it_from_the_whole(patch_px):
     slices = torch.rand(2, 1, 48, 64)
     for top, left in torch.randint(0, 40, (12, 2)).tolist():
         window = (slice(top, min(top + 13, 48)), slice(left, min(left + 30, 64)))
-        torch.testing.assert_close(
-            network.decode(network.encode(slices), window), network(slices)[(..., *window)]
-        )
+        support = support_of(window, (48, 64), network.architecture)
+        logits = network.decode(list(map(cut, network.encode(slices), support.levels)), support.crops)
+        torch.testing.assert_close(cut(logits, support.logits), cut(network(slices), window))
 
 
 def test_the_papers_widths_build_a_working_network():
@@ -74,7 +76,9 @@ def test_the_papers_widths_build_a_working_network():
 
 
 def test_a_start_without_spreads_predicts_as_it_did_at_the_mean_weights(tmp_path):
-    plain, bayesian = (UNet(replace(TINY, posterior=one), 1, 3).eval() for one in ("central-dropout", "bbb"))
+    plain, bayesian = (
+        UNet(replace(TINY, posterior=name), 1, 3).eval() for name in ("central-dropout", "bbb")
+    )
     save_tensors(plain.state_dict(), tmp_path / "start.safetensors")
     load_weights(bayesian, tmp_path / "start.safetensors", keep_spread=True)
     slices = torch.rand(1, 1, 16, 16)

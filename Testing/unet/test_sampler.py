@@ -1,51 +1,28 @@
-import json
+from itertools import combinations
 
 import numpy as np
 import pytest
-import torch
 from scipy.stats import entropy
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.boxes import cut
 from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.unet.description import ModelDescription, weights_path
+from SegmentationUncertaintyLib.unet.description import ModelDescription
 from SegmentationUncertaintyLib.unet.loading import open_model
-from SegmentationUncertaintyLib.unet.model import load_ensemble
+from SegmentationUncertaintyLib.unet.model import Ensemble
 from SegmentationUncertaintyLib.unet.planes import Planes
-from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet
-from SegmentationUncertaintyLib.unet.settings import Architecture, Fold, Posterior, Recipe
+from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet, suspect_region
+from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior, Recipe
 from SegmentationUncertaintyLib.unet.stack import Stack
-from SegmentationUncertaintyLib.unet.weights import new_network, save_weights
 from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes
-
-STACK = Stack(
-    np.random.default_rng(0).random((1, 14, 30, 22), np.float32), Grid.axial((14, 30, 22), (2, 0.7, 1.3))
-)
+from Testing.unet.models import STACK, write_random_model
 
 
-def write_random_model(folder, posterior=Posterior.CENTRAL_DROPOUT):
-    description = ModelDescription(
-        study="cardiac",
-        inputs=("image",),
-        structures={"outer": (1, 2), "inner": (2,)},
-        architecture=Architecture(widths=(6, 8, 8), neighbours_mm=(2,), posterior=posterior),
-        recipe=Recipe(),
-        folds=(Fold(("a",), ("b",), ("c",)), Fold(("c",), ("b",), ("a",))),
-    )
-    torch.manual_seed(0)
-    for member in range(2):
-        network = new_network(description)
-        for _ in range(30):  # Gives the normalisations something to fold.
-            network(torch.rand(4, 3, 16, 16))
-        weights = network.state_dict()
-        weights["head.weight"] *= 5
-        save_weights(weights, weights_path(folder, member))
-    (folder / "model.json").write_text(description.to_json())
-    return folder
-
-
+@pytest.mark.parametrize("runtime", ["OnnxNetwork", "TorchNetwork"])
 @pytest.mark.parametrize("posterior", Posterior)
-def test_the_tuned_path_equals_the_plain_loop(tmp_path, posterior):
-    ensemble = load_ensemble(write_random_model(tmp_path, posterior), device="cpu", dtype=torch.float32)
+def test_the_tuned_path_equals_the_plain_loop(tmp_path, posterior, runtime):
+    write_random_model(tmp_path, posterior, graphs=runtime == "OnnxNetwork")
+    ensemble = open_model(tmp_path, "cardiac", device="cpu")
+    assert type(ensemble.networks[0]).__name__ == runtime
     region = np.zeros(STACK.grid.shape, bool)
     region[0:2, 4:20, 3:12] = region[3:14, 9:28, 8:20] = True
     region[5, 9:12] = False
@@ -54,14 +31,14 @@ def test_the_tuned_path_equals_the_plain_loop(tmp_path, posterior):
     classes = np.array(list(plain_softmaxes(plain_networks(tmp_path), STACK, opinions(ensemble, 5, 3))))
     structures = {"outer": classes[:, :, 1:].sum(axis=2), "inner": classes[:, :, 2]}
     for name, plain in structures.items():
-        one = samples.structures[name]
-        masks = np.array([one.on_grid(one.mask(sample), STACK.grid) for sample in range(5)])
-        assert len(one.varying) > 100
+        drawn = samples.structures[name]
+        masks = np.array([drawn.on_grid(drawn.mask(sample), STACK.grid) for sample in range(5)])
+        assert len(drawn.varying) > 100
         assert np.array_equal(
             masks[abs(plain - 0.5) > 1e-4], ((plain > 0.5) & region)[abs(plain - 0.5) > 1e-4]
         )
         np.testing.assert_allclose(
-            one.on_grid(one.probability, STACK.grid), plain.mean(axis=0) * region, atol=1e-4
+            drawn.on_grid(drawn.probability, STACK.grid), plain.mean(axis=0) * region, atol=1e-4
         )
     total = entropy(classes.mean(axis=0), base=2, axis=1)
     expected = {
@@ -74,7 +51,7 @@ def test_the_tuned_path_equals_the_plain_loop(tmp_path, posterior):
 
 
 def test_an_empty_region_gives_empty_samples(tmp_path):
-    ensemble = load_ensemble(write_random_model(tmp_path), device="cpu")
+    ensemble = open_model(write_random_model(tmp_path), "cardiac", device="cpu")
     samples = sample_unet(ensemble, STACK, np.zeros(STACK.grid.shape, bool), count=3, seed=0)
     assert samples.structures["outer"].voxel_counts().tolist() == [0, 0, 0]
 
@@ -83,51 +60,38 @@ def test_an_empty_region_gives_empty_samples(tmp_path):
 def test_resampling_to_the_networks_pixels_and_back_moves_nothing(pixel_mm):
     ramp = np.add.outer(np.arange(40), 2 * np.arange(50)).astype(np.float32)
     planes = Planes(Stack(ramp[None, None], Grid.axial((1, 40, 50), (5, pixel_mm, pixel_mm))), Architecture())
-    back = planes.to_stack(planes.slices(np.array([0])), planes.whole)[0, 0].numpy()
+    back = planes.to_stack(planes.slices(np.array([0])), planes.whole)[0, 0]
     np.testing.assert_allclose(back[6:-6, 6:-6], ramp[6:-6, 6:-6], atol=0.35)
 
 
-def test_only_members_that_never_met_a_patient_are_blind_to_it(tmp_path):
-    folder = write_random_model(tmp_path)
-    blind = {
-        name: list(open_model(folder, "cardiac", device="cpu", blind_to=name).networks) for name in "abcd"
-    }
-    assert blind == {"a": [1], "b": [], "c": [0], "d": [0, 1]}
+class Spotter:
+    """A network that finds what is brighter than 1.5, or else nothing."""
+
+    def __init__(self, chance):
+        self.chance, self.noise_shapes = chance, {}
+
+    def encode(self, slices, noise, boxes, rough):
+        return cut(slices, boxes[0])
+
+    def decode(self, levels, noise, crops):
+        chance = np.where(levels > 1.5, self.chance, 1e-4)
+        return np.log(np.concatenate([1 - chance, chance], axis=1), dtype=np.float32)
 
 
-def change_description(folder, **changes):
-    path = folder / "model.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
-
-
-@pytest.mark.parametrize(
-    ("damage", "cause"),
-    [
-        (lambda folder: (folder / "model.json").unlink(), "has no model.json"),
-        (lambda folder: (folder / "model.json").write_text("{"), "model.json cannot be used"),
-        (lambda folder: (folder / "model.json").write_text("[]"), "model.json cannot be used"),
-        (lambda folder: change_description(folder, format_version=9), "version 9"),
-        (lambda folder: change_description(folder, study="brain"), "is a brain model"),
-        (lambda folder: change_description(folder, inputs=["a", "b"]), "holds another network"),
-        (
-            lambda folder: change_description(
-                folder, architecture={"widths": [9, 10**9], "posterior": "bbb"}
-            ),
-            "a width",
-        ),
-        (lambda folder: weights_path(folder, 1).unlink(), "member1.safetensors is missing"),
-        (
-            lambda folder: weights_path(folder, 1).write_bytes(b"\x80\x04pickle"),
-            "member1.safetensors is damaged",
-        ),
-    ],
-)
-def test_a_damaged_or_mismatched_model_is_refused_with_the_cause(tmp_path, damage, cause):
-    damage(write_random_model(tmp_path))
-    with pytest.raises(InputError, match=cause):
-        open_model(tmp_path, "cardiac", device="cpu")
-
-
-def test_an_unknown_device_is_refused(tmp_path):
-    with pytest.raises(InputError, match="no device 'tpu'"):
-        open_model(write_random_model(tmp_path), "cardiac", device="tpu")
+@pytest.mark.parametrize(("members", "slice_mm"), [(6, 0.5), (6, 1), (6, 5), (5, 1), (9, 2)])
+def test_a_lesion_on_any_one_slice_is_suspect_whichever_minority_misses_it(members, slice_mm):
+    description = ModelDescription(
+        study="mask",
+        inputs=("image",),
+        structures={"lesion": (1,)},
+        architecture=Architecture(patch_px=1),
+        recipe=Recipe(),
+        folds=(),
+    )
+    channels = np.ones((1, 7, 16, 120), np.float32)
+    channels[0, range(7), 8, range(4, 110, 17)] = 2
+    stack = Stack(channels, Grid.axial(channels.shape[1:], (slice_mm, 1, 1)))
+    for blind in combinations(range(members), (members - 1) // 2):
+        networks = {member: Spotter(1e-4 if member in blind else 0.55) for member in range(members)}
+        region = suspect_region(Ensemble(description, "", networks), stack)
+        assert region[channels[0] == 2].all() and not region[:, 0].any()

@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from SegmentationUncertaintyLib.unet.description import ModelDescription
-from SegmentationUncertaintyLib.unet.device import has_room, sent
-from SegmentationUncertaintyLib.unet.planes import as_tensor
+from SegmentationUncertaintyLib.unet.pytorch.device import as_tensor, has_room, sent
 from SegmentationUncertaintyLib.unet.stack import LabelledStack, with_neighbours
 from SegmentationUncertaintyLib.unet.trainer.degradation import degraded
+from SegmentationUncertaintyLib.unet.trainer.loss import drawn_structures
 
 CASES_PER_BATCH = 16
 ANYWHERE_SHARE = 0.2
@@ -28,7 +28,7 @@ class Slicing:
 
     def __init__(self, example: LabelledStack, channels: Tensor, classes: Tensor, axis: int) -> None:
         self.channels, self.classes = channels.movedim(axis + 1, 0), classes.movedim(axis, 0)
-        self.grid = example.stack.grid.reordered([axis, *(one for one in range(3) if one != axis)], [])
+        self.grid = example.stack.grid.reordered([axis, *(other for other in range(3) if other != axis)], [])
         self.foci = _foci(np.moveaxis(example.classes, axis, 0), self.grid.spacing_mm[0])
 
     def centres(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -50,31 +50,39 @@ class Batches:
     ) -> None:
         self.description, self.device = description, device
         self.foreground = torch.arange(1, description.class_count, device=device)[:, None, None]
-        size_bytes = sum(one.stack.channels.nbytes + one.classes.nbytes for one in examples)
+        size_bytes = sum(example.stack.channels.nbytes + example.classes.nbytes for example in examples)
         home = device if has_room(device, size_bytes) else "cpu"
+        self.drawn = [drawn_structures(example, description).to(device) for example in examples]
         self.slicings = []
         for example in examples:
-            channels, classes = (as_tensor(one).to(home) for one in (example.stack.channels, example.classes))
+            channels, classes = (
+                as_tensor(voxels).to(home) for voxels in (example.stack.channels, example.classes)
+            )
             axes = range(3 if description.recipe.resliced_share else 1)
             self.slicings.append([Slicing(example, channels, classes, axis) for axis in axes])
 
-    def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """Return slices (n, channels, y, x) and each class's share of their pixels (n, classes, y, x)."""
+    def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
+        """Return slices, each class's share of their pixels, and the structures that were drawn on them.
+
+        The shapes are (n, channels, y, x), (n, classes, y, x) and (n, structures).
+        """
         recipe, architecture = self.description.recipe, self.description.architecture
         groups = np.array_split(range(recipe.batch_size), min(CASES_PER_BATCH, recipe.batch_size))
-        crops = torch.cat([self._crops(len(group), rng) for group in groups])
+        crops, drawn = map(torch.cat, zip(*(self._crops(len(group), rng) for group in groups), strict=True))
         inputs, shares = crops[:, : -len(self.foreground)], crops[:, -len(self.foreground) :]
         inputs = inputs.unflatten(1, (architecture.slices_per_input, -1)).transpose(1, 2)
         return (
             degraded(inputs, self.description, rng).flatten(1, 2),
             torch.cat([1 - shares.sum(1, keepdim=True), shares], dim=1),
+            drawn,
         )
 
-    def _crops(self, count: int, rng: np.random.Generator) -> Tensor:
-        """Return crops of one case. Their channels are each slice's inputs, and then the classes from 1."""
+    def _crops(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """Return crops of one case, and what it drew. Channels are the inputs, then the classes from 1."""
         recipe = self.description.recipe
         axis = rng.integers(1, 3) if rng.random() < recipe.resliced_share else 0
-        slicing = self.slicings[rng.integers(len(self.slicings))][axis]
+        case = rng.integers(len(self.slicings))
+        slicing = self.slicings[case][axis]
         grid, centres = slicing.grid, slicing.centres(count, rng)
 
         # grid_sample wants (x, y), from -1 to 1 across the slice.
@@ -89,7 +97,8 @@ class Batches:
         inputs = slicing.channels[slices].flatten(1, 2).to(self.device)
         classes = slicing.classes[slices[:, slices.shape[1] // 2, None]].to(self.device)
         planes = torch.cat([inputs, classes == self.foreground], dim=1)
-        return functional.grid_sample(planes, points.movedim(1, 3), align_corners=False)
+        crops = functional.grid_sample(planes, points.movedim(1, 3), align_corners=False)
+        return crops, self.drawn[case].expand(count, -1)
 
     def _warps_mm(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Return a lattice of (x, y) offsets from each crop's centre: turned, mirrored, zoomed and bent."""

@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from SegmentationUncertaintyLib.unet.description import ModelDescription
-from SegmentationUncertaintyLib.unet.device import sent
+from SegmentationUncertaintyLib.unet.pytorch.device import sent
 from SegmentationUncertaintyLib.unet.settings import Architecture
 
 COARSE_SHARE = 0.2

@@ -2,13 +2,15 @@
 
 import shutil
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.unet.description import ModelDescription, weights_path
-from SegmentationUncertaintyLib.unet.device import choose_device
+from SegmentationUncertaintyLib.unet.pytorch.device import choose_device
+from SegmentationUncertaintyLib.unet.pytorch.export import write_graphs
 from SegmentationUncertaintyLib.unet.stack import LabelledStack, Stack
 from SegmentationUncertaintyLib.unet.trainer.member import MemberTraining
 
@@ -22,10 +24,11 @@ def train_ensemble(
     device: str = "auto",
     progress: Progress = silent,
 ) -> None:
-    """Write the weights of every member that `folder` still lacks."""
+    """Write the graphs, and the weights of every member that `folder` still lacks."""
     torch_device = choose_device(device)
     work = folder / "checkpoints"
     work.mkdir(parents=True, exist_ok=True)
+    write_graphs(description, folder)
     on_disk = [_spilled(example, work / f"example{index}") for index, example in enumerate(examples)]
     members = len(description.folds)
     for member in range(members):
@@ -49,4 +52,4 @@ def _spilled(example: LabelledStack, stem: Path) -> LabelledStack:
         return np.load(stem.with_suffix(suffix), mmap_mode="c")
 
     stack = Stack(mapped(example.stack.channels, ".channels.npy"), example.stack.grid)
-    return LabelledStack(example.patient, stack, mapped(example.classes, ".classes.npy"))
+    return replace(example, stack=stack, classes=mapped(example.classes, ".classes.npy"))

@@ -6,24 +6,29 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load
 from torch import Tensor
 
 from SegmentationUncertaintyLib.progress import Progress
 from SegmentationUncertaintyLib.unet.description import ModelDescription, weights_path
-from SegmentationUncertaintyLib.unet.device import fastest_dtype
 from SegmentationUncertaintyLib.unet.planes import Planes
-from SegmentationUncertaintyLib.unet.settings import Posterior
-from SegmentationUncertaintyLib.unet.stack import LabelledStack
-from SegmentationUncertaintyLib.unet.trainer.batches import Batches
-from SegmentationUncertaintyLib.unet.trainer.optimiser import Muon
-from SegmentationUncertaintyLib.unet.weights import (
+from SegmentationUncertaintyLib.unet.pytorch.device import as_array, as_tensor, fastest_dtype
+from SegmentationUncertaintyLib.unet.pytorch.weights import (
     load_weights,
-    membership,
     new_network,
     save_tensors,
     save_weights,
 )
+from SegmentationUncertaintyLib.unet.settings import Posterior
+from SegmentationUncertaintyLib.unet.stack import LabelledStack
+from SegmentationUncertaintyLib.unet.trainer.batches import Batches
+from SegmentationUncertaintyLib.unet.trainer.loss import (
+    cross_entropy,
+    drawn_structures,
+    membership,
+    segmentation_loss,
+)
+from SegmentationUncertaintyLib.unet.trainer.optimiser import Muon
 
 CHECKPOINTS = 25
 SELECTED_FROM_SHARE = 0.9
@@ -44,9 +49,9 @@ class MemberTraining:
         device: torch.device,
     ) -> None:
         fold = description.folds[member]
-        training = [one for one in examples if one.patient in fold.training]
-        self.validation = [one for one in examples if one.patient in fold.validation]
-        self.training_pixels = sum(one.classes.size for one in training)
+        training = [example for example in examples if example.patient in fold.training]
+        self.validation = [example for example in examples if example.patient in fold.validation]
+        self.training_pixels = sum(example.classes.size for example in training)
         self.batches = Batches(training, description, device)
         self.description, self.member, self.device = description, member, device
         self.dtype = fastest_dtype(device)
@@ -55,12 +60,13 @@ class MemberTraining:
         self._seed(-1)
         self.network = new_network(description).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         parameters = dict(self.network.named_parameters())
-        kernels = {name: one for name, one in parameters.items() if name.endswith("conv.weight")}
-        others = [one for name, one in parameters.items() if name not in kernels]
+        kernels = {name: tensor for name, tensor in parameters.items() if name.endswith("conv.weight")}
+        others = [tensor for name, tensor in parameters.items() if name not in kernels]
         rate = description.recipe.learning_rate
+        fused = device.type == "cuda"  # For a CPU, torch has it only from 2.4 on.
         self.optimisers = {
             "muon": Muon(kernels.values(), rate, self.dtype),
-            "adam": torch.optim.Adam(others, rate * ADAM_SHARE_OF_RATE, betas=(0.9, 0.99), fused=True),
+            "adam": torch.optim.Adam(others, rate * ADAM_SHARE_OF_RATE, betas=(0.9, 0.99), fused=fused),
         }
         self.step = 0
         self.best_log_likelihood = -math.inf
@@ -70,7 +76,8 @@ class MemberTraining:
         """Train from `checkpoint` if it exists, and write the best weights into the model `folder`."""
         steps = self.description.recipe.steps
         if checkpoint.exists():
-            self._restore(load_file(checkpoint))
+            # From bytes, since Windows cannot replace a file that is mapped.
+            self._restore(load(checkpoint.read_bytes()))
         elif start_from:
             load_weights(self.network, weights_path(start_from, self.member), keep_spread=True)
         while self.step < steps:
@@ -98,9 +105,9 @@ class MemberTraining:
     def _train_step(self) -> float:
         recipe = self.description.recipe
         done = (self.step + 0.5) / recipe.steps
-        slices, shares = self.batches.draw(self._seed(self.step))
+        slices, shares, drawn = self.batches.draw(self._seed(self.step))
         self.network.train()
-        loss = segmentation_loss(self._logits(slices), shares, self.membership, recipe.dice_weight)
+        loss = segmentation_loss(self._logits(slices), shares, drawn, self.membership, recipe.dice_weight)
         if self.description.architecture.posterior == Posterior.BAYES_BY_BACKPROP:
             loss = (
                 loss + recipe.kl_weight * self.network.kl_divergence(recipe.prior_sd) / self.training_pixels
@@ -122,29 +129,34 @@ class MemberTraining:
             slices = np.arange(
                 0, len(example.classes), math.ceil(len(example.classes) / VALIDATION_SLICES_PER_CASE)
             )
-            logits = planes.to_stack(self._logits(planes.slices(slices)), planes.whole)
-            classes = torch.tensor(example.classes[slices], dtype=torch.long, device=self.device)
-            log_likelihoods.append(-torch.nn.functional.cross_entropy(logits, classes).item())
+            logits = as_array(self._logits(as_tensor(planes.slices(slices))))
+            probabilities = as_tensor(planes.to_stack(logits, planes.whole)).softmax(dim=1)
+            classes = torch.arange(self.description.class_count)[:, None, None]
+            shares = (as_tensor(example.classes[slices, None]) == classes).float()
+            drawn = drawn_structures(example, self.description).expand(len(slices), -1)
+            log_likelihoods.append(-cross_entropy(probabilities, shares, drawn, self.membership.cpu()).item())
         log_likelihood = float(np.mean(log_likelihoods))
         if not math.isfinite(log_likelihood):
             raise FloatingPointError("Training diverged. Start again with a lower learning rate.")
         if log_likelihood > self.best_log_likelihood:
             self.best_log_likelihood = log_likelihood
-            self.best_weights = {name: one.clone() for name, one in self.network.state_dict().items()}
+            self.best_weights = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
 
     def _state(self) -> dict[str, Tensor]:
         state = {"progress/step": torch.tensor(self.step)}
         state["progress/best"] = torch.tensor(self.best_log_likelihood, dtype=torch.float64)
-        state |= {f"network/{name}": one for name, one in self.network.state_dict().items()}
-        state |= {f"best/{name}": one for name, one in self.best_weights.items()}
+        state |= {f"network/{name}": tensor for name, tensor in self.network.state_dict().items()}
+        state |= {f"best/{name}": tensor for name, tensor in self.best_weights.items()}
         for kind, optimiser in self.optimisers.items():
             for index, tensors in optimiser.state_dict()["state"].items():
-                state |= {f"{kind}/{index}/{name}": one for name, one in tensors.items()}
+                state |= {f"{kind}/{index}/{name}": tensor for name, tensor in tensors.items()}
         return state
 
     def _restore(self, state: dict[str, Tensor]) -> None:
         def under(prefix: str) -> dict[str, Tensor]:
-            return {name.removeprefix(prefix): one for name, one in state.items() if name.startswith(prefix)}
+            return {
+                name.removeprefix(prefix): tensor for name, tensor in state.items() if name.startswith(prefix)
+            }
 
         self.step = int(state["progress/step"])
         self.best_log_likelihood = float(state["progress/best"])
@@ -155,18 +167,9 @@ class MemberTraining:
             # Files hold tensors in plain order, and fused Adam assumes the layout of its parameters.
             stored = {
                 index: {
-                    name: torch.empty_like(parameter).copy_(one) if one.ndim else one
-                    for name, one in under(f"{kind}/{index}/").items()
+                    name: torch.empty_like(parameter).copy_(tensor) if tensor.ndim else tensor
+                    for name, tensor in under(f"{kind}/{index}/").items()
                 }
                 for index, parameter in enumerate(parameters)
             }
             optimiser.load_state_dict(optimiser.state_dict() | {"state": stored})
-
-
-def segmentation_loss(logits: Tensor, shares: Tensor, membership: Tensor, dice_weight: float) -> Tensor:
-    """Return the cross-entropy per pixel, plus one minus the structures' mean soft Dice over the batch."""
-    log_probability = logits.log_softmax(dim=1)
-    cross_entropy = -(log_probability * shares).mean() * logits.shape[1]
-    predicted, true = (membership @ one.flatten(2) for one in (log_probability.exp(), shares))
-    dice = (2 * (predicted * true).sum((0, 2)) + 1) / ((predicted + true).sum((0, 2)) + 1)
-    return cross_entropy + dice_weight * (1 - dice.mean())

@@ -1,5 +1,6 @@
 """The 2D U-Net. Its encoder is heavy and its decoder light, since samples can share the encoder."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
@@ -8,7 +9,7 @@ from torch.nn import functional
 
 from SegmentationUncertaintyLib.images.boxes import cut
 from SegmentationUncertaintyLib.images.grid import Box
-from SegmentationUncertaintyLib.unet.layers import ChannelDropout, GaussianConv2d, Normalised
+from SegmentationUncertaintyLib.unet.pytorch.layers import ChannelDropout, GaussianConv2d, Normalised
 from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior
 
 
@@ -44,16 +45,9 @@ class UNet(nn.Module):
             for level, width in enumerate(narrow[:-1])
         )
         self.head = self._conv(narrow[0], classes * patch_px**2, kernel=1, stride=1, bias=True)
-        self.random_layers = [
-            one for one in self.modules() if isinstance(one, ChannelDropout | GaussianConv2d)
-        ]
-
-    @property
-    def encoder_is_random(self) -> bool:
-        return self.architecture.posterior != Posterior.CENTRAL_DROPOUT
 
     def forward(self, slices: Tensor) -> Tensor:
-        return self.decode(self.encode(slices), tuple(slice(0, size) for size in slices.shape[2:]))
+        return self.decode(self.encode(slices), [()] * len(self.decoder))
 
     def encode(self, slices: Tensor) -> list[Tensor]:
         """Return what each level hands to the decoder, the finest first."""
@@ -62,30 +56,27 @@ class UNet(nn.Module):
             levels.append(block(levels[-1]))
         return [skip(features) for skip, features in zip(self.skips, levels[1:], strict=True)]
 
-    def decode(self, levels: list[Tensor], window: Box) -> Tensor:
-        """Return the logits within `window`, (y, x) in pixels, computing only what they depend on."""
-        patch_px = self.architecture.patch_px
-        windows = [window]
-        for level, features in enumerate(levels):
-            windows.append(_support(windows[-1], 2 if level else patch_px, features.shape[2:]))
-        windows = windows[1:]
-
-        features = self.bridges[-1](cut(levels[-1], windows[-1]))
+    def decode(self, levels: list[Tensor], crops: Sequence[Box]) -> Tensor:
+        """Return the logits. `levels` may be windows; `crops` places each within the next deeper one."""
+        features = self.bridges[-1](levels[-1])
         for level in reversed(range(len(self.decoder))):
             enlarged = functional.interpolate(self.narrowing[level](features), scale_factor=2)
-            skipped = self.bridges[level](cut(levels[level], windows[level]))
-            merged = skipped + _part(enlarged, windows[level + 1], 2, windows[level])
+            merged = self.bridges[level](levels[level]) + cut(enlarged, crops[level])
             features = self.decoder[level](merged.relu_())
-        return _part(functional.pixel_shuffle(self.head(features), patch_px), windows[0], patch_px, window)
+        return functional.pixel_shuffle(self.head(features), self.architecture.patch_px)
 
-    def draw(self, seed: int | None) -> None:
-        """Fix the weights at one draw from the posterior, or with None at its mean."""
-        generator = None if seed is None else torch.Generator().manual_seed(seed)
-        for layer in self.random_layers:
-            layer.draw(generator)
+    def for_folded_weights(self) -> "UNet":
+        """Drop the normalisations, and put the buffers in the state, so that tracing leaves them open."""
+        for layer in list(self.modules()):
+            if isinstance(layer, Normalised):
+                layer.drop_norm()
+            elif isinstance(layer, ChannelDropout | GaussianConv2d):
+                for name, buffer in list(layer.named_buffers()):
+                    layer.register_buffer(name, buffer)
+        return self.eval()
 
     def kl_divergence(self, prior_sd: float) -> Tensor:
-        gaussian = [layer for layer in self.random_layers if isinstance(layer, GaussianConv2d)]
+        gaussian = [layer for layer in self.modules() if isinstance(layer, GaussianConv2d)]
         return torch.stack([layer.kl_divergence(prior_sd) for layer in gaussian]).sum()
 
     def _encoder_level(self, entry: Normalised) -> nn.Sequential:
@@ -109,20 +100,3 @@ class UNet(nn.Module):
 
     def _dropout(self, channels: int, present: bool) -> nn.Module:
         return ChannelDropout(channels, self.architecture.dropout_rate) if present else nn.Identity()
-
-
-def _support(window: Box, factor: int, shape: torch.Size) -> Box:
-    """Return the window, at a level `factor` times coarser, that a 3×3 convolution needs for `window`."""
-    return tuple(
-        slice(max(side.start // factor - 1, 0), min(-(-side.stop // factor) + 1, size))
-        for side, size in zip(window, shape, strict=True)
-    )
-
-
-def _part(enlarged: Tensor, coarse_window: Box, factor: int, window: Box) -> Tensor:
-    """Cut `window` out of `enlarged`, which is `coarse_window` made `factor` times finer."""
-    sides = (
-        slice(side.start - factor * coarse.start, side.stop - factor * coarse.start)
-        for side, coarse in zip(window, coarse_window, strict=True)
-    )
-    return cut(enlarged, tuple(sides))

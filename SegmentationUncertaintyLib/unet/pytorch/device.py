@@ -1,10 +1,9 @@
-"""Where, and in what precision, networks run."""
+"""Where, and in what precision, torch computes."""
 
 import numpy as np
 import torch
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.unet.planes import as_tensor
 
 
 def choose_device(name: str) -> torch.device:
@@ -37,3 +36,12 @@ def sent(values: np.ndarray, device: torch.device) -> torch.Tensor:
     """Copy a few values to `device`, fractions as float32, without waiting for it."""
     fractions = np.issubdtype(values.dtype, np.floating)
     return as_tensor(values.astype(np.float32 if fractions else values.dtype)).to(device, non_blocking=True)
+
+
+# Through DLPack, because the last torch for Intel Macs cannot talk to NumPy 2 directly.
+def as_tensor(array: np.ndarray) -> torch.Tensor:
+    return torch.from_dlpack(np.require(array, requirements=["C", "W"]).__dlpack__())
+
+
+def as_array(tensor: torch.Tensor) -> np.ndarray:
+    return np.from_dlpack(tensor.cpu())

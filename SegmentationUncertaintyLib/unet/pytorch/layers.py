@@ -1,10 +1,12 @@
-"""The random layers. In training each pass draws anew; in use, `draw` fixes one opinion for all slices."""
+"""The random layers. In training each pass draws anew; in use, a buffer holds one draw for all slices."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from SegmentationUncertaintyLib.unet.weights import NORM_EPSILON
 
 INITIAL_WEIGHT_SD = 0.003
 
@@ -19,12 +21,6 @@ class ChannelDropout(nn.Module):
         self.rate = rate
         self.register_buffer("kept", torch.ones(channels, 1, 1), persistent=False)
 
-    def draw(self, generator: torch.Generator | None) -> None:
-        if generator is None:
-            self.kept.fill_(1)
-        else:
-            self.kept.copy_((torch.rand(self.kept.shape, generator=generator) >= self.rate) / (1 - self.rate))
-
     def forward(self, features: Tensor) -> Tensor:
         return functional.dropout2d(features, self.rate) if self.training else features * self.kept
 
@@ -32,13 +28,13 @@ class ChannelDropout(nn.Module):
 class GaussianConv2d(nn.Conv2d):
     """A convolution with independent Gaussian weights: mean `weight`, standard deviation softplus(`rho`)."""
 
-    offset: Tensor
+    noise: Tensor
     gain: Tensor
 
     def __init__(self, *sizes: int, bias: bool) -> None:
         super().__init__(*sizes, bias=bias)  # type: ignore[arg-type, misc]
         self.rho = nn.Parameter(torch.full_like(self.weight, math.log(math.expm1(INITIAL_WEIGHT_SD))))
-        self.register_buffer("offset", torch.zeros_like(self.weight), persistent=False)
+        self.register_buffer("noise", torch.zeros_like(self.weight), persistent=False)
         # What a folded normalisation has multiplied the mean by, and so must multiply the noise by.
         self.register_buffer("gain", torch.ones(self.out_channels, 1, 1, 1), persistent=False)
 
@@ -46,15 +42,8 @@ class GaussianConv2d(nn.Conv2d):
     def sd(self) -> Tensor:
         return functional.softplus(self.rho)
 
-    def draw(self, generator: torch.Generator | None) -> None:
-        if generator is None:
-            self.offset.zero_()
-        else:
-            noise = torch.randn(self.rho.shape, generator=generator).to(self.rho.device)
-            self.offset.copy_(self.gain * self.sd * noise)
-
     def forward(self, features: Tensor) -> Tensor:
-        offset = self.sd * torch.randn_like(self.rho) if self.training else self.offset
+        offset = self.sd * torch.randn_like(self.rho) if self.training else self.gain * self.sd * self.noise
         return self._conv_forward(features, self.weight + offset, self.bias)
 
     def kl_divergence(self, prior_sd: float) -> Tensor:
@@ -69,20 +58,12 @@ class Normalised(nn.Module):
     def __init__(self, conv: nn.Conv2d) -> None:
         super().__init__()
         self.conv = conv
-        self.norm: nn.Module = nn.BatchNorm2d(conv.out_channels)
+        self.norm: nn.Module = nn.BatchNorm2d(conv.out_channels, NORM_EPSILON)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.norm(self.conv(features))
 
-    @torch.no_grad()
-    def fold(self) -> None:
-        """Move the trained normalisation into the convolution's weights."""
-        norm = self.norm
-        assert isinstance(norm, nn.BatchNorm2d)
-        assert norm.running_mean is not None and norm.running_var is not None
-        gain = norm.weight / torch.sqrt(norm.running_var + norm.eps)
-        self.conv.weight *= gain[:, None, None, None]
-        self.conv.bias = nn.Parameter(norm.bias - gain * norm.running_mean)
-        if isinstance(self.conv, GaussianConv2d):
-            self.conv.gain = gain[:, None, None, None]
+    def drop_norm(self) -> None:
+        """Take the form of folded weights, in which the convolution does the normalisation's work."""
+        self.conv.bias = nn.Parameter(torch.zeros(self.conv.out_channels))
         self.norm = nn.Identity()

@@ -1,0 +1,58 @@
+"""Networks run by torch: on CUDA, and for a model that has no ONNX graphs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from SegmentationUncertaintyLib.images.boxes import cut
+from SegmentationUncertaintyLib.images.grid import Box
+from SegmentationUncertaintyLib.unet.description import ModelDescription, weights_path
+from SegmentationUncertaintyLib.unet.pytorch.device import as_array, as_tensor, choose_device
+from SegmentationUncertaintyLib.unet.pytorch.network import UNet
+from SegmentationUncertaintyLib.unet.pytorch.weights import new_network
+from SegmentationUncertaintyLib.unet.runtime import Network, is_noise
+from SegmentationUncertaintyLib.unet.weights import Arrays, Shapes, folded_weights
+
+
+class TorchNetwork:
+    def __init__(self, network: UNet, device: torch.device) -> None:
+        self.network, self.device = network.to(device).eval(), device
+        self.noise = {name: buffer for name, buffer in network.named_buffers() if is_noise(name)}
+        self.noise_shapes: Shapes = {name: tuple(buffer.shape) for name, buffer in self.noise.items()}
+        self.current_noise: Arrays | None = None
+
+    @torch.no_grad()
+    def encode(
+        self, slices: np.ndarray, noise: Arrays, boxes: Sequence[Box], *, rough: bool = False
+    ) -> list[Tensor]:
+        self._use(noise)
+        levels = self.network.encode(as_tensor(slices).to(self.device))
+        return [cut(features, box) for features, box in zip(levels, boxes, strict=True)]
+
+    @torch.no_grad()
+    def decode(self, levels: list[Tensor], noise: Arrays, crops: Sequence[Box]) -> np.ndarray:
+        self._use(noise)
+        return as_array(self.network.decode(levels, crops))
+
+    def _use(self, noise: Arrays) -> None:
+        if noise is not self.current_noise:
+            for name, buffer in self.noise.items():
+                buffer.copy_(as_tensor(noise[name]))
+            self.current_noise = noise
+
+
+def torch_networks(folder: Path, description: ModelDescription, device: str) -> dict[int, Network]:
+    torch_device = choose_device(device)
+    networks: dict[int, Network] = {}
+    for member in range(len(description.folds)):
+        network = new_network(description).for_folded_weights()
+        tensors = {name: tensor for name, tensor in network.state_dict().items() if not is_noise(name)}
+        shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+        weights = folded_weights(weights_path(folder, member), shapes)
+        for name, tensor in tensors.items():
+            tensor.copy_(as_tensor(weights[name]))
+        networks[member] = TorchNetwork(network, torch_device)
+    return networks

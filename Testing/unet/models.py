@@ -1,0 +1,49 @@
+"""Small models with random weights."""
+
+import json
+
+import numpy as np
+import torch
+
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.unet.description import ModelDescription, weights_path
+from SegmentationUncertaintyLib.unet.pytorch.export import write_graphs
+from SegmentationUncertaintyLib.unet.pytorch.weights import new_network, save_weights
+from SegmentationUncertaintyLib.unet.settings import Architecture, Fold, Posterior, Recipe
+from SegmentationUncertaintyLib.unet.stack import Stack
+
+STACK = Stack(
+    np.random.default_rng(0).random((1, 14, 30, 22), np.float32), Grid.axial((14, 30, 22), (2, 0.7, 1.3))
+)
+
+
+def write_random_model(folder, posterior=Posterior.CENTRAL_DROPOUT, *, widths=(6, 8, 8), graphs=True):
+    description = ModelDescription(
+        study="cardiac",
+        inputs=("image",),
+        structures={"outer": (1, 2), "inner": (2,)},
+        architecture=Architecture(widths=widths, neighbours_mm=(2, 4), posterior=posterior),
+        recipe=Recipe(),
+        folds=(Fold(("a",), ("b",), ("c",)), Fold(("c",), ("b",), ("a",))),
+    )
+    torch.manual_seed(0)
+    for member in range(2):
+        network = new_network(description)
+        for _ in range(30):  # Gives the normalisations something to fold.
+            network(torch.rand(4, 5, 16, 16))
+        weights = network.state_dict()
+        weights["head.weight"] *= 5
+        weights["encoder.0.0.norm.weight"][0] *= -1
+        # Puts every class near its contour, so that the samples differ.
+        logits = network.eval()(torch.rand(4, 5, 16, 16)).detach()
+        weights["head.bias"] -= (logits.mean(dim=(0, 2, 3)) - torch.tensor([1, -1, 1])).repeat_interleave(4)
+        save_weights(weights, weights_path(folder, member))
+    (folder / "model.json").write_text(description.to_json())
+    if graphs:
+        write_graphs(description, folder)
+    return folder
+
+
+def change_description(folder, **changes):
+    path = folder / "model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
