@@ -83,12 +83,15 @@ def test_the_fullest_heart_report_prints_on_one_page(tmp_path):
         phases[phase] = replace(
             balls.phases[None], structures=dict.fromkeys(names, balls.phases[None].structures["whole_tumor"])
         )
+    phases["es"].structures["myocardium"] = phases["ed"].structures["myocardium"]
     heart = replace(
         balls,
         conditions=replace(balls.conditions, study="cardiac", method="unet"),
         structures=[structure(name, index) for index, name in enumerate(names)],
         phases=phases,
-        backdrops=dict.fromkeys(phases, {"cine": Image(np.full(BALL_GRID.shape, 90, np.uint8), BALL_GRID)}),
+        backdrops={
+            phase: {"cine": Image(np.full(BALL_GRID.shape, 90, np.uint8), BALL_GRID)} for phase in phases
+        },
         flags=[Flag("long", "A long reason for doubt. " * 7)] * 3,
         body_surface_m2=1.9,
         curve=VolumeCurve(times_ms=None, volumes_ml={"lv": [[9, 8, 10], [5, 4, 6]]}, ed_frame=0, es_frame=1),

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,7 @@ from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.brain.faint_pieces import faint_flags, without_faint_pieces
-from Testing.builders import structure_of
+from Testing.builders import sampled_balls, structure_of
 
 
 def sampled(votes, voxel_mm=10, most_probable=1.0):
@@ -42,3 +44,11 @@ def test_the_same_piece_in_an_otherwise_healthy_brain_is_left_for_review():
     samples = without_faint_pieces(sampled([0, 0, 0, 0, 0, 10, 10, 0], most_probable=0.9))
     assert not samples.structures["whole_tumor"].estimate.any()
     assert [flag.severity for flag in faint_flags(samples, "whole_tumor")] == [Severity.REVIEW]
+
+
+@pytest.mark.parametrize(("method", "is_flagged"), [("unet-crf", True), ("unet", False)])
+def test_a_toss_up_that_the_crf_holds_less_often_is_still_pointed_to(method, is_flagged):
+    balls = sampled_balls([5])
+    conditions = replace(balls.conditions, method=method)
+    prediction = replace(balls, conditions=conditions, phases={None: sampled([0, 6, 10, 6, 0, 4, 4, 0])})
+    assert ("faint_finding" in {flag.code for flag in prediction.study.check(prediction)}) == is_flagged

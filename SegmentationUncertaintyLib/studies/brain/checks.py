@@ -21,6 +21,8 @@ MOST_LESIONS = 4
 BEYOND_BRAIN_MM = 5.0
 LEAST_OUTSIDE_ML = 0.02
 CUT_MARGIN_MM = 2.0
+# The CRF charges for edges, so its samples hold a toss-up of the networks' less than half of the time.
+CRF_TOSS_UP = 0.25
 
 
 def check(prediction: Prediction) -> Iterator[Flag]:
@@ -40,7 +42,7 @@ def check(prediction: Prediction) -> Iterator[Flag]:
             "disease, a vessel or an artefact.",
             structure=name,
         )
-    yield from faint_flags(samples, name)
+    yield from faint_flags(samples, name, CRF_TOSS_UP if prediction.conditions.method == "unet-crf" else 0.5)
     yield from edit_flags(prediction)
     yield from _outside_flags(prediction)
     if any(flag.code == "brain_cut_short" for flag in prediction.flags):

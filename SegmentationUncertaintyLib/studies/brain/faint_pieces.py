@@ -45,11 +45,11 @@ def without_faint_pieces(samples: Samples) -> Samples:
     return replace(samples, structures=structures)
 
 
-def faint_flags(samples: Samples, name: str) -> Iterator[Flag]:
-    """Point to what most samples hold, but lies apart from all that the segmentation has."""
+def faint_flags(samples: Samples, name: str, least_share: float = 0.5) -> Iterator[Flag]:
+    """Point to what over `least_share` of the samples hold, but lies apart from all of the segmentation."""
     part = samples.structures[name]
     likely = part.certain | part.estimate | (part.probability > 0.499)
-    likely.reshape(-1)[part.varying] |= part.draws.mean(axis=0) > 0.5
+    likely.reshape(-1)[part.varying] |= part.draws.mean(axis=0) > least_share
     pieces = ndimage.label(likely, np.ones((3, 3, 3)))[0]
     sizes_ml = np.bincount(pieces.ravel()) * samples.grid.voxel_ml
     sizes_ml[0] = sizes_ml[pieces[part.estimate]] = 0
