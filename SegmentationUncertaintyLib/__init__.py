@@ -17,6 +17,7 @@ _MODULE_OF = {
     "analyse_demo": "demo",
     "analyse_mask": "studies.mask.analysis",
     "calibrate": "evaluation.commands",
+    "choose_scans": "survey.choice",
     "draw_for_calibration": "cohort.draw",
     "edit_case": "cohort.decisions",
     "evaluate": "evaluation.commands",

@@ -11,6 +11,7 @@ from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.in_memory import ForeignImage, adopted
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.results.folder import Output, check_destination
@@ -19,14 +20,17 @@ from SegmentationUncertaintyLib.results.preview import preview_writer
 from SegmentationUncertaintyLib.results.result import Result, write_result
 from SegmentationUncertaintyLib.samples import Preview
 from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.survey.inputs import OnChoice, gather
 
-Source = Path | str | Image
-"""A file or DICOM folder, or an image in memory."""
+Source = Path | str | Image | ForeignImage
+"""A file, a DICOM folder or zip, one series of these as `EXPORT#5`, or an image in memory."""
 
 
 def analyse(
     study: str,
     *,
+    scans: Path | str | None = None,
+    on_choice: OnChoice | None = None,
     out: Path | str | None = None,
     overwrite: bool = False,
     preview: Path | str | None = None,
@@ -37,6 +41,11 @@ def analyse(
 
     Parameters
     ----------
+    scans
+        A whole export, among whose series the study picks what is not given. An input may then be a series
+        number, or "none".
+    on_choice
+        Called with the `Choice` of series, before the analysis.
     out
         The result folder to write, if any.
     preview
@@ -52,11 +61,17 @@ def analyse(
     options = Options(**arguments)
     write_preview = preview_writer(preview, out)
     if out is not None:
-        read = [*inputs.values(), options.model, options.calibration]
+        read = [scans, *inputs.values(), options.model, options.calibration]
         check_destination(Path(out), Output.RESULT, overwrite=overwrite, inputs=read)
     calibrations = available_calibrations(kind, options)
     options = with_calibrated_count(kind, options, calibrations)
-    prediction = predict(kind, inputs, options, portion(progress, 0, 0.85), preview=write_preview, **settings)
+    progress(0, "Reading the scans")
+    gathered = gather(kind, inputs, scans, on_choice)
+    step = portion(progress, 0, 0.85)
+    prediction = predict(kind, gathered.inputs, options, step, preview=write_preview, **settings)
+    prediction = replace(
+        prediction, flags=[*prediction.flags, *gathered.flags], details=gathered.details | prediction.details
+    )
     progress(0.85, "Measuring")
     result = conclude(prediction, options, calibrations)
     if out is not None:
@@ -97,4 +112,4 @@ def predict(
 
 
 def image_from(source: Source) -> Image:
-    return source if isinstance(source, Image) else read_image(Path(source))
+    return read_image(source) if isinstance(source, Path | str) else adopted(source, "image")

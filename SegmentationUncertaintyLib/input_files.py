@@ -1,9 +1,13 @@
 """Which files make up one input. Cheap to import."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+SERIES_MARK = "#"
+_SERIES = r"\d{1,12}(?:-\d{1,12}|\.[0-9a-f]{5})?"
+SERIES_NUMBERS = re.compile(f"{_SERIES}(?:,{_SERIES})*")
 MOST_HEADER_BYTES = 1 << 20
 _FILE_BROWSERS_OWN = (".DS_Store", "._", "Thumbs.db")
 _ANALYZE_PAIR = re.compile(r"(.*)\.(hdr|img)(\.gz)?", re.IGNORECASE)
@@ -12,8 +16,16 @@ _DATA_FILE = re.compile(r"\s*(?:ElementDataFile\s*=|data ?file:)(.*)", re.IGNORE
 _NUMBERED = re.compile(r"(.*)%\d*d(.*?)(?: +-?\d+){3,4}")
 
 
+def split_address(source: Path) -> tuple[Path, str]:
+    """Part `EXPORT#5` into the export and the series that it names. A path that exists stays whole."""
+    path, _, numbers = str(source).rpartition(SERIES_MARK)
+    is_address = path and SERIES_NUMBERS.fullmatch(numbers) and not os.path.exists(source)  # noqa: PTH110
+    return (Path(path), numbers) if is_address else (source, "")
+
+
 def files_of(source: Path) -> list[Path]:
     """List those of a DICOM folder, or a header with the files that hold its voxels, wherever they lie."""
+    source = split_address(source)[0]
     if source.is_dir() or source.name.upper() == "DICOMDIR":
         everything = (source if source.is_dir() else source.parent).rglob("*")
         candidates = {path for path in everything if not path.name.startswith(_FILE_BROWSERS_OWN)}

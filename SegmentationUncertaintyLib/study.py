@@ -24,8 +24,10 @@ if TYPE_CHECKING:
     from SegmentationUncertaintyLib.demo import Phantom
     from SegmentationUncertaintyLib.images.grid import Grid
     from SegmentationUncertaintyLib.images.image import Image
+    from SegmentationUncertaintyLib.images.series import Series
     from SegmentationUncertaintyLib.methods.sampler import Sampler
     from SegmentationUncertaintyLib.results.prediction import Prediction
+    from SegmentationUncertaintyLib.survey.selection import Selection
     from SegmentationUncertaintyLib.unet.stack import Stack
 
 TISSUE = Code("85756007", "SCT", "Tissue")
@@ -206,6 +208,17 @@ class Study:
     def folder_facts(self, folder: Path) -> tuple[dict[str, str], dict[str, str]]:
         """Return the columns that a case's folder states, and patterns that turn its file names into ours."""
         return {}, {}
+
+    def choose_series(self, series: Sequence["Series"], given: Mapping[str, list["Series"]]) -> "Selection":
+        """Pick the inputs among an examination's series, which come in the order of acquisition.
+
+        `given` holds the user's own picks, with no series for an input that comes from elsewhere.
+        """
+        raise NotImplementedError
+
+    @property
+    def takes_exports(self) -> bool:
+        return type(self).choose_series is not Study.choose_series
 
     def guess_input(self, name: str) -> str | None:
         """Return the input that a scan of this name most likely is."""

@@ -14,7 +14,8 @@ def checkOriginal(*, file: str, name: str, spacingMm: list[float]) -> None:
     """Refuse a volume that Slicer has misread. It pads truncated files, and misses some voxel sizes."""
     import numpy as np
 
-    from SegmentationUncertaintyLib.images.files import HEADER_READERS, read_image
+    from SegmentationUncertaintyLib.images.files import read_image
+    from SegmentationUncertaintyLib.images.formats import HEADER_READERS
 
     if not any(file.lower().endswith(suffixes) for suffixes in HEADER_READERS):
         return

@@ -1,6 +1,7 @@
 """The commands that analyse one study."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import SegmentationUncertaintyLib as library
@@ -16,15 +17,21 @@ from SegmentationUncertaintyLib.cli.arguments import (
 from SegmentationUncertaintyLib.cli.display import summary_text
 from SegmentationUncertaintyLib.study import Form, Study
 
-SCAN_FORMS = "X is a NIfTI, NRRD or MetaImage file, or a DICOM folder."
+SCAN_FORMS = "X is a NIfTI, NRRD or MetaImage file, a DICOM folder or zip, or FOLDER#5 for series 5."
+EXPORT_HELP = "a whole export (DICOM, zip or dcm2niix) to choose from; X may then be a series number, or none"
 
 
 def add_commands(commands: Commands) -> None:
     for study in studies().values():
         command = add_command(
-            commands, study.name, study.summary, partial(analyse, "analyse", study=study.name)
+            commands,
+            study.name,
+            study.summary,
+            partial(analyse, "analyse", study=study.name, on_choice=state),
         )
         command.epilog = SCAN_FORMS
+        if study.takes_exports:
+            command.add_argument("--scans", type=Path, metavar="FOLDER", help=EXPORT_HELP)
         for name, given in study.inputs.items():
             add_scan(command, name, given.help)
         for name, setting in study.settings.items():
@@ -46,3 +53,10 @@ def add_commands(commands: Commands) -> None:
 def analyse(function: str, **arguments: Any) -> Outcome:
     """Call a public function that returns a `Result`."""
     return summary_text(getattr(library, function)(**arguments).summary, arguments["out"]), 0
+
+
+def state(choice: object) -> None:
+    """Show which series are used, above the progress bar."""
+    from tqdm import tqdm
+
+    tqdm.write(f"{choice}\n")

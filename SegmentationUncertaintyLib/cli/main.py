@@ -43,7 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         with progress_display(arguments.pop("progress")) as progress:
             text, status = run(progress=progress, **arguments)
     except (InputError, MissingPackageError, OSError, MemoryError) as error:
-        print(f"error: {error or 'out of memory'}", file=sys.stderr)
+        # Notes list an export's series. Unlike the message they quote headers, and so are never stored.
+        notes = getattr(error, "__notes__", ())
+        print(f"error: {error or 'out of memory'}", *notes, sep="\n\n", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("error: interrupted", file=sys.stderr)

@@ -13,12 +13,15 @@ from pydicom.valuerep import DA, TM
 
 from SegmentationUncertaintyLib.catalogue import Phase, study_named
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.dicom.frames import Frame, opened
+from SegmentationUncertaintyLib.images.archives import File
+from SegmentationUncertaintyLib.images.dicom.headers import opened
 from SegmentationUncertaintyLib.images.dicom.pixels import read_voxels
-from SegmentationUncertaintyLib.images.dicom.stacks import Stack, find_stack
-from SegmentationUncertaintyLib.images.files import HEADER_READERS, refusing
+from SegmentationUncertaintyLib.images.formats import header_reader, refusing
+from SegmentationUncertaintyLib.images.frames import Frame
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.stacks import Stack, find_stack
+from SegmentationUncertaintyLib.input_files import split_address
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.study import Form
 
@@ -97,7 +100,7 @@ def _analysed(result: Path, sampled: Prediction) -> list[Path]:
         paths
         or [sources[name] for name in study_named(sampled.conditions.study).inputs if name in sources][:1]
     )
-    if not paths or not all(path.exists() for path in paths):
+    if not paths or not all(split_address(path)[0].exists() for path in paths):
         raise InputError(
             f"The images that {result} was computed from are not known, or no longer there. Name their DICOM "
             f"folder with --source. {POSSIBLE_FORMATS}"
@@ -107,13 +110,14 @@ def _analysed(result: Path, sampled: Prediction) -> list[Path]:
 
 def _volumes(path: Path, sampled: Prediction, *, is_cine: bool) -> list[tuple[Path, Stack]]:
     """Return each time point of the series, once it is known to lie where the result does."""
-    if path.is_file() and any(path.name.lower().endswith(suffixes) for suffixes in HEADER_READERS):
+    with refusing(path):
+        stack = None if header_reader(path) else find_stack(path, cine=is_cine)
+    if stack is None or not stack.frames[0][0].is_dicom:
         raise InputError(
             f"{path} is not DICOM, so it has no patient, study or images for a DICOM object to refer to. If "
             f"it was converted from DICOM, name that folder with --source. {POSSIBLE_FORMATS}"
         )
     with refusing(path):
-        stack = find_stack(path, cine=is_cine)
         grid = next(iter(sampled.phases.values())).grid
         if not any(_reorderings(grid, stack.grid)):
             study = study_named(sampled.conditions.study)
@@ -158,12 +162,12 @@ def _most_alike(volumes: list[tuple[Path, Stack]], sampled: Prediction) -> list[
 
 def _source(path: Path, stack: Stack, grid: Grid) -> Source:
     (frames,) = stack.frames
-    headers: dict[Path, Dataset] = {}
+    headers: dict[File, Dataset] = {}
     with refusing(path):
         for file in dict.fromkeys(frame.path for frame in frames):
-            with opened(file, defer_size=4096) as dataset:
+            with opened(file, stop_before_pixels=True) as dataset:
                 headers[file] = _header(dataset)
-        with opened(frames[0].path, defer_size=4096) as dataset:
+        with opened(frames[0].path, stop_before_pixels=True) as dataset:
             identity = _identity(dataset)
 
     notes = []

@@ -35,6 +35,8 @@ class Header:
         Returns an array of shape (volume_count, k, j, i), in any byte order and memory layout.
     fields
         The key-value pairs of a NRRD file, where Slicer describes segments.
+    notes
+        Which images of a folder were passed over.
     """
 
     grid: Grid
@@ -43,6 +45,7 @@ class Header:
     times_ms: np.ndarray | None = None
     fields: Mapping[str, str] = field(default_factory=dict)
     beats_per_minute: float | None = None
+    notes: tuple[str, ...] = ()
 
     def read(self) -> np.ndarray:
         """Return the volumes C-contiguous, writable and in native byte order."""

@@ -2,13 +2,15 @@
 
 import io
 import math
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from isal import igzip
 
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.archives import File
 from SegmentationUncertaintyLib.images.header import (
     MAX_SHEAR_DEGREES,
     NOT_SCALAR,
@@ -26,7 +28,7 @@ SCANNER_SPACE, ALIGNED_SPACE = 1, 2
 RAS_TO_LPS = np.eye(3, 4) * [-1, -1, 1, 0]
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: File) -> Header:
     # Imported here because it takes longer than reading a study in another format.
     import nibabel
 
@@ -50,7 +52,7 @@ def read_header(path: Path) -> Header:
     check_size(sizes, dtype.itemsize)
 
     units = int(header["xyzt_units"])
-    affine = _index_to_lps(header) * MM_PER_UNIT.get(units & 0x07, 1.0)
+    affine = affine_lps_mm(header)
     grid = orthogonal_grid((slices, rows, columns), affine[:, :3], affine[:, 3])
     frame_ms = float(header["pixdim"][4]) * MS_PER_UNIT.get(units & 0x38, math.nan)
 
@@ -69,17 +71,22 @@ def read_header(path: Path) -> Header:
     return Header(grid, volume_count, read_voxels, np.arange(volume_count) * frame_ms)
 
 
-def _part(path: Path, other_suffix: str, suffix: str) -> Path:
+def affine_lps_mm(header: Any) -> np.ndarray:
+    """Return the 3×4 affine from (i, j, k, 1)."""
+    return _index_to_lps(header) * MM_PER_UNIT.get(int(header["xyzt_units"]) & 0x07, 1.0)
+
+
+def _part(path: File, other_suffix: str, suffix: str) -> File:
     """Return the wanted half of a .hdr and .img pair, or `path` itself."""
     if path.suffix.lower() != other_suffix:
         return path
     return path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
 
 
-def _open(path: Path) -> io.BufferedIOBase:
+@contextmanager
+def _open(path: File) -> Iterator[io.BufferedIOBase]:
     with path.open("rb") as stream:
-        compressed = stream.read(2) == b"\x1f\x8b"
-    return igzip.open(path) if compressed else path.open("rb")
+        yield igzip.open(stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
 
 
 def _index_to_lps(header: Any) -> np.ndarray:

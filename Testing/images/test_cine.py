@@ -82,8 +82,6 @@ def test_without_trigger_times_phases_follow_their_numbers(tmp_path, clock):
         (lambda all_: all_[:-1], r"different numbers of phases \(4 with 4 and 1 with 3\)"),
         (lambda all_: all_[:-3], "numbers? of phases"),
         (lambda all_: all_[:8] + all_[12:], "unevenly spaced"),
-        (lambda all_: all_ + cine_series(CINE, 20)[4:8], "1 with 8.*series 20, 4 images"),
-        (lambda all_: all_ + cine_series(CINE, 20), "more than once.*series 20"),
         (lambda all_: all_ + long_axis(20, slices=6), "2 stacks of slices"),
         (lambda all_: all_[:4], "single slice"),
         (lambda all_: all_[::4], "no cine"),

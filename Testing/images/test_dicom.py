@@ -8,7 +8,7 @@ from pydicom import uid
 from pydicom.fileset import FileSet
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.dicom import frames
+from SegmentationUncertaintyLib.images import archives
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.image import Image
 from Testing.images.dicom_series import compress, decimals, enhanced, save, series
@@ -226,5 +226,5 @@ def test_images_that_cannot_be_measured_are_refused(tmp_path, tags, cause):
 
 def test_an_empty_folder_and_an_endless_one_are_refused(tmp_path, monkeypatch):
     assert "no DICOM images" in refusal(tmp_path)
-    monkeypatch.setattr(frames, "MAX_FILES", 4)
+    monkeypatch.setattr(archives, "MAX_FILES", 4)
     assert "more than 4 files" in refusal(save(series(IMAGE), tmp_path))

@@ -7,13 +7,13 @@ import slicer
 import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
-from SegmentationUncertaintyLib.images.dicom.stacks import find_stack
 from SegmentationUncertaintyLib.images.files import read_cine, read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.images.segmentation import Segment
 from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation, write_segmentation
+from SegmentationUncertaintyLib.images.stacks import find_stack
 from Testing.images.dicom_series import enhanced, save, series
 from Testing.images.volumes import (
     SHAPE,

@@ -10,9 +10,11 @@ import SimpleITK as sitk
 from pydicom import uid
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.dicom.frames import opened
-from SegmentationUncertaintyLib.images.dicom.stacks import Stack
+from SegmentationUncertaintyLib.images.archives import File
+from SegmentationUncertaintyLib.images.dicom.headers import opened
+from SegmentationUncertaintyLib.images.formats import header_reader
 from SegmentationUncertaintyLib.images.header import check_size, rescaled
+from SegmentationUncertaintyLib.images.stacks import Stack
 
 DECODER_KEYWORDS = {
     *("SamplesPerPixel", "PhotometricInterpretation", "NumberOfFrames", "Rows", "Columns"),
@@ -28,12 +30,18 @@ def read_voxels(stack: Stack) -> np.ndarray:
         places[frame.path].append(place)
     stored = np.empty((len(frames), *frames[0].shape), np.result_type(*{frame.dtype for frame in frames}))
     for file, places_of_file in places.items():
-        with opened(file) as dataset:
-            pixels = _decoded(dataset).reshape(-1, *frames[0].shape)
-            for place in places_of_file:
-                stored[place] = pixels[frames[place].index]
+        pixels = _planes(file, frames[0].shape)
+        for place in places_of_file:
+            stored[place] = pixels[frames[place].index]
     slopes, intercepts = np.array([(frame.slope, frame.intercept) for frame in frames]).T[..., None, None]
     return rescaled(stored, slopes, intercepts).reshape(len(stack.frames), *stack.grid.shape)
+
+
+def _planes(file: File, shape: tuple[int, int]) -> np.ndarray:
+    if reader := header_reader(file):
+        return reader(file).read().reshape(-1, *shape)
+    with opened(file) as dataset:
+        return _decoded(dataset).reshape(-1, *shape)
 
 
 def _decoded(dataset: pydicom.Dataset) -> np.ndarray:

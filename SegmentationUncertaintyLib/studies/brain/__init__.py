@@ -84,6 +84,7 @@ class Brain(Study):
     check = deferred(f"{__name__}.checks", "check")
     misreading = deferred(f"{__name__}.numbering", "misreading")
     new_lesions = deferred(f"{__name__}.new_lesions", "new_lesions")
+    choose_series = deferred(f"{__name__}.series.choice", "choose_series")
     guess_input = deferred(f"{__name__}.naming", "guess_input")
     phantom = deferred("SegmentationUncertaintyLib.studies.phantom", "make_phantom")
 

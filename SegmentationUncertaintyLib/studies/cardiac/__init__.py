@@ -154,6 +154,7 @@ class Cardiac(Study):
     predict = deferred(f"{__name__}.analysis", "predict")
     training_stacks = deferred(f"{__name__}.analysis", "training_stacks")
     phantom = deferred(f"{__name__}.phantom", "make_heart")
+    choose_series = deferred(f"{__name__}.series", "choose_series")
     check = deferred(f"{__name__}.checks", "check")
     misreading = deferred(f"{__name__}.numbering", "misreading")
 

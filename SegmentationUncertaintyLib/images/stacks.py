@@ -1,18 +1,22 @@
 """Choose the frames that make up the volume or the cine, and sort them by geometry and timing."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.dicom.frames import Frame, find_frames
+from SegmentationUncertaintyLib.images.frames import Frame, grouped
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.header import SINGLE_SLICE, check_size, orthogonal_grid
+from SegmentationUncertaintyLib.images.repeats import with_one_echo, without_copies, without_repeats
+from SegmentationUncertaintyLib.images.series import find_series, frames_of
 
 SAME_SLICE_MM = 0.05
+# A slice that is planned again lands a little beside the first.
+REPEAT_MM = 0.5
 SAME_DIRECTION = 2e-3
 NEARLY_PARALLEL = np.cos(np.radians(10))
 MAX_OFFSET_SLICES = 0.1
@@ -24,34 +28,37 @@ MAX_SERIES_LISTED = 12
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """`frames[t][k]` is slice k of `grid` at time t. Slices ascend along their normal."""
+    """`frames[t][k]` is slice k of `grid` at time t. Slices ascend along their normal.
+
+    `notes` tell which images were passed over, by numbers alone.
+    """
 
     frames: list[list[Frame]]
     grid: Grid
     times_ms: np.ndarray | None = None
     beats_per_minute: float | None = None
+    notes: tuple[str, ...] = ()
 
 
 def find_stack(path: Path, *, cine: bool) -> Stack:
-    if not path.exists():
-        raise InputError("there is no such file or folder. Check the path.")
-    source = path.parent if path.name.upper() == "DICOMDIR" and path.is_file() else path
-    return _find_cine(source) if cine else _find_volume(source)
+    frames = frames_of(find_series(path))
+    return cine_stack(frames) if cine else volume_stack(frames)
 
 
-def _find_volume(path: Path) -> Stack:
-    """Return the one series of `path` that is a volume, leaving scouts and single images aside."""
-    frames = _diagnostic(find_frames(path))
-    series = _grouped(frames, lambda frame: frame.series_uid)
-    layouts = [_layouts(group) for group in series]
+def volume_stack(frames: list[Frame]) -> Stack:
+    """Return the one series that is a volume, leaving scouts and single images aside."""
+    frames = diagnostic(frames)
+    series = grouped(frames, lambda frame: frame.series_uid)
+    layouts = [layouts_of(group) for group in series]
     # A series in three or more planes is a scout, whatever it is called.
     stacks = _with_slices(stack for stacks in layouts for stack in stacks)
     stacks = (
-        _with_slices(stack for stacks in layouts if not _is_multiplanar(stacks) for stack in stacks) or stacks
+        _with_slices(stack for stacks in layouts if not is_multiplanar(stacks) for stack in stacks) or stacks
     )
     # Some exports make a series of each slice.
-    stack = _only(stacks or _with_slices(_layouts(frames)), frames)
-    slices = _slices(stack)
+    stack = _only(stacks or _with_slices(layouts_of(frames)), frames)
+    stack, notes = with_one_echo(stack)
+    slices = slices_of(stack)
     if (repeats := max(map(len, slices))) > 1:
         raise InputError(
             f"it has up to {repeats} images of the same slice, as with duplicates, echoes or time points, "
@@ -60,25 +67,28 @@ def _find_volume(path: Path) -> Stack:
         )
     grid = _grid(slices)
     _require_whole(stack, grid, _of_same_series(stack, frames))
-    return Stack([[frame for (frame,) in slices]], grid)
+    return Stack([[frame for (frame,) in slices]], grid, notes=notes)
 
 
-def _find_cine(path: Path) -> Stack:
-    """Return the one stack of `path` that has phases, leaving long-axis views and still images aside."""
-    frames = _diagnostic(find_frames(path))
-    series = _grouped(frames, lambda frame: frame.series_uid)
-    moving = [frame for group in series for stack in _layouts(group) if _has_phases(stack) for frame in stack]
+def cine_stack(frames: list[Frame]) -> Stack:
+    """Return the one stack that has phases, leaving long-axis views and still images aside."""
+    frames = diagnostic(frames)
+    series = grouped(frames, lambda frame: frame.series_uid)
+    moving = [
+        frame for group in series for stack in layouts_of(group) if has_phases(stack) for frame in stack
+    ]
     # Some exports make a series of each phase.
     moving = moving or [frame for frame in frames if frame.trigger_ms is not None]
-    stacks = [stack for stack in _layouts(moving) if _has_phases(stack)]
+    stacks = [stack for stack in layouts_of(moving) if has_phases(stack)]
     if not stacks:
         raise InputError(
             f"it has only one phase of each slice, so it is no cine. {_found(frames)} Give the whole cine "
             "series, or the ED and ES volumes separately."
         )
     stacks = _with_slices(stacks, more_than=MAX_SLICES_OF_A_VIEW) or _with_slices(stacks)
-    stack = _only(stacks, frames)
-    slices = _slices(stack)
+    stack = _only(without_copies(stacks), frames)
+    slices, notes = without_repeats(slices_of(stack, within_mm=REPEAT_MM))
+    stack = [frame for group in slices for frame in group]
     if len(counts := Counter(map(len, slices))) > 1:
         found = " and ".join(f"{count} with {phases}" for phases, count in counts.most_common())
         raise InputError(
@@ -92,21 +102,17 @@ def _find_cine(path: Path) -> Stack:
     # The heart rate differs between breath-holds, so each slice has its own times.
     times_ms = np.array([[frame.trigger_ms for frame in phase] for phase in phases], float)
     rates = [frame.beats_per_minute for frame in stack if frame.beats_per_minute]
-    return Stack(phases, grid, np.median(times_ms, axis=1), float(np.median(rates)) if rates else None)
+    rate = float(np.median(rates)) if rates else None
+    return Stack(phases, grid, np.median(times_ms, axis=1), rate, notes)
 
 
-def _diagnostic(frames: list[Frame]) -> list[Frame]:
-    frames = [frame for frame in frames if not frame.is_scout] or frames
+def diagnostic(frames: list[Frame]) -> list[Frame]:
+    frames = [frame for frame in frames if not frame.acquisition.is_scout] or frames
     # Phase images come with their magnitude. On their own, such as a phase-sensitive T1, they are the scan.
-    with_magnitude = {frame.series_uid for frame in frames if frame.is_magnitude}
-    return [frame for frame in frames if frame.is_magnitude or frame.series_uid not in with_magnitude]
-
-
-def _grouped(frames: Iterable[Frame], key: Callable[[Frame], Hashable]) -> list[list[Frame]]:
-    groups = defaultdict(list)
-    for frame in frames:
-        groups[key(frame)].append(frame)
-    return list(groups.values())
+    with_magnitude = {frame.series_uid for frame in frames if frame.acquisition.is_magnitude}
+    return [
+        frame for frame in frames if frame.acquisition.is_magnitude or frame.series_uid not in with_magnitude
+    ]
 
 
 def _of_same_series(stack: list[Frame], frames: list[Frame]) -> list[Frame]:
@@ -114,10 +120,16 @@ def _of_same_series(stack: list[Frame], frames: list[Frame]) -> list[Frame]:
     return [frame for frame in frames if frame.series_uid in series_uids]
 
 
-def _layouts(frames: list[Frame]) -> list[list[Frame]]:
+def layouts_of(frames: list[Frame]) -> list[list[Frame]]:
     """Group frames of the same orientation, matrix and pixel size."""
-    layouts = np.array(
-        [[*frame.directions.flat, *frame.shape, *np.log(frame.spacing_mm)] for frame in frames]
+    if not frames:
+        return []
+    layouts = np.column_stack(
+        [
+            np.reshape([frame.directions for frame in frames], (-1, 6)),
+            [frame.shape for frame in frames],
+            np.log([frame.spacing_mm for frame in frames]),
+        ]
     )
     if not np.isfinite(layouts).all():
         raise ValueError("orientation or pixel size")
@@ -130,34 +142,39 @@ def _layouts(frames: list[Frame]) -> list[list[Frame]]:
     return groups
 
 
-def _slices(stack: list[Frame]) -> list[list[Frame]]:
+def slices_of(stack: list[Frame], *, within_mm: float = SAME_SLICE_MM) -> list[list[Frame]]:
     """Group parallel frames by their place along the normal, in ascending order."""
     heights_mm = np.array([frame.position_mm for frame in stack]) @ stack[0].normal
     order = np.argsort(heights_mm, kind="stable")
-    starts = np.flatnonzero(np.diff(heights_mm[order]) > SAME_SLICE_MM) + 1
+    starts = np.flatnonzero(np.diff(heights_mm[order]) > within_mm) + 1
     return [[stack[index] for index in indices] for indices in np.split(order, starts)]
 
 
 def _with_slices(stacks: Iterable[list[Frame]], *, more_than: int = 1) -> list[list[Frame]]:
-    return [stack for stack in stacks if len(_slices(stack)) > more_than]
+    return [stack for stack in stacks if len(slices_of(stack)) > more_than]
 
 
-def _has_phases(stack: list[Frame]) -> bool:
-    return len(stack) > 1.5 * len(_slices(stack))
+def has_phases(stack: list[Frame]) -> bool:
+    return len(stack) > 1.5 * len(slices_of(stack))
 
 
-def _is_multiplanar(stacks: list[list[Frame]]) -> bool:
+def is_multiplanar(stacks: list[list[Frame]]) -> bool:
     """Say whether the layouts of a series span three planes, none of which holds most of its images."""
     return len(stacks) >= 3 and 3 * max(map(len, stacks)) <= 2 * sum(map(len, stacks))
 
 
 def _only(stacks: list[list[Frame]], frames: list[Frame]) -> list[Frame]:
+    if not stacks and not frames[0].is_dicom and len(files := {frame.path for frame in frames}) > 1:
+        raise InputError(
+            f"its {len(files)} files all lie at the same position, so their order and the distance between "
+            "the slices are unknown. Convert them again with their geometry, or give one file of the stack."
+        )
     if not stacks:
         raise InputError(f"{SINGLE_SLICE} {_found(frames)}")
     if len(stacks) > 1:
         raise InputError(
-            f"it holds {len(stacks)} stacks of slices, but one is needed. {_found(frames)} Put the wanted "
-            "series in a folder of its own, or load it in Slicer."
+            f"it holds {len(stacks)} stacks of slices, but one is needed. {_found(frames)} Add the "
+            "number of the wanted series to the path, as in FOLDER#5."
         )
     return stacks[0]
 
@@ -194,7 +211,8 @@ def _grid(slices: list[list[Frame]]) -> Grid:
 def _require_whole(stack: list[Frame], grid: Grid, related: list[Frame]) -> None:
     """Refuse if a frame that was left aside continues the stack, which would otherwise end a slice early."""
     normal = stack[0].normal
-    for frame in set(related) - set(stack):
+    # The phases of a slice share their place.
+    for frame in {(*frame.position_mm, *frame.shape): frame for frame in set(related) - set(stack)}.values():
         centre_mm = (
             frame.position_mm + (np.multiply(frame.shape, frame.spacing_mm) / 2) @ frame.directions[::-1]
         )
@@ -226,7 +244,7 @@ def _in_time_order(frames: list[Frame]) -> list[Frame]:
 
 def _found(frames: list[Frame]) -> str:
     """List the series by number and size alone: their descriptions and UIDs can identify the patient."""
-    series = _grouped(sorted(frames, key=lambda frame: frame.series_number), lambda frame: frame.series_uid)
+    series = grouped(sorted(frames, key=lambda frame: frame.series_number), lambda frame: frame.series_uid)
     entries = [
         f"series {group[0].series_number}, {len(group)} image{'s' * (len(group) > 1)} of "
         + " or ".join(sorted({"{1}×{0}".format(*frame.shape) for frame in group}))
