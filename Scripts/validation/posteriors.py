@@ -15,7 +15,7 @@ import numpy as np
 
 from Scripts.validation.page import fill_tables
 from SegmentationUncertaintyLib.evaluation.figures import Row
-from SegmentationUncertaintyLib.evaluation.references import labelled_cases
+from SegmentationUncertaintyLib.evaluation.references import References, labelled_cases
 from SegmentationUncertaintyLib.evaluation.trial import run_trials
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import silent
@@ -54,12 +54,12 @@ SETTINGS: list[dict[str, Any]] = [
 
 def compare(data: Path, cache: Path) -> list[Row]:
     cases = labelled_cases(CARDIAC, data / "cardiac", for_network=True)
-    plan = plan_model(CARDIAC, cases, None, START, None)
-    stacks = list(examples(CARDIAC, cases, plan, None, silent))
+    plan = plan_model(CARDIAC, cases, CARDIAC.labels, START, None)
+    stacks = list(examples(CARDIAC, cases, plan, References(CARDIAC, cases, None), silent))
     unseen = [case for case in cases if plan.members_blind_to(case.patient)]
 
     def trained(name: str, settings: dict[str, Any], start: Path | None) -> Path:
-        description = plan_model(CARDIAC, cases, None, settings, start)
+        description = plan_model(CARDIAC, cases, CARDIAC.labels, settings, start)
         train_ensemble(description, stacks, cache / name, start_from=start)
         (cache / name / DESCRIPTION_FILE).write_text(description.to_json(), encoding="utf-8")
         return cache / name

@@ -74,6 +74,12 @@ class References:
                 for path in case.references.values():
                     self._numberings[path] = self._numbering(path, case)
 
+    @property
+    def labels(self) -> Labels:
+        """The structures that were stated, or else those of the study that some case draws."""
+        drawn = {name: values for name, values in self._study.labels.items() if folded(name) in self._drawn}
+        return self._stated or drawn
+
     def masks(self, case: Case, phase: Phase, structures: Sequence[str], grid: Grid) -> dict[str, np.ndarray]:
         """Return on `grid` those of `structures` that were drawn. The others are unknown, not 0 mL.
 

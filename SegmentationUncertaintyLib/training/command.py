@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.evaluation.commands import write_calibrations
 from SegmentationUncertaintyLib.evaluation.figures import Row, accuracy_rows
 from SegmentationUncertaintyLib.evaluation.fitting import alike
 from SegmentationUncertaintyLib.evaluation.patients import fingerprints_of, renamed_for, write_register
-from SegmentationUncertaintyLib.evaluation.references import labelled_cases
+from SegmentationUncertaintyLib.evaluation.references import References, labelled_cases
 from SegmentationUncertaintyLib.evaluation.trial import run_trials
 from SegmentationUncertaintyLib.options import Labels, Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
@@ -48,7 +48,8 @@ def train(
     source
         A cohort table or folder whose cases have reference segmentations.
     labels
-        The structures, each with its values in the label maps. They may overlap. By default the study's own.
+        The structures, each with its values in the label maps. They may overlap. By default those of
+        the study that were drawn.
     start_from
         A model whose weights are the starting point.
     terms
@@ -65,7 +66,8 @@ def train(
     fingerprints = fingerprints_of(kind, cases)
     if start:
         cases = renamed_for(start, cases, fingerprints, read_description(start).folds[0].patients)
-    description = plan_model(kind, cases, labels, settings, start)
+    references = References(kind, cases, labels)
+    description = plan_model(kind, cases, references.labels, settings, start)
     work = out / WORK_FOLDER
     plan_path = work / DESCRIPTION_FILE
     resuming = plan_path.is_file() and plan_path.read_text(encoding="utf-8") == description.to_json()
@@ -84,7 +86,9 @@ def train(
         work.mkdir(parents=True)
         plan_path.write_text(description.to_json(), encoding="utf-8")
     try:
-        stacks = examples(kind, cases, description, labels, portion(progress, 0, 0.02))
+        stacks = examples(
+            kind, cases, description, references, portion(progress, 0, 0.02), is_continued=bool(start)
+        )
         train_ensemble(
             description, stacks, work, start_from=start, device=device, progress=portion(progress, 0.02, 0.93)
         )

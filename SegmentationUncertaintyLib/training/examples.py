@@ -32,10 +32,15 @@ def softmax_classes(labels: Labels) -> dict[str, tuple[int, ...]]:
 
 
 def class_map(masks: Mapping[str, np.ndarray], structures: Mapping[str, Sequence[int]]) -> np.ndarray:
-    """Paint the classes in ascending order, so that an inner structure's lies on top of its outer one's."""
+    """Paint each class where all its structures are, an inner structure's on top of its outer one's.
+
+    `masks` are the structures that were drawn. Of classes that they cannot tell apart, one stands for all.
+    """
     classes = np.zeros(next(iter(masks.values())).shape, np.uint8)
-    for index in sorted({index for indices in structures.values() for index in indices}):
-        classes[np.all([masks[name] for name in structures if index in structures[name]], axis=0)] = index
+    indices = sorted({index for indices in structures.values() for index in indices})
+    within = {tuple(name for name in masks if index in structures[name]): index for index in indices}
+    for names in sorted(filter(None, within), key=len):
+        classes[np.all([masks[name] for name in names], axis=0)] = within[names]
     return classes
 
 
@@ -43,37 +48,45 @@ def examples(
     study: Study,
     cases: Sequence[Case],
     description: ModelDescription,
-    labels: Labels | None,
+    references: References,
     progress: Progress,
+    *,
+    is_continued: bool = False,
 ) -> Iterator[LabelledStack]:
-    """Yield every case's stacks, and refuse at the end if a structure occurred in none."""
-    seen: set[int] = set()
-    references = References(study, cases, labels)
+    """Yield every case's stacks, and refuse at the end if a new model would never see a structure."""
+    seen: set[str] = set()
     for done, case in enumerate(cases):
         progress(done / len(cases), f"Preparing case {done + 1} of {len(cases)}")
         with naming(case):
             for example in _stacks(study, case, description, references):
-                seen.update(np.flatnonzero(np.bincount(example.classes.ravel())).tolist())
+                found = set(np.flatnonzero(np.bincount(example.classes.ravel())).tolist())
+                seen |= {
+                    name for name, own in description.structures.items() if found & set(own)
+                } - example.undrawn
                 yield example
-    for name, classes in description.structures.items():
-        if seen.isdisjoint(classes):
+    for name in () if is_continued else description.structures:
+        if name not in seen:
             raise InputError(f"No case has any {name}. Give its label value with --labels {name}=VALUE.")
 
 
 def _stacks(
     study: Study, case: Case, description: ModelDescription, references: References
 ) -> list[LabelledStack]:
+    undrawn: dict[Phase, frozenset[str]] = {}
+
     def classes(phase: Phase, drawn_on: Image, grid: Grid) -> np.ndarray:
         masks = references.masks(case, phase, list(description.structures), drawn_on.grid)
-        if undrawn := [name for name in description.structures if name not in masks]:
-            raise InputError(
-                f"nobody drew its {undrawn[0]}. Name the structures that were drawn with --labels."
-            )
+        undrawn[phase] = frozenset(description.structures.keys() - masks.keys())
+        if not masks:
+            return np.zeros(grid.shape, np.uint8)
         painted = Image(class_map(masks, description.structures), drawn_on.grid)
         return painted.resampled(grid, interpolator=sitk.sitkNearestNeighbor).voxels
 
     if case.inputs.keys() & study.inputs_of(Form.SEQUENCE):
         raise InputError("training needs the stacks that were labelled, not a whole sequence.")
     images = {name: read_image(path) for name, path in case.inputs.items()}
-    pairs = study.training_stacks(images, description.inputs, classes)
-    return [LabelledStack(case.patient, *pair) for pair in pairs]
+    pairs = list(study.training_stacks(images, description.inputs, classes))
+    return [
+        LabelledStack(case.patient, *pair, undrawn[phase])
+        for pair, phase in zip(pairs, study.phases, strict=True)
+    ]

@@ -18,7 +18,7 @@ from SegmentationUncertaintyLib.unet.trainer.folds import plan_folds
 def plan_model(
     study: Study,
     cases: Sequence[Case],
-    labels: Labels | None,
+    labels: Labels,
     settings: Mapping[str, Any],
     start_from: Path | None,
 ) -> ModelDescription:
@@ -33,10 +33,12 @@ def plan_model(
 
     groups = {case.patient: case.group for case in cases}
     given = tuple(name for name in study.network_inputs if any(name in case.inputs for case in cases))
+    # A model keeps the structures that its new cases leave undrawn.
+    is_subset = start is not None and labels.keys() <= start.structures.keys()
     planned = ModelDescription(
         study=study.name,
         inputs=start.inputs if start else given or ("image",),
-        structures=softmax_classes(labels or study.labels),
+        structures=start.structures if start and is_subset else softmax_classes(labels),
         architecture=architecture,
         recipe=recipe,
         folds=plan_folds(groups, recipe.members, recipe.seed),

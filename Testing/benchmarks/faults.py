@@ -14,6 +14,7 @@ import numpy as np
 from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
 from SegmentationUncertaintyLib.conclusion import conclude
+from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
@@ -43,9 +44,12 @@ def stopping(flags):
 
 def faulty_hearts(images, labels):
     grid = labels.grid
-    slices, count = np.flatnonzero((labels.voxels == LV).any(axis=(1, 2))), round(20 / grid.spacing_mm[0])
+    slices, count = (
+        np.flatnonzero((labels.voxels == LV).any(axis=(1, 2))).tolist(),
+        round(20 / grid.spacing_mm[0]),
+    )
     right, left = (np.nonzero(labels.voxels == value)[2] for value in (RV, LV))
-    first, last = np.percentile(right, [30, 70]).astype(int)
+    first, last = np.percentile(right, [30, 70]).astype(int).tolist()
     whole = [slice(0, size) for size in grid.shape]
     boxes = {
         "20 mm of the base missing": (slice(slices[0] + count, grid.shape[0]), *whole[1:]),
@@ -113,10 +117,12 @@ def brains():
     stopped, unseen = defaultdict(list), held_out()
     for folder, other in zip(unseen, [*unseen[3:], *unseen[:3]], strict=True):
         stopped["as they are"].append(stopping(prepare_brain(study(folder)).flags))
-        flags = prepare_brain(study(other, ["t1c"]) | study(folder, ["flair"])).flags
-        stopped["another patient's T1c, failed"].append(
-            {flag.code for flag in flags if flag.severity == Severity.FAIL}
-        )
+        try:
+            flags = prepare_brain(study(other, ["t1c"]) | study(folder, ["flair"])).flags
+            failures = {flag.code for flag in flags if flag.severity == Severity.FAIL}
+        except InputError:
+            failures = {"refused"}
+        stopped["another patient's T1c, failed"].append(failures)
     show(stopped)
 
 

@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib import InputError, analyse_cardiac, analyse_mask, read_image, train
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.cli.main import main
+from SegmentationUncertaintyLib.evaluation.references import References, labelled_cases
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.training.examples import class_map, softmax_classes
+from SegmentationUncertaintyLib.progress import silent
+from SegmentationUncertaintyLib.training.examples import class_map, examples, softmax_classes
+from SegmentationUncertaintyLib.training.plan import plan_model
 from Testing.builders import HEART_GRID, LV, heart_labels, write_hearts
 
 TINY = {
@@ -112,7 +116,6 @@ def test_any_structures_can_be_learnt_from_the_shell_and_then_given_a_posterior(
         (Image(heart_labels(25)[:, :40], Grid.axial((10, 40, 56), (10, 2.5, 2.5))), "does not fit its image"),
         (Image(heart_labels(25), Grid.axial((10, 48, 56), (10, 2, 2))), "does not fit its image"),
         (Image(np.uint8([0, 0, 2, 1])[heart_labels(25)], HEART_GRID), "encloses the right ventricle"),
-        (Image(np.uint8([0, 0, 2, 3])[heart_labels(25)], HEART_GRID), "nobody drew its rv"),
         (None, "no reference segmentation"),
     ],
 )
@@ -131,9 +134,24 @@ def test_a_structure_that_no_case_has_is_refused(hearts, tmp_path):
         train("cardiac", hearts, out=tmp_path, labels={"lv": (3,), "scar": (7,)}, **TINY)
 
 
+def test_what_nobody_drew_is_not_learnt_as_absent(hearts, tmp_path):
+    folder, study = shutil.copytree(hearts, tmp_path / "cases"), study_named("cardiac")
+    for path in folder.glob("*/*_seg.nrrd"):
+        kept = np.uint8([0, 0, 2 if path.name.startswith("ed") else 0, 3])
+        write_image(Image(kept[read_image(path).voxels], HEART_GRID), path)
+    cases = labelled_cases(study, folder, for_network=True)
+    references = References(study, cases, None)
+    description = plan_model(study, cases, references.labels, {"members": 2}, None)
+    assert list(description.structures) == ["lv", "myocardium"]
+    diastole, systole = examples(study, cases[:1], description, references, silent)
+    assert (diastole.undrawn, systole.undrawn) == (set(), {"myocardium"})
+    assert np.unique(systole.classes).tolist() == [0, *description.structures["lv"]]
+
+
 def test_nested_structures_become_exclusive_classes_and_back():
     labels = {"whole": (1, 2, 3, 4), "core": (1, 3, 4), "enhancing": (3, 4)}
     structures = softmax_classes(labels)
     assert structures == {"whole": (1, 2, 3), "core": (2, 3), "enhancing": (3,)}
     masks = {name: np.isin(np.arange(5), values) for name, values in labels.items()}
     assert class_map(masks, structures).tolist() == [0, 2, 1, 3, 3]
+    assert class_map({"enhancing": masks["enhancing"]}, structures).tolist() == [0, 0, 0, 3, 3]
