@@ -5,20 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.cases.layouts import case_folders
+from SegmentationUncertaintyLib.cases.layouts import CaseFolder, case_folders, is_bids
 from SegmentationUncertaintyLib.cases.roles import reference_role, roles_by_name, words
 from SegmentationUncertaintyLib.cases.table import Row, read_rows
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.input_files import split_address
 from SegmentationUncertaintyLib.results.names import SOURCES_FILE
 from SegmentationUncertaintyLib.stored import read_json
 from SegmentationUncertaintyLib.study import Study
 
 CASES_FILE = "cases.csv"
+SCANS_COLUMN = "scans"
 FOOTERS = ("", "total", "sum", "mean", "average")
 
 
 def find_cases(study: Study, source: Path) -> list[Case]:
-    """List the cases of a table in its order, or of a folder by name. No image is opened.
+    """List the cases of a table in its order, or of a folder by name. Only exports are opened.
 
     The names differ in more than letter case. A case that cannot run is listed with its `problem`.
 
@@ -28,7 +30,7 @@ def find_cases(study: Study, source: Path) -> list[Case]:
         If the source cannot be read, or names no input at all.
     """
     source = source.absolute()
-    if source.is_dir():
+    if source.is_dir() or source.suffix.lower() == ".zip":
         cases = list(_folder_cases(study, source))
         remedy = "Give a folder with one subfolder per case, holding files named"
     else:
@@ -41,19 +43,18 @@ def find_cases(study: Study, source: Path) -> list[Case]:
 
 
 def _table_cases(study: Study, table: Path) -> Iterator[Case]:
-    roles = roles_by_name(study)
     rows, sources = read_rows(table, _headings(study)), table.with_name(SOURCES_FILE)
     # The table of a cohort's draw names no scans, whose paths may name patients.
     is_draw = sources.is_file() and not any(row.cells.keys() & study.inputs for row in rows)
     scans = read_json(sources, dict[str, dict[str, str]], "Write the table again.") if is_draw else {}
     for row in rows:
-        files, columns = _split(row, table, roles)
+        files, columns, problem = _split(study, row, table)
         files |= {role: [Path(path)] for role, path in scans.get(row.name, {}).items()}
         place = f"Line {row.line} of {table.name}"
-        if not files and words(row.name) in FOOTERS:
+        if not files and not problem and words(row.name) in FOOTERS:
             continue
         if row.name:
-            yield _case(study, row.name, place, files, columns, row.problem)
+            yield _case(study, row.name, place, files, columns, row.problem or problem)
         else:
             yield _case(
                 study, f"line {row.line}", place, files, columns, f"{place} has no case name. Add one."
@@ -61,25 +62,44 @@ def _table_cases(study: Study, table: Path) -> Iterator[Case]:
 
 
 def _folder_cases(study: Study, root: Path) -> Iterator[Case]:
-    roles, table = roles_by_name(study), root / CASES_FILE
+    table = root / CASES_FILE
     rows: dict[str, list[Row]] = {}
     for row in read_rows(table, _headings(study)) if table.is_file() else []:
         rows.setdefault(_loosely(row.name), []).append(row)
-    for folder in case_folders(root, study):
-        files, columns, problem = folder.files, folder.columns, folder.problem
-        alike = rows.get(_loosely(folder.name), [])
-        matches = [row for row in alike if row.name == folder.name] or alike
+    for folder in _folders(study, root):
+        name, files, columns, problem = folder.name, folder.files, folder.columns, folder.problem
+        alike = rows.get(_loosely(name), [])
+        matches = [row for row in alike if row.name == name] or alike
         if len(matches) > 1:
-            problem = f"{table} has {len(matches)} rows for {folder.name}. Keep one."
+            problem = f"{table} has {len(matches)} rows for {name}. Keep one."
         elif matches:
-            named_files, named_columns = _split(matches[0], table, roles)
+            is_overruled = folder.export and matches[0].cells.keys() & study.inputs
+            named_files, named_columns, doubt = _split(
+                study, matches[0], table, folder.export if is_overruled else None
+            )
+            if is_overruled:
+                files, problem = (
+                    {role: paths for role, paths in files.items() if role not in study.inputs},
+                    None,
+                )
             files, columns = files | named_files, columns | named_columns
-            problem = problem or matches[0].problem
-        yield _case(study, folder.name, str(folder.path), files, columns, problem)
+            problem = problem or matches[0].problem or doubt
+        yield _case(study, name, str(folder.path), files, columns, problem)
+
+
+def _folders(study: Study, root: Path) -> list[CaseFolder]:
+    plain = list(case_folders(root, study)) if root.is_dir() else []
+    if not study.takes_exports or is_bids(root):
+        return plain
+    # Imported here because tables, and the panel that lists their cases, need no numerical package.
+    from SegmentationUncertaintyLib.cases.exports import export_cases
+
+    return export_cases(root, study, plain)
 
 
 def _headings(study: Study) -> dict[str, str]:
-    return roles_by_name(study) | {words(setting.option): name for name, setting in study.settings.items()}
+    settings = {words(setting.option): name for name, setting in study.settings.items()}
+    return roles_by_name(study) | settings | {SCANS_COLUMN: SCANS_COLUMN}
 
 
 def _loosely(name: str) -> str:
@@ -87,14 +107,31 @@ def _loosely(name: str) -> str:
     return name.casefold().lstrip("0")
 
 
-def _split(row: Row, table: Path, roles: Mapping[str, str]) -> tuple[dict[str, list[Path]], dict[str, str]]:
-    """Part a row into its files and its other columns."""
-    files = {
-        heading: [table.parent / cell.strip('"').replace("\\", "/")]
-        for heading, cell in row.cells.items()
-        if heading in roles
-    }
-    return files, {heading: cell for heading, cell in row.cells.items() if heading not in files}
+def _split(
+    study: Study, row: Row, table: Path, export: Path | None = None
+) -> tuple[dict[str, list[Path]], dict[str, str], str | None]:
+    """Part a row into its files, its other columns, and what keeps its export's series from being chosen."""
+
+    def path_in(cell: str) -> Path:
+        return table.parent / cell.strip('"').replace("\\", "/")
+
+    roles = roles_by_name(study)
+    files = {heading: [path_in(cell)] for heading, cell in row.cells.items() if heading in roles}
+    columns = {heading: cell for heading, cell in row.cells.items() if heading not in files}
+    if study.takes_exports and SCANS_COLUMN in columns:
+        export = path_in(columns.pop(SCANS_COLUMN))
+    if export is None:
+        return files, columns, None
+    from SegmentationUncertaintyLib.survey.choice import choose_scans, is_left_out, is_number
+
+    given = {role: cell for role, cell in row.cells.items() if role in study.inputs}
+    unnamed = {role for role, cell in given.items() if is_number(cell) or is_left_out(cell)}
+    files = {role: paths for role, paths in files.items() if role not in unnamed}
+    try:
+        chosen = choose_scans(study, export, **given).inputs
+    except InputError as error:
+        return files, columns, str(error)
+    return files | {role: [address] for role, address in chosen.items()}, columns, None
 
 
 def _case(
@@ -125,7 +162,7 @@ def _case(
 
 def _exists(path: Path) -> bool:
     try:
-        return path.exists()
+        return split_address(path)[0].exists()
     except OSError:
         return False
 

@@ -15,37 +15,47 @@ _BRATS_TIME_POINT = re.compile(r"(BraTS-[A-Z]+-\d{5})-\d{3}")
 
 @dataclass(frozen=True)
 class CaseFolder:
-    """`files` lists all that fit each role: more than one is ambiguous."""
+    """`files` lists all that fit each role: more than one is ambiguous.
+
+    `export` is the address of the examination among whose series they were chosen, if they were.
+    """
 
     name: str
     path: Path
     files: dict[str, list[Path]] = field(default_factory=dict)
     columns: dict[str, str] = field(default_factory=dict)
     problem: str | None = None
+    export: Path | None = None
 
 
 def case_folders(root: Path, study: Study) -> Iterator[CaseFolder]:
     """Match the files of each subfolder to the study's inputs and references."""
-    folders = [path for path in _entries(root) if not path.is_file()]
-    is_bids = any(root.glob("sub-*/anat")) or any(root.glob("sub-*/ses-*"))
+    folders = [path for path in entries_of(root) if not path.is_file()]
+    follows_bids = is_bids(root)
     for folder in folders:
-        if not is_bids:
+        if not follows_bids:
             same_patient = _BRATS_TIME_POINT.fullmatch(folder.name)
-            yield _matched(folder.name, folder, study, {"patient": same_patient[1]} if same_patient else {})
+            yield matched_folder(
+                folder.name, folder, study, {"patient": same_patient[1]} if same_patient else {}
+            )
         elif folder.name.startswith("sub-"):
             for session in sorted(folder.glob("ses-*/")) or [folder]:
                 name = "_".join(session.relative_to(root).parts)
                 scans = session / "anat" if (session / "anat").is_dir() else session
-                yield _matched(name, scans, study, {"patient": folder.name})
+                yield matched_folder(name, scans, study, {"patient": folder.name})
 
 
-def _entries(folder: Path) -> list[Path]:
+def is_bids(root: Path) -> bool:
+    return any(root.glob("sub-*/anat")) or any(root.glob("sub-*/ses-*"))
+
+
+def entries_of(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
 
 
-def _matched(name: str, folder: Path, study: Study, columns: dict[str, str]) -> CaseFolder:
+def matched_folder(name: str, folder: Path, study: Study, columns: dict[str, str]) -> CaseFolder:
     try:
-        entries = _entries(folder)
+        entries = entries_of(folder)
         stated, renamings = study.folder_facts(folder)
     except (OSError, UnicodeDecodeError) as error:
         return CaseFolder(name, folder, problem=f"{folder} cannot be read ({error}). Check its files.")

@@ -22,6 +22,7 @@ from SegmentationUncertaintyLib.cli.arguments import (
 )
 from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES, TEXT_WIDTH, aligned
 from SegmentationUncertaintyLib.progress import Progress
+from SegmentationUncertaintyLib.results.names import REPORT_FILE
 from SegmentationUncertaintyLib.results.summary import Verdict
 
 if TYPE_CHECKING:
@@ -35,7 +36,9 @@ def add_commands(commands: Commands) -> None:
     cohort = add_command(commands, "cohort", "analyse many studies unattended", run)
     cohort.epilog = "Run it again to resume. --overwrite analyses every case anew, and keeps the review."
     cohort.add_argument("study", choices=list(studies()))
-    cohort.add_argument("source", type=Path, metavar="TABLE_OR_FOLDER", help="one row or subfolder per case")
+    cohort.add_argument(
+        "source", type=Path, metavar="TABLE_OR_FOLDER", help="one row or subfolder per case, or exports"
+    )
     cohort.add_argument("--dry-run", action="store_true", help="list every case and its files, and stop")
     cohort.add_argument(
         "--timeout", dest="timeout_s", type=float, metavar="S", help="per case; default: 1800"
@@ -84,7 +87,8 @@ def _add_action(
 
 
 def run(study: str, source: Path, out: Path, dry_run: bool = False, **arguments: Any) -> Outcome:
-    from SegmentationUncertaintyLib.cohort.folder import COHORT_FILE, OVERVIEW_FILE
+    from SegmentationUncertaintyLib.cohort.folder import COHORT_FILE, OVERVIEW_FILE, CohortFolder
+    from SegmentationUncertaintyLib.cohort.follow_ups import read_follow_ups
     from SegmentationUncertaintyLib.cohort.run import cohort_cases, run_cohort
 
     if dry_run:
@@ -102,9 +106,14 @@ def run(study: str, source: Path, out: Path, dry_run: bool = False, **arguments:
     cohort = run_cohort(study, source, out=out, on_matched=announce, **arguments)
     verdicts = Counter(entry.verdict for entry in cohort.entries.values())
     counts = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict)
+    outcomes = {
+        each.patient: each.problem or CohortFolder(out).follow_up(each.patient) / REPORT_FILE
+        for each in read_follow_ups(out)
+    }
     lines = [
         *_problem_lines(cohort.failed, MOST_CASES_SHOWN, COHORT_FILE),
         f"{len(cohort.entries)} ok ({counts}), {len(cohort.failed)} failed.",
+        *(f"Follow-up of {patient}: {outcome}" for patient, outcome in outcomes.items()),
         f"Overview: {out / OVERVIEW_FILE}",
     ]
     return "\n".join(lines), int(bool(cohort.failed))

@@ -18,8 +18,17 @@ from SegmentationUncertaintyLib.stored import Migration, json_text
 COHORT_FILE = "cohort.csv"
 OVERVIEW_FILE = "cohort.html"
 REVIEW_FOLDER = "review"
+FOLLOW_UP_FOLDER = "follow-up"
 STATE_FOLDER = ".cohort"
-OUR_NAMES = {COHORT_FILE, OVERVIEW_FILE, MEASUREMENTS_FILE, MANIFEST_FILE, SOURCES_FILE, REVIEW_FOLDER}
+OUR_NAMES = {
+    COHORT_FILE,
+    OVERVIEW_FILE,
+    MEASUREMENTS_FILE,
+    MANIFEST_FILE,
+    SOURCES_FILE,
+    REVIEW_FOLDER,
+    FOLLOW_UP_FOLDER,
+}
 MAX_NAME_BYTES = 100
 
 
@@ -57,6 +66,13 @@ class CohortFolder:
     @property
     def calibration(self) -> Path:
         return self.path / REVIEW_FOLDER / "calibration"
+
+    @property
+    def follow_ups(self) -> Path:
+        return self.state / "follow-ups.json"
+
+    def follow_up(self, patient: str) -> Path:
+        return self.path / FOLLOW_UP_FOLDER / folder_name(patient)
 
     def result(self, case: str) -> Path:
         return self.path / folder_name(case)

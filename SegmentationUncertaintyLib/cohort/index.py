@@ -12,7 +12,7 @@ from SegmentationUncertaintyLib.cohort.folder import CohortFolder, save_json
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.stored import read_json
 
-KEPT_COLUMNS = ("patient", "group", "cohort", "post_operative")
+KEPT_COLUMNS = ("patient", "group", "cohort", "post_operative", "visit")
 REMEDY = "Delete it, and run the cohort again: results and decisions are kept."
 # From a root to the last separator of its clause, since folders may have spaces in their names.
 _PATH = re.compile(r"""(?<![^\s'"(])(?:[A-Za-z]:)?[\\/](?=\S)(?:[^\n:]*[\\/])?(?:[^\s'"]*[^\s'",.:;)])?""")

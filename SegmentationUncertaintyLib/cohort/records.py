@@ -11,7 +11,7 @@ from isal import igzip
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest, save_json
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.input_files import files_of
+from SegmentationUncertaintyLib.input_files import files_of, split_address
 from SegmentationUncertaintyLib.results.folder import (
     MANIFEST_FILE,
     file_digest,
@@ -145,8 +145,24 @@ def stamps_digest(inputs: Mapping[str, Path]) -> str:
         status = path.stat()
         return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
-    return digest({role: list(map(stamp, files_of(path))) for role, path in inputs.items()})
+    return digest({_key(role, path): list(map(stamp, _files(path))) for role, path in inputs.items()})
 
 
 def content_digest(inputs: Mapping[str, Path]) -> str:
-    return digest({role: sorted(map(file_digest, files_of(path))) for role, path in inputs.items()})
+    return digest({_key(role, path): sorted(map(file_digest, _files(path))) for role, path in inputs.items()})
+
+
+def _key(role: str, source: Path) -> str:
+    """The series of a zip are all in the same file."""
+    path, numbers = split_address(source)
+    return role + numbers if path.is_file() else role
+
+
+def _files(source: Path) -> list[Path]:
+    """Of an export, only the chosen series count, so that a later examination leaves a result standing."""
+    path, numbers = split_address(source)
+    if not (numbers and path.is_dir()):
+        return files_of(source)
+    from SegmentationUncertaintyLib.images.series import find_series
+
+    return sorted(file for series in find_series(source) for file in series.files)

@@ -16,6 +16,7 @@ from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.cohort.entries import UNFINISHED, Cohort
 from SegmentationUncertaintyLib.cohort.folder import OUR_NAMES, CohortFolder, digest
+from SegmentationUncertaintyLib.cohort.follow_ups import follow_patients
 from SegmentationUncertaintyLib.cohort.index import read_index, save_index
 from SegmentationUncertaintyLib.cohort.job import Job
 from SegmentationUncertaintyLib.cohort.records import still_stands
@@ -70,7 +71,7 @@ def run_cohort(
     Parameters
     ----------
     source
-        A table of cases, or a folder with one subfolder per case.
+        A table of cases, a folder with one subfolder per case, or a folder or zip of exports.
     workers, scheduler
         Start that many single-threaded processes on this machine, or join a Dask cluster by its address.
         With neither, the cases run in turn in one child process.
@@ -129,6 +130,10 @@ def run_cohort(
         finally:
             for job in jobs:
                 clear_abandoned(folder.result(job.case))
+            cohort = publish()
+        if any(case.columns.keys() & {"date", "visit"} for case in cases) or folder.follow_ups.exists():
+            progress(0.99, "Comparing each patient's examinations")
+            follow_patients(cohort, cases)
             cohort = publish()
     progress(1, "Done")
     return cohort

@@ -1,8 +1,10 @@
 """Examinations with the vendors' usual descriptions and timings, and the input that each series is."""
 
+import json
 from typing import NamedTuple
 
 import numpy as np
+import SimpleITK as sitk
 from pydicom import uid
 
 from SegmentationUncertaintyLib.images.grid import Grid
@@ -115,4 +117,17 @@ def write_export(scans, folder, *, flat=True, images=None, **tags):
     for scan in scans:
         datasets = datasets_of(scan, (images or {}).get(scan.role), **tags)
         save(datasets, folder if flat else folder / f"SE{scan.number:06}")
+    return folder
+
+
+def convert(scans, folder):
+    """Write what dcm2niix does: NIfTI files, and JSON files with times in seconds."""
+    folder.mkdir(parents=True)
+    for scan in scans:
+        stem = f"export_protocol_20200304101112_{scan.number}"
+        sitk.WriteImage(stand_in(scan).to_itk(), folder / f"{stem}.nii.gz")
+        keys = ("RepetitionTime", "EchoTime", "InversionTime")
+        stated = {key: ms / 1000 for key, ms in zip(keys, scan.timing[1:], strict=False)}
+        stated |= {"SeriesNumber": scan.number, "SeriesDescription": scan.description, **scan.tags}
+        (folder / f"{stem}.json").write_text(json.dumps(stated | {"ScanningSequence": scan.timing[0]}))
     return folder

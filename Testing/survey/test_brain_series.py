@@ -1,9 +1,7 @@
-import json
 import shutil
 
 import numpy as np
 import pytest
-import SimpleITK as sitk
 from pydicom import uid
 
 from SegmentationUncertaintyLib import InputError, choose_scans, read_image
@@ -17,6 +15,7 @@ from Testing.survey.protocols import (
     GE,
     PROTOCOLS,
     Scan,
+    convert,
     datasets_of,
     expected,
     stand_in,
@@ -42,19 +41,6 @@ def refusal(folder, **given):
     with pytest.raises(InputError) as caught:
         choose_scans("brain", folder, **given)
     return str(caught.value), "".join(getattr(caught.value, "__notes__", ()))
-
-
-def convert(scans, folder):
-    """Write what dcm2niix does: NIfTI files, and JSON files with times in seconds."""
-    folder.mkdir(parents=True)
-    for scan in scans:
-        stem = f"export_protocol_20200304101112_{scan.number}"
-        sitk.WriteImage(stand_in(scan).to_itk(), folder / f"{stem}.nii.gz")
-        keys = ("RepetitionTime", "EchoTime", "InversionTime")
-        stated = {key: ms / 1000 for key, ms in zip(keys, scan.timing[1:], strict=False)}
-        stated |= {"SeriesNumber": scan.number, "SeriesDescription": scan.description, **scan.tags}
-        (folder / f"{stem}.json").write_text(json.dumps(stated | {"ScanningSequence": scan.timing[0]}))
-    return folder
 
 
 @pytest.mark.parametrize("vendor", PROTOCOLS)
