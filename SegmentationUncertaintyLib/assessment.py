@@ -1,20 +1,33 @@
 """Bounds, risk and verdict, from one pure function for an analysis, an update and an evaluation alike."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from SegmentationUncertaintyLib.calibration.bounds import bounded
 from SegmentationUncertaintyLib.calibration.calibration import Calibration, nearest_first
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.catalogue import Part
-from SegmentationUncertaintyLib.flags import Flag, about_segmentation, worst_first
+from SegmentationUncertaintyLib.flags import Flag, Severity, Subject, about_segmentation, worst_first
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags
 from SegmentationUncertaintyLib.quality.risk import UNFITTED, QualityEstimate, RiskModel, expected_mean_dice
-from SegmentationUncertaintyLib.quality.verdict import risk_flags, unusual_image_flags, verdict_of
+from SegmentationUncertaintyLib.quality.verdict import (
+    REVIEW_RISK,
+    part_verdict,
+    risk_flags,
+    unusual_image_flags,
+    verdict_of,
+)
 from SegmentationUncertaintyLib.quantities import Key
-from SegmentationUncertaintyLib.results.summary import IntervalBasis, Measurement, PartQuality, Quality
+from SegmentationUncertaintyLib.results.summary import (
+    IntervalBasis,
+    Measurement,
+    PartQuality,
+    Quality,
+    Verdict,
+)
+from SegmentationUncertaintyLib.results.wording import part_label
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,7 +58,9 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
     related = [known for known in nearest if findings.conditions.same_model(known.conditions)]
     risk_model = reduce(RiskModel.completed, [known.risk for known in related] or [UNFITTED])
     estimates = risk_model.estimates(findings)
-    risk, expected_dice = risk_model.study_risk(study, estimates), expected_mean_dice(estimates)
+    substantial = findings.substantial
+    expected_dice = expected_mean_dice(estimates, substantial)
+    risk = risk_model.study_risk(study, expected_dice)
     flags = [
         *findings.flags,
         *unusual_image_flags(related[0].exceeded(findings.image_quality) if related else []),
@@ -53,9 +68,25 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
     if findings.post_operative and not (related and related[0].post_operative):
         message = "The method has not been validated after surgery. Check the contours around the cavity."
         flags.append(Flag("post_operative", message))
+    verdicts = {
+        part: part_verdict(part, estimate.low_dice[-1] * (part in substantial), flags)
+        for part, estimate in estimates.items()
+    }
     verdict, priority = verdict_of(risk, flags)
+    # One structure does not fail the others, and one that fails does not pass with them.
+    failed = [verdicts[part] == Verdict.FAIL for part in substantial]
+    if (any(failed) or verdict == Verdict.FAIL) and not (all(failed) and verdict == Verdict.FAIL):
+        verdict, priority = Verdict.REVIEW, max(priority, REVIEW_RISK)
+    for name, phase in (part for part in substantial if verdicts[part] == Verdict.FAIL != verdict):
+        message = (
+            f"{part_label(study.terms(name).label, phase)}: the samples disagree too much for its numbers to "
+            "be used as they are. Correct it, or use only the other structures."
+        )
+        flags.append(
+            Flag("poor_structure", message, Severity.REVIEW, name, phase, subject=Subject.SEGMENTATION)
+        )
     flags += about_segmentation(
-        [*risk_flags(study, risk, expected_dice), *cutoff_flags(study, measured.values())]
+        [*risk_flags(study, risk, expected_dice, verdict), *cutoff_flags(study, measured.values())]
     )
     qualities = list(_qualities(findings, estimates))
     return Assessment(
@@ -71,7 +102,11 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
             expected_dice=expected_dice,
             risk_fitted=bool(related),
             flags=worst_first(flags),
-            structures=[quality for quality in qualities if quality.slice is None],
+            structures=[
+                replace(quality, verdict=verdicts[quality.structure, quality.phase])
+                for quality in qualities
+                if quality.slice is None
+            ],
         ),
         estimates=estimates,
         slices=[quality for quality in qualities if quality.slice is not None],

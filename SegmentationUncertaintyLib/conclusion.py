@@ -94,8 +94,8 @@ def with_estimated_ranges(folder: Path, summary: Summary, prediction: Prediction
 
 
 def _scaled(measurement: Measurement, quantity: str, unit: str, factor: float) -> Measurement:
-    names = ("value", "lower", "upper", "sample_lower", "sample_upper")
-    numbers = {name: getattr(measurement, name) * factor for name in names}
+    names = ("value", "lower", "upper", "sample_lower", "sample_upper", "adjusted")
+    numbers = {name: number * factor for name in names if (number := getattr(measurement, name)) is not None}
     return replace(measurement, quantity=quantity, unit=unit, **numbers)
 
 

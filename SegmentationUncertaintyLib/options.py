@@ -6,6 +6,7 @@ from pathlib import Path
 
 from SegmentationUncertaintyLib.crf.settings import Perturbation
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.resources import CALIBRATION_FILES, SHIPPED_CALIBRATIONS
 
 CRF_SAMPLES = 100
 UNET_SAMPLES = 24
@@ -14,6 +15,10 @@ MAX_SEED = 2**32 - 1
 
 Labels = Mapping[str, Sequence[int]]
 """The values of each structure in a label map."""
+
+
+def named_calibrations() -> dict[str, Path]:
+    return {folder.name: folder for folder in sorted(SHIPPED_CALIBRATIONS.glob("*/"))}
 
 
 def check_labels(labels: Labels | None) -> None:
@@ -41,7 +46,8 @@ class Options:
     level
         The share of patients whose true value an interval is to hold.
     model, calibration
-        Folders made by `train` and `calibrate`; by default the shipped ones.
+        Folders made by `train` and `calibrate`; by default the shipped ones. A further shipped calibration
+        is chosen by its name.
     labels
         What the values mean in a label map among the inputs. Values that are not named are left out.
     post_operative
@@ -61,6 +67,10 @@ class Options:
 
     def __post_init__(self) -> None:
         check_labels(self.labels)
+        # A folder of that name may well be the data set, which holds no calibration.
+        if self.calibration and not any(Path(self.calibration).glob(CALIBRATION_FILES)):
+            shipped = named_calibrations().get(str(self.calibration).casefold())
+            object.__setattr__(self, "calibration", shipped or self.calibration)
         if self.samples is not None and not SAMPLE_LIMITS[0] <= self.samples <= SAMPLE_LIMITS[1]:
             raise InputError(f"samples is {self.samples}. Give {SAMPLE_LIMITS[0]} to {SAMPLE_LIMITS[1]}.")
         if not 0 <= self.seed <= MAX_SEED:

@@ -10,7 +10,8 @@ from SegmentationUncertaintyLib.catalogue import Structure, structure
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box
-from SegmentationUncertaintyLib.images.files import read_header, refusing, require_one_volume
+from SegmentationUncertaintyLib.images.files import read_header, require_one_volume
+from SegmentationUncertaintyLib.images.formats import refusing
 from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.segmentation import LABEL_TOLERANCE, Segment, Segmentation

@@ -6,3 +6,5 @@ _PACKAGE = Path(__file__).resolve().parent
 
 # A wheel carries Resources inside the package; a checkout and a built extension, beside it.
 RESOURCES = _PACKAGE / "Resources" if (_PACKAGE / "Resources").is_dir() else _PACKAGE.parent / "Resources"
+SHIPPED_CALIBRATIONS = RESOURCES / "Calibrations"
+CALIBRATION_FILES = "calibration*.json"

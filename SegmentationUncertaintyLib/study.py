@@ -93,6 +93,23 @@ class StructureTerms(NamedTuple):
     always_exists: bool = False
 
 
+class Reported(NamedTuple):
+    """A number of clinical reports: `per_ml` times the volume of a structure in a phase."""
+
+    structure: str
+    phase: Phase
+    unit: str = "ml"
+    per_ml: float = 1.0
+
+
+class SiteSpread(NamedTuple):
+    """How far the readers of so many `sites` are known to draw apart, in units of a difficulty `feature`."""
+
+    feature: str = "constant"
+    sd: float = 0.0
+    sites: int = 1
+
+
 @dataclass(frozen=True, kw_only=True)
 class FollowUp:
     """How `change` treats a study.
@@ -143,6 +160,14 @@ class Study:
     poor_dice, poor_assd_mm
         A slice or structure is poor below this Dice or above this surface distance. A study is poor when
         the mean Dice of its structures is below `poor_dice`.
+    negligible_ml
+        A structure that is this small, doubt included, has no Dice to speak of, and stays out of the risk.
+    error_power
+        Errors are scored on the values to this power. Below 1 they are relative, and skewed.
+    site_spreads, reported
+        By quantity, the published differences between sites; by column, the numbers that reports give.
+    sizes_vary_little
+        A structure far smaller or larger than any of the calibration's makes a case unlike them.
     network, network_inputs
         The fields of `Architecture` and `Recipe` that `train` changes, and the channels that a network may
         read; by default one.
@@ -161,6 +186,11 @@ class Study:
     methods: ClassVar[Sequence[Method]]
     poor_dice: ClassVar[float] = 0.7
     poor_assd_mm: ClassVar[float] = 3.0
+    negligible_ml: ClassVar[float] = 0.0
+    error_power: ClassVar[float] = 1.0
+    site_spreads: ClassVar[Mapping[str, SiteSpread]] = {}
+    reported: ClassVar[Mapping[str, Reported]] = {}
+    sizes_vary_little: ClassVar[bool] = False
     previews: ClassVar[bool] = False
     follow_up: ClassVar[FollowUp] = FollowUp()
     network: ClassVar[Mapping[str, Any]] = {}

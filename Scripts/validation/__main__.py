@@ -1,6 +1,6 @@
 """Refit the shipped calibrations, and regenerate the model cards and the validation page's figures.
 
-    python -m Scripts.validation --cache /some/empty/folder
+    python -m Scripts.validation --heads HEADS --cache FOLDER
 
 The cache keeps finished cases, so a run can be stopped, or shared out between processes with --only.
 A case is computed again once the library, a model, an atlas or its own files have changed.
@@ -11,17 +11,20 @@ from pathlib import Path
 
 from Scripts.validation import page, shipping
 from Scripts.validation.runs import RUNS, trials_of
+from Scripts.validation.sources import Roots
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds brain/ and cardiac/")
+parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds brain/ and the hearts")
+parser.add_argument("--heads", type=Path, required=True, help="holds lgg/ and treated/")
 parser.add_argument("--cache", type=Path, required=True)
 parser.add_argument("--only", nargs="+", choices=list(RUNS), help="fill the cache for these runs, and stop")
 arguments = parser.parse_args()
+roots = Roots(arguments.data, arguments.heads)
 
 if not arguments.only:
-    shipping.write_patients(arguments.data)
-trials = {name: trials_of(name, arguments.data, arguments.cache) for name in arguments.only or RUNS}
+    shipping.write_patients(roots)
+trials = {name: trials_of(name, roots, arguments.cache) for name in arguments.only or RUNS}
 if not arguments.only:
     shipping.write_calibrations(trials)
     shipping.write_cards(trials)
-    page.write_page(trials)
+    page.write_page(trials, roots)

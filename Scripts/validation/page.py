@@ -1,21 +1,27 @@
 """The tables and plots of docs/validation.md. Each table stands between two comments that name it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from Scripts.validation.calibrations import SHIPPED, Trials
+from Scripts.validation.hospitals import LEVEL, hospital_rows, report_rows
 from Scripts.validation.runs import RUNS
+from Scripts.validation.sources import Roots
+from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.evaluation import figures, plots
 from SegmentationUncertaintyLib.evaluation.figures import Row
-from SegmentationUncertaintyLib.evaluation.fitting import HeldOut, cross_validated
+from SegmentationUncertaintyLib.evaluation.fitting import HeldOut, cross_validated, fit_calibration
 from SegmentationUncertaintyLib.evaluation.trial import Trial
+from SegmentationUncertaintyLib.quantities import Key
 from SegmentationUncertaintyLib.results.tables import markdown_table
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-LEVEL = 0.9
 DEFAULTS = ("cardiac-unet", "brain-unet")
+LVEF, WHOLE_TUMOR = Key("lv", None, "ejection_fraction"), Key("whole_tumor", None, "volume")
 
 
 def fill_tables(tables: Mapping[str, Sequence[Row]]) -> None:
@@ -27,34 +33,51 @@ def fill_tables(tables: Mapping[str, Sequence[Row]]) -> None:
     page.write_text(text, encoding="utf-8")
 
 
-def write_page(trials: Mapping[str, Sequence[Trial]]) -> None:
+def write_page(trials: Trials, roots: Roots) -> None:
     held_out, degraded = {}, {}
-    for name in (name for name, run in RUNS.items() if not run.degraded):
-        both = cross_validated(trials[name], trials.get(f"{name}-degraded", ()))
-        held_out[name], degraded[name] = both[: len(trials[name])], both[len(trials[name]) :]
-    tuned_apart = {trial.case for trial in trials["brain-crf"]}
-    shared = {
-        name: [one for one in trials[name] if one.case in tuned_apart]
-        for name in ("brain-unet", "brain-unet-crf")
+    for name, shipped in SHIPPED.items():
+        own = shipped.trials(trials)
+        both = cross_validated(own, trials.get(f"{name}-degraded", ()))
+        held_out[name], degraded[name] = both[: len(own)], both[len(own) :]
+    # Every head counts for quality control, the post-operative ones too.
+    heads = cross_validated(SHIPPED["brain-unet"].trials(trials), trials["lgg-unet"])[
+        -len(trials["lgg-unet"]) :
+    ]
+    contrast = [fit_calibration(trials["brain-unet-t1c"], "")]
+    treated = [HeldOut(trial, contrast) for trial in trials["treated-unet"]]
+    stacks = {
+        case.name: ", whole stacks" if case.columns["whole_stack"] == "yes" else ", PNG copies"
+        for case in RUNS["sunnybrook-unet"].cases(roots)
     }
-
+    hearts, brains = held_out["cardiac-unet"], held_out["brain-unet"]
     fill_tables(
         {
-            "heart accuracy": list(
-                _accuracy({name: trials[name] for name in held_out if name.startswith("cardiac")})
-            ),
-            "brain accuracy": list(
-                _accuracy({name: trials[name] for name in held_out if name.startswith("brain")})
-            ),
-            "same patients": list(_accuracy(shared)),
-            "heart intervals": list(_intervals(held_out["cardiac-unet"])),
-            "brain intervals": list(_intervals(held_out["brain-unet"])),
-            "all intervals": [_coverage(name, one) for name, one in held_out.items()],
-            "estimated ranges": list(_estimated(trials, held_out, degraded)),
-            "subgroups": [row for name in DEFAULTS for row in _subgroups(name, held_out[name])],
+            "heart accuracy": list(_heart_accuracy(trials)),
+            "brain accuracy": list(_brain_accuracy(trials)),
+            "heart intervals": list(_heart_intervals(_of("ACDC", hearts), held_out["acdc-unet"])),
+            "heart hospitals": list(hospital_rows(hearts, LVEF, alone=False, parts=stacks)),
+            "reports": list(report_rows([test.trial for test in hearts], LVEF)),
+            "brain intervals": list(_intervals(brains)),
+            "brain hospitals": list(hospital_rows(brains, WHOLE_TUMOR, alone=True, parts={})),
+            "all intervals": list(_coverage(held_out)),
+            "estimated ranges": list(_estimated(trials, held_out, degraded, treated)),
             "reliability": [row for name in DEFAULTS for row in _reliability(held_out[name])],
-            "slices": [row for name in DEFAULTS for row in figures.slice_rows(held_out[name])],
-            "studies": list(_studies(held_out, degraded)),
+            "slices": list(_slices([_of("ACDC", hearts), brains])),
+            "studies": list(
+                _studies(
+                    {
+                        "ACDC": _of("ACDC", hearts),
+                        "ACDC, degraded": degraded["cardiac-unet"],
+                        "Sunnybrook": _of("Sunnybrook", hearts),
+                        "Children": _of("Children", hearts),
+                        "BraTS": _of("BraTS", brains),
+                        "BraTS, degraded": degraded["brain-unet"],
+                        "BraTS, `crf`": held_out["brain-crf"],
+                        "Low-grade gliomas, with skull": heads,
+                        "Treated, with skull": treated,
+                    }
+                )
+            ),
         }
     )
     perturbations = {
@@ -67,55 +90,95 @@ def write_page(trials: Mapping[str, Sequence[Trial]]) -> None:
             {label: trials[name] for label, name in perturbations.items()}
         )
     }
-    for name in DEFAULTS:
-        pictures[f"{name}-coverage"] = plots.coverage_plot(held_out[name])
-        pictures[f"{name}-reliability"] = plots.reliability_plot(held_out[name])
-    pictures["cardiac-unet-review"] = plots.review_plot(held_out["cardiac-unet"])
+    pictures["coverage"] = plots.coverage_plot([*hearts, *brains])
     for name, figure in pictures.items():
         figure.savefig(DOCS / "images" / f"validation-{name}.png", dpi=85)
 
 
-def _accuracy(runs: Mapping[str, Sequence[Trial]]) -> Iterator[Row]:
-    for name, trials in runs.items():
-        for row in figures.accuracy_rows(trials):
-            yield {"run": name} | {
-                key: value for key, value in row.items() if name.startswith("brain") or "absent" not in key
-            }
+def _of(site: str, tests: Sequence[HeldOut]) -> list[HeldOut]:
+    return [test for test in tests if test.trial.site.startswith(site)]
 
 
-def _intervals(held_out: Sequence[HeldOut]) -> Iterator[Row]:
-    rows = {(row["quantity"], row["intervals"]): row for row in figures.interval_rows(held_out, LEVEL)}
+def _dice(trials: Sequence[Trial], part: Callable[[Part], bool]) -> float | None:
+    scores = [trial.truth[own].dice[-1] for trial in trials for own in trial.curves if part(own)]
+    return float(np.mean(scores)) if scores else None
+
+
+def _heart_accuracy(trials: Trials) -> Iterator[Row]:
+    for label, name, phases in (
+        ("ACDC", "cardiac-unet", ("ed", "es")),
+        ("ACDC, `bbb`", "cardiac-bbb", ("ed", "es")),
+        ("Sunnybrook, at ED", "sunnybrook-unet", ("ed",)),
+        ("Children, at ED", "children-unet", ("ed",)),
+    ):
+        row: Row = {"hearts": label, "cases": len(trials[name])}
+        for structure, column in (("lv", "LV"), ("myocardium", "myocardium"), ("rv", "RV")):
+            row[column] = _dice(trials[name], {(structure, phase) for phase in phases}.__contains__)
+        for key in (LVEF, LVEF._replace(structure="rv")):
+            known = [trial for trial in trials[name] if key in trial.true_values]
+            errors = [abs(trial.true_values[key] - trial.findings.values[key][0]) for trial in known]
+            row[f"{key.structure.upper()}EF error"] = float(np.mean(errors)) if errors else None
+        yield row
+
+
+def _brain_accuracy(trials: Trials) -> Iterator[Row]:
+    for label, name in {
+        "BraTS, all four sequences": "brain-unet",
+        "BraTS, T1c and FLAIR": "brain-unet-t1c-flair",
+        "BraTS, FLAIR": "brain-unet-flair",
+        "BraTS, T2": "brain-unet-t2",
+        "BraTS, T1c": "brain-unet-t1c",
+        "BraTS, `unet-crf`": "brain-unet-crf",
+        "BraTS, `crf`": "brain-crf",
+        "Low-grade gliomas, with skull": "lgg-unet",
+        "Treated, with skull": "treated-unet",
+    }.items():
+        dice = {
+            terms.label: _dice(trials[name], (part, None).__eq__) for part, terms in BRAIN.structures.items()
+        }
+        yield {"brains": label, "cases": len(trials[name])} | dice
+
+
+def _heart_intervals(default: Sequence[HeldOut], acdc: Sequence[HeldOut]) -> Iterator[Row]:
+    for usual, own in zip(_intervals(default), _intervals(acdc), strict=True):
+        yield usual | {f"`acdc`: {column}": own[column] for column in ("coverage", "median width")}
+
+
+def _intervals(tests: Sequence[HeldOut]) -> Iterator[Row]:
+    rows = {(row["quantity"], row["intervals"]): row for row in figures.interval_rows(tests, LEVEL)}
     for quantity in dict.fromkeys(quantity for quantity, _ in rows):
-        raw, ours, constant = (rows[quantity, kind] for kind in ("raw", "calibrated", "constant"))
+        raw, ours = rows[quantity, "raw"], rows[quantity, "calibrated"]
         yield {
             "quantity": f"{quantity} ({ours['unit']})",
-            "mean error": ours["mean_absolute_error"],
+            "mean error": raw["mean_absolute_error"],
             "raw coverage": raw["coverage"],
             "coverage": ours["coverage"],
             "median width": ours["median_width"],
             "width / true value": ours["median_relative_width"],
-            "constant width": constant["median_width"],
-            "score / constant's": ours["interval_score"] / constant["interval_score"],
         }
 
 
-def _coverage(name: str, held_out: Sequence[HeldOut]) -> Row:
-    intervals, tests = list(_intervals(held_out)), figures.subgroup_rows(held_out, LEVEL)
-    return {
-        "run": name,
-        "mean raw coverage": float(np.mean([row["raw coverage"] for row in intervals])),
-        "mean coverage": float(np.mean([row["coverage"] for row in intervals])),
-        "lowest coverage": min(row["coverage"] for row in intervals),
-        "score / constant's": float(np.mean([row["score / constant's"] for row in intervals])),
-        "tests": len(tests),
-        "lowest Holm p": min(row["p_holm"] for row in tests),
-    }
+def _coverage(held_out: Mapping[str, Sequence[HeldOut]]) -> Iterator[Row]:
+    """Sum up the calibrations of fewer sequences, and those of the CRF's perturbations, in one row each."""
+    kinds: dict[str, list[list[Row]]] = {}
+    for name, tests in held_out.items():
+        kind = re.sub(r"-(t1|t2|flair).*", ", fewer sequences", re.sub(r"-(super)?voxel", "", name))
+        kinds.setdefault(kind, []).append(figures.subgroup_rows(tests, LEVEL))
+    for kind, tables in kinds.items():
+        overall = [row["coverage"] for table in tables for row in table if row["subgroup"] == "all"]
+        yield {
+            "calibration": kind,
+            "mean coverage": float(np.mean(overall)),
+            "lowest coverage": min(overall),
+            "lowest Holm p": min(row["p_holm"] for table in tables for row in table),
+        }
 
 
 def _estimated(
     trials: Mapping[str, Sequence[Trial]],
     clean: Mapping[str, Sequence[HeldOut]],
     degraded: Mapping[str, Sequence[HeldOut]],
+    treated: Sequence[HeldOut],
 ) -> Iterator[Row]:
     """Test the estimated ranges, by giving trials a calibration that is not theirs."""
 
@@ -126,6 +189,7 @@ def _estimated(
     for label, tests in {
         "heart, degraded images": degraded["cardiac-unet"],
         "brain, degraded images": degraded["brain-unet"],
+        "brain, after surgery": treated,
         "heart, `bbb` from the calibration of `unet`": under("cardiac-bbb", "cardiac-unet"),
         "brain, `crf` from the calibration of `unet`": under("brain-crf", "brain-unet"),
         "brain, FLAIR from the calibration of all four": under("brain-unet-flair", "brain-unet"),
@@ -143,20 +207,16 @@ def _estimated(
         }
 
 
-def _subgroups(name: str, held_out: Sequence[HeldOut]) -> Iterator[Row]:
-    tests = figures.subgroup_rows(held_out, LEVEL)
-    for subgroup in dict.fromkeys(row["subgroup"] for row in tests if row["subgroup"] != "all"):
-        rows = [row for row in tests if row["subgroup"] == subgroup]
-        worst = min(rows, key=lambda row: row["p"])
-        yield {
-            "run": name,
-            "subgroup": subgroup,
-            "cases": worst["cases"],
-            "mean coverage": float(np.mean([row["coverage"] for row in rows])),
-            "worst quantity": worst["quantity"],
-            "its coverage": worst["coverage"],
-            "its Holm p": worst["p_holm"],
-        }
+def _slices(runs: Sequence[Sequence[HeldOut]]) -> Iterator[Row]:
+    columns = (
+        "structure",
+        "poor_share",
+        "average_precision",
+        "average_precision_of_paper_measure",
+        "reviewed_share",
+    )
+    for row in (row for tests in runs for row in figures.slice_rows(tests) if row["criterion"] == "dice"):
+        yield {column: row[column] for column in columns}
 
 
 def _reliability(held_out: Sequence[HeldOut]) -> Iterator[Row]:
@@ -167,12 +227,14 @@ def _reliability(held_out: Sequence[HeldOut]) -> Iterator[Row]:
         }
 
 
-def _studies(
-    clean: Mapping[str, Sequence[HeldOut]], degraded: Mapping[str, Sequence[HeldOut]]
-) -> Iterator[Row]:
-    for name in (*DEFAULTS, "cardiac-bbb", "brain-unet-crf", "brain-crf"):
-        sets = {"clean": clean[name]}
-        if degraded[name]:
-            sets |= {"degraded": degraded[name], "both": [*clean[name], *degraded[name]]}
-        for label, held_out in sets.items():
-            yield {"run": name, "scans": label} | next(figures.study_rows(held_out))
+def _studies(sets: Mapping[str, Sequence[HeldOut]]) -> Iterator[Row]:
+    for label, tests in sets.items():
+        row = next(figures.study_rows(tests))
+        yield {
+            "scans": label,
+            "cases": row["cases"],
+            "pass": row["passed_share"],
+            "fail": float(np.mean([test.assessed().qc.verdict == "fail" for test in tests])),
+            "lowest Dice that passes": row["lowest_dice_passed"],
+            "Spearman of risk and error": row["spearman_risk_error"],
+        }

@@ -5,7 +5,6 @@ import os
 import pickle
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,8 @@ from tqdm import tqdm
 
 import SegmentationUncertaintyLib
 from Scripts.validation.degradations import KINDS, degraded
+from Scripts.validation.sources import ACDC, BRATS, CHILDREN, LGG, SUNNYBROOK, TREATED, Roots, Source, unseen
 from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.evaluation.commands import unseen_cases
-from SegmentationUncertaintyLib.evaluation.patients import Fingerprints
 from SegmentationUncertaintyLib.evaluation.references import References
 from SegmentationUncertaintyLib.evaluation.trial import Trial, compare, read_references, sample_unseen
 from SegmentationUncertaintyLib.images.files import read_image
@@ -25,8 +23,6 @@ from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.results.folder import file_digest
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
-from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
-from SegmentationUncertaintyLib.study import Study
 
 LIBRARY = Path(SegmentationUncertaintyLib.__file__).parent
 # Every set that `brain` accepts, but for all four: a plain T1 alone shows no tumour.
@@ -35,22 +31,17 @@ FEWER_SEQUENCES = [
 ]
 
 
-@cache
-def unseen(study: Study, data: Path, method: str | None) -> tuple[list[Case], Fingerprints]:
-    return unseen_cases(study, data / study.name, Options(method=method))
-
-
 @dataclass(frozen=True)
 class Run:
-    """`inputs` keeps only those sequences. A degraded run takes every second case, and calibrates nothing."""
+    """`inputs` keeps only those sequences. A degraded run takes every third case."""
 
-    study: Study
+    source: Source
     options: Options
     inputs: tuple[str, ...] = ()
     degraded: bool = False
 
-    def cases(self, data: Path) -> list[Case]:
-        cases = unseen(self.study, data, self.options.method)[0][:: 2 if self.degraded else 1]
+    def cases(self, roots: Roots) -> list[Case]:
+        cases = unseen(self.source, roots, self.options.method)[:: 3 if self.degraded else 1]
         return [
             replace(case, inputs={name: case.inputs[name] for name in self.inputs or case.inputs})
             for case in cases
@@ -62,25 +53,31 @@ class Run:
             rng = np.random.default_rng(number)
             kind, severity = KINDS[number % len(KINDS)], rng.uniform(0.2, 1)
             inputs = {name: degraded(image, kind, severity, rng) for name, image in inputs.items()}
-        sampled = sample_unseen(self.study, replace(case, inputs=inputs), self.options)
-        references = References(self.study, [case], self.study.labels)
+        sampled = sample_unseen(self.source.study, replace(case, inputs=inputs), self.options)
+        references = References(self.source.study, [case], self.source.labels)
         return compare(case, sampled, read_references(references, case, sampled))
 
 
 RUNS = {
-    "cardiac-unet": Run(CARDIAC, Options(method="unet")),
-    "cardiac-unet-degraded": Run(CARDIAC, Options(method="unet"), degraded=True),
-    "cardiac-bbb": Run(CARDIAC, Options(method="bbb")),
-    "brain-unet": Run(BRAIN, Options(method="unet")),
-    "brain-unet-degraded": Run(BRAIN, Options(method="unet"), degraded=True),
     **{
-        f"brain-unet-{'-'.join(given)}": Run(BRAIN, Options(method="unet"), inputs=given)
+        f"{source.folder}-{method}": Run(source, Options(method=method))
+        for method in ("unet", "bbb")
+        for source in (ACDC, SUNNYBROOK, CHILDREN)
+    },
+    "cardiac-unet-degraded": Run(ACDC, Options(method="unet"), degraded=True),
+    "brain-unet": Run(BRATS, Options(method="unet")),
+    "brain-unet-degraded": Run(BRATS, Options(method="unet"), degraded=True),
+    "lgg-unet": Run(LGG, Options(method="unet")),
+    "lgg-unet-flair": Run(LGG, Options(method="unet"), inputs=("flair",)),
+    "treated-unet": Run(TREATED, Options(method="unet")),
+    **{
+        f"brain-unet-{'-'.join(given)}": Run(BRATS, Options(method="unet"), inputs=given)
         for given in FEWER_SEQUENCES
     },
-    "brain-unet-crf": Run(BRAIN, Options(method="unet-crf")),
-    "brain-crf": Run(BRAIN, Options(method="crf")),
-    "brain-crf-voxel": Run(BRAIN, Options(method="crf", perturbation="voxel")),
-    "brain-crf-supervoxel": Run(BRAIN, Options(method="crf", perturbation="supervoxel")),
+    "brain-unet-crf": Run(BRATS, Options(method="unet-crf")),
+    "brain-crf": Run(BRATS, Options(method="crf")),
+    "brain-crf-voxel": Run(BRATS, Options(method="crf", perturbation="voxel")),
+    "brain-crf-supervoxel": Run(BRATS, Options(method="crf", perturbation="supervoxel")),
 }
 
 
@@ -90,16 +87,16 @@ def digest(paths: Iterable[Path], *more: object) -> str:
 
 def product_digest() -> str:
     """Identify all that can change a trial: the code, the networks and the atlases."""
-    resources = [*RESOURCES.glob("Models/*/*"), *RESOURCES.glob("Atlas/*")]
-    code = [*LIBRARY.rglob("*.py"), Path(__file__), Path(__file__).with_name("degradations.py")]
+    resources = [*RESOURCES.glob("Models/**/*.*"), *RESOURCES.glob("Atlas/*")]
+    code = [*LIBRARY.rglob("*.py"), *map(Path(__file__).with_name, ("runs.py", "degradations.py"))]
     return digest(sorted(path for path in code + resources if path.suffix != ".md"))
 
 
-def trials_of(name: str, data: Path, folder: Path) -> list[Trial]:
+def trials_of(name: str, roots: Roots, folder: Path) -> list[Trial]:
     """Run the cases that `folder`, a cache of this script's own, does not hold for today's product."""
     run, trials, folder = RUNS[name], [], folder / product_digest() / name
     folder.mkdir(parents=True, exist_ok=True)
-    for number, case in enumerate(tqdm(run.cases(data), desc=name, disable=None, leave=False)):
+    for number, case in enumerate(tqdm(run.cases(roots), desc=name, disable=None, leave=False)):
         path = folder / f"{case.name}-{digest(case.paths, number, case.columns)}.pickle"
         if not path.exists():
             unfinished = path.with_suffix(f".{os.getpid()}")

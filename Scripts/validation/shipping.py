@@ -1,26 +1,23 @@
 """The shipped calibrations and model cards."""
 
 import json
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
+from Scripts.validation.calibrations import SHIPPED
 from Scripts.validation.runs import RUNS
-from SegmentationUncertaintyLib.calibration.calibration import SHIPPED_CALIBRATIONS, Origin
+from Scripts.validation.sources import SOURCES, Roots
+from SegmentationUncertaintyLib.calibration.calibration import Origin
 from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
 from SegmentationUncertaintyLib.evaluation.patients import fingerprints_of, write_register
 from SegmentationUncertaintyLib.evaluation.trial import Trial
-from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.resources import RESOURCES, SHIPPED_CALIBRATIONS
 from SegmentationUncertaintyLib.training.card import CARD_FILE, model_card
 from SegmentationUncertaintyLib.unet.description import read_description
 
 PROBES = RESOURCES.parent / "Testing" / "calibration" / "probes.json"
-POPULATIONS = {
-    "cardiac": "{} adults of the ACDC data set: one hospital, 1.5 and 3 T, healthy hearts and four diseases",
-    "brain": "{} patients with glioma from BraTS and BraTS-Africa, all scanned before surgery",
-}
 DATA = {
     "cardiac": """\
 The 100 training patients of the ACDC challenge (Bernard et al. 2018), at end diastole and end systole,
@@ -36,30 +33,34 @@ TERMS = {
 }
 
 
-def write_patients(data: Path) -> None:
+def write_patients(roots: Roots) -> None:
     """Write the fingerprints by which the patients of the shipped models and calibrations are known again."""
     cases = []
     fingerprints: dict[str, list[str]] = {}
-    for name in POPULATIONS:
-        own = find_cases(study_named(name), data / name)
+    for source in SOURCES:
+        own = find_cases(source.study, source.path(roots))
         cases += own
-        fingerprints |= fingerprints_of(study_named(name), own)
+        fingerprints |= fingerprints_of(source.study, own)
     write_register(cases, fingerprints, RESOURCES)
 
 
 def write_calibrations(trials: Mapping[str, Sequence[Trial]]) -> None:
-    """Write each run's calibration, and one case's numbers by which a test notices that it went stale."""
-    SHIPPED_CALIBRATIONS.mkdir(exist_ok=True)
-    probes = {}
-    for name, run in RUNS.items():
-        if run.degraded:
-            continue
-        population = POPULATIONS[run.study.name].format(len({trial.patient for trial in trials[name]}))
-        calibration = replace(fit_calibration(trials[name], population), origin=Origin.SHIPPED)
-        (SHIPPED_CALIBRATIONS / f"calibration-{name}.json").write_text(
-            calibration.to_json(), encoding="utf-8"
+    """Write each calibration, and one case's numbers by which a test notices that it went stale."""
+    shutil.rmtree(SHIPPED_CALIBRATIONS)
+    fitted = {}
+    for name, shipped in SHIPPED.items():
+        own = shipped.trials(trials)
+        fitted[name] = fit_calibration(own, shipped.population.format(len({trial.patient for trial in own})))
+    # How a sequence usually looks does not depend on which others come with it.
+    usual = fitted["brain-unet"].quality_limits
+    for name, calibration in fitted.items():
+        limits = {key: max(limit, usual.get(key, 0)) for key, limit in calibration.quality_limits.items()}
+        path = SHIPPED_CALIBRATIONS / SHIPPED[name].folder / f"calibration-{name}.json"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(
+            replace(calibration, origin=Origin.SHIPPED, quality_limits=limits).to_json(), encoding="utf-8"
         )
-        probes[name] = probe(trials[name][0])
+    probes = {name: probe(trials[name][0]) for name in SHIPPED if name in RUNS}
     PROBES.write_text(json.dumps(probes, indent=1) + "\n", encoding="utf-8")
 
 
@@ -73,7 +74,7 @@ def probe(trial: Trial) -> dict[str, dict[str, float]]:
 
 
 def write_cards(trials: Mapping[str, Sequence[Trial]]) -> None:
-    for folder in (RESOURCES / "Models").iterdir():
+    for folder in (path.parent for path in RESOURCES.glob("Models/*/model.json")):
         description = read_description(folder)
         card = model_card(
             description, trials[folder.name], data=DATA[description.study], terms=TERMS[description.study]

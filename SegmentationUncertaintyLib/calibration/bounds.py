@@ -39,11 +39,15 @@ def bounded(findings: Findings, calibrations: Sequence[Calibration], level: floa
         spread = np.quantile(values[1:], [(1 - level) / 2, (1 + level) / 2])
         knowing = [calibration for calibration in calibrations if str(key) in calibration.errors]
         start = knowing[0] if knowing else None
-        errors, causes = _from_calibration(findings, key, features[key], start, level)
+        estimates, causes = _from_calibration(findings, key, features[key], start, level)
+        errors = [estimate - value for estimate in estimates]
         if causes and start and start.origin == Origin.SITE:
             # A site's calibration that does not apply must not undercut the one that is used without it.
             usual = next((other for other in knowing if other.origin != Origin.SITE), None)
-            errors += _from_calibration(findings, key, features[key], usual, level)[0]
+            errors += [
+                estimate - value
+                for estimate in _from_calibration(findings, key, features[key], usual, level)[0]
+            ]
         if causes:
             errors += [*(spread - value)]
         if any(cause.other_contours for cause in causes):
@@ -54,16 +58,22 @@ def bounded(findings: Findings, calibrations: Sequence[Calibration], level: floa
         reasons = [cause.reason for cause in causes]
         if unseen[key].any() or any(flag.volume_factors for flag in findings.flags):
             reasons.append("the image may not show a structure whole or at its true size, as the flags say")
-        bounds = value + np.array([min(0, *errors), max(0, *errors)]) + unseen[key]
-        lower, upper = np.clip(bounds, *quantity.limits).tolist()
+        adjusted = None
+        if start and start.removes_offset and not reasons:
+            lower, adjusted, upper = np.clip(estimates, *quantity.limits).tolist()
+        else:
+            bounds = value + np.array([min(0, *errors), max(0, *errors)]) + unseen[key]
+            lower, upper = np.clip(bounds, *quantity.limits).tolist()
+            lower, upper = min(lower, value), max(upper, value)
         measurement = Measurement(
             *key,
             unit=quantity.unit,
             value=value,
-            lower=min(lower, value),
-            upper=max(upper, value),
+            lower=lower,
+            upper=upper,
             level=level,
             calibrated=not reasons,
+            adjusted=adjusted,
             sample_lower=float(spread[0]),
             sample_upper=float(spread[1]),
         )
@@ -73,14 +83,15 @@ def bounded(findings: Findings, calibrations: Sequence[Calibration], level: floa
 def _from_calibration(
     findings: Findings, key: Key, features: dict[str, float], calibration: Calibration | None, level: float
 ) -> tuple[list[float], list[Unknown]]:
-    """Return the errors that the calibration expects, widened for each cause that it does not know."""
+    """Return the calibration's `ErrorModel.estimates`, widened for each cause that it does not know."""
     if calibration is None:
         return [], [Unknown("no calibration covers this structure and method", 1, other_contours=True)]
     model, causes = calibration.errors[str(key)], list(unknowns(findings, calibration))
     if len(model.scores) < (needed := patients_needed(level)):
         reason = f"a level of {100 * level:g}% needs a calibration on {needed} patients or more"
         causes.append(Unknown(reason, 1, other_contours=True))
-    return [*model.error_bounds(features, level, math.prod(cause.widening for cause in causes))], causes
+    widening = math.prod(cause.widening for cause in causes)
+    return model.estimates(float(findings.values[key][0]), features, level, widening), causes
 
 
 def _reader_errors(findings: Findings, level: float) -> dict[Key, float]:
@@ -99,12 +110,25 @@ def _unseen_changes(findings: Findings) -> dict[Key, np.ndarray]:
     ]
     factors = [factor for flag in findings.flags for factor in flag.volume_factors or ()]
     volumes_ml = [findings.values[Key(*part, VOLUME.name)][0] for part in parts]
-    # The first column changes nothing. Then each structure grows alone, and then all are scaled together.
+    # What a later phase lacks, such as the end of a stack, an earlier one lacks too.
+    together = [
+        [name == other and row <= column for column, (other, _) in enumerate(parts)]
+        for row, (name, _) in enumerate(parts)
+    ]
+    # The first column changes nothing. Then each structure grows, phase by phase, and then all are scaled.
     additions_ml = np.c_[
         np.zeros(len(parts)),
-        max([1, *factors]) * np.diag(unseen_ml),
+        max([1, *factors]) * np.array(unseen_ml)[:, None] * together,
         np.outer(volumes_ml, np.subtract(factors, 1)),
     ]
     grown = values_at(findings, dict(zip(findings.agreements, additions_ml, strict=True)))
-    changes = {key: values[1:] - values[0] for key, values in grown.items()}
-    return {key: np.array([each[each < 0].sum(), each[each > 0].sum()]) for key, each in changes.items()}
+    # Of the columns of one cause, which are one structure or the scale, only the most extreme counts.
+    causes = np.array([*(name for name, _ in parts), *[""] * len(factors)])
+    extremes = {}
+    for key, values in grown.items():
+        changes = values[1:] - values[0]
+        by_cause = [changes[causes == cause] for cause in set(causes[changes != 0])]
+        extremes[key] = sum(
+            (np.array([own.min(initial=0), own.max(initial=0)]) for own in by_cause), np.zeros(2)
+        )
+    return extremes

@@ -1,7 +1,7 @@
 """A calibration, its file, and finding those that fit a run."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -12,12 +12,9 @@ from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.migrations import CALIBRATION_MIGRATIONS
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.risk import RiskModel
-from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.resources import CALIBRATION_FILES, SHIPPED_CALIBRATIONS
 from SegmentationUncertaintyLib.stored import json_text, read_json
 from SegmentationUncertaintyLib.study import Study
-
-SHIPPED_CALIBRATIONS = RESOURCES / "Calibrations"
-FILE_PATTERN = "calibration*.json"
 
 
 class Origin(StrEnum):
@@ -40,6 +37,10 @@ class Calibration:
         By the text of each quantity's key.
     quality_limits
         Beyond these, an image is unlike those of the patients.
+    size_limits_ml
+        The same for each structure's volume in the first phase, where the study's sizes vary little.
+    removes_offset
+        It is one site's, so its bounds follow that site's readers even where they leave our value out.
     """
 
     conditions: Conditions
@@ -51,6 +52,8 @@ class Calibration:
     reliability: dict[str, Reliability]
     risk: RiskModel
     quality_limits: dict[str, float]
+    size_limits_ml: dict[str, tuple[float, float]] = field(default_factory=dict)
+    removes_offset: bool = False
 
     def to_json(self) -> str:
         return json_text(self, CALIBRATION_MIGRATIONS, indent=None)
@@ -63,7 +66,7 @@ def read_calibration(path: Path) -> Calibration:
     return read_json(path, Calibration, "Copy it again, or run `calibrate`.", CALIBRATION_MIGRATIONS)
 
 
-def read_calibrations(folder: Path, pattern: str = FILE_PATTERN) -> list[Calibration]:
+def read_calibrations(folder: Path, pattern: str = CALIBRATION_FILES) -> list[Calibration]:
     return [read_calibration(path) for path in sorted(folder.glob(pattern))]
 
 

@@ -3,12 +3,17 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
+
+from SegmentationUncertaintyLib.calibration.sites import SiteOffset
 
 CROSS_FITS = 10
 # Stopping early keeps the weights near their even start, which a few dozen patients cannot overrule safely.
 WEIGHT_UPDATES = 12
+
+Features = Mapping[str, float]
 
 
 def patients_needed(level: float) -> int:
@@ -17,35 +22,42 @@ def patients_needed(level: float) -> int:
 
 @dataclass(frozen=True)
 class ErrorModel:
-    """One quantity's error: about `shift` scales, where the scale is the features summed with `weights`.
+    """One quantity's error: the site's `offset`, and about `shift` scales.
 
-    `scores` are the calibration patients' distances from that, in scales, ascending.
+    The scale is the features summed with `weights`. `scores` are the calibration patients' distances from
+    that, in scales, ascending. All of it is in the unit of the value to the `power`: a root makes errors grow
+    with the value, and reach further up than down.
     """
 
     weights: dict[str, float]
     shift: float
     scores: list[float]
+    power: float = 1.0
+    offset: SiteOffset | None = None
 
     @classmethod
-    def fit(cls, features: Sequence[Mapping[str, float]], errors: np.ndarray) -> "ErrorModel":
+    def fit(
+        cls, features: Sequence[Features], errors: np.ndarray, weights: Mapping[str, float] | None = None
+    ) -> "ErrorModel":
         """Fit to each patient's features and error, reference minus estimate.
 
-        Each score comes from weights and a shift that were fitted without that patient.
+        Each score comes from weights and a shift that were fitted without that patient. `weights` that are
+        known from other patients are taken as they are, and then there is no shift.
         """
-        names = list(features[0])
+        names = list(weights or features[0])
         table = np.array([[patient[name] for name in names] for patient in features])
+        if weights:
+            return cls(dict(weights), 0.0, np.sort(np.abs(errors) / (table @ [*weights.values()])).tolist())
         scores = np.empty(len(errors))
         folds = np.arange(len(errors)) % CROSS_FITS
         for fold in np.unique(folds):
             held = folds == fold
-            weights, shift = _fitted(table[~held], errors[~held])
-            scores[held] = np.abs(errors[held] / (table[held] @ weights) - shift)
-        weights, shift = _fitted(table, errors)
-        return cls(dict(zip(names, weights.tolist(), strict=True)), shift, np.sort(scores).tolist())
+            fitted, shift = _fitted(table[~held], errors[~held])
+            scores[held] = np.abs(errors[held] / (table[held] @ fitted) - shift)
+        fitted, shift = _fitted(table, errors)
+        return cls(dict(zip(names, fitted.tolist(), strict=True)), shift, np.sort(scores).tolist())
 
-    def error_bounds(
-        self, features: Mapping[str, float], level: float, widening: float = 1
-    ) -> tuple[float, float]:
+    def error_bounds(self, features: Features, level: float, widening: float = 1) -> tuple[float, float]:
         """Return the errors between which the true one lies for a share `level` of patients."""
         count = len(self.scores)
         if count >= patients_needed(level):
@@ -54,7 +66,24 @@ class ErrorModel:
             # Beyond the largest score, errors are taken to thin out as Laplace's do.
             radius = self.scores[-1] * math.log(1 - level) / math.log(1 / (count + 1))
         scale = sum(weight * features[name] for name, weight in self.weights.items())
-        return scale * (self.shift - widening * radius), scale * (self.shift + widening * radius)
+        offset, offset_sd = self.offset.at(features) if self.offset else (0, 0)
+        margin = widening * math.hypot(scale * radius, offset_sd * NormalDist().inv_cdf((1 + level) / 2))
+        return offset + scale * self.shift - margin, offset + scale * self.shift + margin
+
+    def estimates(self, value: float, features: Features, level: float, widening: float = 1) -> list[float]:
+        """Return the lower bound, the value without its systematic error, and the upper bound."""
+        lower, upper = self.error_bounds(in_powers(value, features, self.power), level, widening)
+        errors = (lower, (lower + upper) / 2, upper)
+        if self.power == 1:
+            return [value + error for error in errors]
+        return [max(value**self.power + error, 0) ** (1 / self.power) for error in errors]
+
+
+def in_powers(value: float, features: Features, power: float) -> Features:
+    """Turn features in the value's own unit into steps of the value to the `power`."""
+    if power == 1:
+        return features
+    return {name: (value + step) ** power - value**power for name, step in features.items()}
 
 
 def _fitted(features: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, float]:

@@ -48,5 +48,11 @@ def unknowns(findings: Findings, calibration: Calibration) -> Iterator[Unknown]:
         yield Unknown(reason, CLEARLY ** len(other_inputs))
     if ours.same_model(theirs) and calibration.exceeded(findings.image_quality):
         yield Unknown("the image is unlike those of the calibration", CLEARLY)
+    sizes_ml = findings.first_volumes_ml
+    if any(
+        not least <= sizes_ml.get(name, least) <= most
+        for name, (least, most) in calibration.size_limits_ml.items()
+    ):
+        yield Unknown("a structure is smaller or larger than any of the calibration's", CLEARLY)
     if any(flag.severity == Severity.FAIL for flag in findings.flags):
         yield Unknown("the input failed its checks", WHOLLY)

@@ -1,5 +1,8 @@
 """The columns of a case that its analysis uses."""
 
+import math
+import re
+from contextlib import suppress
 from typing import Any
 
 from SegmentationUncertaintyLib.cases.case import Case
@@ -24,12 +27,19 @@ def own_arguments(study: Study, case: Case) -> dict[str, Any]:
     return arguments
 
 
+def number_in(text: str, column: str, unit: str) -> float:
+    """Read a cell with either decimal mark, and perhaps its unit."""
+    digits = text.casefold().removesuffix(unit.casefold()).strip()
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits):
+        raise InputError(f"{column} is {text!r}, where the comma may mark thousands. Write it another way.")
+    with suppress(ValueError):
+        if math.isfinite(number := float(digits.replace(",", "."))):
+            return number
+    raise InputError(f"{column} is {text!r}. Write a plain number.")
+
+
 def _number(text: str, column: str, setting: Setting) -> float:
-    # No setting reaches a thousand, so a comma is a decimal mark.
-    try:
-        number = float(text.casefold().removesuffix(setting.unit).replace(",", "."))
-    except ValueError:
-        raise InputError(f"{column} is {text!r}. Write a plain number.") from None
+    number = number_in(text, column, setting.unit)
     if setting.kind is int and not number.is_integer():
         raise InputError(f"{column} is {text!r}. Write a whole number, from {setting.limits[0]:g}.")
     return setting.kind(number)

@@ -50,10 +50,8 @@ def _errors(repeated: float) -> np.ndarray:
 
 def _true_values(measurement: Measurement, errors: np.ndarray) -> np.ndarray:
     """Stretch each side of the errors, so that the bounds hold their share of the draws."""
-    margins = np.where(
-        errors < 0, measurement.value - measurement.lower, measurement.upper - measurement.value
-    )
-    return measurement.value + margins * errors / NormalDist().inv_cdf((1 + measurement.level) / 2)
+    margins = np.where(errors < 0, measurement.best - measurement.lower, measurement.upper - measurement.best)
+    return measurement.best + margins * errors / NormalDist().inv_cdf((1 + measurement.level) / 2)
 
 
 def _true_ml(volume: Measurement, errors: np.ndarray, rescan: np.ndarray) -> np.ndarray:

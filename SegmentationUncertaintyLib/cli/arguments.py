@@ -8,6 +8,7 @@ from typing import Any
 from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES
 from SegmentationUncertaintyLib.crf.settings import Perturbation
+from SegmentationUncertaintyLib.options import named_calibrations
 
 Commands = argparse._SubParsersAction
 Outcome = tuple[str, int]
@@ -69,9 +70,14 @@ def add_analysis_options(parser: argparse.ArgumentParser, methods: Sequence[str]
         "--perturbation", choices=list(map(str, Perturbation)), help="the CRF's noise; default: correlated"
     )
     group.add_argument("--model", type=Path, metavar="DIR", help="a model made by `train`")
-    group.add_argument("--calibration", type=Path, metavar="DIR", help="a calibration made by `calibrate`")
+    group.add_argument(
+        "--calibration",
+        type=Path,
+        metavar="NAME_OR_DIR",
+        help=f"a folder made by `calibrate`, or {', '.join(named_calibrations())}",
+    )
     group.add_argument("--device", help="auto (the default), cpu or cuda")
-    group.add_argument("--post-operative", action="store_true", help="no calibration covers such scans")
+    group.add_argument("--post-operative", action="store_true", help="the scan was taken after surgery")
 
 
 def _label(text: str) -> tuple[str, tuple[int, ...]]:

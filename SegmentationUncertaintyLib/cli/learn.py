@@ -90,7 +90,7 @@ def _measure(function: str, **arguments: Any) -> Outcome:
     coverage = aligned(text_rows([{column: row[column] for column in columns} for row in shown]))
     left_out = tables["studies"][0]["left_out_as_calibration_cases"]
     paragraphs = [
-        aligned(text_rows(tables["accuracy"])),
+        *([aligned(text_rows(tables["accuracy"]))] if tables["accuracy"] else []),
         f"Coverage, on patients that the calibration was not fitted on:\n{coverage}",
         *([f"{left_out} cases were left out, because it was fitted on them."] if left_out else []),
         f"Files: {arguments['out']}",

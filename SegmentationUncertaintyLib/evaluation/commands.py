@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from SegmentationUncertaintyLib.evaluation.patients import (
     write_register,
 )
 from SegmentationUncertaintyLib.evaluation.references import labelled_cases, naming
+from SegmentationUncertaintyLib.evaluation.reported import require_comparable
 from SegmentationUncertaintyLib.evaluation.trial import Trial, run_trials
 from SegmentationUncertaintyLib.options import Labels, Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
@@ -58,7 +60,7 @@ def calibrate(
     Parameters
     ----------
     source
-        A cohort table or folder whose cases have reference segmentations.
+        A cohort table or folder whose cases have reference segmentations, or reported numbers.
     labels
         Each structure's values in the label maps, if not the usual ones.
     population
@@ -74,13 +76,15 @@ def calibrate(
     cases, fingerprints = unseen_cases(kind, Path(source), chosen)
     read = [source, chosen.model, chosen.calibration, *(path for case in cases for path in case.paths)]
     check_destination(Path(out), destination, overwrite=overwrite, inputs=read)
+    like = available_calibrations(kind, replace(chosen, calibration=None))
     _require_enough(kind, cases, chosen, source)
     trials = run_trials(kind, cases, chosen, labels, portion(progress, 0, 0.95))
     require_independent(trials)
+    require_comparable(trials)
     with staged(Path(out), destination, overwrite=overwrite, inputs=read) as folder:
-        write_calibrations(trials, population or "{} of this site's own patients", folder)
+        write_calibrations(trials, population or "{} of this site's own patients", folder, like)
         write_register(cases, fingerprints, folder)
-        return write_evidence(_refitted(trials), chosen.level, folder)
+        return write_evidence(_refitted(trials, like), chosen.level, folder)
 
 
 def evaluate(
@@ -114,6 +118,7 @@ def evaluate(
     new = [case for case in cases if case.name not in met]
     trials = run_trials(kind, new, chosen, labels, portion(progress, 0, 0.95))
     require_independent(trials)
+    require_comparable(trials)
     held_out = _refitted(trials) if refit else [HeldOut(trial, calibrations) for trial in trials]
     with staged(Path(out), destination, overwrite=overwrite, inputs=read) as folder:
         return write_evidence(held_out, chosen.level, folder, left_out=len(met))
@@ -122,7 +127,7 @@ def evaluate(
 def unseen_cases(study: Study, source: Path, options: Options) -> tuple[list[Case], Fingerprints]:
     """Return the labelled cases, less any that the whole method was trained or tuned on."""
     method = study.method(options)
-    cases = labelled_cases(study, source, for_network=method.uses_model)
+    cases = labelled_cases(study, source, for_network=method.uses_model, or_numbers=True)
     fingerprints = fingerprints_of(study, cases)
     if folder := method.model_folder(options):
         description = read_description(folder)
@@ -137,11 +142,13 @@ def unseen_cases(study: Study, source: Path, options: Options) -> tuple[list[Cas
     return cases, fingerprints
 
 
-def write_calibrations(trials: Sequence[Trial], population: str, folder: Path) -> None:
+def write_calibrations(
+    trials: Sequence[Trial], population: str, folder: Path, like: Sequence[Calibration] = ()
+) -> None:
     """Fit one to each kind of case. "{}" in `population` stands for the number of its patients."""
     for number, group in enumerate(sorted(alike(trials), key=len, reverse=True)):
         patients = len({trial.patient for trial in group})
-        text = fit_calibration(group, population.replace("{}", str(patients))).to_json()
+        text = fit_calibration(group, population.replace("{}", str(patients)), like=like).to_json()
         (folder / f"calibration{f'-{number + 1}' if number else ''}.json").write_text(text, encoding="utf-8")
 
 
@@ -151,16 +158,18 @@ def write_evidence(held_out: Sequence[HeldOut], level: float, folder: Path, left
     trials = [one.trial for one in held_out]
     tables = evidence_tables(held_out, level)
     tables["studies"][0]["left_out_as_calibration_cases"] = left_out
-    for name, rows in tables.items():
+    for name, rows in ((name, rows) for name, rows in tables.items() if rows):
         write_table(
             folder / f"{name}.csv", rows, list(dict.fromkeys(column for row in rows for column in row))
         )
-    for name, figure in {
-        "precision_recall": plots.precision_recall_plot({trials[0].conditions.method: trials}),
-        "coverage": plots.coverage_plot(held_out),
-        "reliability": plots.reliability_plot(held_out),
-        "review": plots.review_plot(held_out),
-    }.items():
+    pictures = {"coverage": plots.coverage_plot(held_out)}
+    if tables["accuracy"]:
+        pictures |= {
+            "precision_recall": plots.precision_recall_plot({trials[0].conditions.method: trials}),
+            "reliability": plots.reliability_plot(held_out),
+            "review": plots.review_plot(held_out),
+        }
+    for name, figure in pictures.items():
         figure.savefig(folder / f"{name}.png", dpi=100)
     return tables
 
@@ -215,5 +224,5 @@ def _met_by(
     return set()
 
 
-def _refitted(trials: Sequence[Trial]) -> list[HeldOut]:
-    return [test for group in alike(trials) for test in cross_validated(group)]
+def _refitted(trials: Sequence[Trial], like: Sequence[Calibration] = ()) -> list[HeldOut]:
+    return [test for group in alike(trials) for test in cross_validated(group, like=like)]

@@ -198,15 +198,16 @@ def study_rows(held_out: Sequence[HeldOut]) -> Iterator[Row]:
     from scipy.stats import spearmanr
 
     rows = list(case_rows(held_out))
-    dice, risk = (np.array([row[column] for row in rows]) for column in ("mean_dice", "risk"))
-    passed = np.array([row["verdict"] == "pass" for row in rows])
+    drawn = [row for row in rows if row["mean_dice"] is not None]
+    dice, risk = (np.array([row[column] for row in drawn]) for column in ("mean_dice", "risk"))
+    passed = np.array([row["verdict"] == "pass" for row in drawn], bool)
     yield {
         "cases": len(rows),
-        "log_likelihood": _mean([row["log_likelihood"] for row in rows]),
-        "passed_share": _mean(passed),
+        "log_likelihood": _mean([row["log_likelihood"] for row in drawn]),
+        "passed_share": _mean([row["verdict"] == "pass" for row in rows]),
         "lowest_dice_passed": float(dice[passed].min()) if passed.any() else None,
         "spearman_risk_error": float(spearmanr(risk, 1 - dice).statistic)
-        if np.ptp(risk) and np.ptp(dice)
+        if drawn and np.ptp(risk) and np.ptp(dice)
         else None,
     }
 

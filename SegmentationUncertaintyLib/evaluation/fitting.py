@@ -1,21 +1,23 @@
 """A calibration from trials, and what it makes of trials that it was not fitted on."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from SegmentationUncertaintyLib.assessment import Assessment, assess
 from SegmentationUncertaintyLib.calibration.calibration import Calibration
-from SegmentationUncertaintyLib.calibration.conformal import ErrorModel
+from SegmentationUncertaintyLib.calibration.conformal import ErrorModel, in_powers
 from SegmentationUncertaintyLib.calibration.difficulty import difficulty
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
+from SegmentationUncertaintyLib.calibration.sites import without_offsets
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.trial import Trial
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.risk import RiskModel
 from SegmentationUncertaintyLib.quantities import Key
+from SegmentationUncertaintyLib.study import SiteSpread
 
 FOLDS = 10
 FEWEST_PATIENTS = 3
@@ -24,8 +26,27 @@ QUALITY_MARGIN = 1.3
 QUALITY_MARGINS = {"blur": 1.08}
 
 
-def fit_calibration(trials: Sequence[Trial], population: str, *, constant_width: bool = False) -> Calibration:
-    """Fit on one case per patient. `constant_width` gives the baseline that ignores difficulty."""
+SIZE_MARGIN = 1.15
+# From this many patients on, a site's own errors can say which features matter.
+PATIENTS_FOR_WEIGHTS = 50
+
+
+def fit_calibration(
+    trials: Sequence[Trial],
+    population: str,
+    *,
+    like: Sequence[Calibration] = (),
+    constant_width: bool = False,
+) -> Calibration:
+    """Fit on one case per patient. With cases of several hospitals, it is meant to hold at another one.
+
+    Parameters
+    ----------
+    like
+        Calibrations of other patients. One of the same run lends a small site the weights of its features.
+    constant_width
+        Gives the baseline that ignores difficulty.
+    """
     trials = list({trial.patient: trial for trial in reversed(trials)}.values())[::-1]
     for trial in trials:
         if _kind(trial) != _kind(trials[0]):
@@ -33,12 +54,12 @@ def fit_calibration(trials: Sequence[Trial], population: str, *, constant_width:
                 f"Cases {trials[0].case} and {trial.case} cannot share a calibration: they "
                 "differ in their inputs, or in being post-operative."
             )
-    features, errors, bins, qualities = (defaultdict(list) for _ in range(4))  # type: ignore[var-annotated]
+    first = trials[0].findings
+    bins, qualities, sizes_ml = (defaultdict(list) for _ in range(3))  # type: ignore[var-annotated]
     for trial in trials:
-        difficulties = difficulty(trial.findings)
-        for key, true_value in trial.true_values.items():
-            features[str(key)].append({"constant": 1.0} if constant_width else difficulties[key])
-            errors[str(key)].append(true_value - trial.findings.values[key][0])
+        for name, volume_ml in trial.findings.first_volumes_ml.items():
+            if first.study.sizes_vary_little and volume_ml:
+                sizes_ml[name].append(volume_ml)
         for (name, _), counts in trial.bins.items():
             bins[name].append(counts)
         for name, value in trial.findings.image_quality.items():
@@ -48,18 +69,51 @@ def fit_calibration(trials: Sequence[Trial], population: str, *, constant_width:
         post_operative=trials[0].findings.post_operative,
         population=population,
         patients=[trial.patient for trial in trials],
-        errors={
-            key: ErrorModel.fit(features[key], np.array(errors[key]))
-            for key in features
-            if len(features[key]) >= FEWEST_PATIENTS
-        },
+        errors=dict(_error_models(trials, like, constant_width=constant_width)),
         reliability={name: Reliability.fit(counts) for name, counts in bins.items()},
         risk=RiskModel.fit(trials[0].findings.study, [(trial.findings, trial.truth) for trial in trials]),
         quality_limits={
             name: max(values) * QUALITY_MARGINS.get(name.split("/")[1], QUALITY_MARGIN)
             for name, values in qualities.items()
         },
+        size_limits_ml={
+            name: (min(volumes) / SIZE_MARGIN, max(volumes) * SIZE_MARGIN)
+            for name, volumes in sizes_ml.items()
+            if len(volumes) >= PATIENTS_FOR_WEIGHTS
+        },
+        removes_offset=len({trial.site for trial in trials}) == 1,
     )
+
+
+def _error_models(
+    trials: Sequence[Trial], like: Sequence[Calibration], *, constant_width: bool
+) -> Iterator[tuple[str, ErrorModel]]:
+    study, several_sites = trials[0].findings.study, len({trial.site for trial in trials}) > 1
+    power = 1 if constant_width else study.error_power
+    lenders = [known for known in like if known.conditions == trials[0].conditions and not constant_width]
+    rows = defaultdict(list)
+    for trial in trials:
+        difficulties = difficulty(trial.findings)
+        for key, true_value in trial.true_values.items():
+            value = float(trial.findings.values[key][0])
+            features = in_powers(value, difficulties[key], power)
+            rows[key].append((features, true_value**power - value**power, trial.site))
+    for key, own in rows.items():
+        if len(own) < FEWEST_PATIENTS:
+            continue
+        features, errors, sites = zip(*own, strict=True)
+        lent = (known.errors.get(str(key)) for known in lenders if len(own) < PATIENTS_FOR_WEIGHTS)
+        weights = next((model.weights for model in lent if model and model.power == power), None)
+        residuals, offset = np.array(errors), None
+        if key.quantity in study.site_spreads or weights:
+            published = study.site_spreads.get(key.quantity, SiteSpread("boundary", 0, 2))
+            residuals, offset = without_offsets(
+                features, residuals, sites, published, for_any_site=several_sites
+            )
+        model = ErrorModel.fit(
+            [{"constant": 1.0}] * len(own) if constant_width else features, residuals, weights
+        )
+        yield str(key), replace(model, power=power, offset=offset)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +151,9 @@ def alike(trials: Sequence[Trial]) -> list[list[Trial]]:
     return list(groups.values())
 
 
-def cross_validated(trials: Sequence[Trial], others: Sequence[Trial] = ()) -> list[HeldOut]:
+def cross_validated(
+    trials: Sequence[Trial], others: Sequence[Trial] = (), like: Sequence[Calibration] = ()
+) -> list[HeldOut]:
     """Test each trial on a calibration that is fitted wholly without its patient.
 
     `others`, such as degraded copies, are tested alike but never fitted on.
@@ -109,7 +165,7 @@ def cross_validated(trials: Sequence[Trial], others: Sequence[Trial] = ()) -> li
     fitted = {}
     for fold in set(fold_of.values()):
         kept = [trial for trial in trials if fold_of[trial.patient] != fold]
-        fitted[fold] = [fit_calibration(kept, "")], fit_calibration(kept, "", constant_width=True)
+        fitted[fold] = [fit_calibration(kept, "", like=like)], fit_calibration(kept, "", constant_width=True)
     return [HeldOut(trial, *fitted[fold_of[trial.patient]]) for trial in (*trials, *others)]
 
 

@@ -11,6 +11,7 @@ from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.evaluation.reported import has_numbers
 from SegmentationUncertaintyLib.images.boxes import placed
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
@@ -25,18 +26,26 @@ from SegmentationUncertaintyLib.study import Form, Study
 ON_LATTICE_VOXELS = 0.1
 
 
-def labelled_cases(study: Study, source: Path, *, for_network: bool) -> list[Case]:
+def labelled_cases(study: Study, source: Path, *, for_network: bool, or_numbers: bool = False) -> list[Case]:
     """Find the cases, and refuse if any cannot be used: leaving some out would bias what is measured."""
     cases = find_cases(study, source)
     if for_network:
         cases = [_segmentation_as_reference(study, case) for case in cases]
+    if or_numbers and any(has_numbers(study, case) for case in cases):
+        # An empty cell means unknown, and so does a row of them.
+        cases = [case for case in cases if case.references or has_numbers(study, case)]
     for case in cases:
         with naming(case):
             if case.problem:
                 raise InputError(case.problem)
+            if or_numbers and not case.references and has_numbers(study, case):
+                continue
             if missing := [phase for phase in study.phases if phase not in case.references]:
                 name = f"{missing[0]}_seg" if missing[0] else "seg"
-                raise InputError(f"it has no reference segmentation. Add a file or a column named {name}.")
+                numbers = f", or numbers in one such as {next(iter(study.reported), '<structure>_ml')}"
+                raise InputError(
+                    f"it has no reference. Add a file or a column named {name}{numbers * or_numbers}."
+                )
     return cases
 
 

@@ -13,6 +13,7 @@ from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.references import References, naming
+from SegmentationUncertaintyLib.evaluation.reported import reported_values
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
@@ -39,25 +40,32 @@ class PrecisionRecall:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Trial:
-    """`truth` is the estimate's agreement with each part that was drawn. `curves` lacks empty ones."""
+    """`truth` is the estimate's agreement with each part that was drawn. `curves` lacks empty ones.
+
+    A case with reported numbers in place of contours has `true_values` alone.
+    """
 
     case: str
     patient: str
     group: str
+    site: str = ""
     findings: Findings
     true_values: dict[Key, float]
     truth: dict[Part, Agreement]
     bins: dict[Part, np.ndarray]
     curves: dict[Part, PrecisionRecall]
-    log_likelihood: float
+    log_likelihood: float | None
 
     @property
     def conditions(self) -> Conditions:
         return self.findings.conditions
 
     @property
-    def mean_dice(self) -> float:
-        return float(np.mean([one.dice[-1] for one in self.truth.values()]))
+    def mean_dice(self) -> float | None:
+        """Over the parts that were drawn, and that are not negligible both here and there."""
+        counted = {*self.findings.substantial, *self.curves} & self.truth.keys()
+        scores = [self.truth[part].dice[-1] for part in counted or self.truth]
+        return float(np.mean(scores)) if scores else None
 
 
 def run_trials(
@@ -90,6 +98,7 @@ def read_references(references: References, case: Case, sampled: Prediction) -> 
     return {
         (name, phase): mask
         for phase, samples in sampled.phases.items()
+        if phase in case.references
         for name, mask in references.masks(case, phase, list(samples.structures), samples.grid).items()
     }
 
@@ -113,18 +122,24 @@ def compare(case: Case, sampled: Prediction, references: Mapping[Part, np.ndarra
         for phase, samples in sampled.phases.items()
         if (drawn := {name: mask for (name, own), mask in references.items() if own == phase})
     ]
-    if not log_likelihoods:
-        raise InputError("its reference has none of the structures. Say which is which with --labels.")
+    findings = measure(sampled)
+    true_values = {key: float(value) for key, value in with_derived(sampled.study, measured).items()}
+    if not case.references and not references:
+        reported = reported_values(sampled.study, case, list(findings.agreements))
+        true_values = {key: value for key, value in reported.items() if key in findings.values}
+    if not true_values:
+        raise InputError("its reference has none of the structures. Name them, or give --labels.")
     return Trial(
         case=case.name,
         patient=case.patient,
         group=case.group,
-        findings=measure(sampled),
-        true_values={key: float(value) for key, value in with_derived(sampled.study, measured).items()},
+        site=case.columns.get("hospital", ""),
+        findings=findings,
+        true_values=true_values,
         truth=truth,
         bins=bins,
         curves=curves,
-        log_likelihood=float(np.mean(log_likelihoods)),
+        log_likelihood=float(np.mean(log_likelihoods)) if log_likelihoods else None,
     )
 
 

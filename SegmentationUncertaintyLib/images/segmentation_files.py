@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.files import read_header, refusing, require_one_volume
+from SegmentationUncertaintyLib.images.files import read_header, require_one_volume
+from SegmentationUncertaintyLib.images.formats import refusing
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.nrrd_files import write_voxels
 from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation, integer_labels, label_boxes

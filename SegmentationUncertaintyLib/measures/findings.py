@@ -36,6 +36,22 @@ class Findings:
     def study(self) -> Study:
         return study_named(self.conditions.study)
 
+    @property
+    def first_volumes_ml(self) -> dict[str, float]:
+        """Each structure's volume in the first phase."""
+        return {
+            name: float(agreement.volume_ml[-1]) for (name, _), agreement in reversed(self.agreements.items())
+        }
+
+    @property
+    def substantial(self) -> list[Part]:
+        """The parts that are large or doubtful enough for their Dice to matter, or else all."""
+        parts = self.agreements.items()
+        least_ml = self.study.negligible_ml
+        return [part for part, own in parts if own.volume_ml[-1] + own.pairwise_ml[-1] >= least_ml] or [
+            *self.agreements
+        ]
+
 
 def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = None) -> Findings:
     """Measure the samples, and run the study's checks. `known` spares the agreement of those parts."""

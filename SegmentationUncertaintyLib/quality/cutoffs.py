@@ -26,7 +26,7 @@ def cutoff_flags(
         values, unit = changed.get(cutoffs.setting, cutoffs.values), study.quantity(found.key).unit
         if straddled := [f"{value:g}{unit}" for value in values if found.lower < value < found.upper]:
             message = (
-                f"The {cutoffs.label} is {found.value:.1f}{unit}, but its {bounds_label(found)}, "
+                f"The {cutoffs.label} is {found.best:.1f}{unit}, but its {bounds_label(found)}, "
                 f"{found.lower:.1f} to {found.upper:.1f}{unit}, straddles the treatment cut-off of "
                 f"{' and that of '.join(straddled)}. Check the contours before deciding on this number."
             )

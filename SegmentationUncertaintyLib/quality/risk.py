@@ -68,24 +68,23 @@ class RiskModel:
                 np.array([f[-1, :WHOLE_FEATURES] for f in features]), np.array([o[-1] for o in outcomes])
             )
         unspread = cls(slices, wholes)
-        log_ratios = [
-            _log_shortfall(np.mean([agreement.dice[-1] for agreement in truth.values()]))
-            - _log_shortfall(
-                expected_mean_dice(
-                    {
-                        part: estimate
-                        for part, estimate in unspread.estimates(findings).items()
-                        if part in truth
-                    }
-                )
-            )
-            for findings, truth in cases
-        ]
+        log_ratios = []
+        for findings, truth in cases:
+            if parts := [part for part in findings.substantial if part in truth]:
+                true = np.mean([truth[part].dice[-1] for part in parts])
+                expected = expected_mean_dice(unspread.estimates(findings), parts)
+                log_ratios.append(_log_shortfall(true) - _log_shortfall(expected))
+        if len(log_ratios) < 2:
+            return unspread
         return cls(slices, wholes, float(np.mean(log_ratios)), max(float(np.std(log_ratios, ddof=1)), 0.1))
 
     def completed(self, other: "RiskModel") -> "RiskModel":
         """Take from `other` the structures that were not drawn here."""
-        return replace(self, slices=other.slices | self.slices, wholes=other.wholes | self.wholes)
+        return replace(
+            self if self.slices else other,
+            slices=other.slices | self.slices,
+            wholes=other.wholes | self.wholes,
+        )
 
     def estimates(self, findings: Findings) -> dict[Part, QualityEstimate]:
         estimates = {}
@@ -101,17 +100,17 @@ class RiskModel:
                 estimates[name, phase] = _unfitted_estimate(findings.study, agreement)
         return estimates
 
-    def study_risk(self, study: Study, estimates: Mapping[Part, QualityEstimate]) -> float:
+    def study_risk(self, study: Study, expected_dice: float) -> float:
         """Return the chance that the structures' mean Dice is below the study's threshold."""
-        expected = _log_shortfall(expected_mean_dice(estimates)) + self.log_bias
+        expected = _log_shortfall(expected_dice) + self.log_bias
         return NormalDist(_log_shortfall(study.poor_dice), self.log_sd).cdf(expected)
 
 
 UNFITTED = RiskModel({}, {})
 
 
-def expected_mean_dice(estimates: Mapping[Part, QualityEstimate]) -> float:
-    return float(np.mean([estimate.dice[-1] for estimate in estimates.values()]))
+def expected_mean_dice(estimates: Mapping[Part, QualityEstimate], parts: Sequence[Part]) -> float:
+    return float(np.mean([estimates[part].dice[-1] for part in parts]))
 
 
 def true_outcomes(study: Study, truth: Agreement, indices: np.ndarray) -> np.ndarray:

@@ -52,13 +52,25 @@ def unusual_image_flags(exceeded: Sequence[str]) -> Iterator[Flag]:
             )
 
 
-def risk_flags(study: Study, segmentation_risk: float, expected_dice: float) -> Iterator[Flag]:
-    if segmentation_risk >= REVIEW_RISK:
+def part_verdict(part: Part, risk: float, flags: Sequence[Flag]) -> Verdict:
+    """Judge one structure by its own risk, the flags that name it or none, and any that fails the input."""
+    own = [
+        flag
+        for flag in flags
+        if flag.structure in (None, part[0])
+        or flag.severity == Severity.FAIL
+        or any(beyond.structure == part[0] for beyond in flag.unseen)
+    ]
+    return verdict_of(risk, own)[0]
+
+
+def risk_flags(study: Study, risk: float, expected_dice: float, verdict: Verdict) -> Iterator[Flag]:
+    if risk >= REVIEW_RISK:
         yield Flag(
             "poor_segmentation_risk",
-            f"The samples disagree. The expected Dice is {expected_dice:.2f}, with a {segmentation_risk:.0%} "
+            f"The samples disagree. The expected Dice is {expected_dice:.2f}, with a {risk:.0%} "
             f"chance that it is below {study.poor_dice}. Review the contours before using the numbers.",
-            Severity.FAIL if segmentation_risk >= FAIL_RISK else Severity.REVIEW,
+            Severity.FAIL if risk >= FAIL_RISK and verdict == Verdict.FAIL else Severity.REVIEW,
         )
 
 

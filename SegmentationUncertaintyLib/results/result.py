@@ -68,7 +68,11 @@ def write_result_files(result: Result, folder: Path) -> None:
         (names.MEASUREMENTS_FILE, Measurement, summary.measurements),
         (names.SLICES_FILE, PartQuality, result.slices),
     ):
-        write_table(folder / name, map(asdict, rows), [field.name for field in fields(kind)])
+        write_table(
+            folder / name,
+            map(asdict, rows),
+            [field.name for field in fields(kind) if field.name != "verdict"],
+        )
     sources = {name: str(path.absolute()) for name, path in sampled.sources.items()}
     for name, text in (
         *(

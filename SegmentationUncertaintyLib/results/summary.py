@@ -29,7 +29,8 @@ class Measurement:
     """`lower` to `upper` is a confidence interval if `calibrated`, and otherwise an estimated range.
 
     `sample_lower` to `sample_upper` is the samples' own spread. Results of format 1 lack it, and where they
-    are not calibrated they have it as their bounds.
+    are not calibrated they have it as their bounds. Under a site's calibration, `adjusted` is the value
+    without that site's offset. The bounds then lie around it, and may leave `value` out.
     """
 
     structure: str
@@ -44,6 +45,11 @@ class Measurement:
     calibrated: bool
     sample_lower: float | None = None
     sample_upper: float | None = None
+    adjusted: float | None = None
+
+    @property
+    def best(self) -> float:
+        return self.value if self.adjusted is None else self.adjusted
 
     @property
     def is_sample_range(self) -> bool:
@@ -56,7 +62,10 @@ class Measurement:
 
 @dataclass(frozen=True, kw_only=True)
 class PartQuality:
-    """The quality of one structure in one phase: of slice `slice`, counted from 1, or with None of all."""
+    """The quality of one structure in one phase: of slice `slice`, counted from 1, or with None of all.
+
+    Only a whole structure has a `verdict`.
+    """
 
     structure: str
     phase: Phase
@@ -67,6 +76,7 @@ class PartQuality:
     pairwise_dice: float
     expected_dice: float
     risk: float
+    verdict: Verdict | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,6 +160,11 @@ class Summary:
 
     def label_of(self, structure: str) -> str:
         return next(known.label for known in self.structures if known.name == structure)
+
+    def verdict_on(self, structure: str) -> Verdict:
+        """Return the structure's worst verdict in any phase. Results of format 1 have only the study's."""
+        own = [part.verdict for part in self.qc.structures if part.structure == structure and part.verdict]
+        return max(own, key=list(Verdict).index, default=self.qc.verdict)
 
     def measurement(self, structure: str, quantity: str = "volume", phase: Phase = None) -> Measurement:
         return {found.key: found for found in self.measurements}[Key(structure, phase, quantity)]

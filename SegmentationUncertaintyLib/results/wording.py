@@ -27,6 +27,7 @@ UNCERTAINTY_COLORS = (
 )
 """Evenly spaced stops from 0 to 1 bit. Lightness rises throughout, so any colour vision can read them."""
 UNCERTAINTY_SHOWN_FROM = 0.4
+ADJUSTED_NOTE = "Each value is that of our contours. The adjusted one is what those readers would report."
 
 
 class Row(NamedTuple):
@@ -56,12 +57,23 @@ def bounds_label(measurement: Measurement) -> str:
     return f"{100 * measurement.level:g}% {'confidence interval' if measurement.calibrated else uncalibrated}"
 
 
+def value_text(measurement: Measurement) -> str:
+    text = f"{number_text(measurement.value)} {measurement.unit}"
+    return text if measurement.adjusted is None else f"{text}, adjusted {number_text(measurement.adjusted)}"
+
+
+def structure_text(summary: Summary, name: str) -> str:
+    """Give a structure its own verdict, wherever the structures and the study do not all share one."""
+    verdicts = {summary.qc.verdict, *(summary.verdict_on(known.name) for known in summary.structures)}
+    return summary.label_of(name) + (f" ({summary.verdict_on(name)})" if len(verdicts) > 1 else "")
+
+
 def rows(summary: Summary) -> list[Row]:
     return [
         Row(
-            summary.label_of(one.structure),
+            structure_text(summary, one.structure),
             part_label(one.quantity.replace("_", " ").capitalize(), one.phase),
-            f"{number_text(one.value)} {one.unit}",
+            value_text(one),
             f"{number_text(one.lower)} to {number_text(one.upper)}",
             bounds_label(one),
         )
@@ -78,7 +90,7 @@ def risk_note(summary: Summary) -> str:
 def table_note(summary: Summary) -> str:
     """Say what was measured, and what its bounds mean."""
     rate = summary.provenance.cycles_per_minute
-    flow = rate and f"Litres a minute are at a rate of {rate:.0f} a minute, which is taken as exact."
+    flow = f"Litres a minute are at a rate of {rate:.0f} a minute, which is taken as exact." if rate else ""
     return " ".join(filter(None, [study_named(summary.study).convention, flow, interval_note(summary)]))
 
 
@@ -89,6 +101,7 @@ def interval_note(summary: Summary) -> str:
         return f"These are sample ranges, because {reason}. The true value often lies outside them."
     sentences = [
         population and f"The confidence intervals were calibrated on {population}.",
+        ADJUSTED_NOTE if any(found.adjusted is not None for found in summary.measurements) else "",
         reason and f"Estimated ranges are our best bounds, but no calibration vouches for them: {reason}.",
     ]
     return " ".join(filter(None, sentences))

@@ -4,16 +4,17 @@ import json
 
 import pytest
 
+from Scripts.validation.calibrations import SHIPPED
 from Scripts.validation.runs import RUNS
 from Scripts.validation.shipping import PROBES, probe
+from Scripts.validation.sources import Roots
 from SegmentationUncertaintyLib.calibration.calibration import (
-    SHIPPED_CALIBRATIONS,
     available_calibrations,
     read_calibration,
     read_calibrations,
 )
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.resources import RESOURCES, SHIPPED_CALIBRATIONS
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 
@@ -21,9 +22,9 @@ from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 TOLERANCES = {"volume_ml": 0.01, "pairwise_ml": 0.05, "image_quality": 0.005}
 
 
-@pytest.mark.parametrize("name", [name for name, run in RUNS.items() if not run.degraded])
+@pytest.mark.parametrize("name", [name for name in SHIPPED if name in RUNS])
 def test_a_shipped_calibration_still_matches_its_model_and_preparation(real_data, name):
-    trial = RUNS[name].trial(RUNS[name].cases(real_data)[0], 0)
+    trial = RUNS[name].trial(RUNS[name].cases(Roots(real_data))[0], 0)
     assert trial.conditions == read_calibration(SHIPPED_CALIBRATIONS / f"calibration-{name}.json").conditions
     for kind, expected in json.loads(PROBES.read_bytes())[name].items():
         assert probe(trial)[kind] == pytest.approx(expected, rel=TOLERANCES[kind])

@@ -14,9 +14,9 @@ from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
 from SegmentationUncertaintyLib.flags import Flag, Severity, Unseen
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.results.summary import Edit
-from SegmentationUncertaintyLib.results.wording import bounds_label
+from SegmentationUncertaintyLib.results.wording import bounds_label, rows
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
-from Testing.builders import sampled_balls
+from Testing.builders import ball, sampled_balls, structure_of
 from Testing.evaluation.trials import ball_trials
 
 EASY = sampled_balls([11.8, 12, 12.2])
@@ -133,3 +133,24 @@ def test_a_calibration_reads_back_and_a_damaged_one_is_refused(calibration, tmp_
     path.write_text(calibration.to_json()[:-40])
     with pytest.raises(InputError, match="cannot be used"):
         read_calibration(path)
+
+
+def glioma(*enhancing_radii_mm):
+    whole = sampled_balls([11.8, 12, 12.2]).phases[None]
+    enhancing = structure_of([ball(radius_mm) for radius_mm in enhancing_radii_mm])
+    samples = replace(whole, structures=whole.structures | {"enhancing_tumor": enhancing})
+    prediction = replace(EASY, phases={None: samples}, structures=BRAIN.described(samples.structures))
+    return conclude(prediction, Options(), []).summary
+
+
+def test_a_trace_of_an_absent_structure_does_not_count_against_the_others():
+    summary = glioma(-1, -1, 2.5)
+    assert summary.qc.verdict == summary.verdict_on("enhancing_tumor") == "pass"
+    assert summary.qc.expected_dice > 0.9
+
+
+def test_a_structure_in_real_doubt_fails_alone_and_the_study_asks_for_review():
+    summary = glioma(-1, 3, 9)
+    assert [summary.verdict_on(name) for name in ("whole_tumor", "enhancing_tumor")] == ["pass", "fail"]
+    assert summary.qc.verdict == "review" and "fail" not in [flag.severity for flag in summary.qc.flags]
+    assert [row.structure for row in rows(summary)] == ["Whole tumour (pass)", "Enhancing tumour (fail)"]

@@ -57,6 +57,8 @@ class Brain(Study):
         UNetCrf(shipped="brain-unet", settings=CrfSettings(certainty=1e-3, edge_weight_mm=0.5)),
         Crf(settings=GENERATIVE_CRF_SETTINGS, tuned_on=RESOURCES / "Atlas" / "tuning_cases.txt"),
     )
+    negligible_ml = 1.0
+    error_power = 1 / 3
     previews = True
     follow_up = FollowUp(
         # A ball of 10 mm, the diameter from which RANO calls a lesion measurable.

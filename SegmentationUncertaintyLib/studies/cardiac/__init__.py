@@ -12,7 +12,9 @@ from SegmentationUncertaintyLib.study import (
     Form,
     Input,
     PhaseTerms,
+    Reported,
     Setting,
+    SiteSpread,
     StructureTerms,
     Study,
     deferred,
@@ -142,6 +144,20 @@ class Cardiac(Study):
     )
     poor_dice = 0.85
     poor_assd_mm = 1.5
+    # Readers at seven core laboratories differ by 15 to 28 mL in a ventricle of about 150 mL, and by 4.6 to
+    # 7.5 points of ejection fraction (doi:10.1186/s12968-015-0170-9). Four fifths of the middle of each range
+    # are taken as offsets, shared between the two readers. Both phases' offsets cancel by half in a stroke.
+    site_spreads = {
+        "volume": SiteSpread("boundary", 0.43, 7),
+        "mass": SiteSpread("boundary", 0.43, 7),
+        "stroke_volume": SiteSpread("boundary", 0.22, 7),
+        "ejection_fraction": SiteSpread("constant", 3.4, 7),
+    }
+    reported = {
+        **{f"{name}_{phase}v_ml": Reported(name, phase) for name in ("lv", "rv") for phase in ("ed", "es")},
+        **dict.fromkeys(("lv_mass_g", "lvm_g"), Reported("myocardium", "ed", "g", MYOCARDIUM_G_PER_ML)),
+    }
+    sizes_vary_little = True
     previews = True
     follow_up = FollowUp(
         # No guideline that we could check sets thresholds for the heart, so these are only a starting point.

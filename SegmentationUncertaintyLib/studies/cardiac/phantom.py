@@ -31,7 +31,8 @@ def make_heart(seed: int = 0) -> Phantom:
         [0, BRIGHTNESS["fat"], BRIGHTNESS["wall"], BRIGHTNESS["liver"]],
         BRIGHTNESS["lung"] + 50 * (field(2) > 2),
     )
-    scans, truth = {}, {}
+    scans = {}
+    truth: dict[str, np.ndarray] = {}
     for phase, (cavity_mm, wall_mm, right_mm, length_mm) in SHAPES_MM.items():
         depth = 1 - (SHAPES_MM["ed"][3] - (k - 1) * GRID.spacing_mm[0]) / length_mm
         ventricular = (depth > -0.05) & (depth < 1)
