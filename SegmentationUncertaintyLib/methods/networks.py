@@ -26,6 +26,10 @@ class NetworkSampler(Sampler):
         return list(self.ensemble.description.structures)
 
     @property
+    def usual_section_mm2(self) -> float:
+        return self.ensemble.description.recipe.usual_section_mm2
+
+    @property
     def model_digest(self) -> str:
         return self.ensemble.digest
 

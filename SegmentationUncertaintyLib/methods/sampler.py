@@ -69,6 +69,11 @@ class Sampler:
         return list(self.study.structures)
 
     @property
+    def usual_section_mm2(self) -> float:
+        """How large a scan's widest slice of the structures should be for the method, or 0 if any will do."""
+        return 0.0
+
+    @property
     def model_digest(self) -> str | None:
         return None
 

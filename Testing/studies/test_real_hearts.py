@@ -107,3 +107,18 @@ def test_the_user_can_choose_the_frames_of_a_cine(frames, plain):
     assert (summary.curve.ed_frame, summary.curve.es_frame, values(summary)) == (2, 0, values(plain))
     with pytest.raises(InputError, match="no frame 3"):
         analyse_cardiac(cine=cine, es_frame=3)
+
+
+def test_an_infants_heart_is_found_on_every_slice(real_data):
+    case = real_data / "children" / "chla54"
+    result = analyse_cardiac(ed=case / "ed.nii.gz", es=case / "es.nii.gz", samples=FEW)
+    samples, reference = result.sampled.phases["ed"], read_image(case / "ed_seg.nii.gz")
+    assert samples.grid.matches(reference.grid)
+    assert all(
+        image.grid.spacing_mm == pytest.approx(samples.grid.spacing_mm[[0, 1, 1]])
+        for image in samples.maps.values()
+    )
+    for name, value, least_dice in (("lv", 3, 0.88), ("rv", 1, 0.8)):
+        part, drawn = samples.structures[name], reference.voxels == value
+        found = part.on_grid(part.estimate, samples.grid)
+        assert 2 * (found & drawn).sum() / (found.sum() + drawn.sum()) > least_dice

@@ -1,5 +1,6 @@
-"""Where in the field of view the heart lies, and what is too far from it to be part of it."""
+"""Where the heart lies, how large a network should see it, and what is too far away to be part of it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,12 +8,16 @@ import numpy as np
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.methods.sampler import Prepared, Sampler
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart, heart_stacks
 from SegmentationUncertaintyLib.unet.stack import Stack
 
 FRAMES_SEARCHED = 3
+MOST_MAGNIFICATION = 2.0
+# A network may have missed part of a heart that is this much smaller than those it knows.
+SEARCHED_AGAIN_FROM = 1.3
 SAMPLED_MARGIN_MM = 8.0
 SAMPLED_MARGIN_SLICES = 2
 # A piece this small beside the largest is a stray. A larger one stays, and quality control reports the gap.
@@ -23,33 +28,58 @@ CHAMBERS = (("lv", "myocardium"), ("rv",))
 
 @dataclass(frozen=True)
 class Frame(Prepared):
-    """One phase of the stack, to be sampled `within` a region."""
+    """One phase of the stack, to be sampled `within` a region. A network is told of larger voxels."""
 
     scaled: Stack
     within: np.ndarray | None = None
+    magnification: float = 1.0
 
     def stack(self, channels: Sequence[str]) -> Stack:
-        return self.scaled
+        return Stack(self.scaled.channels, _magnified(self.scaled.grid, self.magnification))
 
     def region(self, suspect: Callable[[], np.ndarray]) -> np.ndarray:
         return suspect() if self.within is None else self.within
 
     def tidied(self, samples: Samples, channels: Sequence[str]) -> Samples:
-        return without_strays(samples)
+        maps = {
+            name: Image(image.voxels, _magnified(image.grid, 1 / self.magnification))
+            for name, image in samples.maps.items()
+        }
+        return without_strays(replace(samples, grid=self.scaled.grid, maps=maps))
 
 
 def find_heart(sampler: Sampler, heart: PreparedHeart) -> tuple[np.ndarray, list[Frame]]:
     """Return the (k, j, i) mask of the heart in any phase, and the phases, to be sampled around it."""
-    stacks = heart_stacks(heart, None)
-    searched = stacks[:: max(len(stacks) // FRAMES_SEARCHED, 1)]
-    candidates = np.any([sampler.locate(Frame(stack)) > 0.5 for stack in searched], axis=0)
-    # Bridging one slice keeps a heart in one piece where a slice is missed or blank.
-    pieces = ndimage.label(ndimage.maximum_filter(candidates, (2, 1, 1)))[0] * candidates
-    found = candidates & (pieces == np.bincount(pieces[candidates], minlength=1).argmax())
+    searched = heart_stacks(
+        replace(heart, frames=heart.frames[:: max(len(heart.frames) // FRAMES_SEARCHED, 1)]), None
+    )
+    found = _located(sampler, searched, 1.0)
+    if (magnification := _magnification(sampler, found, heart.grid)) >= SEARCHED_AGAIN_FROM:
+        found = _located(sampler, searched, magnification)
+        magnification = _magnification(sampler, found, heart.grid)
     slices = ndimage.maximum_filter(found.any(axis=(1, 2)), 2 * SAMPLED_MARGIN_SLICES + 1)
     footprint = ndimage.maximum_filter(found.any(axis=0), _reach_px(heart.grid, SAMPLED_MARGIN_MM))
     region = slices[:, None, None] & footprint
-    return found, [Frame(stack, region) for stack in heart_stacks(heart, found)]
+    return found, [Frame(stack, region, magnification) for stack in heart_stacks(heart, found)]
+
+
+def _located(sampler: Sampler, stacks: Sequence[Stack], magnification: float) -> np.ndarray:
+    candidates = np.any([sampler.locate(Frame(stack, None, magnification)) > 0.5 for stack in stacks], axis=0)
+    # Bridging one slice keeps a heart in one piece where a slice is missed or blank.
+    pieces = ndimage.label(ndimage.maximum_filter(candidates, (2, 1, 1)))[0] * candidates
+    return candidates & (pieces == np.bincount(pieces[candidates], minlength=1).argmax())
+
+
+def _magnification(sampler: Sampler, found: np.ndarray, grid: Grid) -> float:
+    """Judge the size by the widest slice, which a stack that is cut short still has."""
+    section_mm2 = found.sum(axis=(1, 2)).max() * grid.spacing_mm[1:].prod()
+    return float(
+        np.clip(math.sqrt(sampler.usual_section_mm2 / (section_mm2 or math.inf)), 1, MOST_MAGNIFICATION)
+    )
+
+
+def _magnified(grid: Grid, factor: float) -> Grid:
+    return Grid(grid.shape, np.diag([factor, factor, factor, 1]) @ grid.index_to_lps)
 
 
 def without_strays(samples: Samples) -> Samples:
