@@ -5,9 +5,11 @@ import numpy as np
 from SegmentationUncertaintyLib.unet.graphs import Graph
 from SegmentationUncertaintyLib.unet.weights import Arrays, in_8_bits
 
-BRIGHTEST_INPUT = 4.0
 RANGE_SD = 10.0
-# Without these, x86 processors add pairs of 8-bit products in 16 bits, which can overflow.
+BRIGHTEST_INPUT = 4.0
+# Rounding the input moves contours most, and with fewer channels than this it saves little time.
+CHANNELS_WORTH_ROUNDING = 16
+# Without such instructions integers gain little, and x86 adds their products in 16 bits, which can overflow.
 INTEGER_INSTRUCTIONS = ("AVX512VNNI", "ASIMDDP")
 
 
@@ -18,38 +20,46 @@ def has_integer_instructions() -> bool:
 
 
 def make_integer(model: Graph, weights: Arrays) -> Arrays:
-    """Rewrite an encoder of convolutions and ReLUs in place, and return the weights that it then takes."""
+    """Rewrite the convolutions that a ReLU follows, in place, and return the weights that it then takes."""
     graph = model.graph
-    nodes = list(graph.node)
-    rectified = {node.input[0]: node.output[0] for node in nodes if node.op_type == "Relu"}
-    integer = dict(weights)
+    integer = weights | {"zero": np.array(0, np.uint8), "signed zero": np.array(0, np.int8)}
+    relus = {node.input[0]: node for node in graph.node if node.op_type == "Relu"}
+    convolutions = [node for node in graph.node if node.op_type == "Conv"]
+    read_as_floats = {value.name for value in graph.output}
+    read_as_floats |= {node.input[0] for node in convolutions if node.output[0] not in relus}
 
     def coded(name: str) -> list[str]:
-        return [f"{name}.coded", f"{name}.step", f"{name}.zero"]
+        return [f"{name}.coded", f"{name}.step", "zero"]
 
-    def set_range(name: str, largest: float, *, signed: bool) -> None:
-        integer[f"{name}.step"] = np.array(max(largest, 1e-6) / (127 if signed else 255), np.float32)
-        integer[f"{name}.zero"] = np.array(128 if signed else 0, np.uint8)
+    def round_off(name: str) -> None:
+        graph.node.add(op_type="QuantizeLinear", input=[name, *coded(name)[1:]], output=coded(name)[:1])
 
-    set_range("slices", BRIGHTEST_INPUT, signed=False)
-    graph.node.add(op_type="QuantizeLinear", input=["slices", *coded("slices")[1:]], output=["slices.coded"])
-    for node in nodes:
-        if node.op_type == "Relu":  # A range that starts at zero does its work.
-            graph.node.remove(node)
-            continue
+    integer["slices.step"] = np.array(BRIGHTEST_INPUT / 255, np.float32)
+    for node in [node for node in convolutions if node.output[0] in relus]:
         features, kernels, bias = node.input
-        output, layer = rectified.get(node.output[0], node.output[0]), kernels.removesuffix(".conv.weight")
-        mean, sd = weights[f"{layer}.norm.bias"], np.abs(weights[f"{layer}.norm.weight"])
-        signed = node.output[0] not in rectified
-        set_range(output, ((np.abs(mean) if signed else mean) + RANGE_SD * sd).max(), signed=signed)
-        whole, steps = in_8_bits(weights[kernels])
-        integer.update(zip(coded(kernels), (whole, steps.ravel(), np.array(0, np.int8)), strict=True))
-        integer[bias] = np.rint(weights[bias] / (steps.ravel() * integer[f"{features}.step"])).astype(
-            np.int32
-        )
+        relu, layer = relus[node.output[0]], kernels.removesuffix(".conv.weight")
+        output = relu.output[0]
+        largest = (weights[f"{layer}.norm.bias"] + RANGE_SD * np.abs(weights[f"{layer}.norm.weight"])).max()
+        integer[f"{output}.step"] = np.array(max(largest, 1e-6) / 255, np.float32)
+        if features == "slices":
+            if weights[kernels].shape[1] < CHANNELS_WORTH_ROUNDING:
+                round_off(output)
+                continue
+            round_off(features)
+        integer[kernels], steps = in_8_bits(weights[kernels])
+        integer[f"{kernels}.step"] = steps = steps.ravel()
+        integer[bias] = np.rint(weights[bias] / (steps * integer[f"{features}.step"])).astype(np.int32)
         node.op_type = "QLinearConv"
-        node.input[:] = [*coded(features), *coded(kernels), *coded(output)[1:], bias]
+        node.input[:] = [
+            *coded(features),
+            kernels,
+            f"{kernels}.step",
+            "signed zero",
+            *coded(output)[1:],
+            bias,
+        ]
         node.output[0] = coded(output)[0]
-    for value in graph.output:
-        graph.node.add(op_type="DequantizeLinear", input=coded(value.name), output=[value.name])
+        graph.node.remove(relu)  # A range that starts at zero does its work.
+        if output in read_as_floats:
+            graph.node.add(op_type="DequantizeLinear", input=coded(output), output=[output])
     return integer

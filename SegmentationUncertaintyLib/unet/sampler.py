@@ -67,7 +67,7 @@ def locate(ensemble: Ensemble, stack: Stack) -> np.ndarray:
     planes = Planes(stack, ensemble.description.architecture)
     networks, searchers = list(ensemble.networks.values()), _searchers(ensemble)
     foreground = np.zeros(stack.grid.shape, np.float32)
-    imaged = stack.channels.any(axis=0)
+    imaged = np.asarray(stack.channels.any(axis=0))
     occupied = np.flatnonzero(imaged.any(axis=(1, 2)))
     for turn, half in enumerate((networks[:searchers], networks[-searchers:])):
         for slices in _in_blocks(occupied[turn::2]):
@@ -75,7 +75,7 @@ def locate(ensemble: Ensemble, stack: Stack) -> np.ndarray:
             background = sum(
                 softmax(next(view.logits(network, [None], rough=True)), axis=1)[:, 0] for network in half
             )
-            foreground[slices, *view.box] = 1 - background / searchers
+            cut(foreground, view.box)[slices] = 1 - background / searchers
     return foreground
 
 
@@ -94,11 +94,13 @@ def sample_unet(
     *,
     count: int,
     seed: int,
+    rough: bool = False,
     progress: Progress = silent,
 ) -> Samples:
     """Draw `count` samples within `region`, a (k, j, i) mask outside which all is background.
 
     The seed alone fixes each sample's weights, so stacks sampled with one seed share their opinions.
+    `rough` allows 8-bit arithmetic, which can move a volume by 1%.
     """
     planes = Planes(stack, ensemble.description.architecture)
     plan = opinions(ensemble, count, seed)
@@ -108,20 +110,25 @@ def sample_unet(
     blocks: list[Block] = []
     for slices in batches:
         progress(len(blocks) / len(batches), "Sampling the U-Net")
-        blocks.append(_sample_block(ensemble, planes, slices, region, plan))
+        blocks.append(_sample_block(ensemble, planes, slices, region, plan, rough))
     members = np.array([member for member, _ in plan])
     return joined(blocks, list(ensemble.description.structures), stack.grid, members)
 
 
 def _sample_block(
-    ensemble: Ensemble, planes: Planes, slices: np.ndarray, region: np.ndarray, plan: list[tuple[int, int]]
+    ensemble: Ensemble,
+    planes: Planes,
+    slices: np.ndarray,
+    region: np.ndarray,
+    plan: list[tuple[int, int]],
+    rough: bool,
 ) -> Block:
     view = View(planes, slices, bounding_box(region[slices].any(axis=0)))
     box = (slice(int(slices[0]), int(slices[-1]) + 1), *view.box)
     tally = Tally(box, region[box], ensemble.description, len(plan))
     for member, network in ensemble.networks.items():
         seeds = {sample: seed for sample, (drawn_member, seed) in enumerate(plan) if drawn_member == member}
-        for sample, logits in zip(seeds, view.logits(network, seeds.values()), strict=True):
+        for sample, logits in zip(seeds, view.logits(network, seeds.values(), rough=rough), strict=True):
             tally.add(sample, logits)
     return tally.block()
 

@@ -1,0 +1,46 @@
+"""The shipped networks on real scans. They trained on these, so this measures no accuracy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from SegmentationUncertaintyLib import read_image
+from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
+from SegmentationUncertaintyLib.studies.brain.stack import brain_stack
+from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
+from SegmentationUncertaintyLib.unet.integers import has_integer_instructions
+from SegmentationUncertaintyLib.unet.loading import open_model
+from SegmentationUncertaintyLib.unet.sampler import locate, opinions, sample_unet
+from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes
+
+HEART_MODEL = RESOURCES / "Models" / "cardiac-unet"
+
+
+@pytest.mark.parametrize("rough", [False, True])
+def test_the_tuned_path_is_within_half_a_percent_of_the_plain_loop(real_data, rough):
+    ensemble = open_model(HEART_MODEL, "cardiac", device="cpu")
+    (stack,) = heart_stacks(prepare_heart([read_image(real_data / "cardiac/patient001/ed.nii.gz")]), None)
+    region = ndimage.maximum_filter(locate(ensemble, stack) > 0.5, (1, 9, 9))
+    samples = sample_unet(ensemble, stack, region, count=3, seed=0, rough=rough)
+    mean = np.mean(
+        list(plain_softmaxes(plain_networks(HEART_MODEL), stack, opinions(ensemble, 3, 0))), axis=0
+    )
+    for index, structure in enumerate(samples.structures.values(), 1):
+        assert structure.estimate.sum() == pytest.approx((mean[:, index] > 0.5)[region].sum(), rel=0.005)
+
+
+@pytest.mark.skipif(not has_integer_instructions(), reason="this processor searches in float32")
+def test_a_search_in_integers_finds_the_tumour_that_float32_finds(real_data, monkeypatch):
+    ensemble = open_model(RESOURCES / "Models" / "brain-unet", "brain", device="cpu").only((0,))
+    case, inputs = real_data / "brain" / "BraTS-SSA-00002-000", ensemble.description.inputs
+    stack = brain_stack(prepare_brain({name: read_image(case / f"{name}.nii.gz") for name in inputs}), inputs)
+    stack = replace(
+        stack, channels=stack.channels * (np.arange(stack.grid.shape[0]) // 20 == 2)[:, None, None]
+    )
+    rough = locate(ensemble, stack)
+    monkeypatch.setattr(ensemble.networks[0], "integers", False)
+    exact = locate(ensemble, stack)
+    assert (exact > 0.5).sum() > 1000 and 0 < np.abs(rough - exact).sum() < 0.03 * exact.sum()
