@@ -1,6 +1,6 @@
 """What the values of a label map mean. Every command that reads one comes here.
 
-A label map names nothing, and the same heart is 1, 2, 3 in one tool and 3, 2, 1 in another. So each reading
+A label map names nothing, and the same anatomy is 1, 2, 3 in one tool and 3, 2, 1 in another. So each reading
 is shown to the study, which knows the anatomy.
 """
 

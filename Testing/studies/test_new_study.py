@@ -65,8 +65,8 @@ def test_no_shared_stage_names_an_organ_or_a_tumour():
     library = ROOT / "SegmentationUncertaintyLib"
     # The package's index points into the studies, and format 1 named its flags without saying what they were.
     exempt = {library / "__init__.py", library / "migrations.py", *library.glob("studies/**/*.py")}
-    # The reader of DICOM series has to use the standard's keywords.
-    exempt |= set(library.glob("images/dicom/*.py"))
+    # The readers of series have to use DICOM's keywords, and know how a cine is acquired.
+    exempt |= set(library.glob("images/dicom/*.py")) | {library / "images/stacks.py"}
     shared = [*library.rglob("*.py"), *ROOT.glob("Resources/Templates/*")]
     naming = {
         path.name: found
