@@ -14,6 +14,7 @@ from SegmentationUncertaintyLib.calibration.calibration import (
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.flags import Flag, Severity, about_segmentation, worst_first
+from SegmentationUncertaintyLib.lesions.listing import list_lesions
 from SegmentationUncertaintyLib.measures.findings import Findings, measure
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.verdict import slice_flags
@@ -36,6 +37,10 @@ def conclude(
     findings = findings or measure(prediction)
     assessment = assess(findings, calibrations, options.level)
     notes = list(slice_flags(prediction, findings, assessment.estimates))
+    rules = findings.study.lesions
+    lists_lesions = bool(rules and (options.lesions or not rules.on_request))
+    lesions, lesion_notes = list_lesions(prediction, options.level) if lists_lesions else ([], [])
+    notes += lesion_notes
     if prediction.edits:
         labels = {structure.name: structure.label for structure in prediction.structures}
         notes.append(Flag("edited", edit_note(prediction.edits, labels), Severity.NOTE))
@@ -56,6 +61,8 @@ def conclude(
         phases=list(prediction.phases),
         structures=prediction.structures,
         measurements=measured,
+        lists_lesions=lists_lesions,
+        lesions=lesions,
         intervals=assessment.basis,
         qc=replace(assessment.qc, flags=worst_first([*assessment.qc.flags, *about_segmentation(notes)])),
         curve=prediction.curve,

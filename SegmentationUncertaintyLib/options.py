@@ -50,6 +50,8 @@ class Options:
         is chosen by its name.
     labels
         What the values mean in a label map among the inputs. Values that are not named are left out.
+    lesions
+        List the separate pieces of each structure, in a study that does so only on request.
     post_operative
         No shipped calibration covers such scans, so the result gives estimated ranges.
     """
@@ -63,6 +65,7 @@ class Options:
     calibration: Path | str | None = None
     device: str = "auto"
     labels: Labels | None = None
+    lesions: bool = False
     post_operative: bool = False
 
     def __post_init__(self) -> None:

@@ -111,6 +111,25 @@ class SiteSpread(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Lesions:
+    """How a study of one phase lists the separate pieces of its structures.
+
+    Attributes
+    ----------
+    on_request
+        Only with the option `lesions`.
+    structures
+        By default all. A piece of a later one is not listed if it is the surroundings of an earlier one's.
+    joined_by
+        For a structure, an outer one. What lies within one piece of that is one lesion.
+    """
+
+    on_request: bool = False
+    structures: tuple[str, ...] = ()
+    joined_by: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
 class FollowUp:
     """How `change` treats a study.
 
@@ -192,6 +211,7 @@ class Study:
     reported: ClassVar[Mapping[str, Reported]] = {}
     sizes_vary_little: ClassVar[bool] = False
     previews: ClassVar[bool] = False
+    lesions: ClassVar[Lesions | None] = None
     follow_up: ClassVar[FollowUp] = FollowUp()
     network: ClassVar[Mapping[str, Any]] = {}
     network_inputs: ClassVar[tuple[str, ...]] = ()
@@ -226,6 +246,12 @@ class Study:
     ) -> Iterable[tuple["Stack", "np.ndarray"]]:
         """Prepare a labelled case just as `predict` would, with the classes that a network is to learn."""
         raise InputError(f"No network can be trained for {self.name}.")
+
+    def places(
+        self, prediction: "Prediction", lesions_lps_mm: Sequence["np.ndarray"]
+    ) -> Sequence[tuple[str | None, str | None]]:
+        """Name the side and the lobe of each lesion, which is given by its points."""
+        return [(None, None)] * len(lesions_lps_mm)
 
     def new_lesions(
         self, earlier: "Prediction", later: "Prediction", match: "Match", name: str, measurable_ml: float
@@ -308,6 +334,8 @@ class Study:
         """Return the method that `options` ask for: by default the best one or, with a model, its own."""
         if options.labels and not self.inputs_of(Form.SEGMENTATION):
             raise InputError(f"{self.name} reads no label map. Leave out --labels.")
+        if options.lesions and not self.lesions:
+            raise InputError(f"{self.name} lists no lesions. Leave out --lesions.")
         fitting = (method for method in self.methods if method.uses_model or not options.model)
         method = self.method_named(options.method) if options.method else next(fitting, self.methods[0])
         if options.model and not method.uses_model:

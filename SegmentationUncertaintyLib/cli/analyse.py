@@ -41,6 +41,8 @@ def add_commands(commands: Commands) -> None:
             )
         if study.inputs_of(Form.SEGMENTATION):
             add_labels(command)
+        if study.lesions and study.lesions.on_request:
+            command.add_argument("--lesions", action="store_true", help="list separate pieces as lesions")
         if study.previews:
             command.add_argument("--preview", metavar="FILE", help="a new .seg.nrrd for a first segmentation")
         add_analysis_options(command, [method.name for method in study.methods])

@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.results import lesion_wording, wording
 from SegmentationUncertaintyLib.results.names import REPORT_FILE
 from SegmentationUncertaintyLib.results.summary import Summary
 
 PROGRESS_STYLES = ("bar", "lines", "none")
 TEXT_WIDTH = 100
+MOST_LESIONS_SHOWN = 10
 
 
 @contextmanager
@@ -42,12 +43,19 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 def summary_text(summary: Summary, out: Path) -> str:
     qc = summary.qc
     flags = [textwrap.fill(f"- {flag.message}", TEXT_WIDTH, subsequent_indent="  ") for flag in qc.flags]
+    lesions = lesion_wording.rows(summary, MOST_LESIONS_SHOWN)
+    table = [
+        aligned([lesion_wording.HEADER, *lesions]),
+        textwrap.fill(lesion_wording.note(summary, MOST_LESIONS_SHOWN), TEXT_WIDTH),
+        "",
+    ]
     return "\n".join(
         [
             aligned(wording.rows(summary)),
             "",
             textwrap.fill(wording.table_note(summary), TEXT_WIDTH),
             "",
+            *(table if lesions else []),
             f"{qc.verdict.upper()}: {wording.VERDICT_ADVICE[qc.verdict]} {wording.risk_note(summary)}",
             *flags,
             "",

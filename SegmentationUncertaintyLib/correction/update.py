@@ -12,6 +12,7 @@ from SegmentationUncertaintyLib.correction.constraints import constrained
 from SegmentationUncertaintyLib.correction.corrections import Correction, corrections
 from SegmentationUncertaintyLib.correction.decisions import Decision
 from SegmentationUncertaintyLib.correction.files import write_update
+from SegmentationUncertaintyLib.correction.lesions import lesion_decisions
 from SegmentationUncertaintyLib.correction.matching import matched, phase_of, require_match
 from SegmentationUncertaintyLib.correction.regions import Region, rank_regions
 from SegmentationUncertaintyLib.correction.remeasuring import remeasured
@@ -42,6 +43,8 @@ def update_result(
     accept: Sequence[int] = (),
     reject: Sequence[int] = (),
     confirm: Sequence[int] = (),
+    accept_lesions: Sequence[int] = (),
+    reject_lesions: Sequence[int] = (),
     out: Path | str,
     overwrite: bool = False,
     calibration: Path | str | None = None,
@@ -62,6 +65,8 @@ def update_result(
         What the values mean, if that is a label map. Structures that are not named stay as they are.
     accept, reject, confirm
         Places in `uncertain_regions`, counted from 1: see `Decision`.
+    accept_lesions, reject_lesions
+        The `id` of lesions that are real, or are not. The updated result numbers its lesions anew.
     out
         The folder to write. A result that is there already moves to a subfolder, `earlier1` and so on.
     calibration
@@ -74,6 +79,7 @@ def update_result(
     options = Options(
         level=summary.measurements[0].level,
         calibration=calibration,
+        lesions=summary.lists_lesions,
     )
     calibrations = calibrations_of(source, summary, options)
     progress(0, "Reading the edits")
@@ -82,8 +88,12 @@ def update_result(
     decisions = _decisions(
         before, {Decision.ACCEPT: accept, Decision.REJECT: reject, Decision.CONFIRM: confirm}
     )
+    if accept_lesions or reject_lesions:
+        if not (summary.lists_lesions and (rules := before.study.lesions)):
+            raise InputError(f"{source} lists no lesions. Decide on its regions, or analyse it again.")
+        decisions += lesion_decisions(before.phases[None], rules, accept_lesions, reject_lesions)
     if not (outlines or decisions):
-        raise InputError("Give an edited segmentation, or regions to accept, reject or confirm.")
+        raise InputError("Give an edited segmentation, or regions or lesions to accept, reject or confirm.")
 
     progress(0.2, "Resampling around the edits")
     after = _corrected(_with_new_segments(before, outlines), outlines, decisions)

@@ -90,9 +90,11 @@ def export_dicom(
                 if stem == "segmentation":
                     segmentations[phase] = written
         progress(0.9, "Writing the reports")
-        for number, table in enumerate(tables(summary, segmentations), 1):
+        for table in tables(summary, segmentations):
             report = measurement_report(summary, table, sources, FIRST_SERIES_NUMBER + len(files))
-            files.append(f"measurements.{number}.dcm" if number > 1 else "measurements.dcm")
+            stem = "lesions" if table.lesions else "measurements"
+            number = 1 + sum(name.startswith(stem) for name in files)
+            files.append(f"{stem}.{number}.dcm" if number > 1 else f"{stem}.dcm")
             report.save_as(folder / files[-1], enforce_file_format=True)
     progress(1, "Done")
 

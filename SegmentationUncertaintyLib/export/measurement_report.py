@@ -5,8 +5,8 @@ groups by position with the segments of the segmentation that it loaded last, an
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import highdicom as hd
@@ -21,8 +21,10 @@ from SegmentationUncertaintyLib.export import vocabulary
 from SegmentationUncertaintyLib.export.segmentations import SegmentationObject, stand_in
 from SegmentationUncertaintyLib.export.sources import Source
 from SegmentationUncertaintyLib.export.vocabulary import LONG_STRING_BYTES, PRODUCT
-from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX, VOLUME
-from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.lesions.diameters import LONG_AXIS, SHORT_AXIS
+from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX, VOLUME, Quantity
+from SegmentationUncertaintyLib.results import lesion_wording, wording
+from SegmentationUncertaintyLib.results.lesions import Lesion
 from SegmentationUncertaintyLib.results.summary import Measurement, Summary
 from SegmentationUncertaintyLib.study import Study
 
@@ -38,12 +40,13 @@ IMAGING = Code("363679005", "SCT", "Imaging procedure")
 class Table:
     """What one report holds: rows with the same quantities in the same order, all of one phase.
 
-    If there is a `segmentation`, the rows are its segments in their order.
+    If there is a `segmentation`, the rows are its segments in their order. A table of `lesions` has no rows.
     """
 
     phase: Phase
     rows: dict[str, list[Measurement]]
     segmentation: Dataset | None = None
+    lesions: Sequence[Lesion] = ()
 
 
 def tables(summary: Summary, segmentations: Mapping[Phase, SegmentationObject]) -> Iterator[Table]:
@@ -71,6 +74,9 @@ def tables(summary: Summary, segmentations: Mapping[Phase, SegmentationObject]) 
     for (phase, _), named in alike.items():
         for start in range(0, len(named), most_rows):
             yield Table(phase, dict(named[start : start + most_rows]))
+    segmented = [lesion for lesion in summary.lesions if lesion.is_segmented]
+    for start in range(0, len(segmented), most_rows):
+        yield Table(None, {}, lesions=segmented[start : start + most_rows])
 
 
 def measurement_report(
@@ -106,6 +112,8 @@ def measurement_report(
 
 
 def _title(summary: Summary, table: Table) -> str:
+    if table.lesions:
+        return f"Lesions {', '.join(str(lesion.id) for lesion in table.lesions)}"[:LONG_STRING_BYTES]
     name, row = next(iter(table.rows.items()))
     quantities = [cell.quantity for cell in row if not cell.quantity.endswith(INDEX_SUFFIX)] or [
         row[0].quantity
@@ -117,16 +125,34 @@ def _title(summary: Summary, table: Table) -> str:
 
 def _groups(summary: Summary, table: Table, sources: Mapping[Phase, Source]) -> Iterator[Any]:
     study = study_named(summary.study)
-    for number, (name, row) in enumerate(table.rows.items(), 1):
+
+    def group(name: str, tracking: tuple[str, str], measurements: list[hd.sr.Measurement]) -> dict[str, Any]:
         terms = study.terms(name)
-        shared: dict[str, Any] = {
-            "tracking_identifier": hd.sr.TrackingIdentifier(*vocabulary.tracking(summary, name, table.phase)),
+        return {
+            "tracking_identifier": hd.sr.TrackingIdentifier(*tracking),
             "finding_category": Code(*terms.category),
             "finding_type": Code(*terms.type),
             "finding_sites": terms.site and [hd.sr.FindingSite(Code(*terms.site))],
             "algorithm_id": hd.sr.AlgorithmIdentification(vocabulary.algorithm_name(summary), __version__),
-            "measurements": [_measurement(study, cell) for cell in row],
+            "measurements": measurements,
         }
+
+    level = summary.measurements[0].level
+    for lesion in table.lesions:
+        uid = generate_uid(entropy_srcs=[ascii((summary.provenance, lesion))])
+        cells = []
+        for quantity, bounds in zip((VOLUME, LONG_AXIS, SHORT_AXIS), lesion.measures, strict=True):
+            # The samples' own range is not kept; without one, the bounds would be taken for it.
+            numbers = asdict(bounds) | {"sample_lower": bounds.lower}
+            cell = Measurement(
+                lesion.structure, None, quantity.name, unit=quantity.unit, level=level, **numbers
+            )
+            cells.append(_measurement(study, quantity, cell))
+        name = vocabulary.text(lesion_wording.title(summary, lesion))
+        yield hd.sr.MeasurementsAndQualitativeEvaluations(**group(lesion.structure, (uid, name), cells))
+    for number, (name, row) in enumerate(table.rows.items(), 1):
+        cells = [_measurement(study, study.quantity(cell.key), cell) for cell in row]
+        shared = group(name, vocabulary.tracking(summary, name, table.phase), cells)
         if table.segmentation:
             segment = _segment(table.segmentation, number, sources[table.phase])
             yield hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
@@ -153,10 +179,10 @@ def _segment(segmentation: Dataset, number: int, source: Source) -> hd.sr.Refere
     return hd.sr.ReferencedSegment(*uids, number, source_images=images)
 
 
-def _measurement(study: Study, cell: Measurement) -> hd.sr.Measurement:
+def _measurement(study: Study, quantity: Quantity, cell: Measurement) -> hd.sr.Measurement:
     unit = vocabulary.unit_code(cell.unit)
     measurement = hd.sr.Measurement(
-        Code(*study.quantity(cell.key).code),
+        Code(*quantity.code),
         float(cell.value),
         unit,
         method=VOXEL_SUM if cell.quantity == VOLUME.name else None,
@@ -180,6 +206,7 @@ def _evaluations(summary: Summary) -> hd.sr.ContainerContentItem:
     comments = [
         f"Quality check: {qc.verdict}. {wording.VERDICT_ADVICE[qc.verdict]} {wording.risk_note(summary)}",
         *(flag.message for flag in qc.flags),
+        *(lesion_wording.title(summary, lesion) for lesion in summary.lesions if not lesion.is_segmented),
         wording.table_note(summary),
         f"{PRODUCT} is research software, not a medical device.",
     ]

@@ -8,6 +8,7 @@ from SegmentationUncertaintyLib.catalogue import Phase
 
 REPORT_FILE = "report.html"
 MEASUREMENTS_FILE = "measurements.csv"
+LESIONS_FILE = "lesions.csv"
 SLICES_FILE = "slices.csv"
 AGREEMENT_FILE = "agreement.npz"
 CALIBRATION_COPIES = "used{}.calibration.json"

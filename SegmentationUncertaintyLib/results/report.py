@@ -8,7 +8,7 @@ import jinja2
 from SegmentationUncertaintyLib.catalogue import Phase, study_named
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.results import lesion_wording, wording
 from SegmentationUncertaintyLib.results.pictures import telling_views
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.summary import Summary
@@ -30,7 +30,7 @@ _TEMPLATES.filters |= {"css_color": _css_color, "study": study_named}
 
 def render(template: str, **values: Any) -> str:
     """Fill a template of `Resources/Templates`. Every value is escaped."""
-    return _TEMPLATES.get_template(template).render(wording=wording, **values)
+    return _TEMPLATES.get_template(template).render(wording=wording, lesion_wording=lesion_wording, **values)
 
 
 def report_html(summary: Summary, sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> str:

@@ -13,6 +13,7 @@ from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.migrations import RESULT_MIGRATIONS
 from SegmentationUncertaintyLib.quantities import Key
+from SegmentationUncertaintyLib.results.lesions import Lesion
 from SegmentationUncertaintyLib.stored import json_text, read_json
 
 SUMMARY_FILE = "result.json"
@@ -152,6 +153,8 @@ class Summary:
     phases: list[Phase]
     structures: list[Structure]
     measurements: list[Measurement]
+    lists_lesions: bool = False
+    lesions: list[Lesion] = field(default_factory=list)
     intervals: IntervalBasis
     qc: Quality
     curve: VolumeCurve | None = None

@@ -52,7 +52,7 @@ def cine():
 
 def test_a_brain_reads_back_onto_its_source_images(brain):
     _, datasets, exported = brain
-    binary, fractional, _ = exported.files
+    binary, fractional, *_ = exported.files
     assert_overlays(binary, datasets, scan(), list(BRIGHT.values()))
     assert pydicom.dcmread(binary).SegmentsOverlap == "YES"
     assert not exported.notes
@@ -75,10 +75,21 @@ def test_every_file_is_valid_and_filed_under_the_source_study(brain):
     assert validation_errors(files) == []
 
 
+def test_a_report_holds_the_volume_and_the_axes_of_each_lesion(brain):
+    result, _, exported = brain
+    groups = hd.sr.srread(exported.files[3]).content.get_image_measurement_groups()
+    for group, lesion in zip(groups, read_summary(result).lesions, strict=True):
+        assert group.tracking_identifier.startswith(f"Lesion {lesion.id}: ")
+        cells = group.get_measurements()
+        assert [cell.name.meaning for cell in cells] == ["Volume", "Long axis", "Short axis"]
+        assert [cell.value for cell in cells] == pytest.approx([bounds.value for bounds in lesion.measures])
+        assert cells[1][0].ContentSequence[-1].value.startswith("90% estimated range")
+
+
 def test_the_report_holds_each_volume_with_its_distances_and_its_segment(brain):
     result, _, exported = brain
     seg = hd.seg.segread(exported.files[0])
-    groups = hd.sr.srread(exported.files[-1]).content.get_volumetric_roi_measurement_groups()
+    groups = hd.sr.srread(exported.files[2]).content.get_volumetric_roi_measurement_groups()
     for number, (group, expected) in enumerate(
         zip(groups, read_summary(result).measurements, strict=True), 1
     ):
@@ -102,7 +113,7 @@ def test_a_result_stored_flipped_and_permuted_overlays_a_named_source(tmp_path, 
     source, out = save(datasets, tmp_path / "source"), tmp_path / "out"
     assert main(["export", str(result), "--dicom", "--source", str(source), "--out", str(out)]) == 0
     assert_overlays(out / "segmentation.dcm", datasets, scan(), list(BRIGHT.values()))
-    assert {path.name for path in out.glob("*.dcm")} == {"segmentation.dcm", "measurements.dcm"}
+    assert {path.stem for path in out.glob("*.dcm")} == {"segmentation", "measurements", "lesions"}
     report = (out / "measurements.dcm").read_bytes()
     assert bounds_label(read_summary(result).measurements[0]).encode() in report
     assert b"confidence" not in report

@@ -6,7 +6,7 @@ from SegmentationUncertaintyLib.catalogue import Code
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
 from SegmentationUncertaintyLib.methods import Crf, UNet, UNetCrf
 from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.study import FollowUp, Input, StructureTerms, Study, deferred
+from SegmentationUncertaintyLib.study import FollowUp, Input, Lesions, StructureTerms, Study, deferred
 
 _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 _NEOPLASM = Code("108369006", "SCT", "Neoplasm")
@@ -60,6 +60,9 @@ class Brain(Study):
     negligible_ml = 1.0
     error_power = 1 / 3
     previews = True
+    lesions = Lesions(
+        structures=("enhancing_tumor", "whole_tumor"), joined_by={"enhancing_tumor": "tumor_core"}
+    )
     follow_up = FollowUp(
         # A ball of 10 mm, the diameter from which RANO calls a lesion measurable.
         criteria={"measurable_ml": 0.52},
@@ -85,6 +88,7 @@ class Brain(Study):
     training_stacks = deferred(f"{__name__}.analysis", "training_stacks")
     check = deferred(f"{__name__}.checks", "check")
     misreading = deferred(f"{__name__}.numbering", "misreading")
+    places = deferred(f"{__name__}.lobes", "places")
     new_lesions = deferred(f"{__name__}.new_lesions", "new_lesions")
     choose_series = deferred(f"{__name__}.series.choice", "choose_series")
     guess_input = deferred(f"{__name__}.naming", "guess_input")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
 from SegmentationUncertaintyLib.methods import Crf, Method, UNet
-from SegmentationUncertaintyLib.study import FollowUp, Form, Input, Study, deferred
+from SegmentationUncertaintyLib.study import FollowUp, Form, Input, Lesions, Study, deferred
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.methods.sampler import Sampler
@@ -33,6 +33,7 @@ class Mask(Study):
     }
     input_sets = (("image", "mask"), ("image",))
     methods = (OutlineCrf(settings=CrfSettings(certainty=0.002)), UNet())
+    lesions = Lesions(on_request=True)
     # Nothing tells whether the same tool or person drew two masks. A label map cannot hold an empty segment.
     follow_up = FollowUp(error_correlation=0.6, absent_is_zero=True)
     network = {"max_rotation_degrees": 35.0}

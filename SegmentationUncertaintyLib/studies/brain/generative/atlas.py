@@ -20,10 +20,14 @@ OUTLINE_WEIGHT = 3.0
 
 @dataclass(frozen=True, eq=False)
 class RegisteredAtlas:
-    """The probabilities of fluid, grey and white matter, of shape (3, k, j, i), as they lie on a patient."""
+    """The probabilities of fluid, grey and white matter, of shape (3, k, j, i), as they lie on a patient.
+
+    `template` is their grid in the atlas's own space.
+    """
 
     tissues: np.ndarray
     grid: Grid
+    template: Grid
 
     def priors(self, points_lps_mm: np.ndarray) -> np.ndarray:
         """Return the three probabilities at each point, of shape (3, points). All fade to 0 outside."""
@@ -37,7 +41,12 @@ class RegisteredAtlas:
         return self.grid.to_lps_mm(indices)
 
 
-def register_atlas(scans: Sequence[np.ndarray], brain: np.ndarray, grid: Grid) -> RegisteredAtlas:
+def register_atlas(
+    scans: Sequence[np.ndarray],
+    brain: np.ndarray,
+    grid: Grid,
+    levels: Sequence[tuple[float, float, int]] = LEVELS,
+) -> RegisteredAtlas:
     """Fit the atlas to the brain's outline, and to standardised scans of any contrast.
 
     Each scan is modelled as a weighted sum of the tissue maps. Gauss-Newton steps on the twelve affine
@@ -54,7 +63,7 @@ def register_atlas(scans: Sequence[np.ndarray], brain: np.ndarray, grid: Grid) -
     atlas_center, atlas_radius = _center_and_radius(tissues.sum(axis=0) > 0.5, np.ones(3))
     affine = np.column_stack([np.eye(3) * atlas_radius / radius, atlas_center])
     patient = np.array([brain, *(np.clip(scan, -2.5, 2.5) for scan in scans)], np.float32)
-    for blur_mm, distance_mm, steps in LEVELS:
+    for blur_mm, distance_mm, steps in levels:
         positions, observed = _lattice(patient, grid.spacing_mm, blur_mm, distance_mm)
         positions[:3] -= center[:, None]
         maps = ndimage.gaussian_filter(tissues, blur_mm / atlas_mm, axes=(1, 2, 3))
@@ -66,7 +75,7 @@ def register_atlas(scans: Sequence[np.ndarray], brain: np.ndarray, grid: Grid) -
     index_to_position = np.vstack([np.column_stack([np.diag(grid.spacing_mm), -center]), [0, 0, 0, 1]])
     index_to_atlas = np.vstack([affine, [0, 0, 0, 1]]) @ index_to_position
     placed = Grid(atlas_grid.shape, grid.index_to_lps @ np.linalg.inv(index_to_atlas))
-    return RegisteredAtlas(tissues, placed)
+    return RegisteredAtlas(tissues, placed, atlas_grid)
 
 
 def _center_and_radius(mask: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, float]:

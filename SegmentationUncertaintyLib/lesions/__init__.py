@@ -1,0 +1,1 @@
+"""The separate pieces of a structure, each with its probability, volume and diameters."""

@@ -1,0 +1,102 @@
+"""A result's lesions with their bounds, which are estimated ranges: no calibration knows single lesions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from SegmentationUncertaintyLib.calibration.bounds import MOST_READER_OFFSET_VOXELS, READER_OFFSET_MM
+from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.lesions.diameters import LONG_AXIS, SHORT_AXIS, axial_axis, diameters
+from SegmentationUncertaintyLib.lesions.pieces import Piece, find_lesions
+from SegmentationUncertaintyLib.quantities import VOLUME, Measured
+from SegmentationUncertaintyLib.results.lesions import Bounds, Lesion
+from SegmentationUncertaintyLib.results.prediction import Prediction
+
+MOST_LESIONS = 200
+MEASURABLE_MM, MEASURABLE_SLICES = 10.0, 2
+
+
+def list_lesions(prediction: Prediction, level: float) -> tuple[list[Lesion], list[Flag]]:
+    pieces = lesion_pieces(prediction)
+    listed, rest = pieces[:MOST_LESIONS], pieces[MOST_LESIONS:]
+    message = (
+        f"Only the largest {MOST_LESIONS} of {len(pieces)} lesions are listed. The others, of "
+        f"{sum(piece.volumes_ml[0] for piece in rest):.2g} mL together, count in the volumes."
+    )
+    return described(listed, prediction, level), [Flag("many_lesions", message, Severity.NOTE)] * bool(rest)
+
+
+def lesion_pieces(prediction: Prediction) -> list[Piece]:
+    rules = prediction.study.lesions
+    return find_lesions(prediction.phases[None], rules) if rules else []
+
+
+def described(pieces: Sequence[Piece], prediction: Prediction, level: float) -> list[Lesion]:
+    if not pieces:
+        return []
+    places = prediction.study.places(prediction, [piece.points_lps_mm for piece in pieces])
+    factors = [factor for flag in prediction.flags for factor in flag.volume_factors or ()]
+    return [
+        _lesion(number, piece, place, level, (min([1, *factors]), max([1, *factors])))
+        for number, (piece, place) in enumerate(zip(pieces, places, strict=True), 1)
+    ]
+
+
+def reader_offset_mm(grid: Grid) -> float:
+    """Return the standard deviation by which a reader's contour lies off all round."""
+    return min(READER_OFFSET_MM, MOST_READER_OFFSET_VOXELS * float(grid.spacing_mm.min()))
+
+
+def least_measurable_mm(grid: Grid) -> float:
+    return max(MEASURABLE_MM, 2 * float(grid.spacing_mm[axial_axis(grid)]))
+
+
+def is_measurable(piece: Piece, lengths_mm: np.ndarray) -> np.ndarray:
+    """Judge diameters of shape (..., 2)."""
+    slices = np.moveaxis(piece.shape, axial_axis(piece.grid), 0).any(axis=(1, 2)).sum()
+    return np.asarray(
+        (lengths_mm.min(axis=-1) >= least_measurable_mm(piece.grid)) & (slices >= MEASURABLE_SLICES)
+    )
+
+
+def _lesion(
+    number: int,
+    piece: Piece,
+    place: tuple[str | None, str | None],
+    level: float,
+    factors: tuple[float, float],
+) -> Lesion:
+    grid = piece.grid
+    found = diameters(replace(piece.part, estimate=piece.shape), grid)
+    lengths_mm = found.lengths_mm.copy()
+    lengths_mm[0] *= piece.is_segmented
+    offset_mm = reader_offset_mm(grid) * NormalDist().inv_cdf((1 + level) / 2)
+    faces = [np.count_nonzero(np.diff(np.pad(piece.shape, 1), axis=axis)) for axis in range(3)]
+    # The faces of voxels overstate a smooth surface by half.
+    offset_ml = offset_mm * float(faces @ (grid.voxel_ml / grid.spacing_mm)) / 1.5
+
+    def bounds(quantity: Measured, values: np.ndarray, if_real: float, reader: float) -> Bounds:
+        low, high = np.quantile(values[1:], [(1 - level) / 2, (1 + level) / 2])
+        below, above = np.hypot(reader, [max(if_real - low, 0), max(high - if_real, 0)])
+        # A contour that lies inside by as much loses less than one outside gains, and never all.
+        lower = min(if_real**2 / (if_real + below), low, values[0])
+        least, most = np.power(factors, 1 if quantity is VOLUME else 1 / 2)
+        return Bounds(float(values[0]), float(least * lower), float(most * (if_real + above)))
+
+    return Lesion(
+        id=number,
+        structure=piece.structure,
+        probability=piece.probability,
+        position_lps_mm=piece.points_lps_mm.mean(axis=0).tolist(),
+        side=place[0],
+        lobe=place[1],
+        volume_ml=bounds(VOLUME, piece.volumes_ml, piece.shape_ml, offset_ml),
+        long_axis_mm=bounds(LONG_AXIS, lengths_mm[:, 0], found.lengths_mm[0, 0], 2 * offset_mm),
+        short_axis_mm=bounds(SHORT_AXIS, lengths_mm[:, 1], found.lengths_mm[0, 1], 2 * offset_mm),
+        measurable=bool(is_measurable(piece, lengths_mm[0])),
+        volume_if_real_ml=piece.shape_ml,
+        axes_lps_mm=found.ends_lps_mm.round(3).tolist(),
+    )

@@ -1,0 +1,147 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import SegmentationUncertaintyLib as su
+from SegmentationUncertaintyLib.cli.main import main
+from SegmentationUncertaintyLib.conclusion import conclude
+from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.results.result import write_result
+from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.studies.brain.lobes import lobes_at, template_affine
+
+GRID = Grid.axial((20, 40, 90), (2, 1, 1))
+POINTS_MM = GRID.to_lps_mm(np.moveaxis(np.indices(GRID.shape), 0, -1))
+MRICRON = Path("/usr/share/mricron/templates")
+
+
+def ball(left_mm, radius_mm):
+    return np.linalg.norm(POINTS_MM - (left_mm, 20, 20), axis=-1) <= radius_mm
+
+
+@pytest.fixture(scope="module")
+def brain(tmp_path_factory):
+    """A core with two enhancing parts, a nodule that one sample joins to it, a candidate, and oedema."""
+    parts, nodule, candidate = ball(10, 6) | ball(24, 4), ball(40, 4), ball(60, 3)
+    enhancing = np.array([parts | nodule | (candidate & (sample < 3)) for sample in range(10)])
+    enhancing[9, 10, 20, 24:40] = True
+    core = enhancing | ball(16, 13)
+    drawn = {
+        "whole_tumor": core | ball(16, 15) | ball(78, 7),
+        "tumor_core": core,
+        "enhancing_tumor": enhancing,
+    }
+    structures = {name: StructureSamples.from_masks(m, m[5], m.mean(axis=0)) for name, m in drawn.items()}
+    prediction = Prediction(
+        conditions=Conditions(study="brain", method="crf", model=None, inputs=["t1c"], settings={}),
+        structures=BRAIN.described(drawn),
+        phases={None: Samples(GRID, structures)},
+        backdrops={None: {"t1c": Image(np.uint8(80) + np.uint8(99) * enhancing[0], GRID)}},
+    )
+    write_result(conclude(prediction, Options(), []), out := tmp_path_factory.mktemp("lesions") / "result")
+    return out
+
+
+def listed(summary):
+    return [
+        (lesion.structure[0], round(lesion.position_lps_mm[0]), lesion.probability, lesion.is_segmented)
+        for lesion in summary.lesions
+    ]
+
+
+def test_lesions_are_listed_largest_first_with_the_candidates(brain):
+    summary = su.read_summary(brain)
+    assert listed(summary) == [
+        ("w", 78, 1, True),
+        ("e", 13, 1, True),
+        ("e", 40, 1, True),
+        ("e", 60, 0.3, False),
+    ]
+    assert sum(lesion.volume_ml.value for lesion in summary.lesions[1:]) == pytest.approx(
+        summary.measurement("enhancing_tumor").value
+    )
+    assert [lesion.measurable for lesion in summary.lesions] == [True, True, False, False]
+    candidate = summary.lesions[-1]
+    assert candidate.volume_ml.upper > candidate.volume_if_real_ml == pytest.approx(ball(60, 3).sum() / 500)
+    # All samples agree on the first, so its range is a reader's alone.
+    assert summary.lesions[0].long_axis_mm.upper - summary.lesions[0].long_axis_mm.value == pytest.approx(
+        2 * 0.75 * 1.645, abs=0.01
+    )
+    with (brain / "lesions.csv").open(encoding="utf-8-sig") as stream:
+        rows = list(csv.DictReader(stream))
+    assert [float(row["volume_ml_upper"]) for row in rows] == [
+        each.volume_ml.upper for each in summary.lesions
+    ]
+    assert f"{candidate.volume_if_real_ml:.2f} if real" in (brain / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_lesion_is_accepted_or_rejected_as_a_whole(brain, tmp_path):
+    arguments = ["update", brain, "--accept-lesions", 4, "--reject-lesions", 3, "--out", tmp_path]
+    assert main(list(map(str, arguments))) == 0
+    assert listed(su.read_summary(tmp_path)) == [("w", 78, 1, True), ("e", 13, 1, True), ("e", 60, 1, True)]
+    for part in su.read_sampled(tmp_path).phases[None].structures.values():
+        assert part.on_grid(part.estimate, GRID)[ball(60, 3)].all()
+        assert not part.on_grid(part.probability, GRID)[ball(40, 4)].any()
+
+
+def test_a_decision_on_no_lesion_is_refused(brain, tmp_path):
+    with pytest.raises(su.InputError, match="no lesion 5"):
+        su.update_result(brain, reject_lesions=[5], out=tmp_path)
+    with pytest.raises(su.InputError, match="given twice"):
+        su.update_result(brain, reject_lesions=[1], accept_lesions=[1], out=tmp_path)
+
+
+def test_a_mask_lists_lesions_on_request_and_an_update_keeps_them(tmp_path):
+    mask = ball(20, 12) | ball(60, 4)
+    image = Image(100.0 * mask + np.random.default_rng(0).normal(0, 10, GRID.shape), GRID)
+    write_image(image, tmp_path / "image.nrrd")
+    write_image(Image(mask.astype(np.uint8), GRID), tmp_path / "mask.nrrd")
+    given = {"image": tmp_path / "image.nrrd", "mask": tmp_path / "mask.nrrd", "samples": 5}
+    assert not su.analyse_mask(**given).summary.lesions
+    main(
+        ["mask", *(f"--{name}={value}" for name, value in given.items()), "--lesions", f"--out={tmp_path}/a"]
+    )
+    large, small = json.loads((tmp_path / "a/result.json").read_text())["lesions"]
+    assert (large["long_axis_mm"]["value"], small["short_axis_mm"]["value"]) == pytest.approx((24, 8), abs=1)
+    assert (large["measurable"], small["measurable"], large["volume_ml"]["calibrated"]) == (
+        True,
+        False,
+        False,
+    )
+    (left,) = su.update_result(tmp_path / "a", reject_lesions=[1], out=tmp_path / "b").summary.lesions
+    assert (left.id, left.position_lps_mm) == (1, pytest.approx([60, 20, 20]))
+
+
+@pytest.mark.skipif(not MRICRON.exists(), reason="needs Debian's mricron-data")
+def test_lobes_agree_with_an_anatomical_atlas_on_a_head_that_is_moved():
+    stripped, atlas = (su.read_image(MRICRON / f"{name}.nii.gz") for name in ("ch2bet", "aal"))
+    move = np.array([[0.98, -0.2, 0, 30], [0.2, 0.98, 0, -50], [0, 0, 1, 70], [0, 0, 0, 1]])
+    to_template = template_affine(
+        Image(stripped.voxels, Grid(stripped.grid.shape, move @ stripped.grid.index_to_lps))
+    )
+    indices = np.argwhere(atlas.voxels)[::200]
+    values = atlas.voxels[tuple(indices.T)]
+    points_mm = (np.c_[atlas.grid.to_lps_mm(indices), np.ones(len(indices))] @ (to_template @ move).T)[:, :3]
+    lobes = {
+        "frontal": [*range(1, 17), 19, 20, *range(23, 29)],
+        "insular": [29, 30],
+        "occipital": range(43, 55),
+        "parietal": range(57, 69),
+        "deep grey matter": range(71, 79),
+        "temporal": [*range(37, 43), *range(79, 91)],
+        "cerebellar": range(91, 117),
+    }
+    named = lobes_at(points_mm)
+    shares = {name: np.mean(named[np.isin(values, own)] == name) for name, own in lobes.items()}
+    assert min(shares.values()) > 0.6 and np.mean(list(shares.values())) > 0.8
+    # The atlas gives the left side odd numbers.
+    assert np.mean((points_mm[:, 0] > 0)[values < 109] == values[values < 109] % 2) > 0.95
