@@ -69,17 +69,13 @@ def write_result_files(result: Result, folder: Path) -> None:
         (names.MEASUREMENTS_FILE, Measurement, summary.measurements),
         (names.SLICES_FILE, PartQuality, result.slices),
     ):
-<<<<<<< Updated upstream
         write_table(
             folder / name,
             map(asdict, rows),
             [field.name for field in fields(kind) if field.name != "verdict"],
         )
-=======
-        write_table(folder / name, map(asdict, rows), [field.name for field in fields(kind)])
     if summary.lists_lesions:
         write_table(folder / names.LESIONS_FILE, (lesion.cells for lesion in summary.lesions), LESION_COLUMNS)
->>>>>>> Stashed changes
     sources = {name: str(path.absolute()) for name, path in sampled.sources.items()}
     for name, text in (
         *(
