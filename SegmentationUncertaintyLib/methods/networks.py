@@ -1,7 +1,6 @@
 """Sampling an ensemble of networks."""
 
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,14 +8,13 @@ from SegmentationUncertaintyLib.methods.sampler import Prepared, Sampler
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.samples import Preview, Samples
 from SegmentationUncertaintyLib.unet.loading import open_model
-
-if TYPE_CHECKING:
-    from SegmentationUncertaintyLib.unet.model import Ensemble
+from SegmentationUncertaintyLib.unet.model import Ensemble
+from SegmentationUncertaintyLib.unet.sampler import locate, sample_unet, suspect_region
 
 
 class NetworkSampler(Sampler):
     @cached_property
-    def ensemble(self) -> "Ensemble":
+    def ensemble(self) -> Ensemble:
         """Loaded on first use, so that bad input is refused without delay."""
         folder = self.method.model_folder(self.options)
         return open_model(folder, self.study.name, device=self.options.device, blind_to=self.blind_to)
@@ -37,24 +35,25 @@ class NetworkSampler(Sampler):
         return self.drawn(scans, self.count, progress, self.preview if preview else None)
 
     def sample_roughly(self, scans: Prepared, progress: Progress = silent) -> Samples:
-        return self.drawn(scans, max(len(self.ensemble.networks), 2), progress)
+        return self.drawn(scans, max(len(self.ensemble.networks), 2), progress, rough=True)
 
     def locate(self, scans: Prepared) -> np.ndarray:
-        ensemble = self.ensemble
-        from SegmentationUncertaintyLib.unet.sampler import locate
-
-        return locate(ensemble, scans.stack(ensemble.description.inputs))
+        return locate(self.ensemble, scans.stack(self.ensemble.description.inputs))
 
     def drawn(
-        self, scans: Prepared, count: int, progress: Progress, preview: Preview | None = None
+        self,
+        scans: Prepared,
+        count: int,
+        progress: Progress,
+        preview: Preview | None = None,
+        *,
+        rough: bool = False,
     ) -> Samples:
         progress(0, "Finding the structures")
         ensemble, channels = self.ensemble, self.ensemble.description.inputs
-        from SegmentationUncertaintyLib.unet.sampler import sample_unet, suspect_region
-
         stack = scans.stack(channels)
         region = scans.region(partial(suspect_region, ensemble, stack))
-        draw = partial(sample_unet, ensemble, stack, region, seed=self.options.seed)
+        draw = partial(sample_unet, ensemble, stack, region, seed=self.options.seed, rough=rough)
         if preview:
             preview(scans.tidied(draw(count=1), channels))
         return scans.tidied(draw(count=count, progress=portion(progress, 0.15, 1)), channels)
