@@ -84,6 +84,7 @@ CANON = [
 ]
 # The descriptions are gone, and the second T1 is known by the agent of the series before it.
 ANONYMISED = [
+    Scan(1, "", ("GR", 23, 3.5), step_mm=3),
     Scan(2, "", ("SE", 500, 10), "t1"),
     Scan(3, "", ("SE\\IR", 9000, 90, 2500), "flair"),
     Scan(4, "", ("SE\\IR", 4000, 70, 160)),

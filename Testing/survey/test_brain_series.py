@@ -95,6 +95,8 @@ def test_enhanced_files_keep_their_timing_in_functional_groups(tmp_path):
         ("3D_AX_T1_precontrast", "t1"),
         ("OAx T1-FLAIR+C", "t1c"),
         ("t2_spc_da-fl_sag_p2_iso", "flair"),
+        ("T1 MPRAGE FA9 24cm", "t1"),
+        ("T1 kontrastsız", "t1"),
         ("eT2W_TSE", "t2"),
         ("AX T2 POST", "t2"),
         ("Ax T2*", None),

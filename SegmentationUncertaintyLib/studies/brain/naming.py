@@ -18,17 +18,17 @@ OTHER_KINDS = {
         r"shim\w* топограм\w*"
     ),
     "diffusion": any_word(
-        r"[a-z]?dwi [a-z]?dti dki diff\w* difus\w* [ed]?adc trace\w* (col)?fa tensor resolve "
+        r"[a-z]?dwi [a-z]?dti dki diff\w* difus\w* [ed]?adc trace\w* (col)?fa(?!_\d) tensor resolve "
         r"b_(0|[589]00|[123][05]00) "
         r"弥散 扩散 拡散 дви"
     ),
     "perfusion": any_word(r"perf\w* pwi dsc dce p?c?asl r?(el)?cb[vf] mtt ttp tmax ktrans dyn\w* 灌注"),
-    "functional": any_word(r"bold fmri resting\w* ep2d\w* epi"),
+    "functional": any_word(r"bold fmri resting\w* ep2d\w*"),
     "susceptibility": any_word(
         r"[a-z]?swi\w* e?swan fsbb ven_bold t2_w?_(star|s|etoile|ffe|gre|ge|fe|fl2d) hemo\w* "
         r"haem\w* merge medic qsm mpgr"
     ),
-    "angiography": any_word(r"\w*tof mra mrv angio\w* pca twist tricks inhance venogra\w+ arm"),
+    "angiography": any_word(r"\w*tof s?3di mra mrv angio\w* pca twist tricks inhance venogra\w+ arm"),
     "a map": any_word(r"\w*map(ping|s)? b1 inv_?[12] spectro\w* mrs svs csi"),
     "derived": any_word(
         r"[a-z]?sub subs?tr\w* soustr\w* sottr\w* resta m_ip minip mnip screen_(save|shot) "
@@ -62,14 +62,14 @@ _AGENT = (
 WITHOUT_CONTRAST = any_word(
     rf"pre_{_AGENT}? (?:t1w?)pre prae vor_km nativ\w* nat plain t1n unenhanced non_enh\w* simple "
     rf"(?:no|non|wo|w_o|without|sans|avant|ohne|o|sin|sem|senza|s|zonder|bez|utan|uden)_{_AGENT} wo w_o "
-    r"kontrastsiz 平扫 単純 造影前 без_\w+ до_\w+"
+    r"kontrasts[iı]z 平扫 単純 造影前 без_\w+ до_\w+"
 )
 WITH_CONTRAST = any_word(
     rf"(?:post|pos|apres|avec|mit|nach|con|com|dopo|met|with|w|p)?_{_AGENT} post pos t1w?(?:post|{_AGENT}) "
     r"enh\w* \+_[gk] 增强 造影 조영 контраст\w* ку"
 )
 _MINUS_AGENT = re.compile(r"(?<![^\s_])-(c|km|gd)(?![a-z])|(?<![a-z])c-(?![a-z0-9])", re.IGNORECASE)
-_NOT_ABOUT_AGENT = any_word(r"(pre|post|pos)_(op\w*|surg\w*|fossa|rt|treat\w*|scan)")
+_NOT_ABOUT_AGENT = any_word(r"(pre|post|pos)_(op\w*|surg\w*|fossa|rt|treat\w*|scan) \d\d_cm")
 
 
 def words_in(name: str) -> str:

@@ -37,8 +37,8 @@ NO_CINE = {
 }
 REAL_TIME = any_word(r"rt real_?time\w* fb free_breath\w*")
 # From the base to the apex: to the left, forward and down.
-USUAL_LONG_AXIS = np.array([0.67, -0.61, -0.42])
-NEAR_USUAL_AXIS = np.cos(np.radians(35))
+USUAL_LONG_AXIS = np.array([0.64, -0.52, -0.57])
+NEAR_USUAL_AXIS = np.cos(np.radians(42))
 LONGEST_BEAT_MS = 2500
 WHOLE_SHARE = 0.75
 

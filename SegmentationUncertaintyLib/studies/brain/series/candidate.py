@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.images.frames import Frame
 from SegmentationUncertaintyLib.images.series import Series, frames_of
 from SegmentationUncertaintyLib.images.stacks import Stack, layouts_of, slices_of, volume_stack
 from SegmentationUncertaintyLib.studies.brain.naming import SPOILT, Weighting
-from SegmentationUncertaintyLib.studies.brain.series.kinds import is_derived, words_of
+from SegmentationUncertaintyLib.studies.brain.series.kinds import is_derived, may_be_angiography, words_of
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.studies.brain.prepare.sequence_checks import Appearance
@@ -73,6 +73,7 @@ class Candidate:
         words = words_of(acquisition)
         return (
             not self.is_derived,
+            not may_be_angiography(acquisition),
             not SPOILT.search(words),
             -round(3 * np.log2(max(coarsest_mm, 1))),
             # Siemens keeps a copy without the correction of distortion, and one without that of shading.

@@ -15,6 +15,7 @@ FLUID_NULLED_MS, FAT_NULLED_MS = 1400, 350
 LONG_ECHO_MS, SHORT_ECHO_MS = 60, 35
 LONG_REPETITION_MS, SHORT_REPETITION_MS = 1500, 1100
 LONGEST_GRADIENT_T1_ECHO_MS = 10
+TIME_OF_FLIGHT_REPETITION_MS = (17, 45)
 OTHER_BODY_PARTS = any_word(r"\w*spine chest abdomen pelvis heart breast liver knee prostate")
 NOT_OUR_IMAGE_TYPES = {
     "diffusion": {"DIFFUSION", "ADC", "EADC", "TRACEW", "FA"},
@@ -46,7 +47,17 @@ def kind_of(acquisition: Acquisition) -> Weighting | str | None:
         return by_name
     if by_name == Weighting.FLAIR and by_timing == "another contrast":
         return by_name if "flair" in words else by_timing
+    # A balanced sequence has the timing of a T1, and shows fluid as a T2 does.
+    if by_timing == Weighting.T1 and "GR" in acquisition.technique and by_name not in (None, Weighting.T1):
+        return None
     return by_timing or by_name or ("proton density" if PROTON_DENSITY.search(words) else None)
+
+
+def may_be_angiography(acquisition: Acquisition) -> bool:
+    """Time-of-flight has the timing of an old spoiled T1, and finer voxels."""
+    shortest_ms, longest_ms = TIME_OF_FLIGHT_REPETITION_MS
+    is_timed = shortest_ms <= (acquisition.repetition_ms or 0) <= longest_ms and not acquisition.inversion_ms
+    return is_timed and not named_weighting(words_of(acquisition))
 
 
 def has_agent(acquisition: Acquisition) -> bool:
