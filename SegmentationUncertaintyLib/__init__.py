@@ -8,8 +8,13 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that importing the package costs nothing.
 _MODULE_OF = {
+    "Cine": "images.cine",
+    "Grid": "images.grid",
+    "Image": "images.image",
     "InputError": "errors",
     "MissingPackageError": "errors",
+    "Options": "options",
+    "Result": "results.result",
     "accept_case": "cohort.decisions",
     "analyse": "analysis",
     "analyse_brain": "studies.brain.analysis",
@@ -22,11 +27,14 @@ _MODULE_OF = {
     "edit_case": "cohort.decisions",
     "evaluate": "evaluation.commands",
     "export_dicom": "export.dicom",
+    "make_phantom": "studies.phantom",
     "measure_change": "change.follow_up",
     "plan_review": "cohort.selection",
     "read_change": "change.summary",
+    "read_cine": "images.files",
     "read_cohort": "cohort.entries",
     "read_image": "images.files",
+    "read_result": "results.result",
     "read_sampled": "results.result",
     "read_summary": "results.summary",
     "reject_case": "cohort.decisions",

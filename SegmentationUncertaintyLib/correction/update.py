@@ -18,6 +18,7 @@ from SegmentationUncertaintyLib.correction.regions import Region, rank_regions
 from SegmentationUncertaintyLib.correction.remeasuring import remeasured
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag, Subject
+from SegmentationUncertaintyLib.images.in_memory import adopted
 from SegmentationUncertaintyLib.labels import LabelMap
 from SegmentationUncertaintyLib.measures.agreement import Agreement
 from SegmentationUncertaintyLib.measures.findings import Findings, measure
@@ -128,6 +129,7 @@ def _read_edits(
             continue
         if phase and phase not in sampled.phases:
             raise InputError(f"This result has no phase {phase}. Give the file as --edited, not --{phase}.")
+        source = adopted(source, "The edit")
         outlines, grid_flags = read_outlines(source, grid)
         label_map = LabelMap(source_name(source), outlines, grid, sampled.study, shown.get)
         phase = phase or phase_of(label_map, sampled, labels)

@@ -23,10 +23,10 @@ def read_image(path: Path | str) -> Image:
         return as_image(read_header(Path(path)), str(path))
 
 
-def read_cine(path: Path) -> Cine:
+def read_cine(path: Path | str) -> Cine:
     """Read a cine stack from DICOM, or from a 4D NIfTI, NRRD or MetaImage file."""
-    with refusing(path):
-        return as_cine(read_header(path, cine=True), str(path))
+    with refusing(Path(path)):
+        return as_cine(read_header(Path(path), cine=True), str(path))
 
 
 def as_image(header: Header, name: str) -> Image:

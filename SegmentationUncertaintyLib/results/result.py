@@ -21,6 +21,7 @@ from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.measures.uncertainty import uncertainty_map
 from SegmentationUncertaintyLib.results import names
 from SegmentationUncertaintyLib.results.folder import Output, staged
+from SegmentationUncertaintyLib.results.in_python import ResultView
 from SegmentationUncertaintyLib.results.lesions import LESION_COLUMNS
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.report import report_html
@@ -38,15 +39,13 @@ from SegmentationUncertaintyLib.stored import read_json
 from SegmentationUncertaintyLib.threads import in_threads
 
 
-@dataclass(frozen=True, eq=False)
-class Result:
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(ResultView):
     """`sampled` holds the probabilities as they are saved: calibrated, where the intervals are.
 
     `own_calibrations` are the texts of those that the user brought, which an update needs again.
     """
 
-    summary: Summary
-    sampled: Prediction
     slices: list[PartQuality]
     findings: Findings
     own_calibrations: Sequence[str] = ()
@@ -87,6 +86,11 @@ def write_result_files(result: Result, folder: Path) -> None:
         (SUMMARY_FILE, summary.to_json()),
     ):
         (folder / name).write_text(text, encoding="utf-8")
+
+
+def read_result(folder: Path | str) -> ResultView:
+    """Open a result folder, for its images and rows."""
+    return ResultView(read_summary(folder), read_sampled(folder))
 
 
 def read_sampled(folder: Path | str) -> Prediction:
