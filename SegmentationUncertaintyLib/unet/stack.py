@@ -27,13 +27,14 @@ class LabelledStack:
     """A training example. `classes` has shape (k, j, i).
 
     Of the `undrawn` structures it says nothing: a voxel's class stands for every class that lies in the same
-    drawn structures.
+    drawn structures. Examples are met as often as their `weight` says.
     """
 
     patient: str
     stack: Stack
     classes: np.ndarray
     undrawn: frozenset[str] = frozenset()
+    weight: float = 1.0
 
 
 def with_neighbours(slices: np.ndarray, grid: Grid, architecture: Architecture) -> np.ndarray:

@@ -49,3 +49,22 @@ def test_degrading_keeps_air_dark_and_withholds_some_inputs_but_never_all():
     present = crops.flatten(2).any(dim=2)
     assert not crops[..., :4].any() and present.any(dim=1).all() and not present.all()
     assert crops[present][..., 8:].mean().item() == pytest.approx(1, abs=0.05)
+
+
+def test_an_example_keeps_its_only_input():
+    crops = torch.ones(200, 2, 5, 16, 16)
+    crops[:, 0] = 0
+    present = degraded(crops, DESCRIPTION, np.random.default_rng(0)).flatten(2).any(dim=2)
+    assert present[:, 1].all() and not present[:, 0].any()
+
+
+def test_examples_are_met_by_weight_and_a_single_slice_is_never_cut_across(monkeypatch):
+    monkeypatch.setattr(batches, "degraded", lambda crops, *_: crops)
+    grid = Grid.axial((1, 400, 400))
+    stack, classes = Stack(np.ones((2, *grid.shape), np.float16), grid), np.zeros(grid.shape, np.uint8)
+    examples = [LabelledStack("a", stack, classes, weight=9), LabelledStack("b", stack, classes, {"inner"})]
+    description = replace(DESCRIPTION, recipe=Recipe(batch_size=16, crop_px=16, resliced_share=1))
+    drawer, rng = batches.Batches(examples, description, torch.device("cpu")), np.random.default_rng(0)
+    slices, _, drawn = map(torch.cat, zip(*(drawer.draw(rng) for _ in range(10)), strict=True))
+    assert drawn[:, 1].mean().item() == pytest.approx(0.9, abs=0.07)
+    torch.testing.assert_close(slices, torch.ones_like(slices))

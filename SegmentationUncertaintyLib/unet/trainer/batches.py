@@ -53,12 +53,14 @@ class Batches:
         size_bytes = sum(example.stack.channels.nbytes + example.classes.nbytes for example in examples)
         home = device if has_room(device, size_bytes) else "cpu"
         self.drawn = [drawn_structures(example, description).to(device) for example in examples]
+        weights = np.array([example.weight for example in examples])
+        self.chances = weights / weights.sum()
         self.slicings = []
         for example in examples:
             channels, classes = (
                 as_tensor(voxels).to(home) for voxels in (example.stack.channels, example.classes)
             )
-            axes = range(3 if description.recipe.resliced_share else 1)
+            axes = range(3 if description.recipe.resliced_share and len(classes) > 1 else 1)
             self.slicings.append([Slicing(example, channels, classes, axis) for axis in axes])
 
     def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
@@ -80,8 +82,9 @@ class Batches:
     def _crops(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Return crops of one case, and what it drew. Channels are the inputs, then the classes from 1."""
         recipe = self.description.recipe
-        axis = rng.integers(1, 3) if rng.random() < recipe.resliced_share else 0
-        case = rng.integers(len(self.slicings))
+        case = rng.choice(len(self.slicings), p=self.chances)
+        resliced = len(self.slicings[case]) > 1 and rng.random() < recipe.resliced_share
+        axis = rng.integers(1, 3) if resliced else 0
         slicing = self.slicings[case][axis]
         grid, centres = slicing.grid, slicing.centres(count, rng)
 
@@ -94,7 +97,7 @@ class Batches:
 
         rows = with_neighbours(centres[:, 0].astype(int), grid, self.description.architecture)
         slices = sent(rows[:, :: rng.choice([-1, 1])], slicing.classes.device)
-        inputs = slicing.channels[slices].flatten(1, 2).to(self.device)
+        inputs = slicing.channels[slices].flatten(1, 2).to(self.device, torch.float32)
         classes = slicing.classes[slices[:, slices.shape[1] // 2, None]].to(self.device)
         planes = torch.cat([inputs, classes == self.foreground], dim=1)
         crops = functional.grid_sample(planes, points.movedim(1, 3), align_corners=False)

@@ -31,7 +31,7 @@ def degraded(crops: Tensor, description: ModelDescription, rng: np.random.Genera
     def some(share: float) -> Tensor:
         return sent(np.flatnonzero(rng.random(count) < share), device)
 
-    kept = (images > 0) & sent(_present(len(crops), crops.shape[1], rng).reshape(count, 1, 1, 1), device)
+    kept = (images > 0) & _present(crops, rng).view(count, 1, 1, 1)
     coarse = some(COARSE_SHARE)
     images[coarse] = _coarsened(images[coarse], description.architecture, rng)
 
@@ -67,8 +67,8 @@ def _coarsened(images: Tensor, architecture: Architecture, rng: np.random.Genera
     return blurring(1, pixels_mm)[:, None] @ images @ blurring(2, pixels_mm).mT[:, None]
 
 
-def _present(count: int, inputs: int, rng: np.random.Generator) -> np.ndarray:
-    """Choose which inputs each crop keeps: at least one."""
-    present = rng.random((count, inputs)) >= WITHHELD_SHARE
-    present[np.arange(count), rng.integers(inputs, size=count)] |= ~present.any(axis=1)
-    return present | (rng.random((count, 1)) >= INCOMPLETE_SHARE)
+def _present(crops: Tensor, rng: np.random.Generator) -> Tensor:
+    """Choose which inputs each crop keeps: at least one of those that it has."""
+    luck = sent(rng.random(crops.shape[:2]), crops.device) * (crops.flatten(2).amax(dim=2) > 0)
+    complete = sent(rng.random((len(crops), 1)) >= INCOMPLETE_SHARE, crops.device)
+    return complete | (luck >= WITHHELD_SHARE) | (luck == luck.amax(dim=1, keepdim=True))
