@@ -51,10 +51,10 @@ def _continuing(
 ) -> ModelDescription:
     """Check that `start`'s weights suit the plan, and keep its split where the patients are its own."""
 
-    def shape(one: ModelDescription) -> tuple[object, ...]:
-        network = one.architecture
+    def shape(model: ModelDescription) -> tuple[object, ...]:
+        network = model.architecture
         size = network.widths, network.encoder_depth, network.decoder_divisor, network.patch_px
-        return one.study, one.structures, len(one.folds), size, network.slices_per_input
+        return model.study, model.structures, len(model.folds), size, network.slices_per_input
 
     loses_spread = (
         start.architecture.posterior == Posterior.BAYES_BY_BACKPROP != planned.architecture.posterior
@@ -64,11 +64,14 @@ def _continuing(
             f"{name} has another study, structures, size or kind of weights. Train from scratch."
         )
     known = start.folds[0].patients
-    if known == patients:
+    fills_folds = all(
+        patients & set(part) for fold in start.folds for part in (fold.training, fold.validation)
+    )
+    if patients <= known and fills_folds:
         return replace(planned, folds=start.folds)
     if common := known & patients:
         raise InputError(
             f"{name} was trained on some of these patients, such as {min(common)}, so they could not be held "
-            "out. Give all of its patients and no others, or only new ones."
+            "out. Give only its patients, with some to train and to validate each member, or only new ones."
         )
     return planned
