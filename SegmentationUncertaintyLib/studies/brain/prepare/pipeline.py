@@ -1,9 +1,10 @@
 """From a patient's MR scans to aligned, stripped and standardised arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import SimpleITK as sitk
 
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag
@@ -41,6 +42,8 @@ class PreparedBrain:
         The user's own image, on whose grid results belong.
     steps
         What was done to the scans, for the provenance.
+    transforms
+        From points of the reference to those of each sequence that had to be moved.
     """
 
     sequences: dict[str, np.ndarray]
@@ -49,6 +52,7 @@ class PreparedBrain:
     reference: Image
     flags: list[Flag]
     steps: list[str]
+    transforms: dict[str, sitk.Transform] = field(default_factory=dict)
 
 
 def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -> PreparedBrain:
@@ -115,7 +119,8 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
     # The other checks assume a brain, and without one would only mislead.
     flags = list(brain_checks.anatomy_flags(LABELS[first], placement, stripped=reference.stripped)) or flags
     progress(1, "Scans prepared")
-    return PreparedBrain(sequences, brain.voxels, brain.grid, images[first], flags, steps)
+    transforms = {name: match.transform for name, match in alignments.items() if match.transform}
+    return PreparedBrain(sequences, brain.voxels, brain.grid, images[first], flags, steps, transforms)
 
 
 def _sequence_names(images: Mapping[str, Image]) -> list[str]:

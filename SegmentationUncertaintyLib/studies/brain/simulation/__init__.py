@@ -1,0 +1,1 @@
+"""What the labelled brains lack, painted into them: small lesions, cavities and blood."""
