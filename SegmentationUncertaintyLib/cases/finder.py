@@ -120,6 +120,8 @@ def _split(
     columns = {heading: cell for heading, cell in row.cells.items() if heading not in files}
     if study.takes_exports and SCANS_COLUMN in columns:
         export = path_in(columns.pop(SCANS_COLUMN))
+    # A no-break space that came with pasted text would make a second group or patient.
+    columns = {heading: " ".join(cell.split()) for heading, cell in columns.items()}
     if export is None:
         return files, columns, None
     from SegmentationUncertaintyLib.survey.choice import choose_scans, is_left_out, is_number

@@ -1,6 +1,7 @@
 """Where the exports lie in a tree of folders, going by a few headers of each. No folder is read whole."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -85,7 +86,7 @@ def tree_of(path: Path, depth: int = 0) -> Tree | None:
     return tree if tree.is_leaf or tree.children else None
 
 
-def _sample(tree: Tree, files: list[File]) -> None:
+def _sample(tree: Tree, files: Sequence[File]) -> None:
     converted = [file for file in files if header_reader(file)]
     others = [file for file in files if not header_reader(file)]
     for file in others[:: max(len(others) // HEADERS_SAMPLED, 1)]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from SegmentationUncertaintyLib.errors import InputError
 
@@ -41,7 +42,8 @@ class Member:
         return Member(self.archive, self.stamp, self.inner.removesuffix(self.suffix) + suffix)
 
     def open(self, mode: str = "rb") -> io.BufferedReader:
-        return io.BufferedReader(_archive(self.archive, self.stamp).open(self.inner))  # type: ignore[type-var]
+        unbuffered: Any = _archive(self.archive, self.stamp).open(self.inner)
+        return io.BufferedReader(unbuffered)
 
     def __str__(self) -> str:
         return f"{self.archive}/{self.inner}"

@@ -69,7 +69,10 @@ def _frames(file: File, header: Header, stated: Mapping[str, Any]) -> list[Frame
     date = re.sub(r"\D", "", taken or _text(stated, "StudyDate") or (stamp[1] if stamp else ""))[:8]
     folder = str(Path(file).parent if isinstance(file, Path) else PurePosixPath(str(file)).parent)
     identity = Identity(
-        *(_text(stated, key) for key in ("PatientID", "PatientName", "PatientBirthDate", "AccessionNumber")),
+        patient_id=_text(stated, "PatientID"),
+        patient_name=_text(stated, "PatientName"),
+        birth_date=_text(stated, "PatientBirthDate"),
+        accession=_text(stated, "AccessionNumber"),
         study_uid=_text(stated, "StudyInstanceUID") or (stamp[1] if stamp else folder),
         date=date,
     )

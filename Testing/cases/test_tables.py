@@ -92,3 +92,8 @@ def test_names_that_our_own_tables_guard_read_back_unchanged(tmp_path):
     names = ["=1+1", "-5", "@home", "O'Neil", 'say "a, b"']
     write_table(tmp_path / "t.csv", [{"case": name, "cine": "c.nii"} for name in names], ["case", "cine"])
     assert [case.name for case in find_cases(CARDIAC, tmp_path / "t.csv")] == names
+
+
+def test_a_no_break_space_makes_no_second_group(tmp_path):
+    (tmp_path / "cases.csv").write_text("case,cine,group\na,a,site A\nb,b,site\u00a0A\n", encoding="utf-8")
+    assert [case.group for case in find_cases(CARDIAC, tmp_path / "cases.csv")] == ["site A"] * 2
