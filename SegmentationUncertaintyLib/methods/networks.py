@@ -11,6 +11,8 @@ from SegmentationUncertaintyLib.unet.loading import open_model
 from SegmentationUncertaintyLib.unet.model import Ensemble
 from SegmentationUncertaintyLib.unet.sampler import locate, sample_unet, suspect_region
 
+ROUGH_SAMPLES = 2
+
 
 class NetworkSampler(Sampler):
     @cached_property
@@ -35,7 +37,7 @@ class NetworkSampler(Sampler):
         return self.drawn(scans, self.count, progress, self.preview if preview else None)
 
     def sample_roughly(self, scans: Prepared, progress: Progress = silent) -> Samples:
-        return self.drawn(scans, max(len(self.ensemble.networks), 2), progress, rough=True)
+        return self.drawn(scans, ROUGH_SAMPLES, progress, rough=True)
 
     def locate(self, scans: Prepared) -> np.ndarray:
         return locate(self.ensemble, scans.stack(self.ensemble.description.inputs))

@@ -10,6 +10,7 @@ from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.results import lesion_wording, wording
 from SegmentationUncertaintyLib.results.pictures import telling_views
+from SegmentationUncertaintyLib.results.plots import curve_plot
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.summary import Summary
 
@@ -34,11 +35,5 @@ def render(template: str, **values: Any) -> str:
 
 
 def report_html(summary: Summary, sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> str:
-    curve_url = None
-    if summary.curve:
-        from SegmentationUncertaintyLib.results.plots import curve_figure, svg_url
-
-        curve_url = svg_url(curve_figure(summary, summary.curve))
-    return render(
-        "report.html", summary=summary, views=telling_views(sampled, uncertainty), curve_url=curve_url
-    )
+    plot = summary.curve and curve_plot(summary, summary.curve)
+    return render("report.html", summary=summary, views=telling_views(sampled, uncertainty), plot=plot)

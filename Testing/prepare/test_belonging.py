@@ -67,6 +67,7 @@ def test_slices_and_phases_must_look_like_their_neighbours(real_data, patient):
         (range(8), [("part_of_cycle", Severity.FAIL)]),
         (range(7, 20), [("part_of_cycle", Severity.FAIL)]),
         (range(10), [("part_of_cycle", Severity.REVIEW)]),
+        (np.roll(range(20), -5), []),
         (np.roll(range(20), 8), [("late_end_diastole", Severity.REVIEW)]),
         (SHUFFLED, [("frames_out_of_order", Severity.FAIL)]),
         (sorted(range(20), key=lambda index: str(index + 1)), [("frames_out_of_order", Severity.FAIL)]),

@@ -99,6 +99,11 @@ def test_a_cine_from_the_scanner_gives_a_curve_and_its_extreme_phases(real_data)
     # Muscle keeps its volume as it contracts.
     muscle_ml = [summary.measurement("myocardium", phase=phase).value for phase in ("ed", "es")]
     assert muscle_ml[0] == pytest.approx(muscle_ml[1], rel=0.15)
+    # Both ventricles eject alike, once the right atrium is left out.
+    left_ml, right_ml = (summary.measurement(name, "stroke_volume").value for name in ("lv", "rv"))
+    assert right_ml == pytest.approx(left_ml, rel=0.12)
+    assert [flag.structure for flag in summary.qc.flags if flag.code == "atrium_left_out"] == ["rv"]
+    assert summary.provenance.cycles_per_minute == pytest.approx(58, abs=1)
 
 
 def test_the_user_can_choose_the_frames_of_a_cine(frames, plain):

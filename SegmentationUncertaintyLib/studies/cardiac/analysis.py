@@ -23,12 +23,12 @@ from SegmentationUncertaintyLib.progress import Progress, portion
 from SegmentationUncertaintyLib.quality.image_quality import image_quality
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result
-from SegmentationUncertaintyLib.results.summary import VolumeCurve
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.cycle import cycle_flags
 from SegmentationUncertaintyLib.studies.cardiac.likeness import stack_flags
-from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart, heart_stacks, prepare_heart
+from SegmentationUncertaintyLib.studies.cardiac.motion import follow_cycle, without_atria
+from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
 from SegmentationUncertaintyLib.studies.cardiac.region import find_heart
 from SegmentationUncertaintyLib.study import ReferenceOn
 from SegmentationUncertaintyLib.unet.stack import Stack
@@ -124,38 +124,13 @@ def _from_cine(
         if frame is not None and frame >= len(cine.frames):
             raise InputError(f"{cine.name} has no frame {frame}. Give one from 0 to {len(cine.frames) - 1}.")
     cycle = prepare_heart([cine.frame(index) for index in range(len(cine.frames))])
-    curve = _volume_curve(cycle, cine, chosen, sampler, portion(progress, 0.15, 0.8))
+    motion = follow_cycle(cycle, sampler, portion(progress, 0.15, 0.6))
+    curve = motion.curve(cine.times_ms, chosen)
     images = [cine.frame(curve.ed_frame), cine.frame(curve.es_frame)]
-    prediction = _from_phases(images, sampler, portion(progress, 0.8, 1))
+    prediction = _from_phases(images, sampler, portion(progress, 0.6, 1))
+    prediction = without_atria(prediction, motion, curve.es_frame)
     flags = [*prediction.flags, *cycle_flags(cycle, curve, ed_is_chosen=chosen[0] is not None)]
     details = {"ED_frame": curve.ed_frame, "ES_frame": curve.es_frame}
     slowest, fastest = STUDY.settings["heart_rate_bpm"].limits
     rate = cine.beats_per_minute if slowest <= (cine.beats_per_minute or 0) <= fastest else None
     return replace(prediction, curve=curve, flags=flags, details=details, cycles_per_minute=rate)
-
-
-def _volume_curve(
-    cycle: PreparedHeart,
-    cine: Cine,
-    chosen: tuple[int | None, int | None],
-    sampler: Sampler,
-    progress: Progress,
-) -> VolumeCurve:
-    """Measure every frame roughly, and pick the phases that the user left open."""
-    tails = [(1 - sampler.options.level) / 2, (1 + sampler.options.level) / 2]
-    volumes_ml: dict[str, list[list[float]]] = {name: [] for name in sampler.structures}
-    for index, frame in enumerate(find_heart(sampler, cycle)[1]):
-        progress(index / len(cycle.frames), "Following the cardiac cycle")
-        for name, part in sampler.sample_roughly(frame).structures.items():
-            value = np.count_nonzero(part.estimate)
-            lower, upper = np.quantile(part.voxel_counts(), tails)
-            volumes_ml[name].append(
-                (cycle.grid.voxel_ml * np.array([value, min(lower, value), max(upper, value)])).tolist()
-            )
-    cavity_ml = np.array(volumes_ml.get("lv") or next(iter(volumes_ml.values())))[:, 0]
-    return VolumeCurve(
-        times_ms=None if cine.times_ms is None else cine.times_ms.tolist(),
-        volumes_ml=volumes_ml,
-        ed_frame=int(cavity_ml.argmax()) if chosen[0] is None else chosen[0],
-        es_frame=int(cavity_ml.argmin()) if chosen[1] is None else chosen[1],
-    )

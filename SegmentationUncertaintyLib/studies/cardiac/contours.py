@@ -16,6 +16,9 @@ from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.wording import part_label
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 
+VENTRICLES = {"lv": ("lv", "myocardium"), "rv": ("rv",)}
+"""The structures that begin and end with each ventricle."""
+
 
 @dataclass(frozen=True)
 class Contours:
@@ -69,6 +72,13 @@ class Contours:
         position = slice_position(self.prediction.phases[phase], name, self.prediction.slice_axis, int(index))
         message = f"{label_of(name, phase)}, slice {index + 1}: {problem}"
         return Flag(code, message, structure=name, phase=phase, position_lps_mm=position)
+
+
+def base_first(cavity_ml: np.ndarray) -> np.ndarray:
+    """Return the slices' indices from base to apex, which is the end at which the cavity is narrower."""
+    indices = np.arange(len(cavity_ml))
+    widens = cavity_ml.any() and np.average(indices, weights=cavity_ml) > indices[cavity_ml > 0].mean()
+    return indices[::-1] if widens else indices
 
 
 def label_of(name: str, phase: Phase) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from SegmentationUncertaintyLib.flags import Flag, Severity, Unseen
 from SegmentationUncertaintyLib.quality.edges import cuts
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
-from SegmentationUncertaintyLib.studies.cardiac.contours import Contours, label_of, share_of_rim
+from SegmentationUncertaintyLib.studies.cardiac.contours import Contours, base_first, label_of, share_of_rim
 
 APEX_SHARE = 0.45
 # Of a logistic regression that tells whole stacks from those without their two basal slices.
@@ -63,8 +63,7 @@ def _cut_ends(heart: Contours) -> Iterator[Flag]:
     if ("lv", "ed") not in heart.masks:
         return
     cavity_ml, side = heart.slices_ml["lv", "ed"], heart.seen[heart.prediction.slice_axis]
-    found = np.flatnonzero(cavity_ml)
-    widens = np.average(found, weights=cavity_ml[found]) > found.mean()
+    widens = base_first(cavity_ml)[0] > 0
     apex, base = (side.start, side.stop - 1) if widens else (side.stop - 1, side.start)
     ends = {"apex": apex} if cavity_ml[apex] > APEX_SHARE * cavity_ml.max() else {}
     for end, index in (ends | ({"base": base} if _misses_base(heart, base) else {})).items():

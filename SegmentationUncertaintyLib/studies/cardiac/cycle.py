@@ -19,7 +19,8 @@ MOST_IMAGE_GAP = 0.75
 MOST_VOLUME_GAP = 0.5
 # Faster than 180 beats a minute. Still shorter times are a converter's placeholders.
 PARTIAL_DURATION_MS = (100.0, 333.0)
-LATEST_ED_SHARE = 0.15
+# The ventricle is full from the atrium's contraction on, and one that relaxes well is full long before it.
+LATEST_ED_SHARE, EARLIEST_ED_SHARE = 0.15, 0.7
 LEAST_SHARE_OF_STROKE = 0.8
 
 
@@ -47,7 +48,7 @@ def cycle_flags(cycle: PreparedHeart, curve: VolumeCurve, *, ed_is_chosen: bool)
     if count < FEWEST_FRAMES:
         message = f"With only {count} frames, the cine may miss end systole. Check that none was left out."
         yield Flag("few_frames", message)
-    if not ed_is_chosen and min(curve.ed_frame, count - curve.ed_frame) > LATEST_ED_SHARE * count:
+    if not ed_is_chosen and LATEST_ED_SHARE < curve.ed_frame / count < EARLIEST_ED_SHARE:
         message = (
             f"The left ventricle is largest in frame {curve.ed_frame}, though with ECG gating end diastole "
             "is at or near frame 0. Check the volume curve, and choose the frames yourself if it is wrong."

@@ -42,7 +42,7 @@ def prepare_heart(frames: Sequence[Image]) -> PreparedHeart:
             raise InputError(f"{frame.name} is blank: every voxel has the same value. Export the scan again.")
         phases.append(np.subtract(frame.voxels, frame.voxels.min(), dtype=np.float64).astype(np.float32))
     across = _slice_axis(frames[0])
-    total = Image(np.array(phases).sum(axis=0, dtype=np.float64), frames[0].grid)
+    total = Image(sum(phases, np.zeros(frames[0].grid.shape)), frames[0].grid)
 
     # Padding goes, but no slice does: an empty one may be a gap in the stack.
     box = list(bounding_box(total.voxels > 0))
@@ -65,7 +65,9 @@ def scaled(heart: PreparedHeart, region: np.ndarray | None = None) -> np.ndarray
     if region is not None and region.any():
         box = bounding_box(region, [0, *(SURROUNDINGS_MM / heart.grid.spacing_mm[1:])])
     dark, bright = np.percentile(cut(heart.frames, box), [1, 99]).tolist()
-    return np.clip((heart.frames - dark) / (bright - dark or 1), 0, BRIGHTEST)
+    frames = heart.frames - dark
+    frames /= bright - dark or 1
+    return frames.clip(0, BRIGHTEST, out=frames)
 
 
 def _on_lattice_of(first: Image, frame: Image) -> Image:

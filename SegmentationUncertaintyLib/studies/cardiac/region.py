@@ -11,10 +11,11 @@ from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.methods.sampler import Prepared, Sampler
 from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.studies.cardiac.contours import VENTRICLES
 from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart, heart_stacks
 from SegmentationUncertaintyLib.unet.stack import Stack
 
-FRAMES_SEARCHED = 3
+FRAMES_SEARCHED = 2
 MOST_MAGNIFICATION = 2.0
 # A network may have missed part of a heart that is this much smaller than those it knows.
 SEARCHED_AGAIN_FROM = 1.3
@@ -23,7 +24,6 @@ SAMPLED_MARGIN_SLICES = 2
 # A piece this small beside the largest is a stray. A larger one stays, and quality control reports the gap.
 STRAY_SHARE = 0.2
 KEPT_MARGIN_MM = 15.0
-CHAMBERS = (("lv", "myocardium"), ("rv",))
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _magnified(grid: Grid, factor: float) -> Grid:
 def without_strays(samples: Samples) -> Samples:
     """Clear what lies apart from each ventricle, such as an atrium two slices above it."""
     structures = dict(samples.structures)
-    for chamber in CHAMBERS:
+    for chamber in VENTRICLES.values():
         names = [name for name in chamber if name in structures]
         found = np.any([structures[name].estimate for name in names], axis=0)
         if found.any():
