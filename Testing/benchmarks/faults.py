@@ -1,6 +1,6 @@
 """Count the real studies that the checks stop, as they are and with a fault put in.
 
-python -m Testing.benchmarks.faults [hearts] [stacks] [brains]
+python -m Testing.benchmarks.faults [hearts] [stacks] [brains] [numberings]
 
 Thresholds were set on the hearts with odd numbers, and on the brains that `held_out` leaves.
 """
@@ -13,12 +13,16 @@ import numpy as np
 
 from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Severity
+from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.labels import LabelMap, drawn_in
 from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.outlines import read_outlines
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.likeness import stack_flags
@@ -126,6 +130,37 @@ def brains():
     show(stopped)
 
 
+def numberings():
+    """Each numbering says what becomes of the data set's values 0 to 3."""
+    outcomes = defaultdict(Counter)
+    for name, pattern, changes in (
+        ("cardiac", "*/ed_seg.nii.gz", [(0, 3, 2, 1), (0, 4, 2, 1), (0, 0, 2, 1), (0, 0, 0, 1)]),
+        ("brain", "*/seg.nii.gz", [(0, 2, 1, 3), (0, 0, 1, 2), (0, 3, 2, 1)]),
+    ):
+        kind = study_named(name)
+        for path in sorted((SHARED_DATA / name).glob(pattern)):
+            true = read_image(path)
+            true = true.cropped(bounding_box(true.voxels > 0, 3))
+            scans = study(path.parent, ["t1c"] if name == "brain" else [])
+            for change in [(0, 1, 2, 3), *changes]:
+                outlines, _ = read_outlines(
+                    replace(true, voxels=np.uint8(change)[true.voxels.astype(int)]), true.grid
+                )
+                label_map = LabelMap("", outlines, true.grid, kind, scans.get)
+                try:
+                    (labels,) = label_map.plausible([kind.labels])
+                except InputError:
+                    outcomes[name, change]["refused"] += 1
+                    continue
+                read = label_map.read({part: labels[part] for part in drawn_in(labels, label_map.values)})
+                is_right = all(
+                    read[part].mask.sum() == np.isin(true.voxels, kind.labels[part]).sum() for part in read
+                )
+                outcomes[name, change]["right" if is_right else "wrong"] += 1
+    for key, counts in outcomes.items():
+        print(*key, dict(counts))
+
+
 def show(stopped):
     for fault, each in stopped.items():
         codes = Counter(code for codes in each for code in codes)
@@ -136,6 +171,6 @@ def show(stopped):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (hearts, stacks, brains)}
+    parts = {part.__name__: part for part in (hearts, stacks, brains, numberings)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()
