@@ -27,7 +27,7 @@ from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_br
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.likeness import stack_flags
 from SegmentationUncertaintyLib.studies.cardiac.prepare import prepare_heart
-from Testing.benchmarks.raw_scans import held_out
+from Testing.benchmarks.raw_scans import held_out, patients
 from Testing.builders import LV, RV
 from Testing.conftest import SHARED_DATA
 from Testing.prepare.simulation import study
@@ -121,6 +121,8 @@ def brains():
     stopped, unseen = defaultdict(list), held_out()
     for folder, other in zip(unseen, [*unseen[3:], *unseen[:3]], strict=True):
         stopped["as they are"].append(stopping(prepare_brain(study(folder)).flags))
+        if patients()[folder.name] == patients()[other.name]:
+            continue
         try:
             flags = prepare_brain(study(other, ["t1c"]) | study(folder, ["flair"])).flags
             failures = {flag.code for flag in flags if flag.severity == Severity.FAIL}
