@@ -49,7 +49,11 @@ def read_outlines(source: MaskSource, grid: Grid) -> tuple[list[Outline], list[F
         return outlines, []
 
     flags = []
-    outside = {one.structure.name: _share_outside(one, own_grid, grid) for one in outlines if one.mask.any()}
+    outside = {
+        outline.structure.name: _share_outside(outline, own_grid, grid)
+        for outline in outlines
+        if outline.mask.any()
+    }
     if outside and min(outside.values()) == 1:
         raise InputError(
             f"{source_name(source)} lies wholly outside the image. Give a segmentation of this scan, and "
@@ -64,7 +68,7 @@ def read_outlines(source: MaskSource, grid: Grid) -> tuple[list[Outline], list[F
     if outside and not _voxels_coincide(own_grid, grid):
         message = "The segmentation was resampled onto the image's grid, which changes its volumes a little."
         flags.append(Flag("resampled_mask", message, Severity.NOTE))
-    return [_carried(one, own_grid, grid) for one in outlines], flags
+    return [_carried(outline, own_grid, grid) for outline in outlines], flags
 
 
 def source_name(source: MaskSource) -> str:
@@ -118,11 +122,15 @@ def _from_volumes(volumes: np.ndarray, grid: Grid) -> list[Outline]:
 
 def _from_segments(segments: list[Segment]) -> list[Outline]:
     outlines = []
-    for position, one in enumerate(segments):
-        is_color = one.color and len(one.color) == 3 and all(0 <= channel <= 1 for channel in one.color)
-        color = one.color if one.color and is_color else structure(one.name, position).color
-        described = Structure(one.name, one.name, color, one.identifier, one.value, one.terminology)
-        outlines.append(Outline(described, one.box, one.mask))
+    for position, segment in enumerate(segments):
+        is_color = (
+            segment.color and len(segment.color) == 3 and all(0 <= channel <= 1 for channel in segment.color)
+        )
+        color = segment.color if segment.color and is_color else structure(segment.name, position).color
+        described = Structure(
+            segment.name, segment.name, color, segment.identifier, segment.value, segment.terminology
+        )
+        outlines.append(Outline(described, segment.box, segment.mask))
     return outlines
 
 

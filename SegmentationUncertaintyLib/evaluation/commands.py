@@ -29,7 +29,7 @@ from SegmentationUncertaintyLib.evaluation.patients import (
     renamed_for,
     write_register,
 )
-from SegmentationUncertaintyLib.evaluation.references import labelled_cases, naming
+from SegmentationUncertaintyLib.evaluation.references import References, labelled_cases, naming
 from SegmentationUncertaintyLib.evaluation.reported import require_comparable
 from SegmentationUncertaintyLib.evaluation.trial import Trial, run_trials
 from SegmentationUncertaintyLib.options import Labels, Options
@@ -76,9 +76,10 @@ def calibrate(
     cases, fingerprints = unseen_cases(kind, Path(source), chosen)
     read = [source, chosen.model, chosen.calibration, *(path for case in cases for path in case.paths)]
     check_destination(Path(out), destination, overwrite=overwrite, inputs=read)
+    references = References(kind, cases, labels)
     like = available_calibrations(kind, replace(chosen, calibration=None))
     _require_enough(kind, cases, chosen, source)
-    trials = run_trials(kind, cases, chosen, labels, portion(progress, 0, 0.95))
+    trials = run_trials(kind, cases, chosen, references, portion(progress, 0, 0.95))
     require_independent(trials)
     require_comparable(trials)
     with staged(Path(out), destination, overwrite=overwrite, inputs=read) as folder:
@@ -107,6 +108,7 @@ def evaluate(
     cases, fingerprints = unseen_cases(kind, Path(source), chosen)
     read = [source, chosen.model, chosen.calibration, *(path for case in cases for path in case.paths)]
     check_destination(Path(out), destination, overwrite=overwrite, inputs=read)
+    references = References(kind, cases, labels)
     calibrations = available_calibrations(kind, chosen)
     chosen = with_calibrated_count(kind, chosen, calibrations)
     met = set() if refit else _met_by(kind, calibrations, cases, fingerprints, chosen)
@@ -116,7 +118,7 @@ def evaluate(
             "patients, or give --refit to fit and test calibrations on different folds of these."
         )
     new = [case for case in cases if case.name not in met]
-    trials = run_trials(kind, new, chosen, labels, portion(progress, 0, 0.95))
+    trials = run_trials(kind, new, chosen, references, portion(progress, 0, 0.95))
     require_independent(trials)
     require_comparable(trials)
     held_out = _refitted(trials) if refit else [HeldOut(trial, calibrations) for trial in trials]

@@ -75,9 +75,9 @@ class References:
 
     def __init__(self, study: Study, cases: Sequence[Case], labels: Labels | None) -> None:
         check_labels(labels)
-        self._study, self._stated = study, labels or {}
+        self._study, self.stated = study, labels or {}
         self._numberings: dict[Path, Labels] = {}
-        self._drawn = {folded(name) for name in self._stated}
+        self._drawn = {folded(name) for name in self.stated}
         for case in cases:
             with naming(case):
                 for path in case.references.values():
@@ -87,7 +87,7 @@ class References:
     def labels(self) -> Labels:
         """The structures that were stated, or else those of the study that some case draws."""
         drawn = {name: values for name, values in self._study.labels.items() if folded(name) in self._drawn}
-        return self._stated or drawn
+        return self.stated or drawn
 
     def masks(self, case: Case, phase: Phase, structures: Sequence[str], grid: Grid) -> dict[str, np.ndarray]:
         """Return on `grid` those of `structures` that were drawn. The others are unknown, not 0 mL.
@@ -101,7 +101,7 @@ class References:
         _require_lattice(segmentation, grid, path)
         label_map = LabelMap(str(path), read_outlines(segmentation, grid)[0], grid, self._study)
         numbering = {folded(name): values for name, values in self._numberings[path].items()}
-        is_all_named = label_map.is_named and not self._stated
+        is_all_named = label_map.is_named and not self.stated
         drawn = {
             name: numbering.get(folded(name), ())
             for name in structures
@@ -121,9 +121,9 @@ class References:
         study, segmentation = self._study, read_segmentation(path)
         outlines, _ = read_outlines(segmentation, segmentation.grid)
         label_map = LabelMap(str(path), outlines, segmentation.grid, study, scan)
-        if self._stated:
-            label_map.stated(self._stated)
-            return self._stated
+        if self.stated:
+            label_map.stated(self.stated)
+            return self.stated
         if label_map.is_named:
             known = label_map.stated({name: () for name in study.structures if label_map.called(name)})
             given = (name for part in outlines for name in (part.structure.name, part.structure.segment_id))
@@ -139,7 +139,7 @@ class References:
     def _require_known(self, structures: Sequence[str]) -> None:
         known = {folded(name) for name in (*structures, *self._study.structures)}
         if self._study.structures and (
-            unknown := [name for name in self._stated if folded(name) not in known]
+            unknown := [name for name in self.stated if folded(name) not in known]
         ):
             raise InputError(
                 f"--labels names {unknown[0]}, but the structures are {listed(list(structures))}."

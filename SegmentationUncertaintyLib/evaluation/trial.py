@@ -18,7 +18,7 @@ from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
 from SegmentationUncertaintyLib.measures.findings import Findings, measure, with_derived
-from SegmentationUncertaintyLib.options import Labels, Options
+from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.quantities import Key, Measured
 from SegmentationUncertaintyLib.results.prediction import Prediction
@@ -69,16 +69,13 @@ class Trial:
 
 
 def run_trials(
-    study: Study, cases: Sequence[Case], options: Options, labels: Labels | None, progress: Progress = silent
+    study: Study, cases: Sequence[Case], options: Options, references: References, progress: Progress = silent
 ) -> list[Trial]:
-    trials, references = [], References(study, cases, labels)
-    # Masks are numbered as their references, unless `labels` only says which number stands for which.
-    if (
-        labels
-        and study.inputs_of(Form.SEGMENTATION)
-        and not all(name.startswith("label_") for name in labels)
-    ):
-        options = replace(options, labels=labels)
+    trials = []
+    # Masks are numbered as their references, unless the labels only say which number stands for which.
+    is_named = not all(name.startswith("label_") for name in references.stated)
+    if is_named and study.inputs_of(Form.SEGMENTATION):
+        options = replace(options, labels=references.stated)
     for done, case in enumerate(cases):
         progress(done / len(cases), f"Analysing case {done + 1} of {len(cases)}")
         with naming(case):

@@ -99,7 +99,7 @@ def train(
 
     options = Options(model=work, device=device)
     held_out = [case for case in cases if description.members_blind_to(case.patient)]
-    trials = run_trials(kind, held_out, options, labels, portion(progress, 0.93, 1))
+    trials = run_trials(kind, held_out, options, references, portion(progress, 0.93, 1))
     with staged(out, Output.MODEL, overwrite=True) as folder:
         for path in model_files(work, description):
             shutil.copyfile(path, folder / path.name)
