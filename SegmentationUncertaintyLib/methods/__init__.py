@@ -62,12 +62,16 @@ class Crf(Method):
 
 @dataclass(frozen=True, kw_only=True)
 class UNet(Method):
-    """An ensemble of networks: the user's, or else the `shipped` one."""
+    """An ensemble of networks: the user's, or else the `shipped` one.
+
+    `tolerates_integers` says that 8-bit arithmetic keeps the shipped one's volumes within 0.5%.
+    """
 
     name: str = "unet"
     label: str = "U-Net ensemble"
     samples: int = UNET_SAMPLES
     shipped: str | None = None
+    tolerates_integers: bool = False
     own_options: ClassVar[tuple[str, ...]] = ("model", "device")
 
     def sampler_type(self) -> type["Sampler"]:

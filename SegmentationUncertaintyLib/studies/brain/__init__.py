@@ -53,8 +53,12 @@ class Brain(Study):
         "enhancing_tumor": StructureTerms("Enhancing tumour", (3, 4), _ABNORMAL, _ENHANCING, _BRAIN),
     }
     methods = (
-        UNet(shipped="brain-unet"),
-        UNetCrf(shipped="brain-unet", settings=CrfSettings(certainty=1e-3, edge_weight_mm=0.5)),
+        UNet(shipped="brain-unet", tolerates_integers=True),
+        UNetCrf(
+            shipped="brain-unet",
+            tolerates_integers=True,
+            settings=CrfSettings(certainty=1e-3, edge_weight_mm=0.5),
+        ),
         Crf(settings=GENERATIVE_CRF_SETTINGS, tuned_on=RESOURCES / "Atlas" / "tuning_cases.txt"),
     )
     negligible_ml = 1.0
