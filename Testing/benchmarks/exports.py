@@ -7,11 +7,14 @@ python -m Testing.benchmarks.exports looks CASES...
 import shutil
 import sys
 import time
+import zipfile
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from pydicom import Dataset
 
 from SegmentationUncertaintyLib import Cine, Grid, InputError, choose_scans
 from Testing.images.dicom_series import cine_series, save
@@ -21,14 +24,21 @@ FILES = 5000
 SEQUENCES = ("t1", "t1c", "t2", "flair")
 
 
-def with_vendors_bulk(dataset):
-    """Add private elements before and after the image's own, and 256×256 pixels, as a scanner does."""
+@cache
+def vendors_bulk():
+    """Private elements before and after the image's own, and 256×256 pixels, as a scanner writes."""
+    dataset = Dataset()
     for group, count in ((0x0009, 60), (0x0019, 120), (0x0021, 40), (0x0043, 100)):
         block = dataset.private_block(group, "VENDOR", create=True)
         for element in range(count):
             block.add_new(element, "LO", "0.125")
     dataset.Rows = dataset.Columns = 256
-    dataset.PixelData = np.random.default_rng(0).integers(0, 64, 256 * 256, np.int16).tobytes()
+    dataset.PixelData = bytes(2 * 256 * 256)
+    return dataset
+
+
+def with_vendors_bulk(dataset):
+    dataset.update(vendors_bulk())
     return dataset
 
 
@@ -51,7 +61,12 @@ def speed(root):
         folder = Path(root) / study
         if not folder.exists():
             write(folder)
-            shutil.make_archive(folder, "zip", folder)
+        if not folder.with_suffix(".zip").exists():
+            with zipfile.ZipFile(
+                folder.with_suffix(".zip"), "w", zipfile.ZIP_DEFLATED, compresslevel=1
+            ) as archive:
+                for file in folder.iterdir():
+                    archive.write(file, file.name)
         for source in (folder, folder.with_suffix(".zip")):
             wall, processor = time.perf_counter(), time.process_time()
             numbers = choose_scans(study, source).numbers
@@ -65,12 +80,10 @@ def looks(*cases):
     for case in map(Path, cases):
         with TemporaryDirectory() as folder:
             truth = {}
-            for letter, name in zip(
-                np.random.default_rng(0).permutation(list("abcd")), SEQUENCES, strict=True
-            ):
+            for number, name in zip(np.random.default_rng(0).permutation(4), SEQUENCES, strict=True):
                 if (case / f"{name}.nii.gz").exists():
                     truth[name] = Path(
-                        shutil.copy(case / f"{name}.nii.gz", Path(folder) / f"{letter}.nii.gz")
+                        shutil.copy(case / f"{name}.nii.gz", Path(folder) / f"{number}.nii.gz")
                     )
             try:
                 picked = choose_scans("brain", folder).inputs

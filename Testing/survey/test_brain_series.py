@@ -184,8 +184,8 @@ def test_of_two_echoes_the_long_one_is_the_t2(tmp_path):
 
 def test_without_any_header_the_images_decide(real_data, tmp_path):
     case = real_data / "brain/Brats18_CBICA_ARZ_1"
-    for name, role in zip("abcd", ("t2", "t1c", "flair", "t1"), strict=True):
+    for name, role in zip("3142", ("t2", "t1c", "flair", "t1"), strict=True):
         shutil.copy(case / f"{role}.nii.gz", tmp_path / f"{name}.nii.gz")
     choice = choose_scans("brain", tmp_path)
-    assert [choice.inputs[role].name[0] for role in ("t2", "t1c", "flair", "t1")] == list("abcd")
+    assert [choice.inputs[role].name[0] for role in ("t2", "t1c", "flair", "t1")] == list("3142")
     assert len(choice.caveats) == 4

@@ -1,5 +1,6 @@
 """The frames that a DICOM file describes, read without its pixels."""
 
+import io
 import re
 import struct
 import warnings
@@ -8,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -17,6 +18,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
+from pydicom.tag import Tag
 
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.archives import File
@@ -27,7 +29,8 @@ DAMAGE = (
     *(EOFError, OSError, ValueError, TypeError, LookupError, AttributeError, RuntimeError),
     *(struct.error, zlib.error, zipfile.BadZipFile, BytesLengthException, InvalidDicomError),
 )
-NUMBER_OF_FRAMES, AFTER_IMAGE_TAGS, PIXELS = 0x00280008, 0x00290000, 0x7FE00008
+DIRECTORY_RECORDS, NUMBER_OF_FRAMES, AFTER_IMAGE_TAGS, PIXELS = 0x00041220, 0x00280008, 0x00290000, 0x7FE00008
+USUAL_HEADER_BYTES = 16384
 MOST_VALUES_KEPT, MOST_BYTES_KEPT = 20_000, 256
 IDENTITY = (
     "PatientID",
@@ -40,8 +43,26 @@ IDENTITY = (
 SYNCHRONISATION = "CardiacSynchronizationSequence"
 ENHANCED_TECHNIQUES = {"SPIN": "SE", "GRADIENT": "GR"}
 
+# Only these are kept of a header, which halves the time that it takes.
+KEYWORDS = """
+    PatientID PatientName PatientBirthDate AccessionNumber StudyInstanceUID StudyDate
+    CardiacSynchronizationSequence Rows SOPClassUID SharedFunctionalGroupsSequence
+    PerFrameFunctionalGroupsSequence ImagePositionPatient PlanePositionSequence ImageOrientationPatient
+    PlaneOrientationSequence PixelSpacing PixelMeasuresSequence Modality SamplesPerPixel
+    PhotometricInterpretation ImageType NumberOfFrames SeriesInstanceUID Columns BitsAllocated
+    PixelRepresentation TriggerTime NominalCardiacTriggerDelayTime AcquisitionDateTime SOPInstanceUID
+    InstanceNumber SeriesNumber RescaleSlope PixelValueTransformationSequence RescaleIntercept
+    TemporalPositionIndex TemporalPositionIdentifier FrameContentSequence AcquisitionDate
+    AcquisitionTime SeriesDate SeriesTime NominalInterval RRIntervalTimeNominal HeartRate
+    ScanningSequence EchoPulseSequence EchoPlanarPulseSequence ContrastBolusAgentSequence
+    SeriesDescription ProtocolName SequenceName PulseSequenceName BodyPartExamined FrameType
+    MRImageFrameTypeSequence ComplexImageComponent RepetitionTime MRTimingAndRelatedParametersSequence
+    EffectiveEchoTime EchoTime MREchoSequence InversionTimes InversionTime MRModifierSequence
+    DiffusionBValue MRDiffusionSequence ContrastBolusAgent
+"""
+_TAGS = {keyword: int(Tag(keyword)) for keyword in KEYWORDS.split()}
+_KEPT = list(map(Tag, _TAGS.values()))
 _values: dict[tuple, Any] = {}
-_tag = cache(pydicom.datadict.tag_for_keyword)
 _identity, _acquisition = lru_cache(maxsize=64)(Identity), lru_cache(maxsize=64)(Acquisition)
 
 
@@ -109,6 +130,15 @@ def _is_dicom(file: File, stream: BinaryIO) -> bool:
 
 
 def _header(stream: BinaryIO) -> tuple[Any, bool]:
+    """Return the header, and whether the file goes on. A block parses faster than a file does."""
+    with suppress(*DAMAGE):
+        if (parsed := _parsed(io.BytesIO(stream.read(USUAL_HEADER_BYTES))))[1]:
+            return parsed
+    stream.seek(0)
+    return _parsed(stream)
+
+
+def _parsed(stream: BinaryIO) -> tuple[Any, bool]:
     """Read no further than needed, since the vendors' private groups come late and are most of a header."""
     end, has_more = AFTER_IMAGE_TAGS, False
 
@@ -116,10 +146,10 @@ def _header(stream: BinaryIO) -> tuple[Any, bool]:
         nonlocal end, has_more
         if (number := int(tag)) == NUMBER_OF_FRAMES:
             end = PIXELS
-        has_more = number >= end
+        has_more = number >= end or number == DIRECTORY_RECORDS
         return has_more
 
-    return read_partial(stream, is_enough, force=True), has_more
+    return read_partial(stream, is_enough, force=True, specific_tags=_KEPT), has_more
 
 
 class _Place:
@@ -130,7 +160,7 @@ class _Place:
         self.elements = {int(tag): element for tag, element in dataset.items()}
 
     def get(self, keyword: str) -> Any:
-        element = self.elements.get(_tag(keyword))  # type: ignore[arg-type]
+        element = self.elements.get(_TAGS[keyword])
         if element is None:
             return None
         if not isinstance(element, RawDataElement) or len(element.value or b"") > MOST_BYTES_KEPT:
@@ -157,7 +187,7 @@ class _Tags:
 
     def get(self, *keywords: str, macro: str = "") -> Any:
         places = [self.top]
-        if macro and (group := self.groups.get(_tag(macro))):  # type: ignore[arg-type]
+        if macro and (group := self.groups.get(_TAGS[macro])):
             places[:0] = map(_Place, group.get(macro))
         for place in places:
             for keyword in keywords:
