@@ -37,7 +37,7 @@ def on_grid(result, field, name="label_1"):
 
 
 def codes(result):
-    return {flag.code for flag in result.flags}
+    return {flag.code for flag in [*result.flags, *result.study.check(result)]}
 
 
 def turned(image):
@@ -145,7 +145,7 @@ def test_segments_keep_their_names_colours_and_voxels_through_mask_and_update(tm
         ({"mask": Image(BALL, GRID.cropped((slice(50, 70), *WHOLE[1:])))}, "wholly outside"),
         ({"mask": SCAN}, "no label map"),
         ({"mask": None}, "either its mask or a model"),
-        ({"method": "unet"}, "needs a model"),
+        ({"method": "unet"}, "a model made by"),
     ],
 )
 def test_input_that_cannot_be_judged_is_refused(arguments, cause):
