@@ -46,8 +46,8 @@ def telling_views(sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> li
             views.append(
                 View(
                     f"{words}, slice {index + 1}",
-                    _data_url(_outlined(grey, sampled, phase, plane)),
-                    _data_url(_overlaid(grey, doubt.resampled(plane).voxels[0])),
+                    data_url(_outlined(grey, sampled, phase, plane)),
+                    data_url(_overlaid(grey, doubt.resampled(plane).voxels[0])),
                     "" if phase else _side_letters(plane),
                 )
             )
@@ -123,7 +123,7 @@ def _overlaid(grey: np.ndarray, bits: np.ndarray) -> np.ndarray:
     return grey * (1 - opacity) + colors * opacity
 
 
-def _data_url(picture: np.ndarray) -> str:
+def data_url(picture: np.ndarray) -> str:
     stream = io.BytesIO()
     PIL.Image.fromarray(np.rint(picture * 255).astype(np.uint8)).save(
         stream, "JPEG", quality=90, subsampling=0

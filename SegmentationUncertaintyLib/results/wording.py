@@ -27,6 +27,7 @@ UNCERTAINTY_COLORS = (
 )
 """Evenly spaced stops from 0 to 1 bit. Lightness rises throughout, so any colour vision can read them."""
 UNCERTAINTY_SHOWN_FROM = 0.4
+LEAST_LIGHTNESS = 0.5
 ADJUSTED_NOTE = "Each value is that of our contours. The adjusted one is what those readers would report."
 
 
@@ -38,6 +39,13 @@ class Row(NamedTuple):
     value: str
     bounds: str
     kind: str
+
+
+def shown_color(color: Sequence[float]) -> tuple[float, ...]:
+    """Return a structure's colour in pictures and plots: its own, with white if dark tissue would hide it."""
+    lightness = 0.3 * color[0] + 0.59 * color[1] + 0.11 * color[2]
+    white = (LEAST_LIGHTNESS - lightness) / (1 - lightness) if lightness < LEAST_LIGHTNESS else 0
+    return tuple(channel + white * (1 - channel) for channel in color)
 
 
 def phase_label(phase: Phase) -> str:
