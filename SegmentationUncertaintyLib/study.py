@@ -19,8 +19,6 @@ from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX, VOLUME, Derived,
 if TYPE_CHECKING:
     import numpy as np
 
-    from SegmentationUncertaintyLib.change.matching import Match
-    from SegmentationUncertaintyLib.change.summary import NewLesion
     from SegmentationUncertaintyLib.demo import Phantom
     from SegmentationUncertaintyLib.images.grid import Grid
     from SegmentationUncertaintyLib.images.image import Image
@@ -129,6 +127,13 @@ class Lesions:
     joined_by: Mapping[str, str] = field(default_factory=dict)
 
 
+class PairedError(NamedTuple):
+    """The error of a change: a multiple of its spread over pairs of samples, and each outline's offset."""
+
+    spread_factor: float
+    offset_mm: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class FollowUp:
     """How `change` treats a study.
@@ -137,8 +142,8 @@ class FollowUp:
     ----------
     criteria
         The fields of `Criteria` that differ from its defaults.
-    guideline, headline
-        Whose thresholds those are, and the structure on which it is judged.
+    guideline, headlines
+        Whose thresholds those are, and the structure on which it is judged: the first that is measurable.
     growth, shrinkage, note
         The words for a criterion that is met, and a sentence on how it is judged.
     error_correlation
@@ -148,11 +153,15 @@ class FollowUp:
         The least likeness of two scans of one patient, and the stored image that shows it best.
     absent_is_zero
         A structure that a result lacks had not appeared yet.
+    shown_by
+        The stored images in which a structure's lesions are seen, best first. By default any.
+    paired_error
+        Without it, the samples of two visits are never paired.
     """
 
     criteria: Mapping[str, float] = field(default_factory=dict)
     guideline: str = ""
-    headline: str | None = None
+    headlines: tuple[str, ...] = ()
     growth: str = "increase"
     shrinkage: str = "decrease"
     note: str = ""
@@ -160,7 +169,8 @@ class FollowUp:
     same_patient_likeness: float = 0.5
     matched_on: str | None = None
     absent_is_zero: bool = False
-    finds_lesions: bool = False
+    shown_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    paired_error: PairedError | None = None
 
 
 class Study:
@@ -252,11 +262,6 @@ class Study:
     ) -> Sequence[tuple[str | None, str | None]]:
         """Name the side and the lobe of each lesion, which is given by its points."""
         return [(None, None)] * len(lesions_lps_mm)
-
-    def new_lesions(
-        self, earlier: "Prediction", later: "Prediction", match: "Match", name: str, measurable_ml: float
-    ) -> Iterable["NewLesion"]:
-        return ()
 
     def phantom(self) -> "Phantom":
         raise InputError(f"There is no demo of {self.name}.")

@@ -1,35 +1,21 @@
 """Whether two results can be compared, and how much of their error is shared."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
-from SegmentationUncertaintyLib.change.matching import Anatomy, Match, match
+import numpy as np
+
+from SegmentationUncertaintyLib.change.appearance import thinned
+from SegmentationUncertaintyLib.change.error_model import SharedError
+from SegmentationUncertaintyLib.change.matching import UNMOVED, Anatomy, Match, match
+from SegmentationUncertaintyLib.change.shift import aligned, unshifted
+from SegmentationUncertaintyLib.change.visits import Pairing, Visit
 from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.summary import Summary, Verdict
+from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.lesions.listing import MOST_LESIONS
 
 SAME_SCAN_LIKENESS = 0.999
 VOXEL_SIZE_FACTOR = 1.5
-
-
-@dataclass(frozen=True, eq=False)
-class Visit:
-    """One result. Scans are numbered from 1."""
-
-    number: int
-    summary: Summary
-    sampled: Prediction
-
-
-@dataclass(frozen=True, eq=False)
-class Pairing:
-    """An earlier result against the latest. `repeated` is the correlation of their errors."""
-
-    match: Match | None
-    same_patient: bool
-    repeated: float
-    flags: list[Flag]
 
 
 def pairings(visits: list[Visit]) -> Iterator[Pairing]:
@@ -37,6 +23,7 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
     *earlier_visits, latest = visits
     phase, rules = latest.summary.phases[0], latest.sampled.study.follow_up
     anatomy = lru_cache(maxsize=2)(lambda visit, name: Anatomy(visit.sampled.backdrops[phase][name]))
+    follows_lesions = all(map(_has_lesions, visits))
     for earlier in earlier_visits:
         scans = f"Scans {earlier.number} and {latest.number}"
         shared = [
@@ -57,9 +44,25 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
             flags.append(Flag("different_patients", message))
         elif found.likeness > SAME_SCAN_LIKENESS:
             flags.append(Flag("same_scan", f"{scans} seem to be one and the same image.", Severity.NOTE))
-        if rules.finds_lesions and not same_patient:
+        alignment = None
+        if follows_lesions and found and same_patient:
+            near_mm = _lesion_points_mm(earlier, latest, found)
+            alignment = aligned(found, anatomy(earlier, name), anatomy(latest, name), near_mm)
+        elif follows_lesions and rules.absent_is_zero and _grid(earlier).matches(_grid(latest)):
+            # Little is stored around a user's outlines. On one grid, they have been registered already.
+            alignment = unshifted(UNMOVED)
+        elif follows_lesions:
             message = f"{scans} could not be laid over each other, so look for new lesions yourself."
             flags.append(Flag("lesions_unchecked", message))
+        spans_surgery = not earlier.sampled.post_operative and any(
+            visit.sampled.post_operative for visit in visits if visit.number > earlier.number
+        )
+        if spans_surgery:
+            message = (
+                f"{scans} seem to lie before and after surgery, so what has gone may have been removed. To "
+                "judge a treatment, name a scan after the surgery as the baseline."
+            )
+            flags.append(Flag("spans_surgery", message))
         if unlike := list(_method_differences(earlier, latest)):
             message = (
                 f"{scans} differ in {' and '.join(unlike)}, which alone can change a volume. The ranges are "
@@ -68,17 +71,50 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
             flags.append(Flag("different_methods", message))
         # What widens only one of the two bounds is no error that they share.
         shares_error = same_patient and not unlike and earlier.summary.intervals == latest.summary.intervals
-        yield Pairing(found, same_patient, rules.error_correlation if shares_error else 0.0, flags)
+        error = SharedError(
+            rules.error_correlation if shares_error else 0.0,
+            rules.paired_error if same_patient and not unlike and _samples_pair(earlier, latest) else None,
+            earlier.sampled.post_operative or latest.sampled.post_operative,
+            latest.sampled.phases[phase].members,
+        )
+        yield Pairing(
+            earlier=earlier,
+            latest=latest,
+            match=found,
+            alignment=alignment,
+            error=error,
+            spans_surgery=spans_surgery,
+            flags=flags,
+        )
 
 
-def visit_flags(visit: Visit) -> Iterator[Flag]:
-    """Carry a result's own verdict over."""
-    verdict = visit.summary.qc.verdict
-    if verdict == Verdict.FAIL:
-        message = f"Scan {visit.number} failed its checks. See its report, then correct it or leave it out."
-        yield Flag("scan_failed", message, Severity.FAIL)
-    elif verdict == Verdict.REVIEW:
-        yield Flag("scan_needs_review", f"The contours of scan {visit.number} need review. See its report.")
+def _has_lesions(visit: Visit) -> bool:
+    rules = visit.sampled.study.lesions
+    return bool(rules and (visit.summary.lists_lesions or not rules.on_request))
+
+
+def _grid(visit: Visit) -> Grid:
+    return next(iter(visit.sampled.phases.values())).grid
+
+
+def _lesion_points_mm(earlier: Visit, latest: Visit, rigid: Match) -> np.ndarray:
+    before_mm, now_mm = (
+        np.vstack(
+            [np.zeros((0, 3)), *(thinned(piece.points_lps_mm) for piece in visit.listed[:MOST_LESIONS])]
+        )
+        for visit in (earlier, latest)
+    )
+    return np.vstack([rigid.to_later_mm(before_mm), now_mm])
+
+
+def _samples_pair(earlier: Visit, later: Visit) -> bool:
+    """The seed alone fixes a sample's weights. A correction overrules them, and so ends the pairing."""
+    first, second = (next(iter(visit.sampled.phases.values())).members for visit in (earlier, later))
+    if first is None or second is None or earlier.sampled.edits or later.sampled.edits:
+        return False
+    return earlier.sampled.seed == later.sampled.seed and all(
+        a == b for a, b in zip(first, second, strict=False)
+    )
 
 
 def _method_differences(earlier: Visit, later: Visit) -> Iterator[str]:
@@ -93,8 +129,6 @@ def _method_differences(earlier: Visit, later: Visit) -> Iterator[str]:
         yield "input sequences"
     if bool(earlier.sampled.edits) != bool(later.sampled.edits):
         yield "being edited"
-    if earlier.sampled.post_operative != later.sampled.post_operative:
-        yield "being post-operative"
-    sizes_mm = [next(iter(one.sampled.phases.values())).grid.spacing_mm.max() for one in (earlier, later)]
+    sizes_mm = [_grid(visit).spacing_mm.max() for visit in (earlier, later)]
     if max(sizes_mm) > VOXEL_SIZE_FACTOR * min(sizes_mm):
         yield "slice thickness"

@@ -10,6 +10,7 @@ from scipy import fft, ndimage, optimize
 from scipy.spatial.transform import Rotation
 
 from SegmentationUncertaintyLib.images.filters import blurred, shrunk
+from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 
 FINEST_MM = 2.0
@@ -62,6 +63,21 @@ class Match:
     def to_earlier_mm(self, points_lps_mm: np.ndarray) -> np.ndarray:
         return _mapped(self.affine, points_lps_mm)
 
+    def to_later_mm(self, points_lps_mm: np.ndarray) -> np.ndarray:
+        return np.asarray((points_lps_mm - self.affine[:, 3]) @ self.affine[:, :3])
+
+    def later_grid(self, earlier: Grid) -> Grid:
+        """Return where a grid of the earlier scan lies in the later one."""
+        return Grid(earlier.shape, np.linalg.inv(np.r_[self.affine, [[0, 0, 0, 1]]]) @ earlier.index_to_lps)
+
+    def laid_over(self, earlier: Image, later: Grid) -> Image:
+        return earlier.resampled(
+            later, transform=sitk.AffineTransform(self.affine[:, :3].ravel(), self.affine[:, 3])
+        )
+
+
+UNMOVED = Match(np.eye(4)[:3], 1.0)
+
 
 def match(earlier: Anatomy, later: Anatomy) -> Match:
     """Register rigidly, then let each patch of fine detail seek its counterpart nearby."""
@@ -75,8 +91,7 @@ def match(earlier: Anatomy, later: Anatomy) -> Match:
         poses = [min(fits, key=lambda fit: fit.cost).x]
     affine = _affine(poses[0], later.centre_mm)
 
-    transform = sitk.AffineTransform(affine[:, :3].ravel(), affine[:, 3])
-    patches = list(_patches(earlier.detail.resampled(grid, transform=transform), later.detail, random))
+    patches = list(matched_patches(Match(affine, 0.0).laid_over(earlier.detail, grid), later.detail, PATCHES))
     if len(patches) < FEWEST_PATCHES:
         return Match(affine, 0.0)
     likeness, later_indices, earlier_indices = map(np.array, zip(*patches, strict=True))
@@ -90,19 +105,23 @@ def match(earlier: Anatomy, later: Anatomy) -> Match:
     return Match(_affine(pose, later.centre_mm), float(np.percentile(likeness, LIKENESS_PERCENTILE)))
 
 
-def _patches(
-    earlier: Image, later: Image, random: np.random.Generator
+def matched_patches(
+    earlier: Image,
+    later: Image,
+    count: int,
+    within: np.ndarray | bool = True,
+    radius_mm: float = PATCH_RADIUS_MM,
 ) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
     """Yield the best correlation of random patches, and their centres in both images, which share a grid."""
-    size, reach = _odd(later, PATCH_RADIUS_MM), _odd(later, SEARCH_MM) // 2
+    size, reach = _odd(later, radius_mm), _odd(later, SEARCH_MM) // 2
     shared = ndimage.uniform_filter(np.float32(1) * ((earlier.voxels != 0) & (later.voxels != 0)), size)
-    centres = np.argwhere(shared > LEAST_TISSUE_SHARE)
+    centres = np.argwhere((shared > LEAST_TISSUE_SHARE) & within)
     fixed = np.pad(later.voxels, (size // 2)[:, None].repeat(2, axis=1))
     moving = np.pad(earlier.voxels, (size // 2 + reach)[:, None].repeat(2, axis=1))
     energies = size.prod() * ndimage.uniform_filter(np.square(moving, dtype=np.float64), size)
     shifts = 2 * reach + 1
     fast_shape = [fft.next_fast_len(int(side), real=True) for side in size + 2 * reach]
-    for centre in centres[random.choice(len(centres), min(PATCHES, len(centres)), replace=False)]:
+    for centre in np.random.default_rng(0).permutation(centres)[:count]:
         patch, around = _block(fixed, centre, size), _block(moving, centre, size + 2 * reach)
         products = fft.irfftn(fft.rfftn(around, fast_shape) * fft.rfftn(patch, fast_shape).conj(), fast_shape)
         energy = _block(energies, centre + size // 2, shifts)

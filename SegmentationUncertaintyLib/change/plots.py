@@ -20,12 +20,12 @@ TITLE_CHARACTERS = 40
 
 def plotted_series(change: Change) -> list[Series]:
     """Choose what fits the page: the headline, then what has changed or may have."""
-    stable = {one.structure for one in change.response if one.verdict == Trend.STABLE}
-    series = [one for one in change.series if one.phase in (None, change.series[0].phase)]
+    stable = {response.structure for response in change.response if response.verdict == Trend.STABLE}
+    series = [each for each in change.series if each.phase in (None, change.series[0].phase)]
     series.sort(
-        key=lambda one: (
-            one.structure != change.headline,
-            len(series) > MOST_PLOTS and one.structure in stable,
+        key=lambda each: (
+            each.structure != change.headline,
+            len(series) > MOST_PLOTS and each.structure in stable,
         )
     )
     return series[:MOST_PLOTS]
@@ -68,7 +68,7 @@ def _draw_thresholds(axes: Axes, change: Change, series: Series) -> None:
         series.quantity == "volume"
         and nadir is not None
         and (least := series.points[nadir])
-        and (baseline := series.points[0])
+        and (baseline := series.points[change.baseline])
     ):
         increase, decrease = change.criteria.increase_percent, change.criteria.decrease_percent
         lines = {

@@ -1,18 +1,28 @@
-"""The folder of a comparison, with its one-page report."""
+"""The folder of a comparison, with its report."""
 
-from dataclasses import asdict, fields
+from collections.abc import Sequence
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 from SegmentationUncertaintyLib.change import wording
-from SegmentationUncertaintyLib.change.summary import Change, Difference
+from SegmentationUncertaintyLib.change.pictures import change_map, side_by_side
+from SegmentationUncertaintyLib.change.summary import (
+    ALIGNED_FILES,
+    CHANGE_MAP_FILE,
+    Change,
+    Difference,
+    Status,
+)
+from SegmentationUncertaintyLib.change.tracking import Track
+from SegmentationUncertaintyLib.images.nrrd_files import write_block, write_image
 from SegmentationUncertaintyLib.results.folder import Output, staged
-from SegmentationUncertaintyLib.results.names import MEASUREMENTS_FILE, REPORT_FILE
+from SegmentationUncertaintyLib.results.names import LESIONS_FILE, MEASUREMENTS_FILE, REPORT_FILE
 from SegmentationUncertaintyLib.results.report import render
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
 from SegmentationUncertaintyLib.results.tables import write_table
 
 
-def write_change(change: Change, out: Path, *, overwrite: bool = False) -> None:
+def write_change(change: Change, tracks: Sequence[Track], out: Path, *, overwrite: bool = False) -> None:
     from SegmentationUncertaintyLib.change.plots import plotted_series, volumetry_figure
     from SegmentationUncertaintyLib.results.plots import svg_url
 
@@ -20,11 +30,34 @@ def write_change(change: Change, out: Path, *, overwrite: bool = False) -> None:
         "change.html",
         change=change,
         words=wording,
+        views=side_by_side(tracks),
         plotted=plotted_series(change),
         plot_url=svg_url(volumetry_figure(change)),
     )
     with staged(out, Output.COMPARISON, overwrite=overwrite) as folder:
         columns = [field.name for field in fields(Difference)]
         write_table(folder / MEASUREMENTS_FILE, map(asdict, change.measurements), columns)
+        if tracks:
+            _write_lesions(change, tracks, folder)
         (folder / REPORT_FILE).write_text(page, encoding="utf-8")
         (folder / SUMMARY_FILE).write_text(change.to_json(), encoding="utf-8")
+
+
+def _write_lesions(change: Change, tracks: Sequence[Track], folder: Path) -> None:
+    rows = [lesion.cells for lesion in change.lesions]
+    write_table(folder / LESIONS_FILE, rows, list(rows[0]))
+    pair = min((track.pair for track in tracks), key=lambda pair: pair.earlier.number)
+    grid = pair.latest.sampled.phases[None].grid
+    mapped = [
+        track
+        for track in tracks
+        if change.headline == track.lesion.structure or track.lesion.status == Status.NEW
+    ]
+    write_block(
+        *change_map(mapped if change.headline and mapped else tracks, grid), grid, folder / CHANGE_MAP_FILE
+    )
+    if pair.alignment and (name := pair.image_showing(change.headline)):
+        earlier, latest = (visit.sampled.backdrops[None][name] for visit in (pair.earlier, pair.latest))
+        laid = replace(earlier, grid=pair.alignment.rigid.later_grid(earlier.grid))
+        for image, file in zip((laid, latest), ALIGNED_FILES, strict=True):
+            write_image(image, folder / file)

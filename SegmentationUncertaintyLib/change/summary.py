@@ -1,9 +1,11 @@
 """The `result.json` of a comparison. Cheap to import."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import date
 from enum import StrEnum
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 from SegmentationUncertaintyLib import __version__
 from SegmentationUncertaintyLib.catalogue import Phase
@@ -12,14 +14,27 @@ from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.migrations import COMPARISON_MIGRATIONS
 from SegmentationUncertaintyLib.quantities import Key
+from SegmentationUncertaintyLib.results.lesions import Bounds
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE, Measurement, Verdict, now
 from SegmentationUncertaintyLib.stored import json_text, read_json
+
+CHANGE_MAP_FILE = "change.nrrd"
+ALIGNED_FILES = ("image.baseline.nrrd", "image.latest.nrrd")
 
 
 class Trend(StrEnum):
     PROGRESSION = "progression"
     RESPONSE = "response"
     STABLE = "stable"
+    INDETERMINATE = "indeterminate"
+
+
+class Status(StrEnum):
+    NEW = "new"
+    GROWN = "grown"
+    STABLE = "stable"
+    SHRUNK = "shrunk"
+    GONE = "gone"
     INDETERMINATE = "indeterminate"
 
 
@@ -55,7 +70,7 @@ class Series:
     def band(self, times: list[int]) -> list[tuple[float, float, float, float]]:
         """Return rows of time, value, lower and upper bound, for a plot."""
         known = zip(times, self.points, strict=True)
-        return [(time, one.value, one.lower, one.upper) for time, one in known if one]
+        return [(time, point.best, point.lower, point.upper) for time, point in known if point]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +86,67 @@ class Response:
     nadir: int | None = None
     progression_probability: float | None = None
     response_probability: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiameterResponse(Response):
+    """The verdict on the target lesions. `products_mm2` is their sum at each scan from the baseline on."""
+
+    targets: list[int] = field(default_factory=list)
+    products_mm2: list[float | None] = field(default_factory=list)
+    change_percent: Bounds | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrackedLesion:
+    """One lesion at the latest scan and at scan `since`, from 0: the baseline, or a nadir that lacked it.
+
+    Attributes
+    ----------
+    id
+        Its number in the latest result. One that is not listed there gets a further number.
+    position_lps_mm, earlier_position_lps_mm
+        The same place in the latest scan and in the earlier one.
+    volume_if_real_ml
+        `latest_ml` or, for a candidate that is not in the segmentation, what the samples give it.
+    earlier_axes_mm, latest_axes_mm
+        The long and the short axis of its largest piece.
+    new_probability
+        That it is real and new. None if the earlier segmentation had it, or if it is too small to tell.
+    """
+
+    id: int
+    structure: str
+    status: Status
+    since: int
+    position_lps_mm: list[float]
+    earlier_position_lps_mm: list[float]
+    side: str | None = None
+    lobe: str | None = None
+    earlier_ml: float
+    latest_ml: float
+    volume_if_real_ml: float
+    change_percent: Bounds | None
+    earlier_axes_mm: list[float] | None
+    latest_axes_mm: list[float] | None
+    new_probability: float | None
+    measurable: bool
+    target: bool
+
+    @property
+    def cells(self) -> dict[str, Any]:
+        """As a row of a table."""
+        cells = asdict(self)
+        for name, columns in {
+            "position_lps_mm": ("left_mm", "posterior_mm", "superior_mm"),
+            "earlier_axes_mm": ("earlier_long_axis_mm", "earlier_short_axis_mm"),
+            "latest_axes_mm": ("latest_long_axis_mm", "latest_short_axis_mm"),
+        }.items():
+            cells |= zip_longest(columns, cells.pop(name) or ())
+        change, _ = cells.pop("change_percent") or {}, cells.pop("earlier_position_lps_mm")
+        return cells | {
+            f"change_percent{end}": change.get(end[1:] or "value") for end in ("", "_lower", "_upper")
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,13 +174,14 @@ class Compared:
 
 @dataclass(frozen=True, kw_only=True)
 class ChangeProvenance:
-    """The two lists after `results` have an entry for each earlier scan. `cutoffs` are by their setting."""
+    """The three lists after `results` have an entry for each earlier scan. `cutoffs` are by their setting."""
 
     version: str = __version__
     created: str = field(default_factory=now)
     results: list[Compared]
     likeness_to_latest: list[float | None]
     error_correlation_with_latest: list[float]
+    paired_with_latest: list[bool] = field(default_factory=list)
     cutoffs: dict[str, list[float]]
 
 
@@ -120,6 +197,10 @@ class Change:
         Of the scans, as year-month-day, if the user gave them.
     headline
         The structure on which the study's guideline is judged, if there is one.
+    baseline
+        The scan that shrinkage is judged from, from 0. Earlier ones are only plotted.
+    lesions, new_lesions
+        All that were followed, and in short those that are or may be new.
     """
 
     study: str
@@ -127,8 +208,12 @@ class Change:
     dates: list[str] | None
     criteria: Criteria
     headline: str | None
+    baseline: int = 0
+    spans_surgery: bool = False
     response: list[Response]
+    by_diameters: DiameterResponse | None = None
     measurements: list[Difference]
+    lesions: list[TrackedLesion] = field(default_factory=list)
     new_lesions: list[NewLesion]
     series: list[Series]
     qc: ChangeQuality
@@ -139,10 +224,13 @@ class Change:
         """The days from the baseline to each scan, or without dates the scans' numbers, from 1."""
         if not self.dates:
             return list(range(1, len(self.series[0].points) + 1))
-        return [(date.fromisoformat(one) - date.fromisoformat(self.dates[0])).days for one in self.dates]
+        return [
+            (date.fromisoformat(day) - date.fromisoformat(self.dates[self.baseline])).days
+            for day in self.dates
+        ]
 
     def response_of(self, structure: str) -> Response:
-        return next(one for one in self.response if one.structure == structure)
+        return next(response for response in self.response if response.structure == structure)
 
     def to_json(self) -> str:
         return json_text(self, COMPARISON_MIGRATIONS)

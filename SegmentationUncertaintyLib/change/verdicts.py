@@ -1,112 +1,123 @@
 """From one series to its changes and its verdict."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from SegmentationUncertaintyLib.change.criteria import Criteria
-from SegmentationUncertaintyLib.change.error_model import chance_of_reaching, differences_of, volume_ratios
+from SegmentationUncertaintyLib.change.error_model import Contrast, differences_of, percent_range
 from SegmentationUncertaintyLib.change.summary import Difference, Response, Series, Trend
+
+Contrasts = Callable[[int], Contrast]
+"""Sets the latest volume of a series against that of an earlier scan."""
+
+
+class NewLesions(NamedTuple):
+    """The probability of a new measurable lesion, and how many new ones of any size are probable."""
+
+    measurable: float = 0
+    probable: int = 0
+
+
+NONE_NEW = NewLesions()
 
 
 def nadir_of(series: Series) -> int:
     """Return the smallest scan before the latest."""
-    return min((one.value, scan) for scan, one in enumerate(series.points[:-1]) if one)[1]
+    return min((point.best, scan) for scan, point in enumerate(series.points[:-1]) if point)[1]
 
 
-def differences(
-    series: Series, repeated: Sequence[float], level: float, rescan_sd: float | None = None
-) -> list[Difference]:
-    """`repeated` holds, for each earlier scan, the correlation of its error with the latest scan's.
+def volume_changes(series: Series, contrasts: Contrasts, level: float) -> Iterator[Difference]:
+    """Give the change from the baseline and from the nadir, in percent."""
+    if not ((latest := series.points[-1]) and series.points[0]):
+        return
+    for name, scan in (("change", 0), ("change_from_nadir", nadir_of(series))):
+        numbers: tuple[float | None, ...] = (None, None, None)
+        if (earlier := series.points[scan]) and earlier.value:
+            found = percent_range(latest.value / earlier.value, contrasts(scan).ratios, level)
+            numbers = found.value, found.lower, found.upper
+        yield _difference(series, name, "%", level, *numbers)
 
-    A volume changes in percent. A derived quantity, which has a `rescan_sd`, changes in its own unit.
-    """
-    latest = series.points[-1]
-    if not (latest and series.points[0]):
-        return []
-    starts = {"change": 0} | ({"change_from_nadir": nadir_of(series)} if series.quantity == "volume" else {})
-    found = []
-    for name, scan in starts.items():
-        earlier = series.points[scan]
-        assert earlier
-        value: float | None = None
-        lower: Any = None
-        upper: Any = None
-        tails = [(1 - level) / 2, (1 + level) / 2]
-        if rescan_sd is not None:
-            value = latest.value - earlier.value
-            lower, upper = np.quantile(
-                differences_of(earlier, latest, repeated[scan], rescan_sd), tails
-            ).tolist()
-        elif earlier.value:
-            value = 100 * (latest.value / earlier.value - 1)
-            lower, upper = (
-                100 * np.quantile(volume_ratios(earlier, latest, repeated[scan]), tails) - 100
-            ).tolist()
-        if value is not None:
-            lower, upper = min(lower, value), max(upper, value)
-        found.append(
-            Difference(
-                structure=series.structure,
-                phase=series.phase,
-                quantity=f"{series.quantity}_{name}",
-                unit="%" if rescan_sd is None else series.unit.replace("%", "points"),
-                value=value,
-                lower=lower,
-                upper=upper,
-                level=level,
-            )
-        )
-    return found
+
+def derived_changes(series: Series, repeated: float, rescan_sd: float, level: float) -> Iterator[Difference]:
+    """Give the change from the baseline in the quantity's own unit. The errors correlate by `repeated`."""
+    if (latest := series.points[-1]) and (baseline := series.points[0]):
+        value, draws = latest.value - baseline.value, differences_of(baseline, latest, repeated, rescan_sd)
+        lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
+        unit = series.unit.replace("%", "points")
+        yield _difference(series, "change", unit, level, value, min(lower, value), max(upper, value))
 
 
 def response_of(
-    series: Series, repeated: Sequence[float], criteria: Criteria, new_lesion: float = 0
+    series: Series, contrasts: Contrasts, criteria: Criteria, new: NewLesions = NONE_NEW
 ) -> Response:
-    """Judge a series of volumes. `new_lesion` is the probability that the latest scan has one."""
+    """Judge a series of volumes."""
     baseline, latest = series.points[0], series.points[-1]
     if not (baseline and latest):
         reason = f"The {'latest' if baseline else 'baseline'} result does not have this structure."
         return Response(structure=series.structure, verdict=Trend.INDETERMINATE, reason=reason)
     scan = nadir_of(series)
-    nadir = series.points[scan]
-    assert nadir
+    from_nadir, from_baseline = contrasts(scan), contrasts(0)
+    grown = from_nadir.measurable_now * np.mean(from_nadir.ratios >= 1 + criteria.increase_percent / 100)
+    shrunk = from_baseline.measurable_before * np.mean(
+        from_baseline.ratios <= 1 - criteria.decrease_percent / 100
+    )
+    response = judged(series.structure, float(grown), float(shrunk), new, criteria)
 
-    increase, decrease = criteria.increase_percent, criteria.decrease_percent
-    measurable_now, measurable_before = (
-        chance_of_reaching(one, criteria.measurable_ml) for one in (latest, baseline)
-    )
-    grown = measurable_now * float(
-        np.mean(volume_ratios(nadir, latest, repeated[scan]) >= 1 + increase / 100)
-    )
-    shrunk = measurable_before * float(
-        np.mean(volume_ratios(baseline, latest, repeated[0]) <= 1 - decrease / 100)
-    )
-    progressed = max(grown, new_lesion)
+    reason, nadir = response.reason, series.points[scan]
+    if grown >= criteria.certainty and nadir and not nadir.value:
+        reason = "It has grown from zero."
+    elif response.verdict == Trend.RESPONSE and not latest.value:
+        reason = "It is no longer found."
+    elif (
+        response.verdict == Trend.STABLE
+        and max(from_baseline.measurable_before, from_baseline.measurable_now) < 0.5
+    ):
+        reason = "It is absent, or too small to measure."
+    return replace(response, reason=reason, nadir=scan)
 
-    doubt = 1 - criteria.certainty
-    growth, shrinkage = f"{increase:g}% or more above the nadir", f"{decrease:g}% or more below the baseline"
+
+def judged(structure: str, grown: float, shrunk: float, new: NewLesions, criteria: Criteria) -> Response:
+    """Give the verdict, from the probabilities of passing each threshold."""
+    progressed, doubt = max(grown, new.measurable), 1 - criteria.certainty
+    growth = f"{criteria.increase_percent:g}% or more above the nadir"
+    shrinkage = f"{criteria.decrease_percent:g}% or more below the baseline"
     if grown >= criteria.certainty:
-        verdict, reason = Trend.PROGRESSION, f"It is {growth}." if nadir.value else "It has grown from zero."
-    elif new_lesion >= criteria.certainty:
-        verdict, reason = Trend.PROGRESSION, "There is a new lesion."
+        verdict, reason = Trend.PROGRESSION, f"It is {growth}."
+    elif new.measurable >= criteria.certainty:
+        verdict, reason = Trend.PROGRESSION, "There is a new measurable lesion."
+    elif new.probable:
+        lesions = "is a new lesion" if new.probable == 1 else f"are {new.probable} new lesions"
+        verdict, reason = Trend.INDETERMINATE, f"There {lesions}, though not surely measurable."
     elif progressed > doubt:
-        cause = f"It may be {growth}." if grown >= new_lesion else "There may be a new lesion."
+        cause = f"It may be {growth}." if grown >= new.measurable else "There may be a new lesion."
         verdict, reason = Trend.INDETERMINATE, cause
     elif shrunk >= criteria.certainty:
-        verdict, reason = Trend.RESPONSE, f"It is {shrinkage}." if latest.value else "It is no longer found."
+        verdict, reason = Trend.RESPONSE, f"It is {shrinkage}."
     elif shrunk + progressed > doubt:
         verdict, reason = Trend.INDETERMINATE, f"It may be {shrinkage}."
-    elif max(measurable_now, measurable_before) < 0.5:
-        verdict, reason = Trend.STABLE, "It is absent, or too small to measure."
     else:
         verdict, reason = Trend.STABLE, "It passes neither threshold."
     return Response(
-        structure=series.structure,
+        structure=structure,
         verdict=verdict,
         reason=reason,
-        nadir=scan,
         progression_probability=progressed,
         response_probability=shrunk,
+    )
+
+
+def _difference(series: Series, name: str, unit: str, level: float, *numbers: float | None) -> Difference:
+    value, lower, upper = numbers
+    return Difference(
+        structure=series.structure,
+        phase=series.phase,
+        quantity=f"{series.quantity}_{name}",
+        unit=unit,
+        value=value,
+        lower=lower,
+        upper=upper,
+        level=level,
     )

@@ -4,15 +4,18 @@ from typing import NamedTuple
 
 from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.change.criteria import criteria_for
-from SegmentationUncertaintyLib.change.summary import Change, Difference, Series, Trend
+from SegmentationUncertaintyLib.change.summary import Change, Difference, Series, Status, TrackedLesion, Trend
+from SegmentationUncertaintyLib.results.lesion_wording import chance_text, place_text
+from SegmentationUncertaintyLib.results.lesions import Bounds
 from SegmentationUncertaintyLib.results.summary import Measurement, Verdict
 from SegmentationUncertaintyLib.results.wording import VERDICT_ADVICE, bounds_label, number_text, part_label
 
 QC_ADVICE = VERDICT_ADVICE | {Verdict.REVIEW: "Check these points before using the verdicts."}
-RANGE_NOTE = (
-    "Ranges of change and their probabilities are not calibrated. They assume that much of a method's error "
-    "repeats from scan to scan, which was checked only on simulated follow-up."
-)
+RANGE_NOTE = "Ranges of change and their probabilities are not calibrated."
+PAIRED_NOTE = "Each change was measured on pairs of samples, and its range was fitted on simulated follow-up."
+UNPAIRED_NOTE = "They assume that much of a method's error repeats from scan to scan."
+GROWTH_COLOR, SHRINKAGE_COLOR = (0.95, 0.35, 0.1), (0.1, 0.6, 1.0)
+MAP_SHOWN_FROM = 0.25
 
 
 class VerdictRow(NamedTuple):
@@ -31,9 +34,22 @@ class ChangeRow(NamedTuple):
     from_nadir: str
 
 
+class LesionRow(NamedTuple):
+    id: str
+    structure: str
+    place: str
+    status: str
+    earlier: str
+    latest: str
+    change: str
+
+
+LESION_HEADER = LesionRow("No.", "Structure", "Where", "Status", "Before", "Latest", "Volume change")
+
+
 def headline(change: Change) -> str:
     if not change.headline:
-        counts = {trend: sum(one.verdict == trend for one in change.response) for trend in Trend}
+        counts = {trend: sum(each.verdict == trend for each in change.response) for trend in Trend}
         return " ".join(
             f"{verdict_label(change, trend)}: {count} of {len(change.response)} structures."
             for trend, count in counts.items()
@@ -45,7 +61,48 @@ def headline(change: Change) -> str:
     )
     guideline = study_named(change.study).follow_up.guideline if own == usual else "Own thresholds"
     verdict = verdict_label(change, change.response_of(change.headline).verdict)
-    return f"{guideline}, {change.labels[change.headline].lower()}: {verdict.lower()}."
+    new = sum(lesion.status == Status.NEW for lesion in change.lesions)
+    lesions = f" {new} new lesion{'s' * (new > 1)}." if new else ""
+    return f"{guideline}, {change.labels[change.headline].lower()}: {verdict.lower()}.{lesions}"
+
+
+def diameter_note(change: Change) -> str:
+    """Give the verdict by diameters, with its target lesions."""
+    if not (response := change.by_diameters):
+        return ""
+    text = f"By diameters: {verdict_label(change, response.verdict).lower()}. {response.reason}"
+    if not response.targets:
+        return text
+    sums = ", ".join("unknown" if area is None else f"{area:.0f}" for area in response.products_mm2)
+    return (
+        f"{text} Target lesions: {', '.join(map(str, response.targets))}. Sum of their products at each "
+        f"scan: {sums} mm², a change of {_percent(response.change_percent)}."
+    )
+
+
+def lesion_row(change: Change, lesion: TrackedLesion) -> LesionRow:
+    def size(volume_ml: float, axes_mm: list[float] | None) -> str:
+        return f"{number_text(volume_ml)} mL, {axes_mm[0]:.0f} × {axes_mm[1]:.0f} mm" if axes_mm else "none"
+
+    status = str(lesion.status)
+    if (chance := lesion.new_probability or 0) > 1 - change.criteria.certainty:
+        status = f"{'new' if lesion.status == Status.NEW else 'may be new'}, {chance_text(chance)}"
+    is_candidate = lesion.volume_if_real_ml and not lesion.latest_ml
+    return LesionRow(
+        str(lesion.id),
+        change.labels[lesion.structure] + ", target" * lesion.target,
+        place_text(lesion.side, lesion.lobe, lesion.position_lps_mm),
+        status + f" since scan {lesion.since + 1}" * (lesion.since != change.baseline),
+        size(lesion.earlier_ml, lesion.earlier_axes_mm),
+        f"{lesion.volume_if_real_ml:.2f} mL if real"
+        if is_candidate
+        else size(lesion.latest_ml, lesion.latest_axes_mm),
+        _percent(lesion.change_percent),
+    )
+
+
+def lesion_rows(change: Change) -> list[LesionRow]:
+    return [lesion_row(change, lesion) for lesion in change.lesions]
 
 
 def verdict_label(change: Change, trend: Trend) -> str:
@@ -66,13 +123,13 @@ def verdict_header(change: Change) -> VerdictRow:
 def verdict_rows(change: Change) -> list[VerdictRow]:
     return [
         VerdictRow(
-            change.labels[one.structure],
-            verdict_label(change, one.verdict),
-            one.reason,
-            _chance(one.progression_probability),
-            _chance(one.response_probability),
+            change.labels[each.structure],
+            verdict_label(change, each.verdict),
+            each.reason,
+            chance_text(each.progression_probability),
+            chance_text(each.response_probability),
         )
-        for one in change.response
+        for each in change.response
     ]
 
 
@@ -80,16 +137,16 @@ CHANGE_HEADER = ChangeRow("Quantity", "Baseline", "Latest", "From baseline", "Fr
 
 
 def change_rows(change: Change) -> list[ChangeRow]:
-    by_key = {(one.structure, one.phase, one.quantity): one for one in change.measurements}
+    by_key = {(each.structure, each.phase, each.quantity): each for each in change.measurements}
     return [
         ChangeRow(
-            series_label(change, one),
-            _measured(one.points[0]),
-            _measured(one.points[-1]),
-            _changed(by_key.get((one.structure, one.phase, f"{one.quantity}_change"))),
-            _changed(by_key.get((one.structure, one.phase, f"{one.quantity}_change_from_nadir"))),
+            series_label(change, each),
+            _measured(each.points[change.baseline]),
+            _measured(each.points[-1]),
+            _changed(by_key.get((each.structure, each.phase, f"{each.quantity}_change"))),
+            _changed(by_key.get((each.structure, each.phase, f"{each.quantity}_change_from_nadir"))),
         )
-        for one in change.series
+        for each in change.series
     ]
 
 
@@ -104,7 +161,7 @@ def time_label(change: Change) -> str:
 
 def band_label(change: Change) -> str:
     """Say what the bounds of single scans are."""
-    kinds = sorted({bounds_label(point) for one in change.series for point in one.points if point})
+    kinds = sorted({bounds_label(point) for each in change.series for point in each.points if point})
     return f"each scan's {' or '.join(kinds)}"
 
 
@@ -112,6 +169,7 @@ def criteria_note(change: Change) -> str:
     criteria = change.criteria
     sentences = [
         "Growth is judged from the nadir, the smallest earlier scan, and shrinkage from the baseline.",
+        f"The baseline is scan {change.baseline + 1}." if change.baseline else "",
         f"A verdict needs a chance of {100 * criteria.certainty:g}%.",
         f"Below {criteria.measurable_ml:g} mL nothing is measurable." if criteria.measurable_ml else "",
         study_named(change.study).follow_up.note,
@@ -121,27 +179,29 @@ def criteria_note(change: Change) -> str:
 
 def bounds_note(change: Change) -> str:
     level = f"{100 * change.criteria.level:g}%"
-    return f"In brackets: {band_label(change)}, and each change's {level} estimated range. {RANGE_NOTE}"
-
-
-def _chance(probability: float | None) -> str:
-    if probability is None:
-        return ""
-    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
-
-
-def _measured(one: Measurement | None) -> str:
+    paired = change.provenance.paired_with_latest[change.baseline :]
+    basis = PAIRED_NOTE if paired and all(paired) else UNPAIRED_NOTE
     return (
-        f"{number_text(one.value)} {one.unit} ({number_text(one.lower)} to {number_text(one.upper)})"
-        if one
+        f"In brackets: {band_label(change)}, and each change's {level} estimated range. {RANGE_NOTE} {basis}"
+    )
+
+
+def _percent(bounds: Bounds | None) -> str:
+    return f"{bounds.value:+z.0f}% ({bounds.lower:+z.0f} to {bounds.upper:+z.0f})" if bounds else ""
+
+
+def _measured(each: Measurement | None) -> str:
+    return (
+        f"{number_text(each.value)} {each.unit} ({number_text(each.lower)} to {number_text(each.upper)})"
+        if each
         else ""
     )
 
 
-def _changed(one: Difference | None) -> str:
-    if one is None:
+def _changed(each: Difference | None) -> str:
+    if each is None:
         return ""
-    if one.value is None:
+    if each.value is None:
         return "from zero"
-    unit = one.unit if one.unit == "%" else f" {one.unit}"
-    return f"{one.value:+z.0f}{unit} ({one.lower:+z.0f} to {one.upper:+z.0f})"
+    unit = each.unit if each.unit == "%" else f" {each.unit}"
+    return f"{each.value:+z.0f}{unit} ({each.lower:+z.0f} to {each.upper:+z.0f})"

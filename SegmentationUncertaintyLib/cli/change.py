@@ -17,10 +17,13 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "change", "compare one patient's results along time", compare)
     parser.add_argument("results", nargs="+", type=Path, metavar="RESULT", help="two or more, oldest first")
     parser.add_argument("--dates", nargs="+", metavar="DATE", help="one for each result, such as 2024-01-31")
+    parser.add_argument("--baseline", metavar="RESULT", help="one of the results, or its number; default: 1")
     group = parser.add_argument_group("thresholds")
     for option, name, metavar, summary in (
         ("increase", "increase_percent", "PERCENT", "progression, from the nadir"),
         ("decrease", "decrease_percent", "PERCENT", "response, from the baseline"),
+        ("diameter-increase", "diameter_increase_percent", "PERCENT", "progression by diameters"),
+        ("diameter-decrease", "diameter_decrease_percent", "PERCENT", "response by diameters"),
         ("measurable", "measurable_ml", "ML", "the smallest volume that counts"),
         ("certainty", "certainty", "P", "the probability that a verdict needs"),
         ("level", "level", "LEVEL", "of the ranges of change"),
@@ -39,10 +42,14 @@ def compare(**arguments: Any) -> Outcome:
 
     change = library.measure_change(**arguments)
     verdicts = [wording.verdict_header(change), *wording.verdict_rows(change)]
-    flags = [textwrap.fill(f"- {one.message}", TEXT_WIDTH, subsequent_indent="  ") for one in change.qc.flags]
+    flags = [
+        textwrap.fill(f"- {flag.message}", TEXT_WIDTH, subsequent_indent="  ") for flag in change.qc.flags
+    ]
     paragraphs = [
         wording.headline(change),
         aligned(verdicts),
+        textwrap.fill(wording.diameter_note(change), TEXT_WIDTH),
+        aligned([wording.LESION_HEADER, *wording.lesion_rows(change)]) if change.lesions else "",
         aligned([wording.CHANGE_HEADER, *wording.change_rows(change)]),
         textwrap.fill(f"{wording.criteria_note(change)} {wording.bounds_note(change)}", TEXT_WIDTH),
         "\n".join(
@@ -50,4 +57,4 @@ def compare(**arguments: Any) -> Outcome:
         ),
         f"Report: {arguments['out'] / REPORT_FILE}",
     ]
-    return "\n\n".join(paragraphs), 0
+    return "\n\n".join(filter(None, paragraphs)), 0

@@ -69,7 +69,7 @@ def _region(piece: Piece, mask: np.ndarray) -> Region:
         at_stake_ml=piece.shape_ml,
         inside_ml=inside_ml,
         outside_ml=outside_ml,
-        position_lps_mm=tuple(piece.points_lps_mm.mean(axis=0).tolist()),
+        position_lps_mm=tuple(piece.centre_lps_mm.tolist()),
         box=piece.part.box,
         mask=mask,
     )

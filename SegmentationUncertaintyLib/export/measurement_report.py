@@ -143,7 +143,7 @@ def _groups(summary: Summary, table: Table, sources: Mapping[Phase, Source]) -> 
         cells = []
         for quantity, bounds in zip((VOLUME, LONG_AXIS, SHORT_AXIS), lesion.measures, strict=True):
             # The samples' own range is not kept; without one, the bounds would be taken for it.
-            numbers = asdict(bounds) | {"sample_lower": bounds.lower}
+            numbers: dict[str, Any] = asdict(bounds) | {"sample_lower": bounds.lower}
             cell = Measurement(
                 lesion.structure, None, quantity.name, unit=quantity.unit, level=level, **numbers
             )

@@ -108,7 +108,8 @@ class _Chords:
         self.along = np.column_stack([np.cos(radians), np.sin(radians)])
         self.across = self.along[:, ::-1] * [-1, 1]
         self.steps_mm, self.lines_mm = (
-            np.arange(-reach_mm / 2, reach_mm / 2, spacing_mm, np.float32) for spacing_mm in (step_mm, gap_mm)
+            np.arange(-reach_mm / 2, reach_mm / 2, spacing_mm, dtype=np.float32)
+            for spacing_mm in (step_mm, gap_mm)
         )
 
     def longest(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,6 @@
 """A result's lesions with their bounds, which are estimated ranges: no calibration knows single lesions."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from SegmentationUncertaintyLib.calibration.bounds import MOST_READER_OFFSET_VOXELS, READER_OFFSET_MM
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.lesions.diameters import LONG_AXIS, SHORT_AXIS, axial_axis, diameters
+from SegmentationUncertaintyLib.lesions.diameters import LONG_AXIS, SHORT_AXIS, axial_axis
 from SegmentationUncertaintyLib.lesions.pieces import Piece, find_lesions
 from SegmentationUncertaintyLib.quantities import VOLUME, Measured
 from SegmentationUncertaintyLib.results.lesions import Bounds, Lesion
@@ -50,16 +49,18 @@ def reader_offset_mm(grid: Grid) -> float:
     return min(READER_OFFSET_MM, MOST_READER_OFFSET_VOXELS * float(grid.spacing_mm.min()))
 
 
-def least_measurable_mm(grid: Grid) -> float:
-    return max(MEASURABLE_MM, 2 * float(grid.spacing_mm[axial_axis(grid)]))
+def is_measurable(piece: Piece) -> bool:
+    axis = axial_axis(piece.grid)
+    slices = np.moveaxis(piece.part.estimate, axis, 0).any(axis=(1, 2)).sum()
+    least_mm = max(MEASURABLE_MM, 2 * piece.grid.spacing_mm[axis])
+    return bool(slices >= MEASURABLE_SLICES and piece.lengths_mm[0].min() >= least_mm)
 
 
-def is_measurable(piece: Piece, lengths_mm: np.ndarray) -> np.ndarray:
-    """Judge diameters of shape (..., 2)."""
-    slices = np.moveaxis(piece.shape, axial_axis(piece.grid), 0).any(axis=(1, 2)).sum()
-    return np.asarray(
-        (lengths_mm.min(axis=-1) >= least_measurable_mm(piece.grid)) & (slices >= MEASURABLE_SLICES)
-    )
+def ml_per_mm(mask: np.ndarray, grid: Grid) -> float:
+    """Return the volume that a mask gains when its outline moves out by a millimetre."""
+    faces = [np.count_nonzero(np.diff(np.pad(mask, 1), axis=axis)) for axis in range(3)]
+    # The faces of voxels overstate a smooth surface by half.
+    return float(faces @ (grid.voxel_ml / grid.spacing_mm)) / 1.5
 
 
 def _lesion(
@@ -69,14 +70,9 @@ def _lesion(
     level: float,
     factors: tuple[float, float],
 ) -> Lesion:
-    grid = piece.grid
-    found = diameters(replace(piece.part, estimate=piece.shape), grid)
-    lengths_mm = found.lengths_mm.copy()
-    lengths_mm[0] *= piece.is_segmented
-    offset_mm = reader_offset_mm(grid) * NormalDist().inv_cdf((1 + level) / 2)
-    faces = [np.count_nonzero(np.diff(np.pad(piece.shape, 1), axis=axis)) for axis in range(3)]
-    # The faces of voxels overstate a smooth surface by half.
-    offset_ml = offset_mm * float(faces @ (grid.voxel_ml / grid.spacing_mm)) / 1.5
+    found, lengths_mm = piece.diameters, piece.lengths_mm
+    offset_mm = reader_offset_mm(piece.grid) * NormalDist().inv_cdf((1 + level) / 2)
+    offset_ml = offset_mm * ml_per_mm(piece.shape, piece.grid)
 
     def bounds(quantity: Measured, values: np.ndarray, if_real: float, reader: float) -> Bounds:
         low, high = np.quantile(values[1:], [(1 - level) / 2, (1 + level) / 2])
@@ -90,13 +86,13 @@ def _lesion(
         id=number,
         structure=piece.structure,
         probability=piece.probability,
-        position_lps_mm=piece.points_lps_mm.mean(axis=0).tolist(),
+        position_lps_mm=piece.centre_lps_mm.tolist(),
         side=place[0],
         lobe=place[1],
         volume_ml=bounds(VOLUME, piece.volumes_ml, piece.shape_ml, offset_ml),
         long_axis_mm=bounds(LONG_AXIS, lengths_mm[:, 0], found.lengths_mm[0, 0], 2 * offset_mm),
         short_axis_mm=bounds(SHORT_AXIS, lengths_mm[:, 1], found.lengths_mm[0, 1], 2 * offset_mm),
-        measurable=bool(is_measurable(piece, lengths_mm[0])),
+        measurable=is_measurable(piece),
         volume_if_real_ml=piece.shape_ml,
         axes_lps_mm=found.ends_lps_mm.round(3).tolist(),
     )

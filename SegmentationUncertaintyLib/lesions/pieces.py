@@ -1,6 +1,6 @@
 """Which voxels belong to which lesion. Light enough for Slicer's own process."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from SegmentationUncertaintyLib.images.boxes import grid_indices, moved, placed
 from SegmentationUncertaintyLib.images.grid import Grid, box_shape
+from SegmentationUncertaintyLib.lesions.diameters import Diameters, diameters
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 from SegmentationUncertaintyLib.study import Lesions
 
@@ -63,7 +64,23 @@ class Piece:
     def points_lps_mm(self) -> np.ndarray:
         return self.grid.to_lps_mm(grid_indices(np.flatnonzero(self.shape), self.part.box))
 
+    @cached_property
+    def centre_lps_mm(self) -> np.ndarray:
+        return np.asarray(self.points_lps_mm.mean(axis=0))
+
+    @cached_property
+    def diameters(self) -> Diameters:
+        """Of `shape`, and then of each sample."""
+        return diameters(replace(self.part, estimate=self.shape), self.grid)
+
     @property
+    def lengths_mm(self) -> np.ndarray:
+        """The two axes of the estimate, and then of each sample."""
+        lengths_mm = self.diameters.lengths_mm.copy()
+        lengths_mm[0] *= self.is_segmented
+        return lengths_mm
+
+    @cached_property
     def shape_ml(self) -> float:
         return float(self.shape.sum() * self.grid.voxel_ml)
 
@@ -79,12 +96,23 @@ def territory(part: StructureSamples) -> np.ndarray:
 
 def find_lesions(samples: Samples, rules: Lesions) -> list[Piece]:
     """Return the lesions and the candidates, largest first. A lesion's number is its place, from 1."""
+    return listed_among(pieces_by_structure(samples, rules), rules)
+
+
+def pieces_by_structure(samples: Samples, rules: Lesions) -> dict[str, list[Piece]]:
+    names = filter(samples.structures.__contains__, rules.structures or samples.structures)
+    return {name: sorted(pieces_of(samples, name, rules), key=_rank) for name in names}
+
+
+def listed_among(pieces: Mapping[str, list[Piece]], rules: Lesions) -> list[Piece]:
     found: list[Piece] = []
-    for name in rules.structures or samples.structures:
-        if name in samples.structures:
-            inner = found if rules.structures else []
-            found += [piece for piece in pieces_of(samples, name, rules) if not _surrounds(piece, inner)]
-    return sorted(found, key=lambda piece: (-piece.volumes_ml[0], -piece.probability * piece.shape_ml))
+    for own in pieces.values():
+        found += [piece for piece in own if not (rules.structures and _surrounds(piece, found))]
+    return sorted(found, key=_rank)
+
+
+def _rank(piece: Piece) -> tuple[float, float]:
+    return -piece.volumes_ml[0], -piece.probability * piece.shape_ml
 
 
 def pieces_of(samples: Samples, name: str, rules: Lesions) -> Iterator[Piece]:
@@ -162,6 +190,6 @@ def _surrounds(piece: Piece, inner: list[Piece]) -> bool:
     within = sum(
         np.count_nonzero(other.shape & placed(piece.shape, piece.part.box, other.part.box))
         for other in inner
-        if other.structure != piece.structure and (other.is_segmented or not piece.is_segmented)
+        if other.is_segmented or not piece.is_segmented
     )
     return bool(within >= LEAST_LESION_SHARE * piece.shape.sum())

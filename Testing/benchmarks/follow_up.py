@@ -1,36 +1,40 @@
-"""Measure `change` on simulated repeat scans and doubled tumours.
+"""Measure `change` on simulated later scans, or on real pairs of visits.
 
-python -m Testing.benchmarks.follow_up --work DIR [--method unet] [--patients 20] [--half 1|2] [--tuning]
+python -m Testing.benchmarks.follow_up --work DIR [--patients 20] [--samples N] [--tuning | --treated DIR]
 
-Each patient takes three analyses, which are kept in DIR. Two processes can each do a half; a run without
---half then finds the analyses done, and prints the figures of all.
+The analyses are kept in DIR. --tuning takes other patients and another simulation, and fits the paired error.
+--treated takes a folder with cases.csv (case, patient, day), and t1c.nii.gz and seg.nii.gz for each case.
 """
 
 import argparse
 import csv
+import json
+import math
 import zlib
 from collections import Counter
 from dataclasses import replace
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 
 import numpy as np
+from scipy import optimize, stats
 
 from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
-from SegmentationUncertaintyLib.change import wording
 from SegmentationUncertaintyLib.change.follow_up import measure_change
-from SegmentationUncertaintyLib.change.summary import Trend
 from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.results.result import write_result
+from SegmentationUncertaintyLib.results.result import read_sampled, write_result
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
-from Testing.change.follow_up_scans import Testing, Tuning, later_scans
+from Testing.change.follow_up_scans import Testing, Tuning, later_scans, with_new_lesions
 from Testing.conftest import SHARED_DATA
 
-GROWTH = {"repeat": 1, "doubled": 2}
+GROWTH = {"repeat": 1, "doubled": 2, "pasted": 1}
+ENHANCING = "enhancing_tumor"
+LEAST_DONOR_ML = 1.0
+FOUND_WITHIN_MM = 8.0
 
 
 def cases(*, tuning):
@@ -48,80 +52,168 @@ def read_case(case, names=BRAIN.inputs):
     return {name: read_image(folder / f"{name}.nii.gz") for name in names}, read_image(folder / "seg.nii.gz")
 
 
+def analysed(images, options, patient, out, **changed):
+    sampled = replace(predict(BRAIN, images, options, blind_to=patient), **changed)
+    write_result(conclude(sampled, options, available_calibrations(BRAIN, options)), out)
+
+
 def analyse(case, options, simulation, folder):
-    for visit, growth in {"baseline": None, **GROWTH}.items():
+    """Analyse the baseline and each later visit that is not there yet, and return the later ones' names."""
+    visits = [name for name in GROWTH if name != "pasted" or float(case[f"{ENHANCING}_ml"]) >= LEAST_DONOR_ML]
+    if not (folder / "baseline").exists():
+        # With its source, so that the benchmark of corrections finds the labels.
+        sources = {"t1c": SHARED_DATA / "brain" / case["case"] / "t1c.nii.gz"}
+        analysed(read_case(case)[0], options, case["patient"], folder / "baseline", sources=sources)
+    for number, visit in enumerate(visits, 1):
         if (folder / visit).exists():
             continue
         images, labels = read_case(case)
-        if growth:
-            random = np.random.default_rng([zlib.crc32(case["case"].encode()), growth])
-            images, _ = later_scans(images, labels, simulation, random, growth=growth)
-        sampled = predict(BRAIN, images, options, blind_to=case["patient"])
-        if not growth:  # So that the benchmark of corrections finds the labels.
-            sampled = replace(sampled, sources={"t1c": SHARED_DATA / "brain" / case["case"] / "t1c.nii.gz"})
-        write_result(conclude(sampled, options, available_calibrations(options)), folder / visit)
+        random = np.random.default_rng([zlib.crc32(case["case"].encode()), number])
+        if visit == "pasted":
+            images, labels = with_new_lesions(images, labels, random)
+        images, labels = later_scans(images, labels, simulation, random, growth=GROWTH[visit])
+        if visit == "pasted":
+            centres = [np.argwhere(labels.voxels == value).mean(axis=0) for value in (5, 6)]
+            (folder / "pasted.json").write_text(json.dumps(labels.grid.to_lps_mm(centres).tolist()))
+        analysed(images, options, case["patient"], folder / visit)
+    return visits
+
+
+def range_of(change, structure):
+    return next(
+        cell
+        for cell in change.measurements
+        if (cell.structure, cell.quantity) == (structure, "volume_change")
+    )
 
 
 def describe(change):
-    for row, response in zip(wording.change_rows(change), change.response, strict=True):
-        yield f"{row.from_baseline} {response.verdict}"
+    for response in change.response:
+        cell = range_of(change, response.structure)
+        span = (
+            "from zero"
+            if cell.value is None
+            else f"{cell.value:+.0f}% ({cell.lower:+.0f} to {cell.upper:+.0f})"
+        )
+        yield f"{span} {response.verdict}"
+    yield f"diameters {change.by_diameters and change.by_diameters.verdict}"
     yield f"likeness {change.provenance.likeness_to_latest[0]:.2f}"
-    yield from (flag.code for flag in change.qc.flags)
-
-
-def print_figures(chosen, changes):
-    """Count the verdicts. What the raters' labels leave unmeasurable when doubled cannot progress."""
-    print(
-        f"\n{len(chosen)} patients. Targets: repeats, none changed and 80% stable; doubled, 90% progression."
+    yield from (
+        f"new {lesion.structure} {lesion.volume_ml:.2f} {lesion.probability:.2f}"
+        for lesion in change.new_lesions
     )
-    for visit, structure in product(GROWTH, reversed(BRAIN.labels)):
-        counts = Counter(
-            change[visit].response_of(structure).verdict
-            for case, change in zip(chosen, changes, strict=True)
-            if visit == "repeat"
-            or GROWTH[visit] * float(case[f"{structure}_ml"]) >= BRAIN.follow_up.criteria["measurable_ml"]
-        )
-        shares = (
-            f"{trend} {counts[trend]} ({counts[trend] / max(counts.total(), 1):.0%})" for trend in Trend
-        )
-        print(f"{visit:8} {structure:16} of {counts.total()}:", ", ".join(shares))
-    for structure in reversed(BRAIN.labels):
-        ranges = [
-            one
-            for change in changes
-            for one in change["repeat"].measurements
-            if (one.structure, one.quantity) == (structure, "volume_change") and one.value is not None
+    yield from sorted({flag.code for flag in change.qc.flags})
+
+
+def new_in(change):
+    return [lesion.position_lps_mm for lesion in change.lesions if lesion.status == "new"]
+
+
+def print_figures(chosen, changes, work):
+    """Count the verdicts. What the raters' labels leave unmeasurable when doubled cannot progress."""
+    least_ml = BRAIN.follow_up.criteria["measurable_ml"]
+    for visit, structure in product(("repeat", "doubled"), reversed(BRAIN.labels)):
+        compared = [
+            changes[case["case"], visit]
+            for case in chosen
+            if visit == "repeat" or 2 * float(case[f"{structure}_ml"]) >= least_ml
         ]
+        counts = Counter(str(change.response_of(structure).verdict) for change in compared)
+        ranges = [cell for change in compared if (cell := range_of(change, structure)).value is not None]
+        held = sum(cell.lower <= 100 * (GROWTH[visit] - 1) <= cell.upper for cell in ranges)
         print(
-            f"repeat   {structure:16} median change {np.median([abs(one.value) for one in ranges]):.1f}%; "
-            f"{sum(one.lower <= 0 <= one.upper for one in ranges)} of {len(ranges)} ranges hold 0"
+            f"{visit:8} {structure:16} of {len(compared)}: {dict(counts)}; "
+            f"{held} of {len(ranges)} ranges hold, "
+            f"median width {np.median([cell.upper - cell.lower for cell in ranges]):.0f} points"
         )
-    everything = [change for one in changes for change in one.values()]
-    flagged = Counter(code for change in everything for code in {flag.code for flag in change.qc.flags})
-    print(f"Flags in {len(everything)} comparisons:", dict(flagged))
-    points = [point for change in everything for series in change.series for point in series.points]
-    print(f"Calibrated bounds: {np.mean([point.calibrated for point in points]):.0%} of the volumes")
+    for visit in ("repeat", "doubled"):
+        compared = [changes[case["case"], visit] for case in chosen]
+        print(
+            f"{visit}: by diameters", dict(Counter(str(change.by_diameters.verdict) for change in compared))
+        )
+        print(
+            f"{visit}: {sum(bool(new_in(change)) for change in compared)} of {len(compared)} name one as new"
+        )
+    named = [
+        [
+            any(math.dist(centre, position) < FOUND_WITHIN_MM for position in new_in(change))
+            for centre in json.loads((work / name / "pasted.json").read_text())
+        ]
+        for (name, visit), change in changes.items()
+        if visit == "pasted"
+    ]
+    print(f"Pasted copies and nodules named as new: {np.sum(named, axis=0)} of {len(named)} each")
+
+
+def print_fit(chosen, work):
+    """Fit the spread's factor and the contour's offset by maximum likelihood."""
+    from SegmentationUncertaintyLib.change.error_model import TAIL_DEGREES, paired_sd, volume_of
+
+    rows = []
+    for case in chosen:
+        first, *later = (
+            read_sampled(work / case["case"] / visit).phases[None]
+            for visit in ("baseline", "repeat", "doubled")
+        )
+        for (growth, second), name in product(enumerate(later, 1), BRAIN.labels):
+            before, after = (volume_of(samples.structures[name], samples.grid) for samples in (first, second))
+            if before.values[0] and after.values[0]:
+                rows.append(
+                    (before, after, first.members, np.log(after.values[0] / before.values[0] / growth))
+                )
+
+    def cost(logs):
+        fitted = BRAIN.follow_up.paired_error._make(np.exp(logs))
+        return -sum(
+            stats.t.logpdf(error, TAIL_DEGREES, scale=paired_sd(fitted, *sizes)) for *sizes, error in rows
+        )
+
+    print(f"Fitted on {len(rows)} changes:", np.exp(optimize.minimize(cost, [0, -3], method="Nelder-Mead").x))
+
+
+def treated(folder, options, work):
+    """A verdict is wrong if the readers' volumes give another."""
+    with (folder / "cases.csv").open() as stream:
+        rows = sorted(csv.DictReader(stream), key=lambda row: (row["patient"], int(row["day"])))
+    for patient, visits in groupby(rows, lambda row: row["patient"]):
+        names, true_ml = [row["case"] for row in visits], []
+        for name in names:
+            labels = read_image(folder / name / "seg.nii.gz")
+            true_ml.append(np.count_nonzero(labels.voxels) * labels.grid.voxel_ml)
+            if not (work / name).exists():
+                analysed({"t1c": folder / name / "t1c.nii.gz"}, options, patient, work / name)
+        change = measure_change([work / name for name in names])
+        true, cell = 100 * (true_ml[1] / true_ml[0] - 1), range_of(change, ENHANCING)
+        expected = "progression" if true >= 40 else "response" if true <= -65 else "stable"
+        verdict = change.response_of(ENHANCING).verdict
+        outcome = "undecided" if verdict == "indeterminate" else "right" if verdict == expected else "WRONG"
+        held = "held" if cell.value is not None and cell.lower <= true <= cell.upper else "MISSED"
+        print(patient, f"true {true:+.0f}%", outcome, held, *describe(change), sep="  ", flush=True)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--method", default=BRAIN.methods[0].name)
+    parser.add_argument("--method")
     parser.add_argument("--patients", type=int, default=20)
-    parser.add_argument("--half", type=int, choices=(1, 2))
-    parser.add_argument("--tuning", action="store_true", help="the tuning patients and simulation")
+    parser.add_argument("--samples", type=int)
+    parser.add_argument("--tuning", action="store_true")
+    parser.add_argument("--treated", type=Path)
     arguments = parser.parse_args()
-    chosen = cases(tuning=arguments.tuning)[: arguments.patients]
-    chosen = chosen[arguments.half - 1 :: 2] if arguments.half else chosen
+    options = Options(method=arguments.method, samples=arguments.samples)
+    work = arguments.work / BRAIN.method(options).name
+    work.mkdir(parents=True, exist_ok=True)
+    if arguments.treated:
+        return treated(arguments.treated, options, work)
 
-    changes = []
+    chosen, changes = cases(tuning=arguments.tuning)[: arguments.patients], {}
     for case in chosen:
-        folder = arguments.work / arguments.method / case["case"]
-        analyse(case, Options(method=arguments.method), Tuning() if arguments.tuning else Testing(), folder)
-        changes.append({visit: measure_change([folder / "baseline", folder / visit]) for visit in GROWTH})
-        for visit, change in changes[-1].items():
+        folder = work / case["case"]
+        for visit in analyse(case, options, Tuning() if arguments.tuning else Testing(), folder):
+            change = changes[case["case"], visit] = measure_change([folder / "baseline", folder / visit])
             print(case["case"], visit, *describe(change), sep="  ", flush=True)
-    print_figures(chosen, changes)
+    print_figures(chosen, changes, work)
+    return print_fit(chosen, work) if arguments.tuning else None
 
 
 if __name__ == "__main__":

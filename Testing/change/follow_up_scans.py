@@ -11,6 +11,7 @@ from Testing.prepare.simulation import padded, smooth_field
 
 MARGIN_MM = 14
 PUSHED_MM = 30
+PASTED_CLEAR_MM = 13
 
 
 class Tuning:
@@ -94,3 +95,43 @@ def _earlier_indices(labels, simulation, random, growth):
         share = ndimage.map_coordinates(share, points_mm / cell_mm, order=1, mode="nearest")
         points_mm += share * ((np.linalg.inv(stretch) - np.eye(3)) @ (points_mm - centre_mm))
     return (points_mm / spacing_mm).reshape(3, *grid.shape)
+
+
+def with_new_lesions(images, labels, random, volume_ml=0.4):
+    """Paste a shrunken copy of the tumour and a plain nodule, each with this much enhancing tissue.
+
+    Returns the scans, and labels in which the centres of the two are 5 and 6.
+    """
+    grid, drawn = labels.grid, labels.voxels.copy()
+    scans = {name: image.voxels.astype(np.float32) for name, image in images.items()}
+    pieces = ndimage.label(np.isin(drawn, (1, 3)))[0]
+    core = pieces == np.bincount(pieces[drawn == 3]).argmax()
+    enhancing = core & (drawn == 3)
+    scale = np.cbrt(enhancing.sum() * grid.voxel_ml / volume_ml)
+    blur = np.maximum(0.4 * scale - 0.4, 0)
+    depth_mm = ndimage.distance_transform_edt((scans["t1c"] > 0) & (drawn == 0), grid.spacing_mm)
+    is_tissue = scans["t1c"] > np.percentile(scans["t1c"][scans["t1c"] > 0], 30)
+    places = np.argwhere((depth_mm > PASTED_CLEAR_MM) & is_tissue)
+    for value in (5, 6):
+        centre = places[random.integers(len(places))]
+        places = places[np.linalg.norm((places - centre) * grid.spacing_mm, axis=1) > 3 * PASTED_CLEAR_MM]
+        reach = (PASTED_CLEAR_MM // grid.spacing_mm).astype(int)
+        box = tuple(map(slice, (centre - reach).clip(0), np.minimum(centre + reach + 1, grid.shape)))
+        offsets = np.moveaxis(np.mgrid[box], 0, -1) - centre
+        distance_mm = np.linalg.norm(offsets * grid.spacing_mm, axis=-1)
+        if value == 5:
+            source = np.moveaxis(offsets * scale + ndimage.center_of_mass(core), -1, 0)
+            inside = ndimage.map_coordinates(np.float32(1) * core, source, order=1)
+            share = np.clip(3 * ndimage.gaussian_filter(inside, 1 / grid.spacing_mm), 0, 1)
+        else:
+            share = np.clip(np.cbrt(750 * volume_ml / np.pi) + 0.5 - distance_mm, 0, 1)
+        for name, voxels in scans.items():
+            original = images[name].voxels.astype(np.float32)
+            look = (
+                ndimage.map_coordinates(ndimage.gaussian_filter(original, blur), source, order=1)
+                if value == 5
+                else np.median(original[enhancing])
+            )
+            voxels[box] += share * (look - voxels[box]) * (look > 0)
+        drawn[box][distance_mm < 3] = value
+    return {name: replace(images[name], voxels=scans[name]) for name in scans}, Image(drawn, grid)

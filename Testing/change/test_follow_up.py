@@ -11,10 +11,14 @@ from scipy.spatial.transform import Rotation
 
 from SegmentationUncertaintyLib.change import wording
 from SegmentationUncertaintyLib.change.follow_up import measure_change
+from SegmentationUncertaintyLib.change.matching import UNMOVED, Anatomy
+from SegmentationUncertaintyLib.change.shift import aligned
 from SegmentationUncertaintyLib.change.summary import read_change
 from SegmentationUncertaintyLib.cli.main import main
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.images.filters import values_at
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from Testing.change import follow_up_scans
@@ -97,18 +101,20 @@ def test_the_command_writes_the_contract(baseline, doubled, tmp_path, capsys):
         == 0
     )
     stored = json.loads((out / "result.json").read_text())
-    assert [(one["structure"], one["verdict"]) for one in stored["response"]] == [
+    assert [(each["structure"], each["verdict"]) for each in stored["response"]] == [
         ("enhancing_tumor", "progression")
     ]
-    assert [one["quantity"] for one in stored["measurements"]] == [
+    assert [each["quantity"] for each in stored["measurements"]] == [
         "volume_change",
         "volume_change_from_nadir",
     ]
-    for one in stored["measurements"]:
-        assert one["value"] == pytest.approx(100, abs=6)
-        assert (one["unit"], one["calibrated"]) == ("%", False)
+    for each in stored["measurements"]:
+        assert each["value"] == pytest.approx(100, abs=6)
+        assert (each["unit"], each["calibrated"]) == ("%", False)
     with (out / "measurements.csv").open(encoding="utf-8-sig") as stream:
-        assert [list(row) for row in csv.DictReader(stream)] == [list(one) for one in stored["measurements"]]
+        assert [list(row) for row in csv.DictReader(stream)] == [
+            list(each) for each in stored["measurements"]
+        ]
     for text in (capsys.readouterr().out, (out / "report.html").read_text(encoding="utf-8")):
         assert "size criterion met for progression" in text
         assert "not calibrated" in " ".join(text.split())
@@ -137,12 +143,77 @@ def test_a_new_lesion_is_progression_though_the_volume_is_stable(result, baselin
 def test_a_lesion_that_was_only_overlooked_is_no_progression(result):
     overlooked = result([TUMOR], bright=[TUMOR, SATELLITE])
     change = measure_change([overlooked, result([TUMOR, SATELLITE], day=1)])
-    assert change.response[0].verdict == "indeterminate"
+    assert change.response[0].verdict == "stable"
+    assert [lesion.status for lesion in change.lesions] == ["stable", "indeterminate"]
+
+
+def test_a_small_new_lesion_beside_the_old_tumour_rules_out_a_response(result, baseline, tmp_path):
+    change = measure_change([baseline, result([((-2, 15, 5), 4.4)], day=1)], out=tmp_path)
+    assert [(lesion.id, lesion.status) for lesion in change.lesions] == [(1, "new"), (2, "gone")]
+    assert (change.response[0].verdict, change.by_diameters.verdict) == ("indeterminate",) * 2
+    assert (change.qc.verdict, change.qc.flags[0].code) == ("review", "new_lesion")
+    difference = read_image(tmp_path / "change.nrrd")
+    places_mm = np.array([lesion.position_lps_mm for lesion in change.lesions])
+    assert np.sign(values_at(difference, places_mm).round()).tolist() == [1, -1]
+    assert values_at(read_image(tmp_path / "image.baseline.nrrd"), places_mm)[1] == pytest.approx(220)
+
+
+def test_each_lesion_has_its_own_status_and_the_targets_their_verdict(result):
+    first = result([TUMOR, (SATELLITE[0], 12)])
+    change = measure_change([first, result([(TUMOR[0], 7), (SATELLITE[0], 17)], day=1)])
+    assert [(lesion.status, lesion.target) for lesion in change.lesions] == [
+        ("grown", True),
+        ("shrunk", True),
+    ]
+    assert change.by_diameters.products_mm2 == pytest.approx([36**2 + 24**2, 14**2 + 34**2], rel=0.15)
+
+
+def test_a_lesion_that_returns_is_new_since_the_nadir_unless_a_later_baseline_is_named(result, baseline):
+    scans = [result([TUMOR, SATELLITE], day=-1), baseline, result([TUMOR, SATELLITE], day=1)]
+    change = measure_change(scans)
+    assert [(lesion.status, lesion.since) for lesion in change.lesions] == [("stable", 0), ("new", 1)]
+    assert change.by_diameters.products_mm2[1] == pytest.approx(36**2, rel=0.15)
+    for named in (2, "2", baseline):
+        later = measure_change(scans, baseline=named)
+        assert (later.baseline, later.response[0].nadir, len(later.series[0].points)) == (1, 1, 3)
+        assert later.measurements[0].value == pytest.approx(100 * (8 / 18) ** 3, abs=3)
+    with pytest.raises(InputError, match="none of the earlier"):
+        measure_change(scans, baseline=3)
+
+
+def test_a_resection_is_no_response(result, baseline):
+    assert measure_change([baseline, result([], day=1)]).response[0].verdict == "response"
+    change = measure_change([baseline, result([], day=1, post_operative=True)])
+    assert (change.spans_surgery, change.response[0].verdict) == (True, "indeterminate")
+    assert "spans_surgery" in codes(change)
+
+
+def test_the_whole_tumour_is_followed_where_nothing_enhances(tmp_path):
+    for day, radius_mm in enumerate((18, 24)):
+        image, mask = head([(TUMOR[0], radius_mm)], day=day)
+        masks = {None: {"whole_tumor": mask, "enhancing_tumor": mask & False}}
+        small_result(tmp_path / str(day), "brain", masks, {None: image}, calibrated_share=0.2)
+    change = measure_change([tmp_path / "0", tmp_path / "1"])
+    assert "whole tumour: size criterion met for progression" in wording.headline(change)
+    assert (change.by_diameters.structure, change.by_diameters.verdict) == ("whole_tumor", "progression")
+
+
+def test_tissue_that_has_shifted_is_followed():
+    image, _ = head([])
+    points_mm = GRID.to_lps_mm(np.moveaxis(np.indices(GRID.shape), 0, -1))
+    centre_mm = MIDDLE_MM + TUMOR[0]
+    pushed = np.exp(-np.square(points_mm - centre_mm).sum(axis=-1) / (2 * 25**2))
+    indices = GRID.to_index(points_mm + pushed[..., None] * (0, 7, 0))
+    later = Image(ndimage.map_coordinates(image.voxels, np.moveaxis(indices, -1, 0), order=1), GRID)
+    alignment = aligned(UNMOVED, Anatomy(image), Anatomy(later), centre_mm[None])
+    before_mm = alignment.to_earlier_mm(centre_mm[None])
+    assert before_mm[0] - centre_mm == pytest.approx((0, 7, 0), abs=2)
+    assert alignment.to_later_mm(before_mm)[0] == pytest.approx(centre_mm, abs=1)
 
 
 def test_a_zero_baseline_has_no_percentage(result, doubled, tmp_path):
     change = measure_change([result([]), doubled], out=tmp_path)
-    assert [one.value for one in change.measurements] == [None, None]
+    assert [each.value for each in change.measurements] == [None, None]
     assert change.response[0].verdict == "progression"
     assert "from zero" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
@@ -166,7 +237,7 @@ def test_segments_are_matched_by_name_which_stays_text(result, tmp_path):
     odd = "=<b>$x^$</b>"
     first = result([TUMOR], study="mask", names=["gone", odd])
     change = measure_change([first, result([TUMOR], study="mask", names=[odd, "new"], day=1)], out=tmp_path)
-    verdicts = {one.structure: one.verdict for one in change.response}
+    verdicts = {each.structure: each.verdict for each in change.response}
     assert verdicts == {"gone": "indeterminate", odd: "stable", "new": "progression"}
     assert "structure_absent" in codes(change)
     assert "RANO" not in wording.headline(change)
@@ -181,12 +252,12 @@ def test_a_heart_is_judged_at_end_diastole_and_its_ejection_fraction_followed(tm
         masks, images = {"ed": {"lv": ed}, "es": {"lv": es}}, {"ed": image, "es": image}
         folders.append(small_result(tmp_path / str(day), "cardiac", masks, images, calibrated_share=0.1))
     change = measure_change(folders, out=tmp_path / "out")
-    by_key = {(one.phase, one.quantity): one.value for one in change.measurements}
+    by_key = {(each.phase, each.quantity): each.value for each in change.measurements}
     assert by_key["ed", "volume_change"] == pytest.approx(100 * ((35 / 30) ** 3 - 1), abs=3)
     assert by_key[None, "ejection_fraction_change"] == pytest.approx(
         100 * ((22 / 30) ** 3 - (30 / 35) ** 3), abs=2
     )
-    assert [(one.structure, one.verdict) for one in change.response] == [("lv", "progression")]
+    assert [(each.structure, each.verdict) for each in change.response] == [("lv", "progression")]
     assert "ef_straddles_cutoff" in codes(change)
 
 

@@ -3,18 +3,33 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from SegmentationUncertaintyLib.change import error_model
+from SegmentationUncertaintyLib.change import error_model, verdicts
 from SegmentationUncertaintyLib.change.criteria import criteria_for
 from SegmentationUncertaintyLib.change.summary import Series
-from SegmentationUncertaintyLib.change.verdicts import differences, response_of
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags
 from SegmentationUncertaintyLib.results.summary import Measurement
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
+from SegmentationUncertaintyLib.study import PairedError
 
 REPEATED = [0.8] * 5
 RANO = criteria_for("brain")
+
+
+def contrasts(volumes, repeated, least_ml=0):
+    return lambda scan: error_model.bounded_contrast(
+        volumes.points[scan], volumes.points[-1], repeated[scan], least_ml
+    )
+
+
+def response_of(volumes, repeated, criteria, new=verdicts.NONE_NEW):
+    return verdicts.response_of(volumes, contrasts(volumes, repeated, criteria.measurable_ml), criteria, new)
+
+
+def differences(volumes, repeated, level):
+    return list(verdicts.volume_changes(volumes, contrasts(volumes, repeated), level))
 
 
 def measured(value, lower, upper, *, calibrated=True, structure="tumor", quantity="volume"):
@@ -23,7 +38,7 @@ def measured(value, lower, upper, *, calibrated=True, structure="tumor", quantit
 
 
 def series(*volumes_ml, factor=1.25, calibrated=True):
-    points = [measured(one, one / factor, one * factor, calibrated=calibrated) for one in volumes_ml]
+    points = [measured(each, each / factor, each * factor, calibrated=calibrated) for each in volumes_ml]
     return Series(structure="tumor", phase=None, quantity="volume", unit="mL", points=points)
 
 
@@ -49,8 +64,31 @@ def test_verdicts_follow_volumetric_rano(volumes_ml, verdict):
     assert response_of(series(*volumes_ml), REPEATED, RANO).verdict == verdict
 
 
+@pytest.mark.parametrize("latest_ml", [20, 0])
+def test_a_new_lesion_rules_out_response_and_stability_and_a_measurable_one_is_progression(latest_ml):
+    volumes = series(20, latest_ml)
+    assert response_of(volumes, REPEATED, RANO, verdicts.NewLesions(0, 1)).verdict == "indeterminate"
+    assert response_of(volumes, REPEATED, RANO, verdicts.NewLesions(0.95, 1)).verdict == "progression"
+
+
+def test_what_paired_samples_share_cancels():
+    drawn = np.r_[1, np.exp(np.random.default_rng(0).normal(0, 0.3, 200))]
+
+    def log_width(later, paired):
+        sizes = (error_model.Size(values, 0, 0) for values in (10 * drawn, later))
+        ratios = error_model.ratios_of(*sizes, error=error_model.SharedError(0, paired))
+        assert np.median(ratios) == pytest.approx(2, rel=0.01)
+        return np.ptp(np.log(np.quantile(ratios, [0.05, 0.95]))) / (2 * stats.t.ppf(0.95, 5))
+
+    fitted = PairedError(1, 0)
+    assert log_width(20 * drawn, fitted) == pytest.approx(error_model.REAL_RESCAN_SPREAD, rel=0.03)
+    shuffled = 20 * np.r_[1, drawn[:0:-1]]
+    for apart in (log_width(shuffled, fitted), log_width(20 * drawn, None)):
+        assert apart == pytest.approx(0.3 * math.sqrt(2), rel=0.15)
+
+
 def test_growth_is_from_the_nadir_and_null_from_zero():
-    assert [one.value for one in differences(series(40, 10, 20, 30), REPEATED, 0.9)] == [-25, 200]
+    assert [each.value for each in differences(series(40, 10, 20, 30), REPEATED, 0.9)] == [-25, 200]
     from_baseline, from_nadir = differences(series(40, 0, 10), REPEATED, 0.9)
     assert from_baseline.value == -75
     assert (from_nadir.value, from_nadir.lower, from_nadir.upper) == (None, None, None)
@@ -86,14 +124,17 @@ def test_any_bounds_give_a_range_around_the_value_and_probabilities():
         values = 10 ** random.uniform(-3, 3, 3) * (random.random(3) > 0.2)
         points = [
             measured(
-                one, one * random.integers(2), one + random.choice([0, 5]), calibrated=random.random() > 0.5
+                each,
+                each * random.integers(2),
+                each + random.choice([0, 5]),
+                calibrated=random.random() > 0.5,
             )
-            for one in values.tolist()
+            for each in values.tolist()
         ]
         volumes = Series(structure="tumor", phase=None, quantity="volume", unit="mL", points=points)
-        for one in differences(volumes, REPEATED, 0.9):
-            assert not one.calibrated
-            assert one.value is None or -100 <= one.lower <= one.value <= one.upper < math.inf
+        for each in differences(volumes, REPEATED, 0.9):
+            assert not each.calibrated
+            assert each.value is None or -100 <= each.lower <= each.value <= each.upper < math.inf
         response = response_of(volumes, REPEATED, RANO)
         assert 0 <= response.progression_probability <= 1
         assert 0 <= response.response_probability <= 1

@@ -6,7 +6,15 @@ from SegmentationUncertaintyLib.catalogue import Code
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
 from SegmentationUncertaintyLib.methods import Crf, UNet, UNetCrf
 from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.study import FollowUp, Input, Lesions, StructureTerms, Study, deferred
+from SegmentationUncertaintyLib.study import (
+    FollowUp,
+    Input,
+    Lesions,
+    PairedError,
+    StructureTerms,
+    Study,
+    deferred,
+)
 
 _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 _NEOPLASM = Code("108369006", "SCT", "Neoplasm")
@@ -71,14 +79,17 @@ class Brain(Study):
         # A ball of 10 mm, the diameter from which RANO calls a lesion measurable.
         criteria={"measurable_ml": 0.52},
         guideline="Volumetric RANO",
-        headline="enhancing_tumor",
+        headlines=("enhancing_tumor", "whole_tumor"),
         growth="progression",
         shrinkage="response",
-        note="A new lesion counts as growth. This is no diagnosis: response also depends on steroids, "
+        note="A new lesion rules out response and stability, and a measurable one is progression. This is "
+        "no diagnosis: response also depends on steroids, "
         "treatment and the clinical state.",
         # Of the stored sequences, T1 shows the folds of the brain best.
         matched_on="t1c",
-        finds_lesions=True,
+        shown_by={"enhancing_tumor": ("t1c",), "whole_tumor": ("flair", "t2")},
+        # As Testing/benchmarks/follow_up.py fits it, with --tuning.
+        paired_error=PairedError(spread_factor=2.2, offset_mm=0.066),
     )
     network = {
         "neighbours_mm": (2.0, 6.0),
@@ -93,7 +104,6 @@ class Brain(Study):
     check = deferred(f"{__name__}.checks", "check")
     misreading = deferred(f"{__name__}.numbering", "misreading")
     places = deferred(f"{__name__}.lobes", "places")
-    new_lesions = deferred(f"{__name__}.new_lesions", "new_lesions")
     choose_series = deferred(f"{__name__}.series.choice", "choose_series")
     guess_input = deferred(f"{__name__}.naming", "guess_input")
     phantom = deferred("SegmentationUncertaintyLib.studies.phantom", "make_phantom")

@@ -1,0 +1,167 @@
+"""What has become of each lesion: new, grown, stable, shrunk or gone."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from SegmentationUncertaintyLib.change.appearance import chance_of_absence, thinned
+from SegmentationUncertaintyLib.change.criteria import Criteria, criteria_for
+from SegmentationUncertaintyLib.change.error_model import percent_range, ratios_of, total, volume_of
+from SegmentationUncertaintyLib.change.links import Link
+from SegmentationUncertaintyLib.change.summary import Status, TrackedLesion
+from SegmentationUncertaintyLib.change.visits import Pairing
+from SegmentationUncertaintyLib.lesions.listing import is_measurable
+from SegmentationUncertaintyLib.lesions.pieces import HELD_SHARE, Piece
+
+PROBABLE = 0.5
+LEAST_NEW_ML = 0.05
+# What the samples alone say counts this much, where the images cannot confirm it.
+UNCONFIRMED = 0.45
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    lesion: TrackedLesion
+    link: Link
+    pair: Pairing
+
+
+def tracks(
+    baseline: Pairing, nadirs: Sequence[Pairing], criteria: Criteria, targets: Collection[Link]
+) -> list[Track]:
+    """Follow each lesion from the baseline. One that a nadir lacked is new as well."""
+    found = list(_tracks(baseline, criteria, targets))
+    for recent in (track for nadir in nadirs for track in _tracks(nadir, criteria, ())):
+        if (recent.lesion.new_probability or 0) > 1 - criteria.certainty:
+            same = [track for track in found if recent.link.later[0] in track.link.later]
+            if all(track.lesion.status != Status.NEW for track in same) and (
+                recent.lesion.status == Status.NEW or not same
+            ):
+                is_target = any(track.lesion.target for track in same)
+                found = [track for track in found if track.link.later[:1] != recent.link.later[:1]]
+                found.append(replace(recent, lesion=replace(recent.lesion, target=is_target)))
+    if not found:
+        return []
+
+    latest = baseline.latest
+    numbers = {piece: number for number, piece in enumerate(latest.listed, 1)}
+    further = count(len(numbers) + 1)
+    places = latest.sampled.study.places(
+        latest.sampled, [_points_now_mm(track.link, track.pair) for track in found]
+    )
+    numbered = [
+        replace(
+            track,
+            lesion=replace(
+                track.lesion,
+                id=next((numbers.pop(piece) for piece in track.link.later if piece in numbers), 0)
+                or next(further),
+                side=side,
+                lobe=lobe,
+            ),
+        )
+        for track, (side, lobe) in zip(found, places, strict=True)
+    ]
+    return sorted(numbered, key=lambda track: track.lesion.id)
+
+
+def _tracks(pair: Pairing, criteria: Criteria, targets: Collection[Link]) -> Iterator[Track]:
+    listed = {*pair.earlier.listed, *pair.latest.listed} if pair.links else set()
+    for link in pair.links:
+        if link in targets or listed & {*link.earlier, *link.later}:
+            lesion = _lesion(link, pair, criteria, is_target=link in targets)
+            if (
+                lesion.earlier_ml
+                or lesion.latest_ml
+                or (lesion.new_probability or 0) > 1 - criteria.certainty
+            ):
+                yield Track(lesion, link, pair)
+
+
+def _lesion(link: Link, pair: Pairing, criteria: Criteria, *, is_target: bool) -> TrackedLesion:
+    before_ml, now_ml = (sum(piece.volumes_ml[0] for piece in side) for side in (link.earlier, link.later))
+    status, change, chance_new = Status.INDETERMINATE, None, None
+    if before_ml and now_ml:
+        sizes = (
+            total([volume_of(piece.part, piece.grid) for piece in side])
+            for side in (link.earlier, link.later)
+        )
+        ratios = ratios_of(*sizes, error=pair.error)
+        change = percent_range(now_ml / before_ml, ratios, criteria.level)
+        grown, shrunk = (
+            ratios >= 1 + criteria.increase_percent / 100,
+            ratios <= 1 - criteria.decrease_percent / 100,
+        )
+        outcomes = {Status.GROWN: grown, Status.SHRUNK: shrunk, Status.STABLE: ~grown & ~shrunk}
+        status = next((name for name, met in outcomes.items() if met.mean() >= criteria.certainty), status)
+    elif before_ml and _lacking(link.earlier[0], link.later, pair, earlier=False) >= PROBABLE:
+        status = Status.GONE
+    # A speck in the earlier segmentation does not make a lesion old.
+    if link.later and before_ml < LEAST_NEW_ML <= (piece := link.later[0]).shape_ml:
+        chance_new = piece.probability * _lacking(piece, link.earlier, pair, earlier=True)
+        status = Status.NEW if chance_new >= PROBABLE else status
+
+    centre_mm = (
+        link.later[0].centre_lps_mm if link.later else pair.forward(link.earlier[0].centre_lps_mm[None])[0]
+    )
+    points_mm = _points_now_mm(link, pair)
+    assert pair.alignment
+    shift_mm = (pair.back(points_mm) - pair.alignment.rigid.to_earlier_mm(points_mm)).mean(axis=0)
+    earlier_axes, latest_axes = (
+        side[0].diameters.lengths_mm[0].tolist() if side and (side[0].is_segmented or shown) else None
+        for side, shown in ((link.earlier, False), (link.later, status == Status.NEW))
+    )
+    return TrackedLesion(
+        id=0,
+        structure=link.structure,
+        status=status,
+        since=pair.earlier.number - 1,
+        position_lps_mm=centre_mm.tolist(),
+        earlier_position_lps_mm=(pair.alignment.rigid.to_earlier_mm(centre_mm) + shift_mm).tolist(),
+        earlier_ml=float(before_ml),
+        latest_ml=float(now_ml),
+        volume_if_real_ml=float(now_ml or sum(piece.shape_ml for piece in link.later)),
+        change_percent=change,
+        earlier_axes_mm=earlier_axes,
+        latest_axes_mm=latest_axes,
+        new_probability=chance_new,
+        measurable=bool(now_ml) and _is_measurable(link.later[0], pair.latest.summary.study, criteria),
+        target=is_target,
+    )
+
+
+def _is_measurable(piece: Piece, study: str, criteria: Criteria) -> bool:
+    """A least volume of the user's own takes the place of the diameters."""
+    if criteria.measurable_ml != criteria_for(study).measurable_ml:
+        return piece.shape_ml >= criteria.measurable_ml
+    return is_measurable(piece)
+
+
+def _lacking(piece: Piece, counterparts: Sequence[Piece], pair: Pairing, *, earlier: bool) -> float:
+    """Return the chance that the earlier or the latest visit lacks a lesion, by its samples and images."""
+    own, other, carry = (
+        (pair.latest, pair.earlier, pair.back) if earlier else (pair.earlier, pair.latest, pair.forward)
+    )
+    held_ml = sum(counterpart.volumes_ml[1:] for counterpart in counterparts)
+    clear = float(np.mean(held_ml < HELD_SHARE * piece.shape_ml))
+    rules, images, others = (
+        own.sampled.study.follow_up,
+        own.sampled.backdrops[None],
+        other.sampled.backdrops[None],
+    )
+    name = pair.image_showing(piece.structure)
+    if name and (chance := chance_of_absence(piece, images[name], others[name], carry)) is not None:
+        return clear * chance
+    # Only the surroundings of a user's outlines are stored, but the user has seen the whole scan.
+    grid = other.sampled.phases[None].grid
+    index = np.rint(grid.to_index(carry(piece.centre_lps_mm[None])))
+    return (
+        clear if rules.absent_is_zero and ((index >= 0) & (index < grid.shape)).all() else clear * UNCONFIRMED
+    )
+
+
+def _points_now_mm(link: Link, pair: Pairing) -> np.ndarray:
+    points_mm = thinned((link.later or link.earlier)[0].points_lps_mm)
+    return points_mm if link.later else pair.forward(points_mm)

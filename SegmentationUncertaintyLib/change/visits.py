@@ -1,0 +1,85 @@
+"""One result of a comparison, and an earlier one set against the latest."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from SegmentationUncertaintyLib.change.error_model import SharedError
+from SegmentationUncertaintyLib.change.links import Layout, Link, links
+from SegmentationUncertaintyLib.change.matching import Match
+from SegmentationUncertaintyLib.change.shift import Alignment
+from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.lesions.listing import MOST_LESIONS
+from SegmentationUncertaintyLib.lesions.pieces import Piece, listed_among, pieces_by_structure
+from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.results.summary import Summary
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """One result. Scans are numbered from 1."""
+
+    number: int
+    summary: Summary
+    sampled: Prediction
+
+    @cached_property
+    def _pieces(self) -> dict[str, list[Piece]]:
+        rules = self.sampled.study.lesions
+        return pieces_by_structure(self.sampled.phases[None], rules) if rules else {}
+
+    @cached_property
+    def listed(self) -> list[Piece]:
+        """The lesions as the result lists them, or would if it is of release 0.1.0."""
+        rules = self.sampled.study.lesions
+        return listed_among(self._pieces, rules) if rules else []
+
+    @cached_property
+    def layouts(self) -> dict[str, Layout]:
+        rules, structures = self.sampled.study.lesions, self.sampled.phases[None].structures
+        return {
+            name: Layout(
+                pieces[:MOST_LESIONS], structures.get(rules.joined_by.get(name, "")) if rules else None
+            )
+            for name, pieces in self._pieces.items()
+        }
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pairing:
+    """Lesions are followed if there is an `alignment`."""
+
+    earlier: Visit
+    latest: Visit
+    match: Match | None
+    alignment: Alignment | None
+    error: SharedError
+    spans_surgery: bool
+    flags: list[Flag] = field(default_factory=list)
+
+    @cached_property
+    def links(self) -> list[Link]:
+        if not self.alignment:
+            return []
+        before, now = self.earlier.layouts, self.latest.layouts
+        return [
+            link
+            for name in now
+            if name in before or self.latest.sampled.study.follow_up.absent_is_zero
+            for link in links(before.get(name, Layout([], None)), now[name], self.forward, self.back)
+        ]
+
+    def image_showing(self, structure: str | None) -> str | None:
+        """Name the stored image of both visits in which a structure's lesions are seen."""
+        earlier, latest = self.earlier.sampled.backdrops[None], self.latest.sampled.backdrops[None]
+        wanted = self.latest.sampled.study.follow_up.shown_by.get(structure or "", latest)
+        return next((name for name in wanted if name in earlier and name in latest), None)
+
+    def forward(self, points_lps_mm: np.ndarray) -> np.ndarray:
+        assert self.alignment
+        return self.alignment.to_later_mm(points_lps_mm)
+
+    def back(self, points_lps_mm: np.ndarray) -> np.ndarray:
+        assert self.alignment
+        return self.alignment.to_earlier_mm(points_lps_mm)
