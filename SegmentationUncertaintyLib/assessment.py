@@ -10,7 +10,7 @@ from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.flags import Flag, Severity, Subject, about_segmentation, worst_first
 from SegmentationUncertaintyLib.measures.findings import Findings
-from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags
+from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags, question_flags
 from SegmentationUncertaintyLib.quality.risk import UNFITTED, QualityEstimate, RiskModel, expected_mean_dice
 from SegmentationUncertaintyLib.quality.verdict import (
     REVIEW_RISK,
@@ -63,6 +63,7 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
     risk = risk_model.study_risk(study, expected_dice)
     flags = [
         *findings.flags,
+        *question_flags(study, findings.questions, measured),
         *unusual_image_flags(related[0].exceeded(findings.image_quality) if related else []),
     ]
     if findings.post_operative and not (related and related[0].post_operative):

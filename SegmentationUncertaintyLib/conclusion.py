@@ -65,6 +65,7 @@ def conclude(
         lesions=lesions,
         intervals=assessment.basis,
         qc=replace(assessment.qc, flags=worst_first([*assessment.qc.flags, *about_segmentation(notes)])),
+        questions=list(findings.questions),
         curve=prediction.curve,
         edits=prediction.edits,
         provenance=Provenance(

@@ -19,6 +19,7 @@ from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX, VOLUME, Derived,
 if TYPE_CHECKING:
     import numpy as np
 
+    from SegmentationUncertaintyLib.correction.answers import Fork
     from SegmentationUncertaintyLib.demo import Phantom
     from SegmentationUncertaintyLib.images.grid import Grid
     from SegmentationUncertaintyLib.images.image import Image
@@ -234,6 +235,10 @@ class Study:
 
     def check(self, prediction: "Prediction") -> Iterable[Flag]:
         """Flag what is implausible in the segmentation. This runs again after every correction."""
+        return ()
+
+    def questions(self, prediction: "Prediction") -> Iterable["Fork"]:
+        """Ask what a person can settle at a glance. An update asks again, to find each answer's voxels."""
         return ()
 
     def misreading(

@@ -26,7 +26,8 @@ class Unknown(NamedTuple):
 
 def unknowns(findings: Findings, calibration: Calibration) -> Iterator[Unknown]:
     ours, theirs = findings.conditions, calibration.conditions
-    if findings.edits:
+    # An answer leaves the contours ours, and the intervals hold no less often after it.
+    if not all(edit.is_answer for edit in findings.edits):
         yield Unknown("the segmentation was edited", SLIGHTLY, other_contours=True)
     if findings.post_operative and not calibration.post_operative:
         yield Unknown("the calibration has no post-operative scans", WHOLLY)

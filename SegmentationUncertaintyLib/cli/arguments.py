@@ -45,6 +45,14 @@ def add_corrected(parser: argparse.ArgumentParser) -> None:
     for phase, terms in phases.items():
         add_scan(parser, phase, f"the corrected segmentation at {terms.label}")
     add_labels(parser)
+    parser.add_argument(
+        "--answer",
+        dest="answers",
+        nargs="+",
+        action=_Answers,
+        metavar="ID=yes|no",
+        help="settle the result's questions",
+    )
 
 
 def add_labels(parser: argparse.ArgumentParser) -> None:
@@ -99,3 +107,14 @@ class _Labels(argparse.Action):
         labels = vars(namespace).setdefault(self.dest, {})
         for name, numbers in values:
             labels[name] = (*labels.get(name, ()), *numbers)
+
+
+class _Answers(argparse.Action):
+    def __call__(
+        self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None
+    ) -> None:
+        answers = getattr(namespace, self.dest, None) or {}
+        for name, _, answer in (text.partition("=") for text in values):
+            if answers.setdefault(name, answer) != answer:
+                raise argparse.ArgumentError(self, f"{name} has two answers")
+        setattr(namespace, self.dest, answers)

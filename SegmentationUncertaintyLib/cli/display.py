@@ -59,6 +59,15 @@ def summary_text(summary: Summary, out: Path) -> str:
             f"{qc.verdict.upper()}: {wording.VERDICT_ADVICE[qc.verdict]} {wording.risk_note(summary)}",
             *flags,
             "",
+            *_question_lines(summary),
             f"Report: {out / REPORT_FILE}",
         ]
     )
+
+
+def _question_lines(summary: Summary) -> Iterator[str]:
+    for question in summary.questions:
+        yield textwrap.fill(f"Question {question.id}: {question.wording}", TEXT_WIDTH, subsequent_indent="  ")
+    if summary.questions:
+        yield f"The report shows both answers. Give yours by `update --answer {question.id}=yes` or `=no`."
+        yield ""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from SegmentationUncertaintyLib.correction.answers import Answer
 from SegmentationUncertaintyLib.correction.decisions import Decision, strokes
 from SegmentationUncertaintyLib.correction.regions import Region
 from SegmentationUncertaintyLib.images.boxes import enclosing_box, placed, relative_box
@@ -27,16 +28,21 @@ class Correction:
 
 
 def corrections(
-    samples: Samples, outlines: Mapping[str, Outline] | None, decisions: Sequence[tuple[Region, Decision]]
+    samples: Samples,
+    outlines: Mapping[str, Outline] | None,
+    decisions: Sequence[tuple[Region, Decision]],
+    answers: Sequence[Answer] = (),
 ) -> dict[str, Correction]:
     """Return the structures of one phase that the user touched.
 
-    `outlines` are the whole edited segmentation, if there is one. Its strokes prevail over the decisions.
+    `outlines` are the whole edited segmentation, if there is one. Its strokes prevail over the decisions,
+    and these over the answers.
     """
     painted = [(region, strokes(samples, region, decision)) for region, decision in decisions]
     found = {}
     for name, one in samples.structures.items():
-        clicks = [(region.box, *by_name[name]) for region, by_name in painted if name in by_name]
+        clicks = [stroke for answer in answers for stroke in answer.strokes(name)]
+        clicks += [(region.box, *by_name[name]) for region, by_name in painted if name in by_name]
         drawn = outlines.get(name) if outlines else None
         drawn_boxes = [drawn.box] if drawn and drawn.mask.any() else []
         box = enclosing_box(
@@ -56,6 +62,9 @@ def corrections(
         for region, _ in decisions:
             if region.structure == name:
                 fixed[relative_box(region.box, box)] |= region.mask
+        for answer in answers:
+            if name in answer.masks:
+                fixed |= placed(answer.settled, answer.box, box)
         if fixed.any():
             found[name] = Correction(box, before, after, fixed)
     return found

@@ -8,6 +8,7 @@ import numpy as np
 
 from SegmentationUncertaintyLib.catalogue import Part, Phase
 from SegmentationUncertaintyLib.conclusion import calibrations_of, conclude
+from SegmentationUncertaintyLib.correction.answers import Answer, chosen_answers
 from SegmentationUncertaintyLib.correction.constraints import constrained
 from SegmentationUncertaintyLib.correction.corrections import Correction, corrections
 from SegmentationUncertaintyLib.correction.decisions import Decision
@@ -46,6 +47,7 @@ def update_result(
     confirm: Sequence[int] = (),
     accept_lesions: Sequence[int] = (),
     reject_lesions: Sequence[int] = (),
+    answers: Mapping[str, bool | str] | None = None,
     out: Path | str,
     overwrite: bool = False,
     calibration: Path | str | None = None,
@@ -68,6 +70,8 @@ def update_result(
         Places in `uncertain_regions`, counted from 1: see `Decision`.
     accept_lesions, reject_lesions
         The `id` of lesions that are real, or are not. The updated result numbers its lesions anew.
+    answers
+        True or "yes", or False or "no", by the `id` of the result's questions.
     out
         The folder to write. A result that is there already moves to a subfolder, `earlier1` and so on.
     calibration
@@ -93,11 +97,14 @@ def update_result(
         if not (summary.lists_lesions and (rules := before.study.lesions)):
             raise InputError(f"{source} lists no lesions. Decide on its regions, or analyse it again.")
         decisions += lesion_decisions(before.phases[None], rules, accept_lesions, reject_lesions)
-    if not (outlines or decisions):
-        raise InputError("Give an edited segmentation, or regions or lesions to accept, reject or confirm.")
+    chosen = chosen_answers(before.study.questions(before), answers) if answers else []
+    if not (outlines or decisions or chosen):
+        raise InputError(
+            "Give an edited segmentation, an answer, or regions or lesions to accept, reject or confirm."
+        )
 
     progress(0.2, "Resampling around the edits")
-    after = _corrected(_with_new_segments(before, outlines), outlines, decisions)
+    after = _corrected(_with_new_segments(before, outlines), outlines, decisions, chosen)
     progress(0.45, "Measuring")
     kept = [flag for flag in before.flags if flag.subject == Subject.SCAN]
     after = replace(after, flags=[*kept, *flags])
@@ -185,16 +192,25 @@ def _with_new_segments(sampled: Prediction, outlines: Outlines) -> Prediction:
 
 
 def _corrected(
-    sampled: Prediction, outlines: Outlines, decisions: Sequence[tuple[Region, Decision]]
+    sampled: Prediction,
+    outlines: Outlines,
+    decisions: Sequence[tuple[Region, Decision]],
+    answers: Sequence[Answer],
 ) -> Prediction:
     phases, edits = dict(sampled.phases), list(sampled.edits)
     revision = 1 + max((one.revision for one in edits), default=0)
     for phase, samples in sampled.phases.items():
-        found = corrections(samples, outlines.get(phase), [one for one in decisions if one[0].phase == phase])
+        decided = [(region, decision) for region, decision in decisions if region.phase == phase]
+        answered = [answer for answer in answers if answer.phase == phase]
+        found = corrections(samples, outlines.get(phase), decided, answered)
         if found:
             backdrop = next(iter(sampled.backdrops[phase].values()))
             phases[phase] = constrained(samples, found, backdrop, sampled.seed)
-            edits += _edits(found, revision, phase, samples.grid.voxel_ml)
+            is_answer = not (decided or phase in outlines)
+            edits += [
+                replace(edit, is_answer=is_answer)
+                for edit in _edits(found, revision, phase, samples.grid.voxel_ml)
+            ]
     return replace(sampled, phases=phases, edits=edits)
 
 

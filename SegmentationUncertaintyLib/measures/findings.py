@@ -1,6 +1,6 @@
 """All that an assessment needs to know of a prediction. It keeps numbers, and no voxels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from SegmentationUncertaintyLib.flags import Flag, about_segmentation
 from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
 from SegmentationUncertaintyLib.quantities import Derived, Key, Measured
 from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.results.questions import Question
 from SegmentationUncertaintyLib.results.summary import Edit
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.study import Study
@@ -31,6 +32,7 @@ class Findings:
     flags: list[Flag]
     post_operative: bool
     edits: list[Edit]
+    questions: Sequence[Question] = ()
 
     @property
     def study(self) -> Study:
@@ -83,6 +85,7 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
         flags=[*prediction.flags, *about_segmentation(study.check(prediction))],
         post_operative=prediction.post_operative,
         edits=prediction.edits,
+        questions=[fork.question for fork in study.questions(prediction)],
     )
 
 

@@ -1,10 +1,11 @@
 """Bounds that leave a treatment decision open. Cheap to import."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from SegmentationUncertaintyLib.catalogue import studies
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.quantities import Cutoffs
+from SegmentationUncertaintyLib.flags import Flag, Severity, Subject
+from SegmentationUncertaintyLib.quantities import Cutoffs, Key
+from SegmentationUncertaintyLib.results.questions import Question
 from SegmentationUncertaintyLib.results.summary import Measurement
 from SegmentationUncertaintyLib.results.wording import bounds_label
 from SegmentationUncertaintyLib.study import Study
@@ -31,3 +32,23 @@ def cutoff_flags(
                 f"{' and that of '.join(straddled)}. Check the contours before deciding on this number."
             )
             yield Flag(cutoffs.flag_code, message, Severity.NOTE, found.structure)
+
+
+def question_flags(
+    study: Study, questions: Iterable[Question], measurements: Mapping[Key, Measurement]
+) -> Iterator[Flag]:
+    """Ask for a review if the two answers lie on two sides of a cut-off, with or without a site's offset."""
+    for question in questions:
+        cutoffs, found = study.quantity(question.key).cutoffs, measurements[question.key]
+        least, most = sorted([question.with_it, question.without_it])
+        if between := [
+            f"{value:g}{question.unit}"
+            for value in (cutoffs.values if cutoffs else ())
+            if any(least <= value - offset <= most for offset in (0, found.best - found.value))
+        ]:
+            message = (
+                f"Whether slice {question.slice} counts decides on which side of {' and '.join(between)} the "
+                f"{question.label} lies. Answer the question {question.id}."
+            )
+            place = question.structure, question.phase, question.position_lps_mm
+            yield Flag("open_question", message, Severity.REVIEW, *place, Subject.SEGMENTATION)

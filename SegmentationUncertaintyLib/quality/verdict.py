@@ -77,11 +77,16 @@ def risk_flags(study: Study, risk: float, expected_dice: float, verdict: Verdict
 def slice_flags(
     sampled: Prediction, findings: Findings, estimates: Mapping[Part, QualityEstimate]
 ) -> Iterator[Flag]:
-    """Point to the doubtful slices with the most volume at stake, one per structure and phase."""
+    """Point to the doubtful slices with the most volume at stake, one per structure and phase.
+
+    A slice that a question asks about needs no further word.
+    """
     worst = []
+    asked = {(question.phase, question.slice - 1) for question in findings.questions}
     for part, agreement in findings.agreements.items():
         poor = estimates[part].poor[:-1]
         at_stake_ml = agreement.pairwise_ml[:-1] * (poor >= DOUBTFUL_SLICE_RISK)
+        at_stake_ml[[(part[1], index) in asked for index in agreement.indices.tolist()]] = 0
         if at_stake_ml.max(initial=0) > NEGLIGIBLE_SHARE * agreement.volume_ml[-1]:
             row = at_stake_ml.argmax()
             worst.append((at_stake_ml[row], part, int(agreement.indices[row])))

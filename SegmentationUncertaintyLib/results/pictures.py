@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.grid import Box, Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.wording import UNCERTAINTY_COLORS, UNCERTAINTY_SHOWN_FROM, phase_label
@@ -37,21 +37,48 @@ def telling_views(sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> li
     views = []
     for phase, doubt in uncertainty.items():
         samples, axis = sampled.phases[phase], sampled.slice_axis
+        masks = {name: (part.estimate, part.box) for name, part in samples.structures.items()}
         backdrops = list(sampled.backdrops[phase].items())
         for column, index in enumerate(_telling_slices(sampled, phase, doubt, COLUMNS // len(uncertainty))):
             name, backdrop = backdrops[column % len(backdrops)]
             plane = _plane(samples.grid, axis, index, doubt)
-            grey = np.repeat(backdrop.resampled(plane).voxels[0, ..., None] / 255, 3, axis=2)
+            grey = _grey(backdrop, plane)
             words = phase_label(phase).capitalize() if phase else sampled.study.input_label(name)
             views.append(
                 View(
                     f"{words}, slice {index + 1}",
-                    data_url(_outlined(grey, sampled, phase, plane)),
+                    data_url(_outlined(grey, sampled, samples.grid, plane, masks)),
                     data_url(_overlaid(grey, doubt.resampled(plane).voxels[0])),
                     "" if phase else _side_letters(plane),
                 )
             )
     return views
+
+
+def answer_pictures(sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> dict[str, dict[bool, str]]:
+    """Show each question's slice with the contours of either answer, as data URLs by question and answer."""
+    pictures: dict[str, dict[bool, str]] = {}
+    for fork in sampled.study.questions(sampled):
+        question, samples = fork.question, sampled.phases[fork.question.phase]
+        plane = _plane(samples.grid, sampled.slice_axis, question.slice - 1, uncertainty[question.phase])
+        grey = _grey(next(iter(sampled.backdrops[question.phase].values())), plane)
+        pictures[question.id] = {
+            choice: data_url(
+                _outlined(
+                    grey,
+                    sampled,
+                    samples.grid,
+                    plane,
+                    {name: (mask, answer.box) for name, mask in answer.masks.items()},
+                )
+            )
+            for choice, answer in fork.answers.items()
+        }
+    return pictures
+
+
+def _grey(backdrop: Image, plane: Grid) -> np.ndarray:
+    return np.repeat(backdrop.resampled(plane).voxels[0, ..., None] / 255, 3, axis=2)
 
 
 def _telling_slices(sampled: Prediction, phase: Phase, doubt: Image, count: int) -> list[int]:
@@ -97,17 +124,22 @@ def _side_letters(plane: Grid) -> str:
     return letters
 
 
-def _outlined(grey: np.ndarray, sampled: Prediction, phase: Phase, plane: Grid) -> np.ndarray:
-    samples, picture = sampled.phases[phase], grey.copy()
-    for structure in sampled.structures:
-        one = samples.structures[structure.name]
-        grid = samples.grid.cropped(one.box)
+def _outlined(
+    grey: np.ndarray,
+    sampled: Prediction,
+    whole: Grid,
+    plane: Grid,
+    masks: Mapping[str, tuple[np.ndarray, Box]],
+) -> np.ndarray:
+    """Draw the structures in `masks`, each an array over a box of the `whole` grid."""
+    picture = grey.copy()
+    for structure in (structure for structure in sampled.structures if structure.name in masks):
+        voxels, box = masks[structure.name]
+        grid = whole.cropped(box)
         crossed = grid.box_covering(plane)
-        if one.estimate[crossed].any():
+        if voxels[crossed].any():
             mask = (
-                Image(one.estimate[crossed].astype(np.float32), grid.cropped(crossed))
-                .resampled(plane)
-                .voxels[0]
+                Image(voxels[crossed].astype(np.float32), grid.cropped(crossed)).resampled(plane).voxels[0]
                 > 0.5
             )
             picture[mask & ~ndimage.binary_erosion(mask, iterations=2)] = structure.color

@@ -9,7 +9,7 @@ from SegmentationUncertaintyLib.catalogue import Phase, study_named
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.results import lesion_wording, wording
-from SegmentationUncertaintyLib.results.pictures import telling_views
+from SegmentationUncertaintyLib.results.pictures import answer_pictures, telling_views
 from SegmentationUncertaintyLib.results.plots import curve_plot
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.summary import Summary
@@ -36,4 +36,7 @@ def render(template: str, **values: Any) -> str:
 
 def report_html(summary: Summary, sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> str:
     plot = summary.curve and curve_plot(summary, summary.curve)
-    return render("report.html", summary=summary, views=telling_views(sampled, uncertainty), plot=plot)
+    answers = answer_pictures(sampled, uncertainty) if summary.questions else {}
+    return render(
+        "report.html", summary=summary, views=telling_views(sampled, uncertainty), plot=plot, answers=answers
+    )

@@ -14,6 +14,7 @@ from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.migrations import RESULT_MIGRATIONS
 from SegmentationUncertaintyLib.quantities import Key
 from SegmentationUncertaintyLib.results.lesions import Lesion
+from SegmentationUncertaintyLib.results.questions import Question
 from SegmentationUncertaintyLib.stored import json_text, read_json
 
 SUMMARY_FILE = "result.json"
@@ -116,7 +117,10 @@ class VolumeCurve:
 
 @dataclass(frozen=True, kw_only=True)
 class Edit:
-    """What a user did to one structure in update number `revision`, counted from 1."""
+    """What a user did to one structure in update number `revision`, counted from 1.
+
+    One that `is_answer` only chose between contours of our own, by answering a question.
+    """
 
     revision: int
     structure: str
@@ -124,6 +128,7 @@ class Edit:
     added_ml: float
     removed_ml: float
     confirmed_ml: float
+    is_answer: bool = False
 
 
 def now() -> str:
@@ -157,6 +162,7 @@ class Summary:
     lesions: list[Lesion] = field(default_factory=list)
     intervals: IntervalBasis
     qc: Quality
+    questions: list[Question] = field(default_factory=list)
     curve: VolumeCurve | None = None
     edits: list[Edit] = field(default_factory=list)
     provenance: Provenance

@@ -127,7 +127,12 @@ def edit_note(edits: Sequence[Edit], labels: Mapping[str, str]) -> str:
         }
         amounts = [f"{number_text(total)} mL {word}" for word, total in totals_ml.items() if total]
         parts.append(f"{part_label(labels[name], phase)}: {', '.join(amounts)}.")
-    return " ".join(["The segmentation was edited.", *parts])
+    how = (
+        "A question was answered."
+        if all(edit.is_answer for edit in edits)
+        else "The segmentation was edited."
+    )
+    return " ".join([how, *parts])
 
 
 def number_text(value: float) -> str:

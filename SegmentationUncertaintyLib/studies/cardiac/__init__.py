@@ -172,6 +172,7 @@ class Cardiac(Study):
     phantom = deferred(f"{__name__}.phantom", "make_heart")
     choose_series = deferred(f"{__name__}.series", "choose_series")
     check = deferred(f"{__name__}.checks", "check")
+    questions = deferred(f"{__name__}.questions", "questions")
     misreading = deferred(f"{__name__}.numbering", "misreading")
 
     def guess_input(self, name: str) -> str | None:

@@ -123,11 +123,13 @@ def without_atria(prediction: Prediction, motion: Motion, es_frame: int) -> Pred
         diastole, systole = heart.masks[name, "ed"][index], heart.masks[name, "es"][index]
         pixel_mm = np.delete(heart.grid.spacing_mm, prediction.slice_axis)
         kept = np.ones(heart.masks[name, "es"].shape, bool)
-        kept[index] = ~atrium(diastole, systole, shares[es_frame], pixel_mm)
-        if not (cleared_ml := (systole & ~kept[index]).sum() * heart.grid.voxel_ml):
+        order = base_first(heart.slices_ml[motion.leading, "ed"]).tolist()
+        # The atrium goes on above the slice.
+        kept[order[: order.index(index) + 1]] = ~atrium(diastole, systole, shares[es_frame], pixel_mm)
+        if not (cleared_ml := (heart.masks[name, "es"] & ~kept).sum() * heart.grid.voxel_ml):
             continue
         problem = (
-            f"it fills while the ventricles empty, so {cleared_ml:.0f} mL of it were taken for atrium, and "
+            f"it fills while the ventricles empty, so {cleared_ml:.0f} mL were taken for atrium, and "
             "left out."
         )
         flag = heart.slice_flag("atrium_left_out", (name, "es"), index, problem)

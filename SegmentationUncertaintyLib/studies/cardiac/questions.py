@@ -1,0 +1,158 @@
+"""Where the samples split on whether a basal slice is ventricle or atrium."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.correction.answers import Answer, Fork
+from SegmentationUncertaintyLib.images.boxes import enclosing_box, placed
+from SegmentationUncertaintyLib.images.grid import Box
+from SegmentationUncertaintyLib.quantities import Derived, Key
+from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.results.questions import Question
+from SegmentationUncertaintyLib.results.wording import phase_label
+from SegmentationUncertaintyLib.samples import StructureSamples
+from SegmentationUncertaintyLib.studies.cardiac import STUDY
+from SegmentationUncertaintyLib.studies.cardiac.contours import VENTRICLES, Contours, base_first
+
+# The base is the first slice with this share of the widest. It and the one above it can be in question.
+BASE_SHARE = 0.5
+# The samples split if one has under half of what another has, and that is no mere speck.
+SPLIT_SHARE = 0.5
+LEAST_SHARE_OF_NEXT = 0.1
+# A contour this much smaller than another shows only part of it.
+WHOLE_SHARE = 0.75
+PARTIAL_SHARE_OF_NEXT = 0.6
+LEAST_CHANGE_POINTS = 2.0
+
+
+def questions(prediction: Prediction) -> Iterator[Fork]:
+    """Ask at most one question for each ventricle and phase."""
+    heart = Contours(prediction)
+    ventricles = [
+        name
+        for name in VENTRICLES
+        if (name, "ed") in heart.masks and all(heart.slices_ml[name, phase].any() for phase in STUDY.phases)
+    ]
+    for name in ventricles:
+        order = base_first(np.sum([heart.slices_ml[other, "ed"] for other in ventricles], axis=0))
+        for phase in STUDY.phases:
+            base = _Base(heart, name, phase, order)
+            if (place := base.most_disputed()) is not None:
+                fork = base.fork(place)
+                if abs(fork.question.with_it - fork.question.without_it) >= LEAST_CHANGE_POINTS:
+                    yield fork
+
+
+@dataclass(frozen=True, eq=False)
+class _Base:
+    """One ventricle in one phase. Slices are counted by their place in `order`, from base to apex."""
+
+    heart: Contours
+    name: str
+    phase: Phase
+    order: np.ndarray
+
+    @cached_property
+    def parts(self) -> dict[str, StructureSamples]:
+        structures = self.heart.prediction.phases[self.phase].structures
+        return {name: structures[name] for name in VENTRICLES[self.name] if name in structures}
+
+    @cached_property
+    def estimate_ml(self) -> np.ndarray:
+        return self.heart.slices_ml[self.name, self.phase][self.order]
+
+    @cached_property
+    def samples_ml(self) -> np.ndarray:
+        """Of shape (samples, places)."""
+        part, axis = self.parts[self.name], self.heart.prediction.slice_axis
+        slices = np.unravel_index(part.varying, part.certain.shape)[axis]
+        certain = np.moveaxis(part.certain, axis, 0).sum(axis=(1, 2))
+        counts = np.zeros((len(part.draws), len(self.order)))
+        counts[:, part.box[axis]] = [
+            certain + np.bincount(slices[drawn], minlength=len(certain)) for drawn in part.draws
+        ]
+        return counts[:, self.order] * self.heart.grid.voxel_ml
+
+    @cached_property
+    def box(self) -> Box:
+        return enclosing_box([part.box for part in self.parts.values()])
+
+    def most_disputed(self) -> int | None:
+        base = int(np.argmax(self.estimate_ml > BASE_SHARE * self.estimate_ml.max()))
+        least_ml, most_ml = self.samples_ml.min(axis=0), self.samples_ml.max(axis=0)
+        split = [
+            place
+            for place in range(max(base - 1, 0), min(base + 1, len(self.order) - 1))
+            if least_ml[place] < SPLIT_SHARE * most_ml[place]
+            and most_ml[place] > LEAST_SHARE_OF_NEXT * self.estimate_ml[place + 1] > 0
+        ]
+        return max(split, key=lambda place: most_ml[place] - least_ml[place], default=None)
+
+    def fork(self, place: int) -> Fork:
+        answers = {True: self._answer([place], self._whole(place)), False: self._answer(range(place + 1), {})}
+        with_it, without_it = (self._ejection_percent(answers[choice]) for choice in (True, False))
+        index, cavity = int(self.order[place]), answers[True].masks[self.name]
+        centre = np.argwhere(cavity).mean(axis=0) + [side.start for side in self.box]
+        sizes_ml = self.samples_ml[:, place]
+        ventricle = STUDY.terms(self.name).label.lower()
+        question = Question(
+            id=f"{self.name}-{self.phase}",
+            structure=self.name,
+            phase=self.phase,
+            slice=index + 1,
+            text=f"At {phase_label(self.phase)}, is slice {index + 1} {ventricle}, and not atrium?",
+            counted_share=float(self.estimate_ml[place] / (cavity.sum() * self.heart.grid.voxel_ml)),
+            sample_share=float(np.mean(sizes_ml > sizes_ml.max() / 2)),
+            position_lps_mm=tuple(self.heart.grid.to_lps_mm(centre).tolist()),
+            quantity="ejection_fraction",
+            label=f"{self.name.upper()}EF",
+            unit="%",
+            with_it=with_it,
+            without_it=without_it,
+        )
+        return Fork(question, answers)
+
+    def _whole(self, place: int) -> dict[str, np.ndarray]:
+        """Return the contours of the estimate, of the fullest sample, or else of the next slice."""
+        fullest = int(self.samples_ml[:, place].argmax())
+        fullest_ml, axis = self.samples_ml[fullest, place], self.heart.prediction.slice_axis
+        borrows = (
+            fullest_ml < PARTIAL_SHARE_OF_NEXT * self.estimate_ml[place + 1]
+            and self.estimate_ml[place] < WHOLE_SHARE * fullest_ml
+        )
+        is_estimate = borrows or self.estimate_ml[place] >= WHOLE_SHARE * fullest_ml
+        row = self.order[place + borrows] - self.box[axis].start
+        return {
+            name: placed(part.estimate if is_estimate else part.mask(fullest), part.box, self.box).take(
+                [row], axis
+            )
+            for name, part in self.parts.items()
+        }
+
+    def _answer(self, places: Sequence[int], planes: dict[str, np.ndarray]) -> Answer:
+        """Give these slices the contours of `planes`, and none that is not among them."""
+        axis = self.heart.prediction.slice_axis
+        chosen = np.isin(np.r_[self.box[axis]], self.order[list(places)])
+        chosen = np.expand_dims(chosen, tuple({0, 1, 2} - {axis}))
+        possible = [
+            placed(part.estimate | part.certain | part.varying_mask(), part.box, self.box)
+            for part in self.parts.values()
+        ]
+        blank = np.zeros_like(possible[0])
+        masks = {name: planes.get(name, blank) & chosen for name in self.parts}
+        return Answer(self.phase, self.box, np.any([*possible, *masks.values()], axis=0) & chosen, masks)
+
+    def _ejection_percent(self, answer: Answer) -> float:
+        part = self.parts[self.name]
+        change = (
+            answer.masks[self.name].sum() - (placed(part.estimate, part.box, self.box) & answer.settled).sum()
+        )
+        volumes_ml = {phase: self.heart.slices_ml[self.name, phase].sum() for phase in STUDY.phases}
+        volumes_ml[self.phase] += change * self.heart.grid.voxel_ml
+        ejection = cast(Derived, STUDY.quantity(Key(self.name, None, "ejection_fraction")))
+        return float(ejection.formula(volumes_ml["ed"], volumes_ml["es"]))
