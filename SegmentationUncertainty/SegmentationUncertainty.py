@@ -13,7 +13,7 @@ if (_CHECKOUT / "SegmentationUncertaintyLib").is_dir() and str(_CHECKOUT) not in
     sys.path.insert(0, str(_CHECKOUT))
 
 from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintySlicer import selftest
+from SegmentationUncertaintySlicer import process, selftest
 from SegmentationUncertaintySlicer.logic import SegmentationUncertaintyLogic
 from SegmentationUncertaintySlicer.panel.core import Panel
 
@@ -46,6 +46,7 @@ class SegmentationUncertaintyWidget(ScriptedLoadableModuleWidget):
 
     def cleanup(self) -> None:
         self.panel.close()
+        process.endWarmWorker()
 
 
 class SegmentationUncertaintyTest(selftest.SelfTest):

@@ -23,7 +23,7 @@ def job(
     # A sequence has none, because the frame in the views need not be the one that is segmented first.
     isStill = study and study.previews and handover.paths.keys().isdisjoint(study.inputs_of(Form.SEQUENCE))
     scan = handover.reference if previewed and isStill else None
-    preview = Preview(folder / "preview.seg.nrrd", scan) if scan else None
+    preview = Preview(folder / "preview.seg.nrrd", scan, handover.nodes) if scan else None
     return Job(
         words=[command],
         options={**arguments, **handover.paths, "out": out, "preview": preview and preview.path},

@@ -17,7 +17,7 @@ def main(words: Sequence[str]) -> int:
     """Run the command in a child process, where Slicer's own interpreter can start further ones."""
     arguments = [word for word in words if word != INSTALL]
     parsed = vars(build_parser().parse_args(arguments))
-    extras = packages.extrasFor(parsed.get("study", arguments[0]), parsed)
+    extras = packages.extrasFor(arguments[0], parsed)
     if arguments[0] == "cohort":
         # No bar is drawn into a file.
         arguments.insert(1, "--progress=lines")

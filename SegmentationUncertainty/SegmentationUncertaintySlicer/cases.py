@@ -1,16 +1,24 @@
 """The cases of a cohort, as results in the scene."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import slicer
 
 import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.results.summary import read_summary
+from SegmentationUncertaintyLib.results.wording import part_label
+from SegmentationUncertaintyLib.study import Form
 from SegmentationUncertaintySlicer import views
+from SegmentationUncertaintySlicer.examinations import OFFERED_MARK, SETTLED, VOLUME
 from SegmentationUncertaintySlicer.loading import loadResult
 from SegmentationUncertaintySlicer.result import SceneResult
 
 if TYPE_CHECKING:
-    from SegmentationUncertaintyLib.cohort.entries import Entry
+    from SegmentationUncertaintyLib.cohort.entries import Cohort, Entry
+
+DRAWN_MARK = "SegmentationUncertainty.Drawn"
 
 
 class Link(NamedTuple):
@@ -45,6 +53,38 @@ def switchTo(link: Link) -> SceneResult:
         if not other.isStale():
             other.remove()
     return result
+
+
+def showScansAlone(cohort: "Cohort", entry: "Entry") -> str:
+    """Load a drawn case's scan files in place of the last one's, and say what the reader is to do."""
+    from SegmentationUncertaintyLib.cohort.draw import chosen_frames, contour_files
+
+    for earlier in slicer.util.getNodesByClass(VOLUME):
+        if earlier.GetAttribute(DRAWN_MARK):
+            slicer.mrmlScene.RemoveNode(earlier)
+    study, loaded, steps = cohort.study, [], []
+    for role, declared in study.inputs.items():
+        if not (path := entry.case.inputs.get(role)) or declared.form == Form.SEGMENTATION:
+            continue
+        if declared.form == Form.SCAN and path.is_file():
+            loaded.append(_loadScan(path, f"Case {entry.name} {declared.label}"))
+        else:
+            steps.append(f"Load {path}")
+    slicer.util.setSliceViewerLayers(background=next(iter(loaded), None), foreground=None, label=None)
+    slicer.app.applicationLogic().FitSliceToAll()
+    steps += [f"{study.settings[name].label}: {n}" for name, n in chosen_frames(cohort, entry).items()]
+    for phase, file in contour_files(cohort, entry).items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        steps.append(f"Save {part_label('your contours', phase)} as {file}")
+    return "\n".join(steps)
+
+
+def _loadScan(path: Path, name: str) -> Any:
+    if not (scan := slicer.modules.volumes.logic().AddArchetypeVolume(str(path), name, 0)):
+        raise InputError(f"Slicer cannot read {path}. Restore it, or run the cohort again without it.")
+    for mark in (DRAWN_MARK, OFFERED_MARK):
+        scan.SetAttribute(mark, SETTLED)
+    return scan
 
 
 def requireCurrent(result: SceneResult) -> None:

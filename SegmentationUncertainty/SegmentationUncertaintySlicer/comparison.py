@@ -19,7 +19,6 @@ from SegmentationUncertaintySlicer.result import SceneResult
 from SegmentationUncertaintySlicer.run import Job
 
 LINE_COLOR = (0.0, 0.55, 0.85)
-HEADROOM = 1.1
 
 
 class SceneComparison(SceneFolder):
@@ -51,8 +50,6 @@ class SceneComparison(SceneFolder):
             )
             chart.SetTitle(f"Dotted: {wording.band_label(change)}")
             chart.SetYAxisTitle(f"{series.quantity.replace('_', ' ').capitalize()} ({series.unit})")
-            chart.SetYAxisRangeAuto(False)
-            chart.SetYAxisRange(0, HEADROOM * max(point[-1] for point in points) or 1)
             self.setNode(f"chart{index}", None, chart)
         return self.node(f"chart{index}")
 

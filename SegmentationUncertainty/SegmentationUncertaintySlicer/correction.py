@@ -77,9 +77,10 @@ def discard(result: SceneResult) -> None:
     """Go back to the segmentation that was measured."""
     for phase in result.editedPhases():
         edited = result.node("segmentation", phase)
-        _restore(result, phase, edited).SetDisplayVisibility(edited.GetDisplayVisibility())
+        _restore(result, phase, edited)
         slicer.mrmlScene.RemoveNode(edited)
     result.decisions = {}
+    views.show(result, views.shownPhase(result))
 
 
 def _requireOwnSpace(result: SceneResult, phase: Phase) -> None:

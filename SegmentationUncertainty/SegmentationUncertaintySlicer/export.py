@@ -1,6 +1,5 @@
 """The job of writing a result as DICOM, and finding the series that it lies on."""
 
-import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any
 import slicer
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.results.names import SOURCES_FILE
 from SegmentationUncertaintySlicer.result import SceneResult
 from SegmentationUncertaintySlicer.run import Job
 
@@ -45,22 +43,18 @@ def job(result: SceneResult, out: Path, sources: Sequence[Path | str], folder: P
 
 def knownSeries(result: SceneResult) -> list[Path | list[Path]]:
     """Return the DICOM series that the result lies on, as folders or files, if all are known."""
-    try:
-        given = result.read(lambda folder: json.loads((folder / SOURCES_FILE).read_bytes()), SOURCES_FILE)
-    except InputError:
-        # Users may delete this list before they share a result.
-        return []
+    given = result.sources
     roles = [phase for phase in result.summary.phases if phase and phase in given]
     roles = roles or [role for role in result.study.inputs if role in given][:1]
-    found = [
-        Path(given[role]) if Path(given[role]).is_dir() else _databaseFiles(result.node(role))
-        for role in roles
-    ]
+    found = [given[role] if given[role].is_dir() else _databaseFiles(result.node(role)) for role in roles]
     return found if all(found) else []
 
 
 def _databaseFiles(node: Any) -> list[Path]:
-    uids = (node and node.GetAttribute("DICOM.instanceUIDs")) or ""
+    volumes = [node] if node else []
+    if node and node.IsA("vtkMRMLSequenceNode"):
+        volumes += map(node.GetNthDataNode, range(node.GetNumberOfDataNodes()))
+    uids = " ".join(volume.GetAttribute("DICOM.instanceUIDs") or "" for volume in volumes)
     database = getattr(slicer, "dicomDatabase", None)
     files = [Path(database.fileForInstance(uid)) for uid in uids.split()] if database else []
     return list(dict.fromkeys(files)) if all(file.is_file() for file in files) else []

@@ -14,10 +14,9 @@ import vtk
 
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.study import Form, Input
+from SegmentationUncertaintySlicer.examinations import SEQUENCE, VOLUME, isMultiVolume, proxyOf
 from SegmentationUncertaintySlicer.segments import writeSegmentation
 
-VOLUME = "vtkMRMLScalarVolumeNode"
-SEQUENCE = "vtkMRMLSequenceNode"
 SEGMENTATION = "vtkMRMLSegmentationNode"
 LABEL_MAP = "vtkMRMLLabelMapVolumeNode"
 
@@ -91,14 +90,11 @@ def _path(role: str, given: Any, folder: Path) -> Path:
 
 def _displayed(node: Any) -> Any:
     """Return the volume that stands for `node` in the views: a sequence has a proxy, or none."""
-    if not node.IsA(SEQUENCE):
+    if node.IsA(SEQUENCE):
+        return proxyOf(node)
+    if not isMultiVolume(node):
         _requireScan(node, node.GetName())
-        return node
-    browsers = slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode")
-    proxies = (
-        browser.GetProxyNode(node) for browser in browsers if browser.IsSynchronizedSequenceNode(node, True)
-    )
-    return next((proxy for proxy in proxies if proxy and proxy.IsA("vtkMRMLVolumeNode")), None)
+    return node
 
 
 def _requireScan(volume: Any, name: str) -> None:
@@ -128,30 +124,41 @@ def _frames(sequence: Any) -> list[Any]:
     return frames
 
 
+def _times(sequence: Any) -> tuple[str, list[str]]:
+    """Return the unit and the frames' times. The DICOM importer only counts the frames in the index."""
+    if sequence.IsA(SEQUENCE) and sequence.GetIndexTypeAsString() == "numeric" and sequence.GetIndexUnit():
+        return sequence.GetIndexUnit(), list(
+            map(sequence.GetNthIndexValue, range(sequence.GetNumberOfDataNodes()))
+        )
+    unit = sequence.GetAttribute("MultiVolume.FrameIdentifyingDICOMTagUnits")
+    return unit, (sequence.GetAttribute("MultiVolume.FrameLabels") or "").split(",")
+
+
 def _write(node: Any, toReference: np.ndarray, path: Path) -> None:
     # Installed on first use.
     import nrrd
 
-    isSequence = node.IsA(SEQUENCE)
-    frames = _frames(node) if isSequence else [node]
+    frames = _frames(node) if node.IsA(SEQUENCE) else [node]
     *steps, origin = (toReference @ ijkToRas(frames[0]))[:3].T
     header: dict[str, Any] = {"encoding": "raw", "space": "right-anterior-superior", "space origin": origin}
-    if isSequence:
-        voxels = np.stack([slicer.util.arrayFromVolume(frame) for frame in frames])
+    arrays = [slicer.util.arrayFromVolume(frame) for frame in frames]
+    voxels = np.stack(arrays) if node.IsA(SEQUENCE) else arrays[0]
+    if isMultiVolume(node):
+        voxels = np.moveaxis(voxels, -1, 0)
+    if voxels.ndim == 4:
         steps.append(np.full(3, np.nan))
         header["kinds"] = ["domain", "domain", "domain", "list"]
-        if node.GetIndexTypeAsString() == "numeric" and node.GetIndexUnit() in ("ms", "s"):
-            header["units"] = ["", "", "", node.GetIndexUnit()]
+        unit, times = _times(node)
+        if unit in ("ms", "s") and len(times) == len(voxels):
+            header["units"] = ["", "", "", unit]
             header["axis 3 index type"] = "numeric"
-            header["axis 3 index values"] = " ".join(map(node.GetNthIndexValue, range(len(frames))))
-    else:
-        voxels = slicer.util.arrayFromVolume(node)
+            header["axis 3 index values"] = " ".join(times)
     nrrd.write(str(path), voxels, header | {"space directions": np.array(steps)}, index_order="C")
 
 
 def _original(node: Any) -> dict[str, Any] | None:
     storage = node.GetStorageNode()
-    if not node.IsA("vtkMRMLVolumeNode") or not storage or node.GetModifiedSinceRead():
+    if not node.IsA("vtkMRMLVolumeNode") or isMultiVolume(node) or not storage or node.GetModifiedSinceRead():
         return None
     file = storage.GetFullNameFromFileName()
     return (

@@ -20,7 +20,8 @@ from SegmentationUncertaintySlicer.result import SceneResult
 
 COLOR_STEPS = 256
 OUTLINE_PIXELS = 2
-LEGEND_FONT_SIZE = 4
+NAME_LETTERS = 24
+"""Of a scan's name in its result's. Segment Editor widens the panel to fit the names of the parts."""
 
 
 def loadResult(
@@ -36,10 +37,15 @@ def loadResult(
     return loader.result
 
 
+def openFolder(folder: Path) -> SceneResult:
+    name = f"{study_named(read_summary(folder).study).label} ({folder.absolute().name})"
+    return loadResult(folder, {}, None, name=slicer.mrmlScene.GenerateUniqueName(name))
+
+
 def loadSegmentation(result: SceneResult, phase: Phase, folder: Path, scan: Any) -> Any:
     """Give a result its segmentation as it was computed, under the same transform as `scan`."""
     node = parts.add(result, "vtkMRMLSegmentationNode", wording.part_label("segmentation", phase))
-    readNode(node, slicer.vtkMRMLSegmentationStorageNode(), folder / names.segmentation_file(phase), scan)
+    _readNode(node, slicer.vtkMRMLSegmentationStorageNode(), folder / names.segmentation_file(phase), scan)
     if overlay := result.node("uncertainty", phase):
         node.SetReferenceImageGeometryParameterFromVolumeNode(overlay)
     for structure in result.summary.structures:
@@ -56,7 +62,7 @@ class _Loader:
     def __init__(self, folder: Path, reference: Any, name: str | None) -> None:
         self.folder, self.reference, self.summary = folder, reference, read_summary(folder)
         self.study = study_named(self.summary.study)
-        usual = self.study.label + (f" ({reference.GetName()})" if reference else "")
+        usual = self.study.label + (f" ({reference.GetName()[:NAME_LETTERS].strip()})" if reference else "")
         self.result = SceneResult.packed(folder, name or slicer.mrmlScene.GenerateUniqueName(usual))
         self.result.summary = self.summary
         parts.makeFolder(
@@ -84,7 +90,7 @@ class _Loader:
 
     def _volume(self, file: str, label: str, phase: Phase = None) -> Any:
         volume = parts.add(self.result, "vtkMRMLScalarVolumeNode", wording.part_label(label, phase))
-        readNode(volume, slicer.vtkMRMLVolumeArchetypeStorageNode(), self.folder / file, self.reference)
+        _readNode(volume, slicer.vtkMRMLVolumeArchetypeStorageNode(), self.folder / file, self.reference)
         return volume
 
     def _phantom(self) -> dict[str, Any]:
@@ -130,16 +136,7 @@ class _Loader:
         display.InterpolateOff()
         display.SetThreshold(wording.UNCERTAINTY_SHOWN_FROM, 1)
         display.ApplyThresholdOn()
-        legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
-        legend.SetTitleText("Uncertainty (bits)")
-        legend.SetLabelFormat("%.1f")
-        legend.SetNumberOfLabels(6)
-        legend.SetSize(0.06, 0.3)
-        legend.SetPosition(0.99, 0.02)
-        for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
-            text.SetFontFamilyToArial()
-            text.SetFontSize(LEGEND_FONT_SIZE)
-        legend.SetVisibility(False)
+        parts.addLegend(volume)
         return volume
 
     def _measurements(self) -> Any:
@@ -178,11 +175,15 @@ class _Loader:
         return chart
 
 
-def readNode(node: Any, storage: Any, path: Path, scan: Any) -> None:
+def readData(node: Any, storage: Any, path: Path) -> None:
     # The storage node stays outside the scene, so that Slicer knows that the node is yet to be saved.
     storage.SetFileName(str(path))
     if not (path.is_file() and storage.ReadData(node)):
         raise InputError(f"{path} is missing or damaged. Copy the whole result again.")
+
+
+def _readNode(node: Any, storage: Any, path: Path, scan: Any) -> None:
+    readData(node, storage, path)
     node.CreateDefaultDisplayNodes()
     if scan:
         node.SetAndObserveTransformNodeID(scan.GetTransformNodeID())

@@ -9,7 +9,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintySlicer import analysis, comparison, correction, export, packages, views
-from SegmentationUncertaintySlicer.loading import loadResult
+from SegmentationUncertaintySlicer.loading import openFolder
 from SegmentationUncertaintySlicer.result import SceneResult
 from SegmentationUncertaintySlicer.run import Job, Outcome, Run
 
@@ -53,13 +53,14 @@ class SegmentationUncertaintyLogic(ScriptedLoadableModuleLogic):
         """Write a result as DICOM, and return what to know of it. See `export.job` for `sources`."""
         return _started(partial(export.job, result, Path(out), sources), ["dicom"]).wait(progress)
 
-    def installPackages(self, *, torch: bool = True, dicom: bool = False) -> None:
-        """Download and install what is missing. Without torch, only the method crf works."""
-        packages.install(packages.missing(*["unet"] * torch, *["dicom"] * dicom))
+    def installPackages(self, *, torch: bool = False, dicom: bool = False) -> None:
+        """Download and install what is missing. Only training and CUDA need torch."""
+        packages.install(packages.missing(*["train"] * torch, *["dicom"] * dicom))
 
     def openResult(self, folder: Path | str) -> SceneResult:
         """Load and show a result folder, which is not needed afterwards."""
-        result = loadResult(Path(folder), {}, None)
+        packages.require([], "Call installPackages() once, or use the panel.")
+        result = openFolder(Path(folder))
         self.show(result)
         return result
 

@@ -1,33 +1,28 @@
 """The Python packages that Slicer lacks. They are installed on first use; Slicer's own stay as they are."""
 
 import importlib
-import os
+import shutil
 import subprocess
 import tomllib
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import slicer
 from packaging.requirements import Requirement
 
-from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.errors import MissingPackageError
-from SegmentationUncertaintySlicer.process import LIBRARY_ROOT
+from SegmentationUncertaintySlicer.process import LIBRARY_ROOT, endWarmWorker
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 
 SLICERS_OWN = ("numpy", "scipy", "simpleitk", "vtk")
-TORCH = "torch"
 
 
-def extrasFor(study: str, arguments: Mapping[str, Any]) -> list[str]:
-    """Name the optional dependencies that a study or a command needs, with these options."""
-    methods = studies()[study].methods if study in studies() else ()
-    method = next((method for method in methods if arguments.get("method") in (None, method.name)), None)
+def extrasFor(command: str, arguments: Mapping[str, Any]) -> list[str]:
+    """Name the optional dependencies that a command needs, with these options."""
     needs = {
-        "unet": (method and method.uses_model) or arguments.get("model"),
+        "train": command == "train",
         "cohort": arguments.get("scheduler"),
         "dicom": arguments.get("dicom"),
     }
@@ -36,57 +31,59 @@ def extrasFor(study: str, arguments: Mapping[str, Any]) -> list[str]:
 
 def require(extras: list[str], remedy: str) -> None:
     if lacking := missing(*extras):
-        raise MissingPackageError(f"This needs {', '.join(package.name for package in lacking)}. {remedy}")
+        requireRecentSlicer(lacking)
+        raise MissingPackageError(f"This needs {', '.join(map(str, lacking))}. {remedy}")
+
+
+def requireRecentSlicer(lacking: list[Requirement]) -> None:
+    if own := [str(package) for package in lacking if package.name.lower() in SLICERS_OWN]:
+        raise MissingPackageError(
+            f"This needs {', '.join(own)}, and replacing Slicer's own would break it. Use Slicer 5.10 or "
+            "later, and install that again if another extension has changed its packages."
+        )
 
 
 def missing(*extras: str) -> list[Requirement]:
-    """List what the library needs and lacks, with the optional dependencies named in `extras`."""
+    """List what is absent or of the wrong version, with the optional dependencies named in `extras`."""
     project = tomllib.loads((LIBRARY_ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    lines = project["dependencies"] + [
-        line for extra in extras for line in project["optional-dependencies"][extra]
-    ]
-    return [
-        package
-        for package in map(Requirement, lines)
-        if package.name.lower() not in SLICERS_OWN
-        and (not package.marker or package.marker.evaluate())
-        and not (
-            (version := _version(package.name)) and package.specifier.contains(version, prereleases=True)
-        )
-    ]
+    optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
+    needed = map(Requirement, project["dependencies"] + optional)
+    return [package for package in needed if not _isMet(package)]
 
 
-def install(requirements: list[Requirement]) -> None:
+def install(requirements: list[Requirement], *, withDialog: bool = False) -> None:
     """Install without asking: the caller has the user's consent."""
-    torch = next((package for package in requirements if package.name == TORCH), None)
+    if not requirements:
+        return
+    requireRecentSlicer(requirements)
+    endWarmWorker()
     with newWorkspace() as folder:
         constraints = Path(folder) / "constraints.txt"
         pins = [f"{name}=={version}" for name in SLICERS_OWN if (version := _version(name))]
         constraints.write_text("\n".join(pins), "utf-8")
+        # Slicer has no compiler, so an older wheel is better than the newest source.
+        words = ["--only-binary=:all:", "--constraint", str(constraints), *map(str, requirements)]
         try:
-            if others := [str(package) for package in requirements if package is not torch]:
-                slicer.util.pip_install(["--constraint", str(constraints), *others])
-            if torch:
-                _installTorch(torch, constraints)
+            if withDialog:
+                slicer.util.pip_install(words)
+            else:
+                command = [shutil.which("PythonSlicer"), "-m", "pip", "install", *words]
+                slicer.util.logProcessOutput(slicer.util.launchConsoleProcess(command, False))
         except subprocess.CalledProcessError as error:
             raise MissingPackageError(
                 "The installation failed. Check the internet connection and the free disk space. "
-                "Slicer's error log has the details."
+                "Slicer's log has the details."
             ) from error
     importlib.invalidate_caches()
 
 
-def _installTorch(torch: Requirement, constraints: Path) -> None:
-    try:
-        import PyTorchUtils
-    except ImportError as error:
-        raise MissingPackageError(
-            "The U-Nets need PyTorch. Install the PyTorch extension with the Extensions Manager, restart "
-            "Slicer and apply again. The brain method Perturbed CRF works without it."
-        ) from error
-    # The extension takes no constraints, but its pip reads these. A URL, because pip splits them at spaces.
-    with patch.dict(os.environ, PIP_CONSTRAINT=constraints.as_uri()):
-        PyTorchUtils.PyTorchUtilsLogic().installTorch(torchVersionRequirement=str(torch.specifier))
+def _isMet(package: Requirement) -> bool:
+    if package.marker and not package.marker.evaluate():
+        return True
+    if version := _version(package.name):
+        return package.specifier.contains(version, prereleases=True)
+    # What was built with Slicer need not state a version.
+    return package.name.lower() in SLICERS_OWN
 
 
 def _version(name: str) -> str | None:

@@ -9,6 +9,7 @@ import vtk
 
 from SegmentationUncertaintySlicer.record import PART_MARK, SceneFolder
 
+LEGEND_FONT_SIZE = 4
 LINE_SHADE = 0.8
 """Darkens the contours' colours, to read on a white plot."""
 
@@ -38,11 +39,23 @@ def add(owner: SceneFolder, kind: str, label: str) -> Any:
 
 def moveInto(owner: SceneFolder, node: Any) -> None:
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    folder = hierarchy.GetItemParent(hierarchy.GetItemByDataNode(owner.record))
     if item := hierarchy.GetItemByDataNode(node):
-        hierarchy.SetItemParent(item, folder)
+        hierarchy.SetItemParent(item, owner.folderItem)
     else:
-        hierarchy.CreateItem(folder, node)
+        hierarchy.CreateItem(owner.folderItem, node)
+
+
+def addLegend(node: Any, height: float = 0.02) -> None:
+    legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(node)
+    legend.SetTitleText("Uncertainty\n(bits)")
+    legend.SetLabelFormat("%.1f")
+    legend.SetNumberOfLabels(6)
+    legend.SetSize(0.06, 0.3)
+    legend.SetPosition(0.99, height)
+    for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
+        text.SetFontFamilyToArial()
+        text.SetFontSize(LEGEND_FONT_SIZE)
+    legend.SetVisibility(False)
 
 
 def table(owner: SceneFolder, label: str, columns: Mapping[str, Sequence[Any]]) -> Any:
@@ -69,6 +82,8 @@ def chart(owner: SceneFolder, label: str, time: str, times: Sequence[float], ban
     node = add(owner, "vtkMRMLPlotChartNode", label)
     node.SetXAxisTitle(time)
     node.SetLegendFontSize(10)
+    node.SetTitleFontSize(12)
+    node.SetAxisTitleFontSize(12)
     for title, _, color, isBound in lines:
         series = add(owner, "vtkMRMLPlotSeriesNode", title)
         # The legend shows the name.

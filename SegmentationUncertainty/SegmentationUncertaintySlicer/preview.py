@@ -1,34 +1,39 @@
 """The first segmentation, shown until the run ends. It can be neither edited nor saved."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import slicer
 
-from SegmentationUncertaintySlicer import views
-from SegmentationUncertaintySlicer.loading import readNode
+from SegmentationUncertaintySlicer import cameras, surfaces, views
+from SegmentationUncertaintySlicer.loading import OUTLINE_PIXELS, readData
 
 
 class Preview:
-    """Waits for the worker to write `path`, and then shows it on `scan`."""
+    """Waits for the worker to write `path`, and then shows it on `scan`, which is among the `inputs`."""
 
-    def __init__(self, path: Path, scan: Any) -> None:
-        self.path, self._scan = path, scan
-        self._node: Any = None
+    def __init__(self, path: Path, scan: Any, inputs: Mapping[str, Any]) -> None:
+        self.path, self._scan, self._inputs = path, scan, inputs
+        self._hasCome = False
 
-    def showIfReady(self) -> None:
-        if self._node or not self.path.exists():
+    def refresh(self) -> None:
+        if self._hasCome and views.foreignScans(self._inputs):
+            self.remove()
+        if self._hasCome or not self.path.exists():
             return
-        self._node = node = slicer.vtkMRMLSegmentationNode()
-        node.SetName("First segmentation")
-        node.HideFromEditorsOn()
-        node.SaveWithSceneOff()
-        slicer.mrmlScene.AddNode(node)
-        readNode(node, slicer.vtkMRMLSegmentationStorageNode(), self.path, self._scan)
-        node.GetDisplayNode().SaveWithSceneOff()
-        views.presentAlone(node, self._scan)
+        self._hasCome, aside, guides = True, slicer.vtkMRMLScene(), []
+        node = aside.AddNewNodeByClass("vtkMRMLSegmentationNode")
+        readData(node, slicer.vtkMRMLSegmentationStorageNode(), self.path)
+        for key in node.GetSegmentation().GetSegmentIDs():
+            color, labelmap = node.GetSegmentation().GetSegment(key).GetColor(), slicer.vtkOrientedImageData()
+            node.GetBinaryLabelmapRepresentation(key, labelmap)
+            guides.append(surfaces.Guide(color, labelmap, OUTLINE_PIXELS))
+        views.hideAll()
+        slicer.util.setSliceViewerLayers(background=self._scan, foreground=None)
+        surfaces.drawGuides(guides, self._scan)
+        cameras.frame(self._scan, surfaces.shownGuides())
 
     def remove(self) -> None:
-        if self._node:
-            slicer.mrmlScene.RemoveNode(self._node.GetDisplayNode())
-            slicer.mrmlScene.RemoveNode(self._node)
+        if self._hasCome:
+            surfaces.drawGuides()

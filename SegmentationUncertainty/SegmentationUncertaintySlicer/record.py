@@ -17,7 +17,7 @@ import slicer
 import vtk
 
 from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
 from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE, Output, staged
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 
@@ -39,6 +39,11 @@ class SceneFolder:
     @property
     def name(self) -> str:
         return self.record.GetName()
+
+    @property
+    def folderItem(self) -> int:
+        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        return hierarchy.GetItemParent(hierarchy.GetItemByDataNode(self.record))
 
     @classmethod
     def all(cls) -> list[Self]:
@@ -78,11 +83,22 @@ class SceneFolder:
         """Call one of the library's readers on a folder that holds these files."""
         with newWorkspace() as folder:
             self.extract(Path(folder), files)
-            return reader(Path(folder))
+            try:
+                return reader(Path(folder))
+            except ModuleNotFoundError as error:
+                # A scene can come from a release, or a computer, with other packages.
+                raise MissingPackageError(
+                    f"{self.name} is whole, but reading its numbers needs the package {error.name}. "
+                    "Install it from the panel, or call installPackages()."
+                ) from error
 
     def node(self, role: str, phase: Phase = None) -> Any:
         """Return a node, or None if there is none or the user has deleted it."""
         return self.record.GetNodeReference(_referenceRole(role, phase))
+
+    def referenced(self) -> list[Any]:
+        roles = map(self.record.GetNthNodeReferenceRole, range(self.record.GetNumberOfNodeReferenceRoles()))
+        return [*filter(None, map(self.node, roles))]
 
     def setNode(self, role: str, phase: Phase, node: Any) -> None:
         self.record.SetNodeReferenceID(_referenceRole(role, phase), node.GetID())
@@ -115,10 +131,19 @@ class SceneFolder:
     def whyGone(self) -> str | None:
         return None if slicer.mrmlScene.IsNodePresent(self.record) else f"{self.name} was deleted"
 
+    def parts(self) -> list[Any]:
+        """Return the nodes in its folder."""
+        hierarchy, items = slicer.mrmlScene.GetSubjectHierarchyNode(), list[int]()
+        hierarchy.GetItemChildren(self.folderItem, items)
+        return [*filter(None, map(hierarchy.GetItemDataNode, items))]
+
     def remove(self) -> None:
         """Delete the result's folder from the scene, with all that is in it."""
-        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-        hierarchy.RemoveItem(hierarchy.GetItemParent(hierarchy.GetItemByDataNode(self.record)))
+        folder = self.folderItem
+        # Removing the folder at once, or the colours before what they colour, would log errors.
+        for node in reversed(self.parts()):
+            slicer.mrmlScene.RemoveNode(node)
+        slicer.mrmlScene.GetSubjectHierarchyNode().RemoveItem(folder)
 
 
 def _referenceRole(role: str, phase: Phase) -> str:

@@ -1,18 +1,22 @@
 """A result in the scene."""
 
+import json
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from SegmentationUncertaintyLib.catalogue import Phase, study_named
+from SegmentationUncertaintyLib.catalogue import COLORS, Phase, study_named
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.results.names import SOURCES_FILE
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE, Summary, read_summary
 from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintySlicer import segments
 from SegmentationUncertaintySlicer.record import SceneFolder
+from SegmentationUncertaintySlicer.workspace import PREFIX
 
 
 class SceneResult(SceneFolder):
-    """The roles of its nodes are "segmentation", "uncertainty" and "background" for each phase;
+    """The roles of its nodes are "segmentation", "uncertainty", "surface" and "background" for each phase;
     "table", "chart" and "reference"; the inputs by their names; and after an update, "original".
     """
 
@@ -22,6 +26,23 @@ class SceneResult(SceneFolder):
     def summary(self) -> Summary:
         return self.read(read_summary, SUMMARY_FILE)
 
+    @cached_property
+    def sources(self) -> dict[str, Path]:
+        """The files that were analysed, by role. Users may delete this list before they share a result."""
+        try:
+            given = self.read(lambda folder: json.loads((folder / SOURCES_FILE).read_bytes()), SOURCES_FILE)
+        except InputError:
+            return {}
+        return {role: Path(path) for role, path in given.items()}
+
+    @cached_property
+    def colors(self) -> dict[str, tuple[float, ...]]:
+        """How the structures are drawn. Warm colours would be lost in the overlay, so they give way."""
+        own = {part.name: part.color for part in self.summary.structures}
+        if all(red < max(green, blue) for red, green, blue in own.values()):
+            return own
+        return {name: COLORS[position % len(COLORS)] for position, name in enumerate(own)}
+
     @property
     def study(self) -> Study:
         return study_named(self.summary.study)
@@ -30,6 +51,11 @@ class SceneResult(SceneFolder):
     def inputs(self) -> dict[str, Any]:
         """The analysed nodes that are still in the scene."""
         return {role: node for role in self.study.inputs if (node := self.node(role))}
+
+    def scans(self) -> list[Any]:
+        """Return what was analysed: the nodes that are still in the scene, and the user's own files."""
+        files = {role: path for role, path in self.sources.items() if PREFIX not in str(path)}
+        return [*filter(None, map((files | self.inputs).get, self.study.inputs))]
 
     @property
     def decisions(self) -> dict[int, str]:

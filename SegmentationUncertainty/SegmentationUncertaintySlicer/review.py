@@ -20,10 +20,10 @@ from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.boxes import placed
 from SegmentationUncertaintyLib.results.names import samples_file
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
-from SegmentationUncertaintySlicer import guides, segments, views
+from SegmentationUncertaintySlicer import segments, surfaces, views
 from SegmentationUncertaintySlicer.result import SceneResult
 
-REGION_COLOR = (1.0, 0.0, 1.0)
+REGION_COLOR, REGION_PIXELS = (1.0, 0.0, 1.0), 3
 
 
 class Review:
@@ -66,19 +66,15 @@ class Review:
         drawn = list(self._contours(phase, bounds, sample))
         if region and (shown := self.regions[region - 1]).phase == phase:
             labelmap = segments.labelmap(shown.mask, shown.box, self._phases[phase].grid)
-            drawn.append(guides.Guide(f"Region {region}", REGION_COLOR, labelmap))
-        guides.draw(drawn, self.result.node("segmentation", phase))
+            drawn.append(surfaces.Guide(REGION_COLOR, labelmap, REGION_PIXELS))
+        surfaces.drawGuides(drawn, self.result.node("segmentation", phase))
 
-    def _contours(self, phase: Phase, bounds: bool, sample: int | None) -> Iterator[guides.Guide]:
+    def _contours(self, phase: Phase, bounds: bool, sample: int | None) -> Iterator[surfaces.Guide]:
         samples = self._phases[phase]
-        kinds = {"inner": inner_contours(samples), "outer": outer_contours(samples)} if bounds else {}
-        if sample:
-            kinds[f"sample {sample}"] = sample_segments(samples, sample - 1)
-        for kind, contours in kinds.items():
-            for contour in contours:
-                structure = self._structures[contour.name]
-                labelmap = segments.labelmap(contour.mask, contour.box, samples.grid)
-                yield guides.Guide(f"{structure.label}, {kind}", structure.color, labelmap)
+        contours = [*inner_contours(samples), *outer_contours(samples)] if bounds else []
+        for contour in [*contours, *(sample_segments(samples, sample - 1) if sample else ())]:
+            labelmap = segments.labelmap(contour.mask, contour.box, samples.grid)
+            yield surfaces.Guide(self.result.colors[contour.name], labelmap)
 
     def _paint(self, node: Any, name: str, mask: Any, region: Region, *, adding: bool) -> None:
         identifier = self._structures[name].segment_id

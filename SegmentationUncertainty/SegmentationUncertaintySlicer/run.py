@@ -83,7 +83,7 @@ class Run(Generic[Outcome]):
         if not self._process.hasEnded():
             progress(self._process.fraction, self._process.step)
             if self._job.preview:
-                self._job.preview.showIfReady()
+                self._job.preview.refresh()
             return None
         try:
             self._result = self._job.finish(self._process.output(self._job.names))

@@ -1,6 +1,6 @@
-"""A result in the slice views. Only nodes are changed, so all of it works without a main window."""
+"""A result in the views. Only nodes are changed, so all of it works without a main window."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import slicer
@@ -8,32 +8,27 @@ import slicer
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.results.wording import UNCERTAINTY_SHOWN_FROM
+from SegmentationUncertaintySlicer import cameras, examinations, plots, surfaces
+from SegmentationUncertaintySlicer.record import PART_MARK
 from SegmentationUncertaintySlicer.result import SceneResult
 
 OPACITY = 0.6
 
 
 def present(result: SceneResult) -> None:
-    """Turn the views to the scan's own planes, and go to the place that most needs a look."""
-    show(result, shownPhase(result))
-    _fitTo(result.node("uncertainty", shownPhase(result)))
+    """Centre and zoom the views on a result, and go to the slices that most need a look."""
+    phase = shownPhase(result)
+    show(result, phase)
+    cameras.frame(result.node("uncertainty", phase), [result.node("surface", phase)])
     _hideGivenMasks(result)
     if flag := next((flag for flag in result.summary.qc.flags if flag.position_lps_mm), None):
         goToFlag(result, flag, centred=False)
-    elif segmentation := result.node("segmentation", shownPhase(result)):
-        _jumpInto(segmentation)
-
-
-def presentAlone(segmentation: Any, scan: Any) -> None:
-    """Show a segmentation that belongs to no result."""
-    hideAll()
-    slicer.util.setSliceViewerLayers(background=scan, foreground=None)
-    _fitTo(scan)
-    _jumpInto(segmentation)
+    elif segmentation := result.node("segmentation", phase):
+        cameras.jumpInto(segmentation)
 
 
 def show(result: SceneResult, phase: Phase) -> None:
-    """Show one phase of one result, and hide the contours of all others."""
+    """Show one phase of one result, and hide all others."""
     hideAll()
     result.remember("Phase", phase)
     slicer.util.setSliceViewerLayers(
@@ -41,13 +36,65 @@ def show(result: SceneResult, phase: Phase) -> None:
         foreground=result.node("uncertainty", phase),
         foregroundOpacity=opacity(result),
     )
+    dress(result)
+    if segmentation := result.node("segmentation", phase):
+        # When a segmentation leaves the scene, the slice controllers hide the segments of the next.
+        segmentation.GetDisplayNode().SetAllSegmentsVisibility(True)
+    surfaces.uncertaintySurface(result, phase)
+    plots.fillEmptyViews(result.node("chart"))
     # Last, because a legend is drawn only if its volume is in the view when it is switched on.
     _setVisible(result, phase, True)
+
+
+def dress(result: SceneResult) -> None:
+    """Colour the contours, and tie them to their scan, which Segment Editor puts into the views."""
+    for phase in result.summary.phases:
+        if not (node := result.node("segmentation", phase)):
+            continue
+        scan = result.node("background", phase)
+        node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), scan and scan.GetID())
+        for structure in result.summary.structures:
+            if node.GetSegmentation().GetSegment(structure.segment_id):
+                node.GetDisplayNode().SetSegmentOverrideColor(
+                    structure.segment_id, *result.colors[structure.name]
+                )
+
+
+def removeContours() -> None:
+    """Call this as the scene begins to close. Later, the slice controllers would log errors about them."""
+    for node in {node for result in SceneResult.all() for node in result.referenced()}:
+        if node.IsA("vtkMRMLSegmentationNode"):
+            slicer.mrmlScene.RemoveNode(node)
 
 
 def hideAll() -> None:
     for result in SceneResult.all():
         _setVisible(result, result.setting("Phase"), False)
+        plots.withdraw([result.node("chart")])
+        for layers in _layersWith(result.node("uncertainty", result.setting("Phase"))):
+            layers.SetForegroundVolumeID(None)
+
+
+def foreignScans(inputs: Mapping[str, Any], own: Sequence[Any] = ()) -> list[Any]:
+    """List the scans in the slice views that are neither among `own` nor of the examination of `inputs`."""
+    shown = {
+        slicer.mrmlScene.GetNodeByID(key)
+        for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+        for key in (layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID())
+        if key
+    }
+    # What was made in the scene, such as a filtered copy, cannot be told apart, and is the user's own doing.
+    return [
+        scan
+        for scan in shown.difference(own, inputs.values(), [None])
+        if scan.GetAttribute(PART_MARK)
+        or (examinations.originOf(scan) and not examinations.belongsWith(scan, inputs))
+    ]
+
+
+def liesOnForeignScan(result: SceneResult) -> bool:
+    foreign = foreignScans(result.inputs, result.parts())
+    return any(examinations.fileOf(scan) not in result.sources.values() for scan in foreign)
 
 
 def shownPhase(result: SceneResult) -> Phase:
@@ -68,7 +115,7 @@ def goTo(
         overlay = result.node("uncertainty", shownPhase(result))
         if placed := overlay or result.node("segmentation", shownPhase(result)):
             placed.TransformPointToWorld(ras, world)
-            _jump(world, centred=centred)
+            cameras.jump(world, centred=centred)
 
 
 def opacity(result: SceneResult) -> float:
@@ -82,7 +129,7 @@ def setOpacity(result: SceneResult, value: float) -> None:
 
 
 def threshold(result: SceneResult) -> float:
-    return next((display.GetLowerThreshold() for display in _overlayDisplays(result)), UNCERTAINTY_SHOWN_FROM)
+    return next((shown.GetLowerThreshold() for shown in _overlayDisplays(result)), UNCERTAINTY_SHOWN_FROM)
 
 
 def setThreshold(result: SceneResult, bits: float) -> None:
@@ -92,12 +139,13 @@ def setThreshold(result: SceneResult, bits: float) -> None:
 
 def _showUnlessShown(result: SceneResult, phase: Phase) -> None:
     """Leave the background alone if the user has put another scan under the overlay."""
-    overlay = result.node("uncertainty", phase)
-    shown = [
-        layers.GetForegroundVolumeID() for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
-    ]
-    if not (overlay and overlay.GetID() in shown and phase == shownPhase(result)):
+    if not (_layersWith(result.node("uncertainty", phase)) and phase == shownPhase(result)):
         show(result, phase)
+
+
+def _layersWith(overlay: Any) -> list[Any]:
+    views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+    return [layers for layers in views if overlay and layers.GetForegroundVolumeID() == overlay.GetID()]
 
 
 def _hideGivenMasks(result: SceneResult) -> None:
@@ -115,25 +163,9 @@ def _overlayDisplays(result: SceneResult) -> list[Any]:
 
 
 def _setVisible(result: SceneResult, phase: Phase, visible: bool) -> None:
-    if segmentation := result.node("segmentation", phase):
-        segmentation.SetDisplayVisibility(visible)
-    overlay = result.node("uncertainty", phase)
-    if legend := overlay and slicer.modules.colors.logic().GetColorLegendDisplayNode(overlay):
-        legend.SetVisibility(visible)
-
-
-def _fitTo(volume: Any) -> None:
-    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode") if volume else ():
-        view.RotateToVolumePlane(volume)
-    slicer.app.applicationLogic().FitSliceToAll()
-
-
-def _jumpInto(segmentation: Any) -> None:
-    identifiers = segmentation.GetSegmentation().GetSegmentIDs()
-    if centre := next(filter(None, map(segmentation.GetSegmentCenterRAS, identifiers)), None):
-        _jump(centre, centred=False)
-
-
-def _jump(ras: Sequence[float], *, centred: bool) -> None:
-    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
-        (view.JumpSliceByCentering if centred else view.JumpSliceByOffsetting)(*ras)
+    surface, overlay = result.node("surface", phase), result.node("uncertainty", phase)
+    for node in filter(None, (result.node("segmentation", phase), surface)):
+        node.GetDisplayNode().SetVisibility(visible)
+    for node in filter(None, (surface, overlay)):
+        if legend := slicer.modules.colors.logic().GetColorLegendDisplayNode(node):
+            legend.SetVisibility(visible)

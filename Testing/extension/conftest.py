@@ -6,6 +6,7 @@ import slicer
 
 from Testing.extension import ready_results, workers
 from Testing.extension.desktop import application
+from Testing.extension.desktop.habits import Habits
 from Testing.extension.desktop.slice_view import SliceView
 
 application.start()
@@ -24,6 +25,15 @@ def temporary_folder(tmp_path, monkeypatch):
     if raised:
         raise raised[0]
     assert not list(folder.glob("SegmentationUncertainty-*"))
+
+
+@pytest.fixture(autouse=True)
+def error_log(temporary_folder):
+    """Fail a test that would turn Slicer's error icon red, unless it clears this list."""
+    habits = Habits()
+    yield habits.errors
+    habits.removeObservers()
+    assert not habits.errors
 
 
 @pytest.fixture

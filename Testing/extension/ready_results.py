@@ -39,6 +39,7 @@ def write_heart(out):
         slice_axis=0,
         backdrops=backdrops,
         flags=[HEART_FLAG],
+        sources={"cine": out.with_name("cine.nrrd")},
         curve=VolumeCurve(
             times_ms=[0, 200, 400], volumes_ml=dict.fromkeys(CARDIAC.labels, CURVE_ML), ed_frame=0, es_frame=2
         ),

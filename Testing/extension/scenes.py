@@ -1,10 +1,11 @@
-"""Put things into the scene, and drive the panel, as a user does."""
+"""Put things into the scene, and drive the panel, as a user does, in desktop Slicer or its stand-in."""
 
 import time
 
 import numpy as np
 import slicer
-from PySide6.QtGui import QTextDocumentFragment
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
@@ -15,6 +16,7 @@ PATIENCE_S = 120
 
 def load(path, name=None):
     volume = slicer.modules.volumes.logic().AddArchetypeVolume(str(path), name or path.name.split(".")[0], 0)
+    slicer.util.setSliceViewerLayers(background=volume, foreground=None)
     slicer.app.processEvents()
     return volume
 
@@ -82,7 +84,27 @@ def apply(panel):
 
 def shown_text(label):
     """Return what a reader sees of a rich-text label."""
-    return QTextDocumentFragment.fromHtml(label.text).toPlainText() if label.isVisible() else ""
+    import qt
+
+    return qt.QTextDocumentFragment.fromHtml(label.text).toPlainText() if label.isVisible() else ""
+
+
+def enclosed(model, scan):
+    """Return the voxels of `scan` whose centres lie inside a model's surface."""
+    shape = slicer.util.arrayFromVolume(scan).shape
+    ras = np.indices(shape).reshape(3, -1)[::-1].T @ ijk_to_ras(scan)[:3, :3].T + ijk_to_ras(scan)[:3, 3]
+    centres, selector = (
+        vtk.vtkPolyData(points=vtk.vtkPoints(data=numpy_to_vtk(ras))),
+        vtk.vtkSelectEnclosedPoints(),
+    )
+    selector.SetSurfaceData(model.GetPolyData())
+    selector.SetTolerance(1e-6)
+    return vtk_to_numpy(selector(centres).GetPointData().GetArray("SelectedPoints")).reshape(shape) > 0
+
+
+def ijk_to_ras(scan):
+    scan.GetIJKToRASMatrix(matrix := vtk.vtkMatrix4x4())
+    return slicer.util.arrayFromVTKMatrix(matrix)
 
 
 def layers():

@@ -13,6 +13,7 @@ import pytest
 from Testing.extension.desktop.application import ROOT
 
 HEAVY = {"scipy", "SimpleITK", "torch", "skimage", "matplotlib", "pydicom", "maxflow", "nrrd", "jinja2"}
+HEAVY |= {"msgspec", "onnxruntime", "nibabel", "isal"}
 # Loads the module as Slicer does: only its folder is on the path, and the classes are found by name.
 LOAD = """
 import json, sys, types
@@ -74,7 +75,9 @@ def test_the_module_loads_lightly_and_reaches_its_own_library(installed, tmp_pat
 def test_the_index_entry_agrees_with_the_build():
     entry = json.loads((ROOT / "SegmentationUncertainty.json").read_bytes())
     settings = dict(re.findall(r'set\(EXTENSION_(\w+) "(.*)"\)', (ROOT / "CMakeLists.txt").read_text()))
-    assert entry["build_dependencies"] == settings["DEPENDS"].split()
+    assert (entry["build_dependencies"], settings["DEPENDS"]) == ([], "NA")
+    # With a revision, the index would clone the whole history, and count it towards its limit.
+    assert "scm_revision" not in entry
     assert entry["scm_url"] == settings["HOMEPAGE"] + ".git"
     for address in (settings["ICONURL"], settings["SCREENSHOTURLS"]):
         assert (ROOT / address.partition("/raw/main/")[2]).is_file()
@@ -82,7 +85,7 @@ def test_the_index_entry_agrees_with_the_build():
 
 def test_the_panels_sections_know_only_their_state_and_not_each_other():
     folder = ROOT / "SegmentationUncertainty" / "SegmentationUncertaintySlicer"
-    layers = [{"fields"}, {"memory", "texts"}, {"state"}, {"sheet"}]
+    layers = [{"fields"}, {"memory", "texts"}, {"state"}, {"sheet", "studyForm"}]
     layers += [{path.stem for path in folder.glob("panel/*.py")}.difference({"core"}, *layers), {"core"}]
     for height, layer in enumerate(layers):
         for name in layer:

@@ -2,7 +2,7 @@
 
 import pytest
 import slicer
-from SegmentationUncertaintySlicer.guessing import roleNamed
+from SegmentationUncertaintySlicer.examinations import roleNamed
 
 from SegmentationUncertaintyLib.cli.main import build_parser
 from Testing.extension.desktop import application
@@ -57,7 +57,7 @@ def test_apply_waits_for_enough_scans_and_says_which(panel, tmp_path):
     assert panel.scans.study.read() == "cardiac"
     assert not panel.running.applyButton.enabled and "End systole" in shown_text(panel.running.hint)
     add_scan(tmp_path / "a", "es")
-    assert panel.running.applyButton.enabled and not shown_text(panel.running.hint)
+    assert panel.running.applyButton.enabled and "analyse ed, es" in shown_text(panel.running.hint)
 
 
 def fill_in_a_heart(panel, folder):

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import qt
 import slicer
-from SegmentationUncertaintySlicer import guides
+from SegmentationUncertaintySlicer import surfaces
 
 from SegmentationUncertaintyLib import uncertain_regions, update_result
 from SegmentationUncertaintyLib.errors import InputError
 from Testing.builders import BALL_GRID, ball
 from Testing.correction import scenes
-from Testing.extension.scenes import finish, press, put_under, save_and_reload, shown_text
+from Testing.extension.scenes import enclosed, finish, press, put_under, save_and_reload, shown_text
 from Testing.extension.visits import add_visit, analyse, redraw, voxels
 from Testing.images.volumes import oblique_grid
 
@@ -34,11 +34,7 @@ def update(panel):
 
 
 def guide_voxels(result):
-    drawn, grid = guides.node(), result.node("uncertainty")
-    return [
-        slicer.util.arrayFromSegmentBinaryLabelmap(drawn, segment, grid) > 0
-        for segment in drawn.GetSegmentation().GetSegmentIDs()
-    ]
+    return [enclosed(model, result.node("uncertainty")) for model in surfaces.shownGuides()]
 
 
 def test_only_a_change_of_voxels_outdates_the_numbers(panel, result):
@@ -67,7 +63,7 @@ def test_contours_and_samples_are_drawn_and_never_saved(panel, view, result, tmp
         panel.review.sample.write(number)
         np.testing.assert_equal(guide_voxels(result), [ball(radius_mm)])
     save_and_reload(tmp_path)
-    assert not guides.node() and not panel.state.result.isStale()
+    assert not surfaces.shownGuides() and not panel.state.result.isStale()
 
 
 @pytest.mark.parametrize("study", ["brain", "cardiac"])

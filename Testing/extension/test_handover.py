@@ -1,11 +1,14 @@
 """What the worker is given is what the user sees."""
 
 import gzip
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import slicer
 import vtk
+from SegmentationUncertaintySlicer.export import knownSeries
 
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.files import read_cine, read_image
@@ -101,6 +104,35 @@ def test_a_sequence_arrives_as_a_cine_with_its_times(panel, worker, heart_result
     assert cine.times_ms.tolist() == [0, 40, 80]
     for role in ("background", "segmentation", "uncertainty"):
         assert result.node(role, "es").GetParentTransformNode() is transform
+
+
+@pytest.mark.parametrize("is_sequence", [True, False])
+def test_a_cine_from_the_database_keeps_its_times_and_files(
+    logic, worker, heart_result, tmp_path, monkeypatch, is_sequence
+):
+    worker.will(result=heart_result)
+    frames = [add_scan(tmp_path / "a", "x", brightness=level) for level in (10, 20, 30)]
+    files = {f"1.{index}": frame.GetStorageNode().GetFileName() for index, frame in enumerate(frames)}
+    if is_sequence:
+        for uid, frame in zip(files, frames, strict=True):
+            frame.SetAttribute("DICOM.instanceUIDs", uid)
+        node, _ = add_sequence(frames, step_ms=1)
+        node.SetIndexUnit("")
+    else:
+        voxels = np.stack([slicer.util.arrayFromVolume(frame) for frame in frames], axis=-1)
+        node = slicer.util.addVolumeFromArray(voxels, nodeClassName="vtkMRMLVectorVolumeNode")
+        node.SetAttribute("DICOM.instanceUIDs", " ".join(files))
+    for name, value in {
+        "NumberOfFrames": "3",
+        "FrameLabels": "0.0,45.5,91.0",
+        "FrameIdentifyingDICOMTagUnits": "ms",
+    }.items():
+        node.SetAttribute(f"MultiVolume.{name}", value)
+    result = logic.analyse("cardiac", cine=node)
+    cine = read_cine(worker.handed("cine"))
+    assert (cine.frames.max(axis=(1, 2, 3)).tolist(), cine.times_ms.tolist()) == ([10, 20, 30], [0, 45.5, 91])
+    monkeypatch.setattr(slicer, "dicomDatabase", SimpleNamespace(fileForInstance=files.get), raising=False)
+    assert knownSeries(result) == [list(map(Path, files.values()))]
 
 
 def test_a_sequence_of_slices_is_not_taken_for_phases(logic, tmp_path):

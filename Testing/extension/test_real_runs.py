@@ -68,7 +68,7 @@ def test_the_self_test_passes_without_torch(widget, monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setattr(slicer.util, "getModuleWidget", lambda name: widget)
     SegmentationUncertaintyTest().runTest()
-    assert len(widget.logic.results()) == 2
+    assert len(widget.logic.results()) == 4
 
     # The first real scan takes the phantom's place.
     flair = add_scan(tmp_path / "a", "flair")

@@ -44,7 +44,7 @@ def test_the_panel_says_what_the_report_says(panel, open_result, heart_result):
 def test_all_nodes_lie_in_one_folder_and_leave_with_it(panel, worker, tmp_path):
     flair = add_scan(tmp_path / "a", "flair")
     result, name = apply(panel), "Brain tumour (flair)"
-    parts = ("", " colours", " uncertainty", " segmentation", " measurements")
+    parts = ("", " colours", " uncertainty", " segmentation", " surface", " measurements")
     assert {child for parent, child in scene_tree() if parent == name} == {name + part for part in parts}
     assert result.node("table").GetCellText(0, 0) == "Whole tumour"
     assert result.node("table").GetTable().GetValue(0, 2).ToDouble() == result.summary.measurements[0].value
@@ -79,7 +79,7 @@ def test_a_click_on_a_flag_goes_to_its_phase_and_place(panel, open_result, heart
     assert layers().GetForegroundVolumeID() == result.node("uncertainty", "ed").GetID()
     label = panel.findings.sheet.flags.real
     slicer.app.processEvents()
-    for x in range(label.width() - 60, label.width(), 10):
+    for x in range(0, label.width(), 10):
         QTest.mouseClick(label, qt.Qt.LeftButton, pos=type(label.pos())(x, 10))
     assert result.summary.qc.flags[0] == HEART_FLAG
     for view in ("Red", "Green", "Yellow"):
@@ -91,7 +91,7 @@ def test_a_click_on_a_flag_goes_to_its_phase_and_place(panel, open_result, heart
 
 def test_the_users_background_stays_under_the_overlay(panel, open_result, brain_result, tmp_path):
     open_result(brain_result)
-    other = add_scan(tmp_path / "a", "other")
+    other = slicer.util.addVolumeFromArray(np.ones((4, 4, 4)), name="filtered")
     slicer.util.setSliceViewerLayers(background=other)
     panel.display.opacity.write(0.3)
     panel.findings.sheet.flags.real.linkActivated.emit("0")

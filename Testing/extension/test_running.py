@@ -8,11 +8,21 @@ import time
 import numpy as np
 import pytest
 import slicer
-from SegmentationUncertaintySlicer.process import WorkerError
+from SegmentationUncertaintySlicer import surfaces
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 
 from SegmentationUncertaintyLib.errors import InputError
-from Testing.extension.scenes import add_scan, apply, finish, layers, put_under, shown_text, wait_until
+from Testing.builders import ball
+from Testing.extension.scenes import (
+    add_scan,
+    apply,
+    enclosed,
+    finish,
+    layers,
+    put_under,
+    shown_text,
+    wait_until,
+)
 
 
 @pytest.fixture
@@ -37,23 +47,19 @@ def test_the_panel_stays_live_and_shows_progress(panel, worker, half_way):
 
 @pytest.mark.parametrize("ending", ["finish", "cancel", "close"])
 def test_a_first_segmentation_shows_until_the_run_ends(panel, worker, flair, brain_result, tmp_path, ending):
-    def previews():
-        segmentations = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-        return [node for node in segmentations if node.GetName() == "First segmentation"]
-
     worker.will(result=brain_result, preview=shutil.copy(brain_result / "segmentation.seg.nrrd", tmp_path))
     worker.hold()
     panel.running.applyButton.click()
-    wait_until(previews)
-    (preview,) = previews()
+    wait_until(surfaces.shownGuides)
+    (preview,) = surfaces.shownGuides()
     assert any(word.startswith("--preview=") for word in worker.arguments)
-    assert preview.GetDisplayVisibility() and preview.GetSegmentation().GetSegment("whole_tumor")
+    assert np.array_equal(enclosed(preview, flair), ball(12))
     assert preview.GetHideFromEditors() and not preview.GetSaveWithScene()
     assert layers().GetBackgroundVolumeID() == flair.GetID()
 
     {"finish": worker.release, "cancel": panel.state.cancel, "close": slicer.mrmlScene.Clear}[ending]()
     assert bool(finish(panel)) == (ending == "finish")
-    assert not previews()
+    assert not surfaces.shownGuides()
     assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationDisplayNode")) == (ending == "finish")
 
 
@@ -122,7 +128,7 @@ def test_the_real_cause_is_shown_as_text(panel, worker, flair, output, shown):
     assert shown_text(panel.running.message).endswith(shown)
 
 
-def test_a_half_loaded_result_is_taken_out_again(panel, worker, flair, brain_result, tmp_path):
+def test_a_half_loaded_result_is_taken_out_again(error_log, panel, worker, flair, brain_result, tmp_path):
     damaged = tmp_path / "damaged"
     damaged.mkdir()
     for path in brain_result.iterdir():
@@ -132,6 +138,7 @@ def test_a_half_loaded_result_is_taken_out_again(panel, worker, flair, brain_res
     assert "segmentation.seg.nrrd is missing or damaged" in shown_text(panel.running.message)
     assert slicer.util.getNodesByClass("vtkMRMLVolumeNode") == [flair]
     assert not slicer.util.getNodesByClass("vtkMRMLTableNode")
+    error_log.clear()
 
 
 def test_a_refusal_names_the_node_and_not_its_temporary_file(logic, tmp_path):
@@ -142,14 +149,6 @@ def test_a_refusal_names_the_node_and_not_its_temporary_file(logic, tmp_path):
 def test_a_mistyped_option_is_refused(logic):
     with pytest.raises(InputError, match=r"^unrecognized arguments: --sampels=3"):
         logic.analyse("demo", sampels=3)
-
-
-def test_a_broken_torch_says_how_to_repair_it(logic, tmp_path, monkeypatch, real_data):
-    (tmp_path / "torch.py").write_text("raise OSError('a DLL is missing')")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    case = real_data / "cardiac" / "patient002"
-    with pytest.raises(WorkerError, match=r"a DLL is missing.*PyTorch extension.*crf works without"):
-        logic.analyse("cardiac", ed=case / "ed.nii.gz", es=case / "es.nii.gz")
 
 
 def test_folders_that_a_crash_left_are_removed_after_a_day(temporary_folder):

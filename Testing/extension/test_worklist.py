@@ -2,23 +2,35 @@
 
 import csv
 import os
+import re
 import runpy
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import slicer
 from filelock import FileLock
 from SegmentationUncertaintySlicer import cases, packages
+from SegmentationUncertaintySlicer.handover import SEGMENTATION
+from SegmentationUncertaintySlicer.segments import writeSegmentation
 
 import SegmentationUncertaintyLib as library
 from Testing.builders import ball
 from Testing.extension.batch_script import SCRIPT, SLICER
 from Testing.extension.desktop.application import ROOT
-from Testing.extension.scenes import finish, press, save_and_reload, shown_text, view_centre_ras, wait_until
-from Testing.extension.visits import GRID, redraw, voxels, write_cohort_cases
+from Testing.extension.scenes import (
+    finish,
+    layers,
+    press,
+    save_and_reload,
+    shown_text,
+    view_centre_ras,
+    wait_until,
+)
+from Testing.extension.visits import GRID, add_segmentation, redraw, voxels, write_cohort_cases
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +112,7 @@ def test_a_case_that_changed_since_it_was_opened_cannot_be_vouched_for(panel, wo
     assert rows(out / "cohort.csv")[case]["decision"] == "edited"
 
 
-def test_a_budget_shows_what_remains_and_a_corrected_draw_gives_a_table(panel, worklist, out):
+def test_a_budget_shows_what_remains_and_a_draw_contoured_afresh_gives_a_table(panel, worklist, out):
     cohort = library.read_cohort(out)
     worklist.selection.write("budget")
     worklist.count.write(2)
@@ -110,6 +122,18 @@ def test_a_budget_shows_what_remains_and_a_corrected_draw_gives_a_table(panel, w
     worklist.selection.write("draw")
     press(worklist.tableButton)
     assert "no independent contours" in shown_text(panel.running.message)
+    drawn = library.draw_for_calibration(cohort, 2)
+    for entry in drawn:
+        press(worklist.nextButton)
+        assert not panel.state.result and not worklist.acceptButton.isVisible()
+        assert not any(node.GetDisplayVisibility() for node in slicer.util.getNodesByClass(SEGMENTATION))
+        scan = slicer.mrmlScene.GetNodeByID(layers().GetBackgroundVolumeID())
+        assert scan.GetName() == f"Case {entry.name} Image" and not layers().GetForegroundVolumeID()
+        file = Path(shown_text(panel.running.message).partition(" as ")[2])
+        writeSegmentation(add_segmentation(scan, label_1=ball(7, GRID)), file)
+        slicer.mrmlScene.RemoveNode(slicer.util.getNode("*outline"))
+    press(worklist.tableButton)
+    assert list(rows(out / "review" / "calibration" / "cases.csv")) == [entry.name for entry in drawn]
 
 
 @pytest.fixture
@@ -166,8 +190,9 @@ def test_a_batch_installs_only_when_told(batch, worker, monkeypatch, capsys):
     monkeypatch.setattr(
         packages, "_version", lambda name: version(name) if installed or name != "distributed" else None
     )
-    monkeypatch.setattr(slicer.util, "pip_install", installed.extend)
+    monkeypatch.setattr(slicer.util, "launchConsoleProcess", lambda words, _: installed.extend(words))
+    monkeypatch.setattr(slicer.util, "logProcessOutput", lambda process: None)
     words = ["cohort", "mask", "cases", "--out", "out", "--scheduler", "scheduler.json"]
     assert batch(*words) == 1 and not installed
-    assert "needs distributed. Add --install-packages" in capsys.readouterr().err
+    assert re.search("needs distributed.* Add --install-packages", capsys.readouterr().err)
     assert batch(*words, "--install-packages") == 0 and installed[-1].startswith("distributed")

@@ -4,8 +4,11 @@ from typing import Any
 
 import qt
 import slicer
+import vtk
 
+from SegmentationUncertaintySlicer import views
 from SegmentationUncertaintySlicer.logic import SegmentationUncertaintyLogic
+from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.advanced import AdvancedSection
 from SegmentationUncertaintySlicer.panel.display import DisplaySection
 from SegmentationUncertaintySlicer.panel.findings import FindingsSection
@@ -15,6 +18,17 @@ from SegmentationUncertaintySlicer.panel.running import RunningSection
 from SegmentationUncertaintySlicer.panel.scans import ScansSection
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.panel.worklist import WorklistSection
+
+WITHDRAWN = "The views show another examination, so {} is hidden. Choose it under Result to see it again."
+
+
+class FullHeight(qt.QObject):
+    """Once the user has come back from another module, Slicer keeps the old height, and cuts wrapped text."""
+
+    def eventFilter(self, widget: Any, event: Any) -> bool:
+        if event.type() in (qt.QEvent.LayoutRequest, qt.QEvent.Resize):
+            widget.setMinimumHeight(max(widget.heightForWidth(widget.width), 0))
+        return False
 
 
 class Panel:
@@ -31,29 +45,36 @@ class Panel:
         self.scans = add(ScansSection(state))
         self.advanced = add(AdvancedSection(state))
         self.running = add(RunningSection(state))
+        self.worklist = add(WorklistSection(state))
         self.findings = add(FindingsSection(state))
         self.review = add(ReviewSection(state))
         self.display = add(DisplaySection(state))
         self.followUp = add(FollowUpSection(state))
-        self.worklist = add(WorklistSection(state))
         layout.addStretch(1)
+        self._fullHeight = FullHeight()
+        layout.parentWidget().installEventFilter(self._fullHeight)
+        state.adopted.append(lambda _: fields.reveal(self.scans.widget))
 
         # A node has its name, file and study only some time after it has been added.
         self._arrivalTimer = qt.QTimer()
         self._arrivalTimer.setSingleShot(True)
         self._arrivalTimer.connect("timeout()", self.catchUp)
         scene = slicer.mrmlScene
-        state.memory.addObserver(scene, scene.NodeAddedEvent, lambda *_: self._arrivalTimer.start(0))
-        state.memory.addObserver(scene, scene.StartCloseEvent, lambda *_: state.closing())
+        state.memory.addObserver(scene, scene.NodeAddedEvent, self._noteChange)
+        state.memory.addObserver(scene, scene.StartCloseEvent, self._noteClosing)
         self._watched: list[Any] = []
-        state.changed.append(self._watchSegmentations)
+        state.changed.append(self._watch)
         self.catchUp()
 
     def catchUp(self) -> None:
         """Take in what has happened to the scene."""
-        if not self.state.memory.paused:
-            self.state.memory.restore()
-            self.scans.guess()
+        if self.state.memory.paused:
+            return
+        self.state.memory.restore()
+        self.scans.guess()
+        if (result := self.state.result) and views.liesOnForeignScan(result):
+            self.state.withdraw()
+            self.state.say(WITHDRAWN.format(result.name))
 
     def close(self) -> None:
         self.state.cancel()
@@ -61,9 +82,12 @@ class Panel:
         self.state.memory.removeObservers()
         self.state.closing()
 
-    def _watchSegmentations(self) -> None:
+    def _watch(self) -> None:
         result, memory = self.state.result, self.state.memory
         nodes = [result.node("segmentation", phase) for phase in result.summary.phases] if result else []
+        for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+            if not memory.hasObserver(layers, vtk.vtkCommand.ModifiedEvent, self._noteChange):
+                memory.addObserver(layers, vtk.vtkCommand.ModifiedEvent, self._noteChange)
         if nodes != self._watched:
             self._watched = nodes
             memory.removeObservers(self._noteEdit)
@@ -72,7 +96,14 @@ class Panel:
                 for event in (kinds.SourceRepresentationModified, kinds.SegmentAdded, kinds.SegmentRemoved):
                     memory.addObserver(node, event, self._noteEdit)
 
+    def _noteClosing(self, *_: Any) -> None:
+        self.state.closing()
+        views.removeContours()
+
+    def _noteChange(self, *_: Any) -> None:
+        self._arrivalTimer.start(0)
+
     def _noteEdit(self, *_: Any) -> None:
         # Strokes in Segment Editor are not slowed down: coming back to the panel catches up.
         if self.findings.widget.isVisible():
-            self._arrivalTimer.start(0)
+            self._noteChange()

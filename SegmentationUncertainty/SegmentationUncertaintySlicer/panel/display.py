@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-import slicer
-
 from SegmentationUncertaintyLib.catalogue import Phase, studies
-from SegmentationUncertaintySlicer import views
+from SegmentationUncertaintySlicer import plots, views
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.result import SceneResult
@@ -62,4 +60,4 @@ class DisplaySection:
 
     def _plot(self) -> None:
         if self._state.result:
-            slicer.modules.plots.logic().ShowChartInLayout(self._state.result.node("chart"))
+            plots.show(self._state.result.node("chart"))

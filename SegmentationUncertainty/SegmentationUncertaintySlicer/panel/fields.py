@@ -11,6 +11,7 @@ import qt
 import slicer
 
 LABEL_WIDTH = 92
+LAYOUT_MS = 50
 MAIN_BUTTON = "QPushButton { font-weight: bold; min-height: 1.8em; }"
 
 
@@ -103,6 +104,7 @@ def node(*kinds: str, none: str = "None", mark: str | None = None) -> Field:
     for kind in kinds if mark else ():
         box.addAttribute(kind, mark, "1")
     box.setMRMLScene(slicer.mrmlScene)
+    _keepNarrow(box)
     return Field(box, "currentNodeChanged(vtkMRMLNode*)", box.currentNode, box.setCurrentNode, holdsNode=True)
 
 
@@ -118,8 +120,7 @@ class Listing:
 
     def __init__(self, chosen: Callable[[int], None]) -> None:
         self.widget = qt.QComboBox()
-        # Or the longest line would widen the panel.
-        self.widget.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
+        _keepNarrow(self.widget)
         self.widget.connect("activated(int)", chosen)
         self._lines: Sequence[str] = []
 
@@ -136,6 +137,7 @@ def richLabel() -> Any:
     label = qt.QLabel()
     label.setTextFormat(qt.Qt.RichText)
     label.setTextInteractionFlags(qt.Qt.TextBrowserInteraction)
+    _keepNarrow(label, qt.QSizePolicy.Preferred)
     label.wordWrap = True
     return label
 
@@ -156,6 +158,27 @@ def row(*widgets: Any, widest: int | None = None) -> Any:
     return holder
 
 
+def reveal(widget: Any) -> None:
+    """Scroll the panel to a widget, once that has its new size."""
+
+    def scroll() -> None:
+        area = widget.parent()
+        while area and not area.inherits("QScrollArea"):
+            area = area.parent()
+        if area:
+            area.ensureWidgetVisible(widget, 0, 0)
+
+    timer = qt.QTimer(widget)
+    timer.setSingleShot(True)
+    timer.connect("timeout()", scroll)
+    timer.start(LAYOUT_MS)
+
+
+def _keepNarrow(widget: Any, vertical: Any = qt.QSizePolicy.Fixed) -> None:
+    """Slicer widens the panel to fit the longest name or path, unless its widget asks for no width."""
+    widget.setSizePolicy(qt.QSizePolicy.Ignored, vertical)
+
+
 class Form:
     """Labelled rows, in a plain widget or under a title that folds them away.
 
@@ -170,12 +193,16 @@ class Form:
         self._rows: list[list[Any]] = []
         if title:
             self.widget.text, self.widget.collapsed = title, collapsed
+            self.widget.connect(
+                "contentsCollapsed(bool)", lambda isFolded: None if isFolded else reveal(self.widget)
+            )
         else:
             self._grid.setContentsMargins(0, 0, 0, 0)
 
     def add(self, label: str, widget: Any, tip: str = "") -> None:
         caption = qt.QLabel(label)
         caption.toolTip = widget.toolTip = tip
+        _keepNarrow(widget)
         self._grid.addWidget(caption, len(self._rows), 0)
         self._grid.addWidget(widget, len(self._rows), 1)
         self._rows.append([widget, caption])

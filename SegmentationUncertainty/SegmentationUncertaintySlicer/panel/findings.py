@@ -7,6 +7,7 @@ import slicer
 
 from SegmentationUncertaintyLib.results import wording
 from SegmentationUncertaintySlicer import correction, export, views
+from SegmentationUncertaintySlicer.examinations import describe
 from SegmentationUncertaintySlicer.logic import SHOWN_RESULT
 from SegmentationUncertaintySlicer.panel import fields, texts
 from SegmentationUncertaintySlicer.panel.sheet import Sheet, askForNewFolder
@@ -32,20 +33,24 @@ class FindingsSection:
         self.sheet = Sheet(state, "result", self.exportButton, whenStale=self._whenStale)
         self.sheet.flags.connect("linkActivated(QString)", self._goToFlag)
         form = fields.Form("Result")
-        form.addWide(self.selector.widget, self.sheet.widget)
+        self.scans = fields.richLabel()
+        form.addWide(self.selector.widget, self.scans, self.sheet.widget)
         self.widget = form.widget
 
     def refresh(self) -> None:
         result = self._state.result
         self.widget.setVisible(bool(SceneResult.all()))
         self.sheet.setOwner(result)
+        scans = describe(result.scans()) if result else ""
+        self.scans.text = f"From <b>{fields.escaped(scans)}</b>."
+        self.scans.setVisible(bool(scans))
         if not result:
             return
         summary, isStale = result.summary, result.isStale()
         self.sheet.write(
             texts.verdictText(summary),
             summary.qc.verdict,
-            texts.measurementsText(summary),
+            texts.measurementsText(summary, result.colors),
             wording.interval_note(summary) + (OWN_SPACE if result.setting("UnderTransform") else ""),
             texts.flagsText(summary.qc.flags),
             "The segmentation was edited. Press Update to measure it again." if isStale else "",
@@ -57,6 +62,7 @@ class FindingsSection:
         if self._state.memory.paused:
             return
         if self._state.result:
+            self._state.say("")
             views.present(self._state.result)
         else:
             views.hideAll()

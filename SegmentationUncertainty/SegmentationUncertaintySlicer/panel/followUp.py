@@ -4,12 +4,10 @@ import re
 from functools import partial
 from typing import Any, NamedTuple
 
-import slicer
-
 from SegmentationUncertaintyLib.change import wording
 from SegmentationUncertaintyLib.change.criteria import criteria_for
 from SegmentationUncertaintyLib.quality.cutoffs import declared_cutoffs
-from SegmentationUncertaintySlicer import cases, comparison
+from SegmentationUncertaintySlicer import cases, comparison, plots
 from SegmentationUncertaintySlicer.comparison import SceneComparison
 from SegmentationUncertaintySlicer.panel import fields, texts
 from SegmentationUncertaintySlicer.panel.sheet import Sheet
@@ -141,6 +139,8 @@ class FollowUpSection:
             and shown.setting("Options") == self._options()
             and not any(result.isStale() for result in chosen)
         )
+        if not isFresh:
+            plots.withdraw(shown.parts())
         self.sheet.write(
             texts.changeHeadline(change),
             None,
@@ -161,9 +161,10 @@ class FollowUpSection:
             if earlier:
                 earlier.remove()
             self._plot(None)
+            fields.reveal(self.sheet.widget)
 
         self._state.launch(partial(comparison.job, self._results(), options), adopt)
 
     def _plot(self, series: int | None) -> None:
         if self.shown:
-            slicer.modules.plots.logic().ShowChartInLayout(self.shown.chart(series))
+            plots.show(self.shown.chart(series))

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from SegmentationUncertaintyLib.results import wording
-from SegmentationUncertaintySlicer import correction, guides, views
+from SegmentationUncertaintySlicer import correction, surfaces, views
 from SegmentationUncertaintySlicer.panel import fields, texts
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.result import SceneResult
@@ -17,6 +17,8 @@ DECISIONS = {
     "reject": ("Reject region", "None of the region belongs to the structure."),
     "confirm": ("Confirm contour", "The contour is right here as it is drawn."),
 }
+FAINT_OPACITY = 0.15
+"""A region lies where the overlay is brightest, and is judged on the scan."""
 BESIDE = {"nothing": "Nothing", "bounds": "Inner and outer contours", "sample": "One sample"}
 
 
@@ -59,7 +61,7 @@ class ReviewSection:
         result = self._state.result
         if result is not self._result:
             self._result, self._review, self.region, self._drawn = result, None, 0, ()
-            guides.clear()
+            surfaces.drawGuides()
             self.beside.write("nothing")
         self.widget.setVisible(bool(result))
         if not result:
@@ -108,11 +110,11 @@ class ReviewSection:
             "bounds": beside == "bounds",
             "sample": self.sample.read() if beside == "sample" else None,
         }
-        if (state := (views.shownPhase(result), wanted)) == self._drawn:
+        if (drawing := (views.shownPhase(result), wanted)) == self._drawn:
             return
-        self._drawn = state
+        self._drawn = drawing
         if not any(wanted.values()):
-            guides.clear()
+            surfaces.drawGuides()
             return
         review = self._opened(result)
         self.sample.widget.setRange(1, review.sampleCount)
@@ -127,6 +129,7 @@ class ReviewSection:
             if review.regions:
                 self.region += step
                 review.goTo(self.region)
+                views.setOpacity(self._result, min(views.opacity(self._result), FAINT_OPACITY))
             else:
                 self._state.say("No region is in doubt.")
         self._state.refresh()

@@ -1,13 +1,17 @@
 """Apply, progress, Cancel and messages, and the two other ways to a result."""
 
+from functools import partial
 from pathlib import Path
 
 import qt
 
+from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.results.summary import Verdict
-from SegmentationUncertaintySlicer.loading import loadResult
+from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintySlicer.examinations import describe
+from SegmentationUncertaintySlicer.loading import openFolder
 from SegmentationUncertaintySlicer.panel import fields
-from SegmentationUncertaintySlicer.panel.state import State
+from SegmentationUncertaintySlicer.panel.state import State, installWithConsent
 from SegmentationUncertaintySlicer.panel.texts import bannerStyle
 
 PROGRESS_STEPS = 1000
@@ -18,49 +22,71 @@ class RunningSection:
         self._state = state
         self.applyButton = fields.button("Apply", self._apply, "Segment, measure and check the chosen scans.")
         self.applyButton.setStyleSheet(fields.MAIN_BUTTON)
-        self.demoButton = fields.button(
-            "Try the demo", lambda: state.start("demo"), "Analyse a phantom of known volume."
-        )
+        self.demoButtons = {
+            name: fields.button(
+                f"Demo: {study.label.lower()}",
+                partial(state.start, "demo", study=name),
+                "Analyse a phantom of known volume.",
+            )
+            for name, study in studies().items()
+            if type(study).phantom is not Study.phantom
+        }
+        self.installButton = fields.button("Install packages…", self._install, "Lists them, and asks first.")
         self.openButton = fields.button("Open result…", self._open, "Load a result folder.")
         self.cancelButton = fields.button("Cancel", state.cancel, "Stop the analysis.")
         self.progress = qt.QProgressBar()
         self.progress.setRange(0, PROGRESS_STEPS)
         self.progress.setAlignment(qt.Qt.AlignCenter)
         self.hint, self.message = fields.richLabel(), fields.richLabel()
-        self._idle = fields.row(self.applyButton, self.demoButton, self.openButton, widest=0)
+        self._idle = fields.row(*self.demoButtons.values(), self.openButton)
         self._busy = fields.row(self.progress, self.cancelButton)
         form = fields.Form()
-        form.addWide(self._idle, self._busy, self.hint, self.message)
+        form.addWide(self.hint, self.applyButton, self._idle, self._busy, self.message, self.installButton)
         self.widget = form.widget
         state.say.append(self._say)
         state.progressed.append(self._showProgress)
+        state.adopted.append(lambda _: self._say(""))
         state.closing.append(lambda: self._say(""))
         self._say("")
 
     def refresh(self) -> None:
-        busy, lacking = self._state.run is not None, self._state.choice.lacking
-        self._idle.setVisible(not busy)
+        busy, (study, arguments, lacking) = self._state.run is not None, self._state.choice
+        for widget in (self._idle, self.applyButton, self.hint):
+            widget.setVisible(not busy)
         self._busy.setVisible(busy)
         self.applyButton.enabled = not (busy or lacking)
-        self.demoButton.enabled = not busy
-        self.hint.text = fields.escaped(lacking)
-        self.hint.setVisible(bool(lacking) and not busy and not self._state.result)
+        self._idle.enabled = not busy
+        self._scans = describe(filter(None, map(arguments.get, study.inputs)))
+        self.hint.text = (
+            fields.escaped(lacking) or f"Apply will analyse <b>{fields.escaped(self._scans)}</b>."
+        )
 
     def _showProgress(self, fraction: float, step: str) -> None:
         self.progress.setValue(round(PROGRESS_STEPS * fraction))
         self.progress.setFormat(f"{step}: %p%")
 
-    def _say(self, text: str, *, isError: bool = False) -> None:
+    def _say(self, text: str, *, isError: bool = False, offersInstall: bool = False) -> None:
         self.message.text = fields.escaped(text)
         self.message.setStyleSheet(bannerStyle(Verdict.FAIL) if isError else "")
         self.message.setVisible(bool(text))
+        self.installButton.setVisible(offersInstall)
 
     def _apply(self) -> None:
         choice = self._state.choice
         self._state.start(choice.study.name, **choice.arguments, **self._state.options)
+        if self._state.run:
+            self._say(f"Analysing {self._scans}.")
+            self._state.applied()
+
+    def _install(self) -> None:
+        with self._state.attempt():
+            installWithConsent()
+            self._say("")
+        self._state.refresh()
 
     def _open(self) -> None:
         if folder := qt.QFileDialog.getExistingDirectory(self.widget, "Open a result folder"):
             self._say("")
             with self._state.attempt():
-                self._state.adopt(loadResult(Path(folder), {}, None))
+                installWithConsent()
+                self._state.adopt(openFolder(Path(folder)))

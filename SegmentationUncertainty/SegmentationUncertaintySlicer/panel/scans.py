@@ -1,94 +1,42 @@
-"""The study, its scans and its method."""
+"""The study and its scans, which follow the patient who was loaded last."""
 
+from enum import StrEnum
 from typing import Any
 
 import slicer
 
 from SegmentationUncertaintyLib.catalogue import studies
-from SegmentationUncertaintyLib.study import Form, Study
-from SegmentationUncertaintySlicer.guessing import originOf, roleOf
-from SegmentationUncertaintySlicer.handover import LABEL_MAP, SEGMENTATION, SEQUENCE, VOLUME
+from SegmentationUncertaintySlicer import examinations
+from SegmentationUncertaintySlicer.examinations import (
+    OFFERED_MARK,
+    SEQUENCE,
+    SETTLED,
+    VOLUME,
+    belongsWith,
+    roleOf,
+)
+from SegmentationUncertaintySlicer.handover import LABEL_MAP
 from SegmentationUncertaintySlicer.panel import fields
-from SegmentationUncertaintySlicer.panel.fields import Field
-from SegmentationUncertaintySlicer.panel.memory import Memory
-from SegmentationUncertaintySlicer.panel.state import Choice, State
+from SegmentationUncertaintySlicer.panel.state import State
+from SegmentationUncertaintySlicer.panel.studyForm import StudyForm
 from SegmentationUncertaintySlicer.record import PART_MARK
 from SegmentationUncertaintySlicer.result import SceneResult
 
-OFFERED_MARK = "SegmentationUncertainty.Offered"
-NODE_CLASSES = {Form.SCAN: [VOLUME], Form.SEGMENTATION: [SEGMENTATION, LABEL_MAP, VOLUME]}
-SOURCES = {"sequence": "{} in the scene", "folder": "{} in a DICOM folder", "file": "{} in a 4D file"}
+STANDING = "scans.standing"
 
 
-class StudyForm(fields.Form):
-    """The fields that a study declares. `selectors` hold nodes, by the name of their input."""
+class Standing(StrEnum):
+    """How the scans came into the selectors. Only those that await Apply by the user's choice are kept."""
 
-    def __init__(self, study: Study, memory: Memory) -> None:
-        super().__init__()
-        self.study, self._memory, self._all = study, memory, list[Field]()
-        self._sequence = next(iter(study.inputs_of(Form.SEQUENCE)), "")
-        self.selectors: dict[str, Field] = {}
-        if self._sequence:
-            label, tip = study.inputs[self._sequence].label, study.inputs[self._sequence].help
-            sources = {key: text.format(label) for key, text in SOURCES.items()}
-            self.source = self._field("source", "Given as", fields.choice(sources | {"volumes": "Volumes"}))
-            self._all.remove(self.source)
-            kinds = fields.node(SEQUENCE), fields.path(folder=True), fields.path(folder=False)
-            self.sequences = {
-                key: self._field(key, label, field, tip) for key, field in zip(SOURCES, kinds, strict=True)
-            }
-            self.selectors[self._sequence] = self.sequences["sequence"]
-        for role, given in study.inputs.items():
-            if role != self._sequence:
-                field = fields.node(*NODE_CLASSES[given.form])
-                self.selectors[role] = self._field(role, given.label, field, given.help)
-        self.settings = {}
-        for setting in study.settings.values():
-            key, decimals = setting.option.replace("-", "_"), int(setting.kind is float)
-            unit = f" {setting.unit}".rstrip()
-            field = fields.optionalNumber(*setting.limits, unset="Not given", suffix=unit, decimals=decimals)
-            self.settings[key] = self._field(key, setting.label, field, setting.help)
-        methods = fields.choice({method.name: method.label for method in study.methods})
-        self.method = self._field("method", "Method", methods, "The first is the default.")
-
-    def inputs(self) -> dict[str, Field]:
-        """Return the fields of the inputs that go with the chosen source and method."""
-        source = self.source.read() if self._sequence else None
-        sets = self.study.input_sets_for(self.study.method_named(self.method.read()))
-        chosen = next((roles for roles in sets if (self._sequence in roles) == (source in SOURCES)), ())
-        unused = {role for roles in self.study.input_sets for role in roles}.difference(chosen)
-        given = self.selectors | ({self._sequence: self.sequences[source]} if source in SOURCES else {})
-        return {role: field for role, field in given.items() if role not in unused}
-
-    def refresh(self) -> Choice:
-        study, inputs = self.study, self.inputs()
-        inUse = inputs | {"method": self.method}
-        for (key, field), setting in zip(self.settings.items(), study.settings.values(), strict=True):
-            if all(need in inputs or need not in study.inputs for need in setting.needs):
-                inUse[key] = field
-        for field in self._all:
-            self.setShown(field.widget, field in inUse.values())
-        arguments = {name: field.read() for name, field in inUse.items()}
-        return Choice(study, arguments, study.what_is_lacking(inputs, [*filter(arguments.get, inputs)]))
-
-    def choose(self, role: str, node: Any) -> None:
-        if node and self._sequence and self.refresh().lacking:
-            self.source.write("sequence" if role == self._sequence else "volumes")
-        self.selectors[role].write(node)
-
-    def usersChoices(self) -> dict[str, Any]:
-        chosen = {role: selector.read() for role, selector in self.selectors.items()}
-        return {role: node for role, node in chosen.items() if node and not node.GetAttribute(PART_MARK)}
-
-    def _field(self, key: str, label: str, field: Field, tip: str = "") -> Field:
-        self.add(label, field.widget, tip[:1].upper() + tip[1:])
-        self._all.append(field)
-        return self._memory.keep(f"{self.study.name}.{key}", field)
+    GUESSED = ""
+    CHOSEN = "chosen"
+    ANALYSED = "analysed"
 
 
 class ScansSection:
     def __init__(self, state: State) -> None:
         self._state, memory = state, state.memory
+        self._isGuessing = False
         self.forms = {name: StudyForm(study, memory) for name, study in studies().items()}
         labels = {name: study.label for name, study in studies().items()}
         self.study = memory.keep("study", fields.choice(labels))
@@ -98,6 +46,10 @@ class ScansSection:
         self._form.addWide(*(form.widget for form in self.forms.values()))
         self._form.add("Post-operative", self.postOperative.widget, "No calibration covers such scans.")
         self.widget = self._form.widget
+        for form in self.forms.values():
+            for field in form.sources:
+                field.onChange(self._noteChoice)
+        state.applied.append(lambda: self._stand(Standing.ANALYSED))
         state.adopted.append(self._adopted)
         state.closing.append(lambda: setattr(self.widget, "collapsed", False))
 
@@ -112,31 +64,85 @@ class ScansSection:
             self._form.setShown(form.widget, form is self.current)
 
     def guess(self) -> None:
-        """Offer each new scan, once, to the empty selector that its name suggests."""
-        for node in (*slicer.util.getNodesByClass(VOLUME), *slicer.util.getNodesByClass(SEQUENCE)):
-            if not (node.GetAttribute(PART_MARK) or node.GetAttribute(OFFERED_MARK)) and (
-                role := roleOf(node)
-            ):
-                node.SetAttribute(OFFERED_MARK, "1")
-                self._offer(role, node)
+        """Offer each scan once, and again when more is known of it: it gets its name and file by and by."""
+        for node in _usersScans():
+            known = f"{roleOf(node)} {examinations.originOf(node)}"
+            if node.GetAttribute(OFFERED_MARK) not in (SETTLED, known):
+                node.SetAttribute(OFFERED_MARK, known)
+                self._isGuessing = True
+                try:
+                    self._offer(node)
+                    self._gather()
+                finally:
+                    self._isGuessing = False
+
+    def _offer(self, node: Any) -> None:
+        standing, chosen = self._standing(), self._chosen()
+        if not self._holdsScans() or belongsWith(node, chosen):
+            self._fill(node)
+            return
+        isNamed, isLoaded = bool(roleOf(node)), bool(examinations.originOf(node))
+        hasServed = standing == Standing.ANALYSED and (isNamed or isLoaded)
+        if hasServed or (standing == Standing.GUESSED and isNamed and isLoaded):
+            self._startAnew(node, withSettings=hasServed)
+        self.widget.collapsed = self.widget.collapsed and not (isNamed or isLoaded)
+
+    def _startAnew(self, node: Any, *, withSettings: bool) -> None:
+        for form in self.forms.values():
+            form.clear(withSettings=withSettings)
+        self.postOperative.write(self.postOperative.read() and not withSettings)
+        self._stand(Standing.GUESSED)
+        self._fill(node)
+
+    def _gather(self) -> None:
+        """Complete a guess with the scans that came before the one that began it."""
+        analysed = {scan for result in SceneResult.all() for scan in result.referenced()}
+        for other in _usersScans() if self._standing() == Standing.GUESSED else ():
+            if other not in analysed and belongsWith(other, self._chosen()):
+                self._fill(other)
+
+    def _fill(self, node: Any) -> None:
+        role, chosen = roleOf(node), self._chosen()
+        if not role or role in chosen or node in chosen.values():
+            return
+        form = next(form for form in self.forms.values() if role in form.selectors)
+        if not self._holdsScans():
+            form.clear(withSettings=False)
+            self.study.write(form.study.name)
+            self._stand(Standing.GUESSED)
+        form.choose(role, node)
+        self.widget.collapsed = False
 
     def _adopted(self, result: SceneResult) -> None:
         """Let the user try Apply on the demo's scans, unless others are chosen."""
-        self.widget.collapsed, form = True, self.forms[result.summary.study]
-        for role, scan in result.inputs.items():
-            if scan.GetAttribute(PART_MARK) and not form.usersChoices():
-                form.choose(role, scan)
+        phantom = {role: scan for role, scan in result.inputs.items() if scan.GetAttribute(PART_MARK)}
+        if phantom and not self._holdsScans():
+            self.study.write(result.study.name)
+            for role, scan in phantom.items():
+                self.current.choose(role, scan)
+        # The next patient's scans may have come in the meantime.
+        self.widget.collapsed = self._standing() == Standing.ANALYSED or not result.inputs or bool(phantom)
 
-    def _offer(self, role: str, node: Any) -> None:
-        form = next(form for form in self.forms.values() if role in form.selectors)
-        chosen = form.usersChoices()
-        if role in chosen or any(
-            scan is node or originOf(scan) != originOf(node) for scan in chosen.values()
-        ):
-            return
-        if not self.current.usersChoices() and self._state.choice.lacking:
-            self.study.write(form.study.name)
-        # This also clears away the phantom.
-        for other in form.selectors.keys() - chosen.keys():
-            form.choose(other, node if other == role else None)
-        self.widget.collapsed = False
+    def _chosen(self) -> dict[str, Any]:
+        return {role: node for form in self.forms.values() for role, node in form.usersChoices().items()}
+
+    def _holdsScans(self) -> bool:
+        return bool(self._chosen()) or any(isinstance(field.read(), str) for field in self.current.sources)
+
+    def _noteChoice(self) -> None:
+        if not (self._isGuessing or self._state.memory.paused):
+            self._stand(Standing.CHOSEN)
+
+    def _standing(self) -> str:
+        return self._state.logic.getParameterNode().GetParameter(STANDING)
+
+    def _stand(self, standing: Standing) -> None:
+        self._state.logic.getParameterNode().SetParameter(STANDING, standing)
+
+
+def _usersScans() -> list[Any]:
+    """A sequence that is still being loaded has neither a file nor a proxy, and so no known patient."""
+    sequences = slicer.util.getNodesByClass(SEQUENCE)
+    whole = [node for node in sequences if examinations.fileOf(node) or examinations.proxyOf(node)]
+    volumes = [node for node in slicer.util.getNodesByClass(VOLUME) if node.GetImageData()]
+    return [node for node in volumes + whole if not (node.GetAttribute(PART_MARK) or node.IsA(LABEL_MAP))]

@@ -27,7 +27,7 @@ class Sheet:
         self.saveButton = fields.button(f"Save {noun}…", self._save, "Write all its files to a new folder.")
         self._whenFresh = fields.row(self.reportButton, self.saveButton, *moreButtons)
         form = fields.Form()
-        form.addWide(*filter(None, (self.banner, whenStale, self.table, self.basis, self.flags)))
+        form.addWide(*filter(None, (self.banner, whenStale, self.flags, self.table, self.basis)))
         form.addWide(self._whenFresh)
         self.widget = form.widget
         state.closing.append(lambda: self.setOwner(None))

@@ -11,7 +11,7 @@ import slicer
 
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
 from SegmentationUncertaintyLib.study import Study
-from SegmentationUncertaintySlicer import analysis, packages
+from SegmentationUncertaintySlicer import analysis, packages, views
 from SegmentationUncertaintySlicer.logic import SHOWN_RESULT, SegmentationUncertaintyLogic
 from SegmentationUncertaintySlicer.panel.memory import Memory
 from SegmentationUncertaintySlicer.process import WorkerError
@@ -46,7 +46,7 @@ class State:
         self.note = ""
         self.options: dict[str, Any] = {}
         self.changed, self.say, self.progressed = Signal(), Signal(), Signal()
-        self.adopted, self.updated, self.closing = Signal(), Signal(), Signal()
+        self.applied, self.adopted, self.updated, self.closing = Signal(), Signal(), Signal(), Signal()
         self.memory = Memory(logic.getParameterNode, self.refresh)
         self._then: Callable[[Any], None] = self.adopt
         self._pollTimer = qt.QTimer()
@@ -61,6 +61,7 @@ class State:
                 # Reading the summary raises if the record is damaged.
                 if record and (result := SceneResult(record)).summary:
                     self.result = result
+                    views.dress(result)
         self.changed()
 
     @contextmanager
@@ -70,13 +71,23 @@ class State:
             yield
         except Cancelled as stop:
             self.say(str(stop))
-        except (InputError, MissingPackageError, WorkerError, OSError) as error:
+        except MissingPackageError as error:
+            self.say(str(error), isError=True, offersInstall=True)
+        except (InputError, WorkerError, OSError) as error:
             self.say(str(error), isError=True)
 
     def start(self, command: str, **arguments: Any) -> None:
         """Analyse, as `logic.start` does. The result becomes the current one."""
         prepare = partial(analysis.job, command, arguments, previewed=True)
         self.launch(prepare, self.adopt, packages.extrasFor(command, arguments))
+        if self.run:
+            self.withdraw()
+
+    def withdraw(self) -> None:
+        """Leave no result on view, in the panel or in the views."""
+        views.hideAll()
+        self.logic.getParameterNode().SetNodeReferenceID(SHOWN_RESULT, None)
+        self.memory.restore()
 
     def launch(
         self,
@@ -126,13 +137,14 @@ class State:
 def installWithConsent(extras: Sequence[str] = ()) -> None:
     if not (lacking := packages.missing(*extras)):
         return
+    packages.requireRecentSlicer(lacking)
     names = [package.name for package in lacking]
-    question = f"This needs Python packages that Slicer lacks: {', '.join(names)}."
-    if packages.TORCH in names:
-        question += " PyTorch can take several gigabytes, and some minutes."
+    question = (
+        f"This needs Python packages that Slicer lacks, or has in too old a version: {', '.join(names)}."
+    )
     if "highdicom" in names:
         question += " In Slicer 5.10, highdicom replaces Slicer's pydicom 2 with version 3."
     if not slicer.util.confirmOkCancelDisplay(f"{question}\n\nDownload and install them now?"):
         raise Cancelled(f"Nothing was installed. This cannot run without {', '.join(names)}.")
     with slicer.util.WaitCursor():
-        packages.install(lacking)
+        packages.install(lacking, withDialog=True)

@@ -1,7 +1,7 @@
 """Results and comparisons as Qt's rich text, in the words and colours of the report."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from SegmentationUncertaintyLib.change import wording as changeWording
 from SegmentationUncertaintyLib.change.summary import Change
@@ -39,7 +39,7 @@ def verdictText(summary: Summary) -> str:
     )
 
 
-def measurementsText(summary: Summary) -> str:
+def measurementsText(summary: Summary, colors: Mapping[str, Sequence[float]]) -> str:
     """Give a structure with one measurement one line, and any other a heading."""
     rows = wording.rows(summary)
     kinds = {row.kind for row in rows}
@@ -48,7 +48,7 @@ def measurementsText(summary: Summary) -> str:
         len(kinds) == 1
     )
     for structure in summary.structures:
-        color = "#" + "".join(f"{round(255 * channel):02x}" for channel in structure.color)
+        color = "#" + "".join(f"{round(255 * channel):02x}" for channel in colors[structure.name])
         title = f'<span style="color: {color}">■</span> <b>{escaped(structure.label)}</b>'
         if counts[structure.name] > 1:
             lines.append(f'<td colspan="3">{title}</td>')
@@ -94,8 +94,9 @@ def flagsText(flags: Sequence[Flag], *, withLinks: bool = True) -> str:
     lines = []
     for index, flag in enumerate(flags):
         severity = f'<b style="color: {SEVERITY_COLORS[flag.severity]}">{flag.severity.capitalize()}</b>'
-        link = f'<a href="{index}">Show</a>' if withLinks and flag.position_lps_mm else ""
+        link = f' <a href="{index}">Show</a>' if withLinks and flag.position_lps_mm else ""
+        text = f"{severity}&nbsp; {escaped(flag.message)}{link}"
         lines.append(
-            f'<tr><td>{severity}</td><td width="100%">{escaped(flag.message)}</td><td>{link}</td></tr>'
+            f"<tr><td>{f'<small>{text}</small>' if flag.severity == Severity.NOTE else text}</td></tr>"
         )
     return TABLE.format("".join(lines)) if lines else ""

@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 COHORT_FOLDER = "cohort.folder"
 SELECTIONS = {
-    "all": "All, by falling risk",
+    "all": "All, the most urgent first",
     "budget": "The riskiest, and a random audit",
     "draw": "A random draw, to calibrate on",
 }
 USUAL_COUNT, MOST_CASES = 50, 100_000
-DRAW_NOTE = "Check and correct every slice of every drawn case, flagged or not. Then write the table."
+UNSAVED = "{} has edits that are not in the cohort yet. Open it again, and press Update."
 
 
 class WorklistSection:
@@ -31,6 +31,7 @@ class WorklistSection:
         self._cohort: Cohort | None = None
         self._entries: list[Entry] = []
         self._selected: tuple = ()
+        self._drawn: int | None = None
         self._noted: cases.Link | None = None
         self.openButton = fields.button(
             "Open cohort…", self._open, "The folder that the cohort command wrote."
@@ -50,7 +51,9 @@ class WorklistSection:
             partial(self._decide, "reject_case"),
             "Mark the numbers as not to be used, and go on.",
         )
-        self.tableButton = fields.button("Write the table for calibrate", self._writeTable, DRAW_NOTE)
+        self.tableButton = fields.button(
+            "Write the table for calibrate", self._writeTable, "Once all have your contours."
+        )
         self._decisions = fields.row(self.acceptButton, self.editButton, self.rejectButton)
         self._details = details = fields.Form()
         details.add("Go through", self.selection.widget)
@@ -76,17 +79,19 @@ class WorklistSection:
         if (selected := (self.selection.read(), self.count.read())) != self._selected:
             self._selected = selected
             self._select(self._cohort, *selected)
-        position, result = self._position(), self._state.result
+        position, result, isDraw = self._position(), self._state.result, selected[0] == "draw"
         if (link := cases.linkOf(result)) != self._noted:
             self._noted = link
             self.note.write("" if position is None else self._entries[position].note)
-        self.listing.show([_line(entry) for entry in self._entries], position)
+        self.listing.show([entry.name if isDraw else _line(entry) for entry in self._entries], position)
         self.previousButton.enabled = bool(position)
         self.nextButton.enabled = bool(self._entries) and position != len(self._entries) - 1
         self._decisions.enabled = position is not None
         self.acceptButton.enabled = not (result and result.isStale())
         self._details.setShown(self.count.widget, selected[0] != "all")
-        self._details.setShown(self.tableButton, selected[0] == "draw")
+        self._details.setShown(self.tableButton, isDraw)
+        for widget in (self.note.widget, self._decisions):
+            self._details.setShown(widget, not isDraw)
 
     def _reread(self) -> None:
         self._cohort, self._selected = None, ()
@@ -95,24 +100,32 @@ class WorklistSection:
                 self._cohort = library.read_cohort(self._folder)
 
     def _select(self, cohort: "Cohort", selection: str, count: int) -> None:
-        self._entries, outlook = cohort.worklist, ""
+        from SegmentationUncertaintyLib.cohort.draw import DRAW_ADVICE
+
+        self._entries, outlook, self._drawn = cohort.worklist, "", None
         if selection == "budget":
             plan = library.plan_review(cohort, count)
             self._entries, outlook = plan.riskiest + plan.audit, plan.outlook
         elif selection == "draw":
             try:
-                self._entries, outlook = library.draw_for_calibration(cohort, count), DRAW_NOTE
+                self._entries, outlook = library.draw_for_calibration(cohort, count), DRAW_ADVICE
             except InputError as error:
                 self._entries, outlook = [], str(error)
         decided = sum(bool(entry.decision) for entry in self._entries)
+        tally = (
+            f"{len(self._entries)} drawn"
+            if selection == "draw"
+            else f"{decided} of {len(self._entries)} decided"
+        )
         failed = f" Without a result: {len(cohort.failed)}; cohort.html says why." if cohort.failed else ""
-        self.outlook.text = (
-            f"<b>{fields.escaped(cohort.folder.name)}: {decided} of {len(self._entries)} decided.</b>{failed}"
-            + (f"<br>{texts.small(outlook)}" if outlook else "")
+        self.outlook.text = f"<b>{fields.escaped(cohort.folder.name)}: {tally}.</b>{failed}" + (
+            f"<br>{texts.small(outlook)}" if outlook else ""
         )
 
     def _position(self) -> int | None:
         """Return the place in the list of the result on show, so that a decision is always about that."""
+        if self.selection.read() == "draw":
+            return self._drawn
         link = cases.linkOf(self._state.result)
         names = [entry.name for entry in self._entries]
         return names.index(link.case) if link and link.cohort == self._folder and link.case in names else None
@@ -140,15 +153,17 @@ class WorklistSection:
     def _goTo(self, position: int) -> None:
         entry, left = self._entries[position], self._state.result
         isUnsaved = left and cases.linkOf(left) and left.isStale() and position != self._position()
-        self._state.say(
-            f"{left.name} has edits that are not in the cohort yet. Open it again, and press Update."
-            if left and isUnsaved
-            else ""
-        )
+        notes = [UNSAVED.format(left.name)] if left and isUnsaved else []
         with self._state.attempt():
-            result = cases.switchTo(cases.Link(self._folder, entry.name))
-            self._state.adopt(result)
-            views.goTo(result, entry.worst_phase, entry.worst_position_lps_mm)
+            if self._cohort and self.selection.read() == "draw":
+                self._state.withdraw()
+                self._drawn = position
+                notes.append(cases.showScansAlone(self._cohort, entry))
+            else:
+                result = cases.switchTo(cases.Link(self._folder, entry.name))
+                self._state.adopt(result)
+                views.goTo(result, entry.worst_phase, entry.worst_position_lps_mm)
+            self._state.say("\n".join(notes))
         self._state.refresh()
 
     def _edit(self) -> None:

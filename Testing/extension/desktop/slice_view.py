@@ -6,7 +6,11 @@ from vtk.util.numpy_support import vtk_to_numpy
 
 from Testing.extension.desktop.application import VIEW_PIXELS
 
-MANAGERS = ("vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLColorLegendDisplayableManager")
+MANAGERS = (
+    "vtkMRMLSegmentationsDisplayableManager2D",
+    "vtkMRMLModelSliceDisplayableManager",
+    "vtkMRMLColorLegendDisplayableManager",
+)
 
 
 class SliceView:

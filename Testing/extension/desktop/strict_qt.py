@@ -11,10 +11,10 @@ from types import ModuleType
 from PySide6 import QtCore, QtGui, QtWidgets
 
 CLASSES = {
-    QtCore: "QTimer QUrl",
-    QtGui: "QDesktopServices QIcon",
+    QtCore: "QEvent QObject QTimer QUrl",
+    QtGui: "QDesktopServices QIcon QTextDocumentFragment",
     QtWidgets: "QCheckBox QComboBox QDoubleSpinBox QFileDialog QGridLayout QHBoxLayout QLabel QLineEdit "
-    "QProgressBar QPushButton QSpinBox QVBoxLayout QWidget",
+    "QProgressBar QPushButton QSizePolicy QSpinBox QVBoxLayout QWidget",
 }
 
 

@@ -7,7 +7,7 @@ from PySide6 import QtCore, QtWidgets
 
 from Testing.extension.desktop.strict_qt import Strict, fitted
 
-WIDGET_MEMBERS = {"enabled", "toolTip", "setVisible", "isVisible"}
+WIDGET_MEMBERS = {"enabled", "toolTip", "setVisible", "isVisible", "setSizePolicy", "parent"}
 
 
 class StandIn(Strict):
@@ -55,6 +55,7 @@ def stored(name):
 
 class ctkCollapsibleButton(StandIn):
     HEADER_HEIGHT = 26
+    signature = "contentsCollapsed(bool)"
     text, collapsed = stored("text"), stored("collapsed")
 
     def __init__(self):
@@ -69,6 +70,7 @@ class ctkCollapsibleButton(StandIn):
         self._header.setText(f"{'▸' if self._collapsed else '▾'}  {self._text}")
         self.real.setMinimumHeight(self.HEADER_HEIGHT * self._collapsed)
         self.real.setMaximumHeight(self.HEADER_HEIGHT if self._collapsed else 2**24 - 1)
+        self._emit(self._collapsed)
 
 
 class ctkSliderWidget(StandIn):
@@ -126,7 +128,7 @@ class qMRMLNodeComboBox(StandIn):
         self._nodeTypes, self._showChildNodeTypes, self._attributes = [], True, {}
         self._noneEnabled, self._noneDisplay = False, "None"
         self._scene, self._current, self._listed, self._observers = None, None, [], []
-        self.real.setSizeAdjustPolicy(QtWidgets.QComboBox.AdjustToMinimumContentsLengthWithIcon)
+        self.real.setSizeAdjustPolicy(QtWidgets.QComboBox.AdjustToContents)
         self.real.destroyed.connect(lambda: [self._scene.RemoveObserver(tag) for tag in self._observers])
 
     def addAttribute(self, node_type, name, value):

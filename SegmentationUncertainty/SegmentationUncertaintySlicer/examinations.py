@@ -1,0 +1,128 @@
+"""What the scans of the scene are, whose they are, and which belong to one examination."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import slicer
+
+from SegmentationUncertaintyLib.catalogue import studies
+from SegmentationUncertaintyLib.study import Form, mentions
+from SegmentationUncertaintySlicer.record import PART_MARK
+
+VOLUME = "vtkMRMLScalarVolumeNode"
+SEQUENCE = "vtkMRMLSequenceNode"
+MULTI_VOLUME = "vtkMRMLMultiVolumeNode"
+OFFERED_MARK = "SegmentationUncertainty.Offered"
+SETTLED = "1"
+"""The value of `OFFERED_MARK` with which a scan is never guessed again."""
+ORIGIN_MARK = "SegmentationUncertainty.Origin"
+_PLANE = re.compile(r"ax(ial)?|tra|sag(ittal)?|cor(onal)?|[23]d")
+_NO_SCAN = r"seg(mentation)?|masks?|labels?|gt|map|subtraction|locali[sz]er|scout"
+
+
+def roleNamed(name: str) -> str | None:
+    """Return the input of any study that a volume of this name most likely is."""
+    guesses = (study.guess_input(name) for study in studies().values())
+    return None if mentions(name, _NO_SCAN) else next(filter(None, guesses), None)
+
+
+def roleOf(node: Any) -> str | None:
+    if isMultiVolume(node) or (node.IsA(SEQUENCE) and node.GetDataNodeClassName() == VOLUME):
+        return next(role for study in studies().values() for role in study.inputs_of(Form.SEQUENCE))
+    return roleNamed(node.GetName() or "") if node.GetClassName() == VOLUME else None
+
+
+def isMultiVolume(node: Any) -> bool:
+    """Slicer 5.12 loads a DICOM series with several frames so: one volume, with a component for each."""
+    return node.IsA(VOLUME) and bool(node.GetAttribute("MultiVolume.NumberOfFrames"))
+
+
+def belongsWith(node: Any, scans: Mapping[str, Any]) -> bool:
+    """Tell whether a scan is of the same examination as others, which are given by their roles.
+
+    A DICOM study settles that. A folder may hold several patients, so there the names must fit too.
+    """
+    node = _stored(node)
+    if any(node is _stored(scan) for scan in scans.values()):
+        return True
+    if not scans or any(originOf(scan) != originOf(node) for scan in scans.values()):
+        return False
+    if _study(node) or not fileOf(node):
+        return True
+    role = roleOf(node)
+    return bool(role) and role not in scans and all(_namesFit(node, scan) for scan in scans.values())
+
+
+def originOf(node: Any) -> str:
+    """Stand for a scan's DICOM study, or else its folder; empty for one that was made in the scene."""
+    if study := _study(node):
+        return _digest(slicer.mrmlScene.GetSubjectHierarchyNode().GetItemUID(study, "DICOM"))
+    node = _stored(node)
+    # Kept, because saving the scene moves all files into one folder. A digest, because paths name patients.
+    if not node.GetAttribute(ORIGIN_MARK) and (file := fileOf(node)):
+        node.SetAttribute(ORIGIN_MARK, _digest(file.parent))
+    return node.GetAttribute(ORIGIN_MARK) or ""
+
+
+def whose(node: Any) -> str:
+    """Name a scan's patient and study, or else the folder that it came from, if either is known."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    if study := _study(node):
+        return ", ".join(map(hierarchy.GetItemName, (hierarchy.GetItemParent(study), study)))
+    file = fileOf(node)
+    isInPlace = file and file.exists() and _digest(file.parent) == originOf(node)
+    return f"the folder {file.parent.name}" if file and isInPlace else ""
+
+
+def describe(scans: Iterable[Any]) -> str:
+    """List nodes or paths by whose they are."""
+    groups: dict[str, dict[str, None]] = {}
+    for scan in scans:
+        isNode = isinstance(scan, slicer.vtkMRMLNode)
+        owner = whose(scan) if isNode else f"the folder {Path(scan).parent.name}"
+        name = scan.GetName() if isNode else Path(scan).name
+        if isNode and scan.GetAttribute(PART_MARK) and "phantom" in name:
+            name = "the demo's phantom"
+        groups.setdefault(owner, {})[name] = None
+    return "; ".join(", ".join(names) + (owner and f" of {owner}") for owner, names in groups.items())
+
+
+def fileOf(node: Any) -> Path | None:
+    storage = _stored(node).GetStorageNode()
+    return Path(storage.GetFullNameFromFileName()) if storage and storage.GetFileName() else None
+
+
+def proxyOf(sequence: Any) -> Any:
+    """Return the volume that stands for a sequence in the views, if there is one."""
+    browsers = slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode")
+    proxies = (b.GetProxyNode(sequence) for b in browsers if b.IsSynchronizedSequenceNode(sequence, True))
+    return next((proxy for proxy in proxies if proxy and proxy.IsA("vtkMRMLVolumeNode")), None)
+
+
+def _stored(node: Any) -> Any:
+    browsers = slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode")
+    return next(filter(None, (browser.GetSequenceNode(node) for browser in browsers)), node)
+
+
+def _study(node: Any) -> int:
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode((proxyOf(node) if node.IsA(SEQUENCE) else None) or node)
+    study = item and hierarchy.GetItemAncestorAtLevel(item, "Study")
+    return study if study and hierarchy.GetItemUID(study, "DICOM") else 0
+
+
+def _namesFit(*nodes: Any) -> bool:
+    """Compare what stands before the sequence's name, as in "patient7_flair"."""
+    names = (re.findall(r"[^\W_]+", _stored(node).GetName().lower()) for node in nodes)
+    leads = (takewhile(lambda word: not roleNamed(word), words) for words in names)
+    subjects = ([word for word in lead if not _PLANE.fullmatch(word)] for lead in leads)
+    return all(first == second for first, second in zip(*subjects, strict=False))
+
+
+def _digest(place: Path | str) -> str:
+    return hashlib.sha256(os.fsencode(place)).hexdigest()[:16]

@@ -1,0 +1,85 @@
+"""The fields of one study, made from its declaration."""
+
+from typing import Any
+
+from SegmentationUncertaintyLib.study import Form, Study
+from SegmentationUncertaintySlicer.examinations import MULTI_VOLUME, SEQUENCE, VOLUME
+from SegmentationUncertaintySlicer.handover import LABEL_MAP, SEGMENTATION
+from SegmentationUncertaintySlicer.panel import fields
+from SegmentationUncertaintySlicer.panel.fields import Field
+from SegmentationUncertaintySlicer.panel.memory import Memory
+from SegmentationUncertaintySlicer.panel.state import Choice
+from SegmentationUncertaintySlicer.record import PART_MARK
+
+NODE_CLASSES = {Form.SCAN: [VOLUME], Form.SEGMENTATION: [SEGMENTATION, LABEL_MAP, VOLUME]}
+SOURCES = {"sequence": "{} in the scene", "folder": "{} in a DICOM folder", "file": "{} in a 4D file"}
+
+
+class StudyForm(fields.Form):
+    """`selectors` hold nodes, by the name of their input; `sources` also paths."""
+
+    def __init__(self, study: Study, memory: Memory) -> None:
+        super().__init__()
+        self.study, self._memory, self._all = study, memory, list[Field]()
+        self._sequence = next(iter(study.inputs_of(Form.SEQUENCE)), "")
+        self.selectors: dict[str, Field] = {}
+        if self._sequence:
+            label, tip = study.inputs[self._sequence].label, study.inputs[self._sequence].help
+            sources = {key: text.format(label) for key, text in SOURCES.items()}
+            self.source = self._field("source", "Given as", fields.choice(sources | {"volumes": "Volumes"}))
+            self._all.remove(self.source)
+            kinds = fields.node(SEQUENCE, MULTI_VOLUME), fields.path(folder=True), fields.path(folder=False)
+            self.sequences = {
+                key: self._field(key, label, field, tip) for key, field in zip(SOURCES, kinds, strict=True)
+            }
+            self.selectors[self._sequence] = self.sequences["sequence"]
+        for role, given in study.inputs.items():
+            if role != self._sequence:
+                field = fields.node(*NODE_CLASSES[given.form])
+                self.selectors[role] = self._field(role, given.label, field, given.help)
+        self.sources, self.settings = list(self._all), {}
+        for setting in study.settings.values():
+            key, decimals = setting.option.replace("-", "_"), int(setting.kind is float)
+            unit = f" {setting.unit}".rstrip()
+            field = fields.optionalNumber(*setting.limits, unset="Not given", suffix=unit, decimals=decimals)
+            self.settings[key] = self._field(key, setting.label, field, setting.help)
+        methods = fields.choice({method.name: method.label for method in study.methods})
+        self.method = self._field("method", "Method", methods, "The first is the default.")
+
+    def inputs(self) -> dict[str, Field]:
+        """Return the fields of the inputs that go with the chosen source and method."""
+        source = self.source.read() if self._sequence else None
+        sets = self.study.input_sets_for(self.study.method_named(self.method.read()))
+        chosen = next((roles for roles in sets if (self._sequence in roles) == (source in SOURCES)), ())
+        unused = {role for roles in self.study.input_sets for role in roles}.difference(chosen)
+        given = self.selectors | ({self._sequence: self.sequences[source]} if source in SOURCES else {})
+        return {role: field for role, field in given.items() if role not in unused}
+
+    def refresh(self) -> Choice:
+        study, inputs = self.study, self.inputs()
+        inUse = inputs | {"method": self.method}
+        for (key, field), setting in zip(self.settings.items(), study.settings.values(), strict=True):
+            if all(need in inputs or need not in study.inputs for need in setting.needs):
+                inUse[key] = field
+        for field in self._all:
+            self.setShown(field.widget, field in inUse.values())
+        arguments = {name: field.read() for name, field in inUse.items()}
+        return Choice(study, arguments, study.what_is_lacking(inputs, [*filter(arguments.get, inputs)]))
+
+    def choose(self, role: str, node: Any) -> None:
+        if node and self._sequence and self.refresh().lacking:
+            self.source.write("sequence" if role == self._sequence else "volumes")
+        self.selectors[role].write(node)
+
+    def clear(self, *, withSettings: bool) -> None:
+        for field in (*self.sources, *(self.settings.values() if withSettings else ())):
+            field.write(None)
+
+    def usersChoices(self) -> dict[str, Any]:
+        chosen = {role: selector.read() for role, selector in self.selectors.items()}
+        return {role: node for role, node in chosen.items() if node and not node.GetAttribute(PART_MARK)}
+
+    def _field(self, key: str, label: str, field: Field, tip: str = "") -> Field:
+        self.add(label, field.widget, tip[:1].upper() + tip[1:])
+        self._all.append(field)
+        return self._memory.keep(f"{self.study.name}.{key}", field)
