@@ -94,7 +94,8 @@ def named_contrast(words: str) -> bool | None:
 
 
 def guess_input(name: str) -> str | None:
-    words = words_in(name)
+    # In BIDS, "sub-" begins the subject, and is no subtraction.
+    words = words_in(re.sub(r"^sub-[^\W_]+_", "", name))
     if named_other(words) or not (weighting := named_weighting(words)):
         return None
     return "t1c" if weighting == Weighting.T1 and named_contrast(words) else weighting.lower()
