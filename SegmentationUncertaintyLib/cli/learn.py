@@ -29,6 +29,7 @@ NUMBER_SETTINGS = (
     ("decoder-divisor", int, "how many times narrower the decoder is"),
     ("patch-px", int, "pixels a side that the finest level takes together; default: 2"),
     ("dropout-rate", float, "default: 0.2"),
+    ("unfamiliar-share", float, "share of crops made unlike the cases in size, shape and look; default: 0"),
     ("usual-section-mm2", float, "in use, anatomy with a smaller widest slice may be magnified to it"),
     ("dice-weight", float, "weight of the Dice loss beside the cross-entropy; default: 1"),
     ("kl-weight", float, "alpha, for Bayes by Backprop; default: 30"),

@@ -98,6 +98,8 @@ class Recipe:
         Spread of the logarithm of the random brightness.
     resliced_share
         How many of the crops are cut across the other two axes, which suits only thin slices.
+    unfamiliar_share
+        How many are made smaller, misshapen, coarser, of another contrast and cut off.
     usual_section_mm2
         The cases' median of the widest slice through all structures. If it is given, a study may magnify
         smaller anatomy to it in use.
@@ -113,6 +115,7 @@ class Recipe:
     max_rotation_degrees: float = 180.0
     gain_sd: float = 0.2
     resliced_share: float = 0.0
+    unfamiliar_share: float = 0.0
     usual_section_mm2: float = 0.0
     dice_weight: float = 1.0
     kl_weight: float = 30.0
@@ -126,6 +129,7 @@ class Recipe:
         _require_between("crop_px", self.crop_px, 1, 1024)
         _require_between("learning_rate", self.learning_rate, 1e-6, 1)
         _require_between("resliced_share", self.resliced_share, 0, 1)
+        _require_between("unfamiliar_share", self.unfamiliar_share, 0, 1)
         _require_between("usual_section_mm2", self.usual_section_mm2, 0, 10**6)
         _require_between("dice_weight", self.dice_weight, 0, 100)
         _require_between("kl_weight", self.kl_weight, 0, 10**4)

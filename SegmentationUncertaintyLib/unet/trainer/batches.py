@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.unet.description import ModelDescription
 from SegmentationUncertaintyLib.unet.pytorch.device import as_tensor, has_room, sent
 from SegmentationUncertaintyLib.unet.stack import LabelledStack, with_neighbours
+from SegmentationUncertaintyLib.unet.trainer import unfamiliar
 from SegmentationUncertaintyLib.unet.trainer.degradation import degraded
 from SegmentationUncertaintyLib.unet.trainer.loss import drawn_structures
 
@@ -87,20 +89,30 @@ class Batches:
         axis = rng.integers(1, 3) if resliced else 0
         slicing = self.slicings[case][axis]
         grid, centres = slicing.grid, slicing.centres(count, rng)
+        warps_mm, shrinkage = self._warps_mm(count, rng), 1.0
+        is_unfamiliar = recipe.unfamiliar_share > 0 and rng.random() < recipe.unfamiliar_share
+        if is_unfamiliar:
+            warps_mm, shrinkage = unfamiliar.misshapen(warps_mm, rng)
 
         # grid_sample wants (x, y), from -1 to 1 across the slice.
         centres_xy = (2 * (centres + 0.5) / grid.shape - 1)[:, None, None, [2, 1]]
-        knots = sent(centres_xy + 2 * self._warps_mm(count, rng) / grid.extent_mm[[2, 1]], self.device)
+        knots = sent(centres_xy + 2 * warps_mm / grid.extent_mm[[2, 1]], self.device)
         points = functional.interpolate(
             knots.movedim(3, 1), recipe.crop_px, mode="bilinear", align_corners=True
         )
 
-        rows = with_neighbours(centres[:, 0].astype(int), grid, self.description.architecture)
+        shrunk = Grid.axial(grid.shape, grid.spacing_mm / shrinkage)
+        rows = with_neighbours(centres[:, 0].astype(int), shrunk, self.description.architecture)
+        rows = unfamiliar.at_stack_end(rows, rng) if is_unfamiliar else rows
         slices = sent(rows[:, :: rng.choice([-1, 1])], slicing.classes.device)
         inputs = slicing.channels[slices].flatten(1, 2).to(self.device, torch.float32)
         classes = slicing.classes[slices[:, slices.shape[1] // 2, None]].to(self.device)
         planes = torch.cat([inputs, classes == self.foreground], dim=1)
         crops = functional.grid_sample(planes, points.movedim(1, 3), align_corners=False)
+        if is_unfamiliar:
+            images = crops[:, : inputs.shape[1]]
+            images.copy_(unfamiliar.from_another_scanner(images, rng))
+            crops *= unfamiliar.field_of_view(recipe.crop_px, self.device, rng)
         return crops, self.drawn[case].expand(count, -1)
 
     def _warps_mm(self, count: int, rng: np.random.Generator) -> np.ndarray:
