@@ -92,6 +92,13 @@ def test_a_result_gives_images_on_the_scans_grid_and_plain_rows(judged):
         result.probability("liver")
 
 
+def test_a_label_map_is_numbered_as_the_studys_data_sets_are(tmp_path):
+    result = su.analyse_demo(samples=2, out=tmp_path)
+    assert result.label_values() == {"whole_tumor": 2, "tumor_core": 1, "enhancing_tumor": 3}
+    labels, core = (sitk.GetArrayFromImage(result.segmentation(name)) for name in (None, "tumor_core"))
+    assert core.any() and (np.isin(labels, (1, 3)) == core).all()
+
+
 def test_a_result_shows_its_report_in_a_notebook_and_its_numbers_in_a_shell(judged):
     _, result, _ = judged
     page = html.unescape(re.fullmatch(r'<iframe [^<>]*srcdoc="([^"]*)"></iframe>', result._repr_html_())[1])
@@ -124,5 +131,5 @@ def test_all_that_the_manual_names_is_importable_from_the_package():
             for names in re.findall(r"from SegmentationUncertaintyLib[\w.]* import (.+)", text):
                 named |= set(names.split(", "))
     assert {"analyse_brain", "Image", "make_phantom", "InputError"} <= named
-    assert named - set(su.__all__) == set()
+    assert named - {*su.__all__, *dir(su.Result)} == set()
     assert all(getattr(su, name) for name in su.__all__)

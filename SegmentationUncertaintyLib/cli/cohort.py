@@ -47,6 +47,7 @@ def add_commands(commands: Commands) -> None:
     cluster.add_argument("--workers", type=int, metavar="N", help="analyse N cases at a time")
     cluster.add_argument("--scheduler", metavar="ADDRESS", help="join a Dask cluster")
     add_labels(cohort)
+    cohort.add_argument("--lesions", action="store_true", help="list the separate pieces of masks as lesions")
     add_analysis_options(cohort)
 
     summary = "go through a cohort's doubtful cases"

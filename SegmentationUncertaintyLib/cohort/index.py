@@ -17,6 +17,8 @@ REMEDY = "Delete it, and run the cohort again: results and decisions are kept."
 # From a root to the last separator of its clause, since folders may have spaces in their names.
 _PATH = re.compile(r"""(?<![^\s'"(])(?:[A-Za-z]:)?[\\/](?=\S)(?:[^\n:]*[\\/])?(?:[^\s'"]*[^\s'",.:;)])?""")
 _FILE_NAME = re.compile(r"[^\s,:(]+\.(?:nii|gz|nrrd|nhdr|mha|mhd|z?raw|hdr|img|dcm|ima|csv)\b", re.IGNORECASE)
+# An archive may name its files after their UIDs.
+_UID = re.compile(r"[\w.]*\d+(?:\.\d+){4}[\w.]*")
 
 
 @dataclass(frozen=True)
@@ -115,4 +117,4 @@ def without_paths(case: Case, problem: str | None = None) -> str:
             with suppress(OSError):
                 for name in filter(_FILE_NAME.search, (path.name for path in folder.iterdir())):
                     text = text.replace(name, "<file>")
-    return _FILE_NAME.sub("<file>", text)
+    return _UID.sub("<file>", _FILE_NAME.sub("<file>", text))

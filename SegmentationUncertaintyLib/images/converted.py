@@ -20,6 +20,8 @@ from SegmentationUncertaintyLib.images.header import Header
 MOST_SIDECAR_BYTES = 2**20
 # No cycle has more phases, and a functional scan would fill the memory with frames.
 MOST_VOLUMES = 200
+# dcm2niix writes unevenly spaced slices twice, and only the file with this ending lies right.
+EVENED = "_Eq_1"
 _SUFFIX = re.compile(r"\.(nii\.gz|[a-z]+)$", re.IGNORECASE)
 # dcm2niix names a file <folder>_<protocol>_<when the examination began>_<series number> by default.
 _STAMPED = re.compile(r"_((?:19|20)\d{12})_(\d+)")
@@ -36,6 +38,9 @@ def converted_frames(files: list[File]) -> list[Frame]:
         reader, stem = header_reader(file), _SUFFIX.sub("", str(file))
         if not reader or file.suffix.lower() == ".img" or _COPY.search(stem):
             continue
+        if str(file).replace(stem, stem + EVENED, 1) in by_name:
+            continue
+        stem = stem.removesuffix(EVENED)
         try:
             header = reader(file)
         except InputError:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -160,7 +160,7 @@ def _labelled(frames: list[Frame], unplaced: dict[tuple | None, str]) -> list[Se
     lone = [group[0] for group in groups if len(group) == 1]
     groups = [group for group in groups if len(group) > 1]
     groups += grouped(lone, lambda frame: (_series_key(frame)[1:], frame.acquisition, frame.shape))
-    series = sorted(map(Series, groups), key=lambda each: each.number)
+    series = sorted(map(Series, _described(groups)), key=lambda each: each.number)
     counts = Counter(each.number for each in series)
     return [
         replace(
@@ -172,3 +172,18 @@ def _labelled(frames: list[Frame], unplaced: dict[tuple | None, str]) -> list[Se
         )
         for each in series
     ]
+
+
+def _described(groups: list[list[Frame]]) -> Iterator[list[Frame]]:
+    """Let a series without a description go by the name of its folder, if it has one to itself."""
+    folders = [Path(str(group[0].path)).parent for group in groups]
+    counts = Counter(folders)
+    for group, folder in zip(groups, folders, strict=True):
+        own = group[0].acquisition
+        if own.description or own.protocol or counts[folder] > 1 or len(groups) == 1:
+            yield group
+        else:
+            named = {
+                old: replace(old, description=folder.name) for old in {each.acquisition for each in group}
+            }
+            yield [replace(frame, acquisition=named[frame.acquisition]) for frame in group]

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.input_files import files_of
+from SegmentationUncertaintyLib.input_files import files_of, split_address
 from SegmentationUncertaintyLib.results.staging import STAGING_PREFIX, Staging, clear_abandoned
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
 from SegmentationUncertaintyLib.stored import read_json
@@ -159,7 +159,7 @@ def _spare_inputs(out: Path, names: Iterable[str], inputs: Iterable[object]) -> 
     """Refuse if `out`, or one of `names` in it, is an input. No spelling or link hides a file's identity."""
     at_stake = {_identity(path) for path in (out, *(out / name for name in names))} - {None}
     listed = (part for given in inputs for part in (given if isinstance(given, list | tuple) else [given]))
-    for source in (Path(given) for given in listed if isinstance(given, Path | str)):
+    for source in (split_address(Path(given))[0] for given in listed if isinstance(given, Path | str)):
         parts = source.iterdir() if source.is_dir() else files_of(source)
         if any(_identity(path) in at_stake for path in (source, *parts)):
             raise InputError(

@@ -36,8 +36,13 @@ class ResultView:
         return Image(labels, samples.grid).to_itk()
 
     def label_values(self) -> dict[str, int]:
-        """Return the values of the mask that was given if they tell its structures apart, or 1, 2, 3..."""
-        own = {structure.name: structure.value or 0 for structure in self.summary.structures}
+        """Return the values of the mask that was given, or of the study's public data sets, or 1, 2, 3..."""
+        usual = self.sampled.study.labels
+        own = {}
+        for structure in self.summary.structures:
+            values = set(usual.get(structure.name, ()))
+            inner = (others for others in map(set, usual.values()) if others < values)
+            own[structure.name] = structure.value or min(values.difference(*inner), default=0)
         are_distinct = len(set(own.values()) - {0}) == len(own)
         return own if are_distinct else {name: value for value, name in enumerate(own, 1)}
 

@@ -1,6 +1,7 @@
 """Turn whatever a user gives as a study's inputs into addresses and images."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -68,13 +69,20 @@ def _choice(study: Study, inputs: dict[str, Any], scans: Path | str | None) -> "
 
     if scans is None:
         path, wanted = split_address(Path(inputs[sequences[0]]))
-        if wanted and ("," in wanted or "-" in wanted or "." in wanted):
+        if wanted and _is_whole_cine(Path(inputs[sequences[0]])):
             return None
         return choose_scans(study, path, **({sequences[0]: wanted} if wanted else {}))
     choice = choose_scans(study, scans, **inputs)
     for name in [name for name, value in inputs.items() if is_number(value) or is_left_out(value)]:
         del inputs[name]
     return choice
+
+
+def _is_whole_cine(address: Path) -> bool:
+    """An address may name a stack, or just one of its slices."""
+    with suppress(InputError), refusing(address):
+        return bool(read_header(address, cine=True))
+    return False
 
 
 def _reading_notes(path: Path, *, cine: bool) -> tuple[str, ...]:

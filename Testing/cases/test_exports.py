@@ -4,6 +4,7 @@ import pytest
 
 from SegmentationUncertaintyLib import read_image
 from SegmentationUncertaintyLib.cases.finder import find_cases
+from SegmentationUncertaintyLib.cohort.index import without_paths
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from Testing.survey.protocols import Scan, convert, write_export
 
@@ -88,3 +89,10 @@ def test_a_table_settles_what_the_export_leaves_open_and_no_problem_quotes_a_hea
     (tmp_path / "table.csv").write_text("case,scans,t1c\nfirst,a,\nsecond,b,6\n")
     first, second = map(numbers, find_cases(BRAIN, tmp_path / "table.csv"))
     assert (first, second) == ({"flair": 4, "t1c": 5}, {"flair": 4, "t1c": 6, "t1": 5})
+
+
+def test_the_reason_that_a_cohort_keeps_names_no_file_by_its_uid(tmp_path):
+    write_export(TWO, tmp_path / "a")
+    whole = next(write_export(TWO, tmp_path / "b").iterdir()).read_bytes()
+    (tmp_path / "b/MR.1.2.840.113619.77").write_bytes(whole[:400])
+    assert without_paths(find_cases(BRAIN, tmp_path)[1]).startswith("<path>: <file> is truncated")

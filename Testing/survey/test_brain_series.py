@@ -63,6 +63,18 @@ def test_a_series_in_a_folder_of_its_own_is_known_by_that_folder(tmp_path):
     assert choice.inputs["t2"] == tmp_path / "SE000003"
 
 
+def test_series_with_emptied_headers_go_by_their_folders(tmp_path):
+    for scan in FOUR:
+        save(datasets_of(scan._replace(description="", timing=())), tmp_path / scan.description)
+    assert_reads(choose_scans("brain", tmp_path), expected(FOUR))
+
+
+def test_of_uneven_slices_the_file_that_dcm2niix_has_evened_is_used(tmp_path):
+    (uneven,) = convert(FOUR[2:3], tmp_path / "a").glob("*.nii.gz")
+    evened = shutil.copy(uneven, str(uneven).replace(".nii", "_Eq_1.nii"))
+    assert str(choose_scans("brain", tmp_path).inputs["flair"]) == evened
+
+
 def test_enhanced_files_keep_their_timing_in_functional_groups(tmp_path):
     for scan in FOUR[1:3]:
         joined = enhanced(datasets_of(scan._replace(description="", timing=())))

@@ -6,6 +6,8 @@ from SegmentationUncertaintyLib import InputError, choose_scans
 from SegmentationUncertaintyLib.images.cine import Cine
 from SegmentationUncertaintyLib.images.files import read_cine, read_header
 from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.studies.cardiac import STUDY
+from SegmentationUncertaintyLib.survey.inputs import gather
 from Testing.images.dicom_series import cine_series, save, series
 
 SHORT_AXIS, FOUR_CHAMBER, AXIAL = (0.7, -0.6, -0.39), (0.1, -0.45, 0.89), (0, 0, 1)
@@ -82,6 +84,18 @@ def test_a_slice_may_be_repeated_within_its_series(tmp_path):
 
 def test_a_stack_that_was_planned_anew_replaces_the_whole_earlier_one(tmp_path):
     assert values(save(scanned(5, "SA") + scanned(9, "SA", shift_mm=3), tmp_path)) == [9] * 6
+
+
+def test_an_address_names_a_stack_among_patients_or_a_slice_of_one(tmp_path):
+    def gathered(address):
+        return (
+            read_cine(gather(STUDY, {"cine": address}, None, None).inputs["cine"]).frames[0, :, 0, 0].tolist()
+        )
+
+    save(scanned(5, "SA") + scanned(6, "SA", tags={"PatientID": "OTHER"}), tmp_path / "two")
+    save(scanned(10, "SA", per_slice=True) + scanned(30, "SA", slices=1), tmp_path / "repeat")
+    assert gathered(tmp_path / "two#6") == [60] * 6
+    assert gathered(tmp_path / "repeat#10") == [100] * 6
 
 
 def test_a_series_of_each_phase_is_one_cine(tmp_path):
