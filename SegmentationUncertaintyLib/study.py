@@ -156,6 +156,8 @@ class FollowUp:
         A structure that a result lacks had not appeared yet.
     shown_by
         The stored images in which a structure's lesions are seen, best first. By default any.
+    brightened
+        The stored images in which a new lesion of the first headline turns bright. The first is needed.
     paired_error
         Without it, the samples of two visits are never paired.
     """
@@ -171,6 +173,7 @@ class FollowUp:
     matched_on: str | None = None
     absent_is_zero: bool = False
     shown_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    brightened: tuple[str, ...] = ()
     paired_error: PairedError | None = None
 
 

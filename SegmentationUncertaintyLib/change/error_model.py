@@ -113,7 +113,7 @@ def paired_sd(fitted: PairedError, earlier: Size, later: Size, members: np.ndarr
     changes = _logs(later)[:count] - _logs(earlier)[:count]
     groups = np.unique(np.zeros(count) if members is None else members[:count], return_inverse=True)[1]
     means = np.bincount(groups, changes) / np.bincount(groups)
-    # The factor is fitted on single members, whose draws understate their error. Several also disagree.
+    # The spread within members tells the error best, and does not depend on how many members there are.
     within = math.sqrt(np.square(changes - means[groups]).sum() / max(count - len(means), 1))
     offsets = (fitted.offset_mm * size.per_mm / size.values[0] for size in (earlier, later))
     return math.hypot(max(fitted.spread_factor * within, changes.std(ddof=1)), *offsets)

@@ -87,7 +87,7 @@ def measure_change(
     progress(0.6, "Measuring the change")
     found = judge([replace(series, points=series.points[first:]) for series in plotted], pairs, criteria)
     lesions = [track.lesion for track in found.tracks]
-    doubted = [lesion for lesion in lesions if (lesion.new_probability or 0) > 1 - criteria.certainty]
+    doubted = [lesion for lesion in lesions if lesion.may_be_new(criteria)]
 
     flags = [
         *lesion_flags(doubted, labels, criteria),
@@ -138,7 +138,7 @@ def measure_change(
     )
     if out is not None:
         progress(0.8, "Writing the comparison")
-        write_change(change, found.tracks, Path(out), overwrite=overwrite)
+        write_change(change, pairs[0], found.tracks, Path(out), overwrite=overwrite)
     progress(1, "Done")
     return change
 

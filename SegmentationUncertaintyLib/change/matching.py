@@ -70,9 +70,11 @@ class Match:
         """Return where a grid of the earlier scan lies in the later one."""
         return Grid(earlier.shape, np.linalg.inv(np.r_[self.affine, [[0, 0, 0, 1]]]) @ earlier.index_to_lps)
 
-    def laid_over(self, earlier: Image, later: Grid) -> Image:
+    def laid_over(self, earlier: Image, later: Grid, interpolator: int = sitk.sitkLinear) -> Image:
         return earlier.resampled(
-            later, transform=sitk.AffineTransform(self.affine[:, :3].ravel(), self.affine[:, 3])
+            later,
+            interpolator=interpolator,
+            transform=sitk.AffineTransform(self.affine[:, :3].ravel(), self.affine[:, 3]),
         )
 
 

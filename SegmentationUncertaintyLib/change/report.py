@@ -14,6 +14,7 @@ from SegmentationUncertaintyLib.change.summary import (
     Status,
 )
 from SegmentationUncertaintyLib.change.tracking import Track
+from SegmentationUncertaintyLib.change.visits import Pairing
 from SegmentationUncertaintyLib.images.nrrd_files import write_block, write_image
 from SegmentationUncertaintyLib.results.folder import Output, staged
 from SegmentationUncertaintyLib.results.names import LESIONS_FILE, MEASUREMENTS_FILE, REPORT_FILE
@@ -22,7 +23,9 @@ from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
 from SegmentationUncertaintyLib.results.tables import write_table
 
 
-def write_change(change: Change, tracks: Sequence[Track], out: Path, *, overwrite: bool = False) -> None:
+def write_change(
+    change: Change, baseline: Pairing, tracks: Sequence[Track], out: Path, *, overwrite: bool = False
+) -> None:
     from SegmentationUncertaintyLib.change.plots import plotted_series, volumetry_figure
     from SegmentationUncertaintyLib.results.plots import svg_url
 
@@ -38,16 +41,15 @@ def write_change(change: Change, tracks: Sequence[Track], out: Path, *, overwrit
         columns = [field.name for field in fields(Difference)]
         write_table(folder / MEASUREMENTS_FILE, map(asdict, change.measurements), columns)
         if tracks:
-            _write_lesions(change, tracks, folder)
+            _write_lesions(change, baseline, tracks, folder)
         (folder / REPORT_FILE).write_text(page, encoding="utf-8")
         (folder / SUMMARY_FILE).write_text(change.to_json(), encoding="utf-8")
 
 
-def _write_lesions(change: Change, tracks: Sequence[Track], folder: Path) -> None:
+def _write_lesions(change: Change, baseline: Pairing, tracks: Sequence[Track], folder: Path) -> None:
     rows = [lesion.cells for lesion in change.lesions]
     write_table(folder / LESIONS_FILE, rows, list(rows[0]))
-    pair = min((track.pair for track in tracks), key=lambda pair: pair.earlier.number)
-    grid = pair.latest.sampled.phases[None].grid
+    grid = baseline.latest.sampled.phases[None].grid
     mapped = [
         track
         for track in tracks
@@ -56,8 +58,10 @@ def _write_lesions(change: Change, tracks: Sequence[Track], folder: Path) -> Non
     write_block(
         *change_map(mapped if change.headline and mapped else tracks, grid), grid, folder / CHANGE_MAP_FILE
     )
-    if pair.alignment and (name := pair.image_showing(change.headline)):
-        earlier, latest = (visit.sampled.backdrops[None][name] for visit in (pair.earlier, pair.latest))
-        laid = replace(earlier, grid=pair.alignment.rigid.later_grid(earlier.grid))
+    if baseline.alignment and (name := baseline.image_showing(change.headline)):
+        earlier, latest = (
+            visit.sampled.backdrops[None][name] for visit in (baseline.earlier, baseline.latest)
+        )
+        laid = replace(earlier, grid=baseline.alignment.rigid.later_grid(earlier.grid))
         for image, file in zip((laid, latest), ALIGNED_FILES, strict=True):
             write_image(image, folder / file)

@@ -107,6 +107,8 @@ class TrackedLesion:
         Its number in the latest result. One that is not listed there gets a further number.
     position_lps_mm, earlier_position_lps_mm
         The same place in the latest scan and in the earlier one.
+    shift_lps_mm
+        How far the tissue there has moved since, once the scans are aligned rigidly.
     volume_if_real_ml
         `latest_ml` or, for a candidate that is not in the segmentation, what the samples give it.
     earlier_axes_mm, latest_axes_mm
@@ -121,6 +123,7 @@ class TrackedLesion:
     since: int
     position_lps_mm: list[float]
     earlier_position_lps_mm: list[float]
+    shift_lps_mm: list[float]
     side: str | None = None
     lobe: str | None = None
     earlier_ml: float
@@ -133,6 +136,9 @@ class TrackedLesion:
     measurable: bool
     target: bool
 
+    def may_be_new(self, criteria: Criteria) -> bool:
+        return (self.new_probability or 0) > 1 - criteria.certainty
+
     @property
     def cells(self) -> dict[str, Any]:
         """As a row of a table."""
@@ -143,7 +149,8 @@ class TrackedLesion:
             "latest_axes_mm": ("latest_long_axis_mm", "latest_short_axis_mm"),
         }.items():
             cells |= zip_longest(columns, cells.pop(name) or ())
-        change, _ = cells.pop("change_percent") or {}, cells.pop("earlier_position_lps_mm")
+        del cells["earlier_position_lps_mm"], cells["shift_lps_mm"]
+        change = cells.pop("change_percent") or {}
         return cells | {
             f"change_percent{end}": change.get(end[1:] or "value") for end in ("", "_lower", "_upper")
         }

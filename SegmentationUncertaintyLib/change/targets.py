@@ -24,7 +24,7 @@ def choose_targets(baseline: Pairing, structure: str | None) -> list[Link]:
         for link in baseline.links
         if link.structure == structure and any(map(is_measurable, link.earlier))
     ]
-    return sorted(measurable, key=lambda link: -_products(link.earlier).values[0])[:MOST_TARGETS]
+    return sorted(measurable, key=lambda link: -_products([link.earlier]).values[0])[:MOST_TARGETS]
 
 
 def by_diameters(
@@ -48,8 +48,11 @@ def by_diameters(
         return DiameterResponse(**asdict(response))
 
     first = [piece for link in targets for piece in link.earlier]
-    sums = [_products(first), *(_products_at(pair, pairs[0], first) for pair in pairs[1:])]
-    latest = _products([piece for link in targets for piece in link.later])
+    sums = [
+        _products([link.earlier for link in targets]),
+        *(_products_at(pair, pairs[0], first) for pair in pairs[1:]),
+    ]
+    latest = _products([link.later for link in targets])
     _, scan = min((size.values[0], scan) for scan, size in enumerate(sums) if size)
     baseline, nadir = sums[0], sums[scan]
     assert baseline and nadir
@@ -78,14 +81,14 @@ def _products_at(pair: Pairing, baseline: Pairing, targets: Sequence[Piece]) -> 
         lambda points_mm: pair.back(baseline.forward(points_mm)),
         lambda points_mm: baseline.back(pair.forward(points_mm)),
     )
-    return _products([piece for link in found if set(link.earlier) & set(targets) for piece in link.later])
+    return _products([link.later for link in found if set(link.earlier) & set(targets)])
 
 
-def _products(pieces: Sequence[Piece]) -> Size:
+def _products(lesions: Sequence[Sequence[Piece]]) -> Size:
+    """A lesion in several pieces counts by the widest, or a ring that breaks in two would seem to double."""
     sizes = []
-    for piece in pieces:
-        lengths_mm = piece.lengths_mm
-        sizes.append(
-            Size(lengths_mm.prod(axis=1), 2 * float(lengths_mm[0].sum()), reader_offset_mm(piece.grid))
-        )
+    for pieces in filter(None, lesions):
+        lengths_mm = np.array([piece.lengths_mm for piece in pieces])
+        per_mm = 2 * float(lengths_mm[:, 0].sum(axis=1).max())
+        sizes.append(Size(lengths_mm.prod(axis=2).max(axis=0), per_mm, reader_offset_mm(pieces[0].grid)))
     return total(sizes)

@@ -1,6 +1,7 @@
 """What has become of each lesion: new, grown, stable, shrunk or gone."""
 
-from collections.abc import Collection, Iterator, Sequence
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -10,6 +11,7 @@ from SegmentationUncertaintyLib.change.appearance import chance_of_absence, thin
 from SegmentationUncertaintyLib.change.criteria import Criteria, criteria_for
 from SegmentationUncertaintyLib.change.error_model import percent_range, ratios_of, total, volume_of
 from SegmentationUncertaintyLib.change.links import Link
+from SegmentationUncertaintyLib.change.spots import new_spots
 from SegmentationUncertaintyLib.change.summary import Status, TrackedLesion
 from SegmentationUncertaintyLib.change.visits import Pairing
 from SegmentationUncertaintyLib.lesions.listing import is_measurable
@@ -17,6 +19,7 @@ from SegmentationUncertaintyLib.lesions.pieces import HELD_SHARE, Piece
 
 PROBABLE = 0.5
 LEAST_NEW_ML = 0.05
+SAME_SPOT_MM = 8.0
 # What the samples alone say counts this much, where the images cannot confirm it.
 UNCONFIRMED = 0.45
 
@@ -34,13 +37,13 @@ def tracks(
     """Follow each lesion from the baseline. One that a nadir lacked is new as well."""
     found = list(_tracks(baseline, criteria, targets))
     for recent in (track for nadir in nadirs for track in _tracks(nadir, criteria, ())):
-        if (recent.lesion.new_probability or 0) > 1 - criteria.certainty:
-            same = [track for track in found if recent.link.later[0] in track.link.later]
+        if recent.lesion.may_be_new(criteria):
+            same = [track for track in found if _is_same(track, recent)]
             if all(track.lesion.status != Status.NEW for track in same) and (
                 recent.lesion.status == Status.NEW or not same
             ):
-                is_target = any(track.lesion.target for track in same)
-                found = [track for track in found if track.link.later[:1] != recent.link.later[:1]]
+                is_target = any(track.lesion.target and len(track.link.later) == 1 for track in same)
+                found = [track for track in found if track not in same or len(track.link.later) > 1]
                 found.append(replace(recent, lesion=replace(recent.lesion, target=is_target)))
     if not found:
         return []
@@ -67,20 +70,55 @@ def tracks(
     return sorted(numbered, key=lambda track: track.lesion.id)
 
 
-def _tracks(pair: Pairing, criteria: Criteria, targets: Collection[Link]) -> Iterator[Track]:
+def _is_same(track: Track, other: Track) -> bool:
+    """A spot is found anew against each earlier scan, and so is known by its place."""
+    is_near = math.dist(track.lesion.position_lps_mm, other.lesion.position_lps_mm) < SAME_SPOT_MM
+    return other.link.later[0] in track.link.later or (
+        is_near and not (track.lesion.earlier_ml or track.lesion.latest_ml)
+    )
+
+
+def _tracks(pair: Pairing, criteria: Criteria, targets: Collection[Link]) -> list[Track]:
     listed = {*pair.earlier.listed, *pair.latest.listed} if pair.links else set()
-    for link in pair.links:
-        if link in targets or listed & {*link.earlier, *link.later}:
-            lesion = _lesion(link, pair, criteria, is_target=link in targets)
-            if (
-                lesion.earlier_ml
-                or lesion.latest_ml
-                or (lesion.new_probability or 0) > 1 - criteria.certainty
-            ):
-                yield Track(lesion, link, pair)
+    found = [
+        Track(_lesion(link, pair, criteria, is_target=link in targets), link, pair)
+        for link in pair.links
+        if link in targets or listed & {*link.earlier, *link.later}
+    ]
+    for spot, chance in new_spots(pair):
+        found = _with_spot(found, Link([], [spot]), chance, pair, criteria)
+    return [
+        track
+        for track in found
+        if track.lesion.earlier_ml or track.lesion.latest_ml or track.lesion.may_be_new(criteria)
+    ]
 
 
-def _lesion(link: Link, pair: Pairing, criteria: Criteria, *, is_target: bool) -> TrackedLesion:
+def _with_spot(
+    found: list[Track], spot: Link, chance: float, pair: Pairing, criteria: Criteria
+) -> list[Track]:
+    """Let a spot that the images show take the place of what the samples, less surely, have there."""
+    lesion = _lesion(spot, pair, criteria, is_target=False, trust=chance)
+    same = [
+        track
+        for track in found
+        if track.lesion.earlier_ml < LEAST_NEW_ML
+        and math.dist(track.lesion.position_lps_mm, lesion.position_lps_mm) < SAME_SPOT_MM
+    ]
+    if any((track.lesion.new_probability or 0) >= (lesion.new_probability or 0) for track in same):
+        return found
+    added = Track(lesion, spot, pair)
+    if segmented := next((track for track in same if track.lesion.latest_ml >= LEAST_NEW_ML), None):
+        added = replace(
+            segmented,
+            lesion=replace(segmented.lesion, status=lesion.status, new_probability=lesion.new_probability),
+        )
+    return [*(track for track in found if track not in same), added]
+
+
+def _lesion(
+    link: Link, pair: Pairing, criteria: Criteria, *, is_target: bool, trust: float = 1
+) -> TrackedLesion:
     before_ml, now_ml = (sum(piece.volumes_ml[0] for piece in side) for side in (link.earlier, link.later))
     status, change, chance_new = Status.INDETERMINATE, None, None
     if before_ml and now_ml:
@@ -100,7 +138,7 @@ def _lesion(link: Link, pair: Pairing, criteria: Criteria, *, is_target: bool) -
         status = Status.GONE
     # A speck in the earlier segmentation does not make a lesion old.
     if link.later and before_ml < LEAST_NEW_ML <= (piece := link.later[0]).shape_ml:
-        chance_new = piece.probability * _lacking(piece, link.earlier, pair, earlier=True)
+        chance_new = trust * piece.probability * _lacking(piece, link.earlier, pair, earlier=True)
         status = Status.NEW if chance_new >= PROBABLE else status
 
     centre_mm = (
@@ -108,7 +146,7 @@ def _lesion(link: Link, pair: Pairing, criteria: Criteria, *, is_target: bool) -
     )
     points_mm = _points_now_mm(link, pair)
     assert pair.alignment
-    shift_mm = (pair.back(points_mm) - pair.alignment.rigid.to_earlier_mm(points_mm)).mean(axis=0)
+    shift_mm = (pair.alignment.rigid.to_later_mm(pair.back(points_mm)) - points_mm).mean(axis=0)
     earlier_axes, latest_axes = (
         side[0].diameters.lengths_mm[0].tolist() if side and (side[0].is_segmented or shown) else None
         for side, shown in ((link.earlier, False), (link.later, status == Status.NEW))
@@ -119,7 +157,8 @@ def _lesion(link: Link, pair: Pairing, criteria: Criteria, *, is_target: bool) -
         status=status,
         since=pair.earlier.number - 1,
         position_lps_mm=centre_mm.tolist(),
-        earlier_position_lps_mm=(pair.alignment.rigid.to_earlier_mm(centre_mm) + shift_mm).tolist(),
+        earlier_position_lps_mm=pair.alignment.rigid.to_earlier_mm(centre_mm + shift_mm).tolist(),
+        shift_lps_mm=(-shift_mm).tolist(),
         earlier_ml=float(before_ml),
         latest_ml=float(now_ml),
         volume_if_real_ml=float(now_ml or sum(piece.shape_ml for piece in link.later)),
@@ -151,9 +190,13 @@ def _lacking(piece: Piece, counterparts: Sequence[Piece], pair: Pairing, *, earl
         own.sampled.backdrops[None],
         other.sampled.backdrops[None],
     )
-    name = pair.image_showing(piece.structure)
-    if name and (chance := chance_of_absence(piece, images[name], others[name], carry)) is not None:
-        return clear * chance
+    for name in rules.shown_by.get(piece.structure, images):
+        if (
+            name in images
+            and name in others
+            and (chance := chance_of_absence(piece, images[name], others[name], carry)) is not None
+        ):
+            return clear * chance
     # Only the surroundings of a user's outlines are stored, but the user has seen the whole scan.
     grid = other.sampled.phases[None].grid
     index = np.rint(grid.to_index(carry(piece.centre_lps_mm[None])))

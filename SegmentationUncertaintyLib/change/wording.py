@@ -85,8 +85,10 @@ def lesion_row(change: Change, lesion: TrackedLesion) -> LesionRow:
         return f"{number_text(volume_ml)} mL, {axes_mm[0]:.0f} × {axes_mm[1]:.0f} mm" if axes_mm else "none"
 
     status = str(lesion.status)
-    if (chance := lesion.new_probability or 0) > 1 - change.criteria.certainty:
-        status = f"{'new' if lesion.status == Status.NEW else 'may be new'}, {chance_text(chance)}"
+    if lesion.may_be_new(change.criteria):
+        status = (
+            f"{'new' if lesion.status == Status.NEW else 'may be new'}, {chance_text(lesion.new_probability)}"
+        )
     is_candidate = lesion.volume_if_real_ml and not lesion.latest_ml
     return LesionRow(
         str(lesion.id),

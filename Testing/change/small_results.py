@@ -22,7 +22,7 @@ def structure_samples(mask):
     return StructureSamples.from_masks(np.array([mask[box]] * 2), mask[box], probability[box], box)
 
 
-def small_result(out, study, masks, images, *, method=None, calibrated_share=None, **others):
+def small_result(out, study, masks, images, *, method=None, calibrated_share=None, shown=("t1c",), **others):
     """`masks` is by phase and name, `images` by phase. Bounds may be set to plus or minus a share."""
     sampled = Prediction(
         conditions=Conditions(
@@ -39,7 +39,7 @@ def small_result(out, study, masks, images, *, method=None, calibrated_share=Non
         },
         slice_axis=0,
         backdrops={
-            phase: {"t1c": replace(image, voxels=image.voxels.astype(np.uint8))}
+            phase: dict.fromkeys(shown, replace(image, voxels=image.voxels.astype(np.uint8)))
             for phase, image in images.items()
         },
         **others,

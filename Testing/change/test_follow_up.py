@@ -158,6 +158,20 @@ def test_a_small_new_lesion_beside_the_old_tumour_rules_out_a_response(result, b
     assert values_at(read_image(tmp_path / "image.baseline.nrrd"), places_mm)[1] == pytest.approx(220)
 
 
+@pytest.mark.parametrize(("sequences", "status"), [(["t1c", "flair"], "new"), (["t1c"], "indeterminate")])
+def test_a_spot_that_no_sample_has_is_found_in_the_images(result, sequences, status):
+    first, later = (
+        result([TUMOR], day=day, bright=[TUMOR, SATELLITE][: day + 1], shown=sequences) for day in (0, 1)
+    )
+    change = measure_change([first, later])
+    assert [lesion.status for lesion in change.lesions] == ["stable", status]
+    image, mask = head([SATELLITE], day=1)
+    assert change.lesions[1].position_lps_mm == pytest.approx(
+        image.grid.to_lps_mm(np.argwhere(mask).mean(axis=0)), abs=2
+    )
+    assert (change.response[0].verdict == "stable") == (status != "new")
+
+
 def test_each_lesion_has_its_own_status_and_the_targets_their_verdict(result):
     first = result([TUMOR, (SATELLITE[0], 12)])
     change = measure_change([first, result([(TUMOR[0], 7), (SATELLITE[0], 17)], day=1)])

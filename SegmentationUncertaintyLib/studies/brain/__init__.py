@@ -87,9 +87,10 @@ class Brain(Study):
         "treatment and the clinical state.",
         # Of the stored sequences, T1 shows the folds of the brain best.
         matched_on="t1c",
-        shown_by={"enhancing_tumor": ("t1c",), "whole_tumor": ("flair", "t2")},
+        shown_by={"enhancing_tumor": ("t1c", "flair"), "whole_tumor": ("flair", "t2")},
+        brightened=("t1c", "flair"),
         # As Testing/benchmarks/follow_up.py fits it, with --tuning.
-        paired_error=PairedError(spread_factor=2.2, offset_mm=0.066),
+        paired_error=PairedError(spread_factor=4.8, offset_mm=0.036),
     )
     network = {
         "neighbours_mm": (2.0, 6.0),
