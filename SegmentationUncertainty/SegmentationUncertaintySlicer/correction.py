@@ -4,7 +4,7 @@ The edited node is only read, and afterwards moves to the new result. So a failu
 a stroke made in the meantime.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.grid import SAME_POSITION_MM
 from SegmentationUncertaintyLib.results.names import segmentation_file
+from SegmentationUncertaintyLib.results.questions import ANSWERS
 from SegmentationUncertaintySlicer import cases, parts, segments, views
 from SegmentationUncertaintySlicer.handover import ijkToRas
 from SegmentationUncertaintySlicer.loading import loadResult, loadSegmentation
@@ -24,8 +25,13 @@ from SegmentationUncertaintySlicer.run import Job
 
 
 def job(result: SceneResult, options: Mapping[str, Any], folder: Path) -> Job[SceneResult]:
-    """A case of a cohort is updated in the cohort's folder, with the cohort's calibration."""
-    if not result.isStale():
+    """A case of a cohort is updated in the cohort's folder, with the cohort's calibration.
+
+    Among the options, `answers` settles questions of a result that has no edits.
+    """
+    if answers := options.get("answers") or {}:
+        result.requireFresh()
+    elif not result.isStale():
         raise InputError(f"{result.name} has no edits, so there is nothing to update.")
     nodes = {phase: result.node("segmentation", phase) for phase in result.editedPhases()}
     measured = {phase: segments.fingerprint(node) for phase, node in nodes.items()}
@@ -35,6 +41,9 @@ def job(result: SceneResult, options: Mapping[str, Any], folder: Path) -> Job[Sc
         segments.writeSegmentation(node, files[phase])
     # A decided region is painted already. What remains is to fix its unchanged voxels too.
     edits = {phase or "edited": path for phase, path in files.items()} | {"confirm": list(result.decisions)}
+    words = {truth: word for word, truth in ANSWERS.items()}
+    edits["answer"] = [f"{name}={words.get(answer, answer)}" for name, answer in answers.items()]
+    answered = {question.phase for question in result.summary.questions if question.id in answers}
     names = {str(files[phase]): node.GetName() for phase, node in nodes.items()}
     described = partial(Job, names=names, whyOutdated=result.whyGone)
 
@@ -43,14 +52,14 @@ def job(result: SceneResult, options: Mapping[str, Any], folder: Path) -> Job[Sc
         return described(
             words=["review", "edit", link.cohort, link.case],
             options=edits | {"note": options.get("note")},
-            finish=lambda _: _succeed(result, cases.load(link), measured),
+            finish=lambda _: _succeed(result, cases.load(link), measured, answered),
         )
     earlier, out = folder / "earlier", folder / "result"
     result.extract(earlier)
     return described(
         words=["update", earlier],
         options=edits | {"calibration": options.get("calibration"), "out": out},
-        finish=lambda _: _succeed(result, _load(result, out), measured),
+        finish=lambda _: _succeed(result, _load(result, out), measured, answered),
     )
 
 
@@ -106,13 +115,20 @@ def _load(earlier: SceneResult, folder: Path) -> SceneResult:
 
 
 def _succeed(
-    earlier: SceneResult, updated: SceneResult, measured: Mapping[Phase, segments.Fingerprint]
+    earlier: SceneResult,
+    updated: SceneResult,
+    measured: Mapping[Phase, segments.Fingerprint],
+    answered: Set[Phase],
 ) -> SceneResult:
-    """Hand the segmentations on. Of the earlier results only the first stays, as it was computed."""
+    """Hand the segmentations on. Of the earlier results only the first stays, as it was computed.
+
+    An `answered` phase keeps its new segmentation, unless the old one has been painted in the meantime.
+    """
+    renewed = answered - set(earlier.editedPhases())
     views.hideAll()
     stays = updated.node("original") is earlier.record
     for phase in earlier.summary.phases:
-        if node := earlier.node("segmentation", phase):
+        if phase not in renewed and (node := earlier.node("segmentation", phase)):
             loaded = updated.node("segmentation", phase)
             updated.setSegmentation(phase, node, measured.get(phase, earlier.setting(f"Measured.{phase}")))
             node.SetName(loaded.GetName())

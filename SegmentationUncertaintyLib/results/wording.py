@@ -123,10 +123,10 @@ def edit_note(edits: Sequence[Edit], labels: Mapping[str, str]) -> str:
         totals_ml = {
             "added": sum(one.added_ml for one in own),
             "removed": sum(one.removed_ml for one in own),
-            "confirmed": sum(one.confirmed_ml for one in own),
+            "confirmed": sum(edit.confirmed_ml for edit in own if not edit.is_answer),
         }
         amounts = [f"{number_text(total)} mL {word}" for word, total in totals_ml.items() if total]
-        parts.append(f"{part_label(labels[name], phase)}: {', '.join(amounts)}.")
+        parts.append(f"{part_label(labels[name], phase)}: {', '.join(amounts) or 'confirmed'}.")
     how = (
         "A question was answered."
         if all(edit.is_answer for edit in edits)

@@ -10,6 +10,7 @@ from SegmentationUncertaintySlicer import correction, export, views
 from SegmentationUncertaintySlicer.examinations import describe
 from SegmentationUncertaintySlicer.logic import SHOWN_RESULT
 from SegmentationUncertaintySlicer.panel import fields, texts
+from SegmentationUncertaintySlicer.panel.asking import Asking
 from SegmentationUncertaintySlicer.panel.sheet import Sheet, askForNewFolder
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.record import RECORD_CLASS
@@ -30,7 +31,10 @@ class FindingsSection:
             "Export DICOM…", self._export, "Write DICOM SEG and a structured report, under the source study."
         )
         self._whenStale = fields.row(self.updateButton, self.discardButton, widest=0)
-        self.sheet = Sheet(state, "result", self.exportButton, whenStale=self._whenStale)
+        self.asking = Asking(state, self._update)
+        self.sheet = Sheet(
+            state, "result", self.exportButton, whenStale=fields.row(self._whenStale, self.asking.widget)
+        )
         self.sheet.flags.connect("linkActivated(QString)", self._goToFlag)
         form = fields.Form("Result")
         self.scans = fields.richLabel()
@@ -51,11 +55,12 @@ class FindingsSection:
             texts.verdictText(summary),
             summary.qc.verdict,
             texts.measurementsText(summary, result.colors),
-            wording.interval_note(summary) + (OWN_SPACE if result.setting("UnderTransform") else ""),
+            wording.table_note(summary) + (OWN_SPACE if result.setting("UnderTransform") else ""),
             texts.flagsText(summary.qc.flags),
             "The segmentation was edited. Press Update to measure it again." if isStale else "",
         )
         self._whenStale.setVisible(isStale)
+        self.asking.refresh([] if isStale else summary.questions)
         self._whenStale.enabled = self.exportButton.enabled = not self._state.run
 
     def _present(self) -> None:
@@ -73,11 +78,11 @@ class FindingsSection:
             views.goToFlag(result, result.summary.qc.flags[int(link)])
             self._state.refresh()
 
-    def _update(self) -> None:
+    def _update(self, answers: dict[str, bool] | None = None) -> None:
         state, earlier = self._state, self._state.result
         if not earlier:
             return
-        options = {"calibration": state.options["calibration"], "note": state.note}
+        options = {"calibration": state.options["calibration"], "note": state.note, "answers": answers}
         keys, phase = state.memory.keysOf(earlier.record), views.shownPhase(earlier)
 
         def goOn(updated: SceneResult) -> None:

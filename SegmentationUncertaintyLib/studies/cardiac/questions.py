@@ -28,6 +28,7 @@ LEAST_SHARE_OF_NEXT = 0.1
 WHOLE_SHARE = 0.75
 PARTIAL_SHARE_OF_NEXT = 0.6
 LEAST_CHANGE_POINTS = 2.0
+LEAST_CHANCE = 0.01
 
 
 def questions(prediction: Prediction) -> Iterator[Fork]:
@@ -140,7 +141,9 @@ class _Base:
         chosen = np.isin(np.r_[self.box[axis]], self.order[list(places)])
         chosen = np.expand_dims(chosen, tuple({0, 1, 2} - {axis}))
         possible = [
-            placed(part.estimate | part.certain | part.varying_mask(), part.box, self.box)
+            placed(
+                part.estimate | part.varying_mask() | (part.probability > LEAST_CHANCE), part.box, self.box
+            )
             for part in self.parts.values()
         ]
         blank = np.zeros_like(possible[0])

@@ -1,0 +1,56 @@
+"""The current result's questions, one at a time, with a button for each answer."""
+
+from collections.abc import Callable
+from functools import partial
+
+from SegmentationUncertaintyLib.results.questions import ANSWERS, Question
+from SegmentationUncertaintySlicer import views
+from SegmentationUncertaintySlicer.panel import fields
+from SegmentationUncertaintySlicer.panel.state import State
+
+
+class Asking:
+    """`answer` gets the answer by the question's id."""
+
+    def __init__(self, state: State, answer: Callable[[dict[str, bool]], None]) -> None:
+        self._state, self._answer, self._position = state, answer, 0
+        self._questions: list[Question] = []
+        self.text = fields.richLabel()
+        self.showButton = fields.button("Show", self._show, "Go to the slice.")
+        self.answerButtons = {
+            truth: fields.button(word, partial(self._give, truth), "Settle it, and measure again.")
+            for word, truth in ANSWERS.items()
+        }
+        self.nextButton = fields.button("Next", self._next, "Leave it open, and go to the next question.")
+        form = fields.Form()
+        form.addWide(self.text, fields.row(self.showButton, *self.answerButtons.values(), self.nextButton))
+        self.widget = form.widget
+
+    def refresh(self, questions: list[Question]) -> None:
+        if questions != self._questions:
+            self._questions, self._position = questions, 0
+        self.widget.setVisible(bool(questions))
+        if not questions:
+            return
+        question, count = questions[self._position], len(questions)
+        place = f", {self._position + 1} of {count}" if count > 1 else ""
+        self.text.text = (
+            f"<b>Question {fields.escaped(question.id)}{place}.</b> {fields.escaped(question.wording)}"
+        )
+        for word, truth in ANSWERS.items():
+            self.answerButtons[truth].text = f"{word.capitalize()}: {question.outcome(truth)}"
+            self.answerButtons[truth].enabled = not self._state.run
+        self.nextButton.setVisible(count > 1)
+
+    def _show(self) -> None:
+        if result := self._state.result:
+            question = self._questions[self._position]
+            views.goTo(result, question.phase, question.position_lps_mm)
+            self._state.refresh()
+
+    def _next(self) -> None:
+        self._position = (self._position + 1) % len(self._questions)
+        self._show()
+
+    def _give(self, truth: bool) -> None:
+        self._answer({self._questions[self._position].id: truth})
