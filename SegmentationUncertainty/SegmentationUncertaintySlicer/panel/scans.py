@@ -16,7 +16,7 @@ from SegmentationUncertaintySlicer.examinations import (
     roleOf,
 )
 from SegmentationUncertaintySlicer.handover import LABEL_MAP
-from SegmentationUncertaintySlicer.panel import fields
+from SegmentationUncertaintySlicer.panel import fields, fromDatabase
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.panel.studyForm import StudyForm
 from SegmentationUncertaintySlicer.record import PART_MARK
@@ -43,6 +43,8 @@ class ScansSection:
         self.postOperative = memory.keep("post_operative", fields.check("After surgery"))
         self._form = fields.Form("Scans")
         self._form.add("Study", self.study.widget)
+        self.fromDatabase = fields.button(fromDatabase.LABEL, self._takeFromDatabase, fromDatabase.TIP)
+        self._form.add("", self.fromDatabase, fromDatabase.TIP)
         self._form.addWide(*(form.widget for form in self.forms.values()))
         self._form.add("Post-operative", self.postOperative.widget, "No calibration covers such scans.")
         self.widget = self._form.widget
@@ -60,6 +62,7 @@ class ScansSection:
     def refresh(self) -> None:
         self._state.choice = self.current.refresh()
         self._state.choice.arguments["post_operative"] = self.postOperative.read()
+        self._form.setShown(self.fromDatabase, self.current.study.takes_exports)
         for form in self.forms.values():
             self._form.setShown(form.widget, form is self.current)
 
@@ -76,6 +79,12 @@ class ScansSection:
                 finally:
                     self._isGuessing = False
 
+    def _takeFromDatabase(self) -> None:
+        if scans := fromDatabase.askAndLoad(self._state, self.current.study):
+            self._clear(withSettings=self._standing() == Standing.ANALYSED)
+            for role, node in scans.items():
+                self.current.choose(role, node)
+
     def _offer(self, node: Any) -> None:
         standing, chosen = self._standing(), self._chosen()
         if not self._holdsScans() or belongsWith(node, chosen):
@@ -87,10 +96,13 @@ class ScansSection:
             self._startAnew(node, withSettings=hasServed)
         self.widget.collapsed = self.widget.collapsed and not (isNamed or isLoaded)
 
-    def _startAnew(self, node: Any, *, withSettings: bool) -> None:
+    def _clear(self, *, withSettings: bool) -> None:
         for form in self.forms.values():
             form.clear(withSettings=withSettings)
         self.postOperative.write(self.postOperative.read() and not withSettings)
+
+    def _startAnew(self, node: Any, *, withSettings: bool) -> None:
+        self._clear(withSettings=withSettings)
         self._stand(Standing.GUESSED)
         self._fill(node)
 
