@@ -141,6 +141,7 @@ class _Loader:
 
     def _measurements(self) -> Any:
         rows, measured = wording.rows(self.summary), self.summary.measurements
+        isAdjusted = any(measurement.adjusted is not None for measurement in measured)
         return parts.table(
             self.result,
             "measurements",
@@ -151,6 +152,7 @@ class _Loader:
                 ],
                 "Quantity": [row.quantity for row in rows],
                 "Value": [measurement.value for measurement in measured],
+                **({"Adjusted": [measurement.best for measurement in measured]} if isAdjusted else {}),
                 "Lower": [measurement.lower for measurement in measured],
                 "Upper": [measurement.upper for measurement in measured],
                 "Unit": [measurement.unit for measurement in measured],

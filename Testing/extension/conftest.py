@@ -36,6 +36,12 @@ def error_log(temporary_folder):
     assert not habits.errors
 
 
+@pytest.fixture(autouse=True)
+def user_settings(monkeypatch):
+    stored = {}
+    monkeypatch.setattr(slicer.app, "userSettings", lambda: application.settings(stored))
+
+
 @pytest.fixture
 def widget(temporary_folder):
     widget = application.open_panel()

@@ -34,7 +34,7 @@ def test_the_panel_says_what_the_report_says(panel, open_result, heart_result):
     open_result(heart_result)
     summary, findings = read_summary(heart_result), panel.findings
     assert shown_text(findings.sheet.banner).startswith(summary.qc.verdict.upper())
-    assert wording.interval_note(summary) == shown_text(findings.sheet.basis)
+    assert wording.table_note(summary) == shown_text(findings.sheet.basis)
     for row in wording.rows(summary):
         assert all(cell in shown_text(findings.sheet.table) for cell in row)
     for flag in summary.qc.flags:

@@ -14,9 +14,9 @@ from Testing.images.dicom_series import save, series
 GRID = Grid.axial((24, 32, 32), (2.0, 1.5, 1.5))
 
 
-def lesion_scan(radius_mm, grid=GRID):
-    """The lesion's edge is crisp on one side, and fades out on the other. The tissue is always the same."""
-    tissue = 300 * ndimage.gaussian_filter(np.random.default_rng(0).normal(size=grid.shape), 1.5)
+def lesion_scan(radius_mm, grid=GRID, patient=0):
+    """The lesion's edge is crisp on one side, and fades out on the other. The tissue is the patient's."""
+    tissue = 300 * ndimage.gaussian_filter(np.random.default_rng(patient).normal(size=grid.shape), 1.5)
     contrast = np.linspace(180, -60, grid.shape[2]).clip(0)
     noise = np.random.default_rng(round(radius_mm)).normal(0, 8, grid.shape)
     return Image((200 + tissue + contrast * ball(radius_mm, grid) + noise).astype(np.int16), grid)
@@ -57,6 +57,20 @@ def write_cohort_cases(folder, radii_mm):
         write_image(lesion_scan(radius_mm), case / "image.nrrd")
         write_image(Image(ball(radius_mm, GRID).astype(np.uint8), GRID), case / "mask.nrrd")
     return folder
+
+
+def write_reports(folder, count=20):
+    """Cases with the volumes of a site that reports a tenth more than its masks hold."""
+    lines = ["case,image,mask,label_1_ml"]
+    for number, radius_mm in enumerate(np.linspace(7, 14, count), 1):
+        (folder / str(number)).mkdir(parents=True)
+        mask = ball(radius_mm, GRID)
+        write_image(lesion_scan(radius_mm, patient=number), folder / f"{number}/image.nrrd")
+        write_image(Image(mask.astype(np.uint8), GRID), folder / f"{number}/mask.nrrd")
+        reported_ml = (1.1 + 0.01 * (number % 3 - 1)) * mask.sum() * GRID.voxel_ml
+        lines.append(f"{number},{number}/image.nrrd,{number}/mask.nrrd,{reported_ml:.3f}")
+    (folder / "reports.csv").write_text("\n".join(lines))
+    return folder / "reports.csv"
 
 
 def voxels(result, segment, phase=None):

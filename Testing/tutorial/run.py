@@ -22,6 +22,8 @@ try:
         except Exception:
             problems[name].append(traceback.format_exc())
             window.grab(folder / f"failed {name}.png")
+        for section in (panel.review, panel.followUp, panel.worklist, panel.site):
+            section.widget.collapsed = True
         window.start_afresh()
         problems[name] += window.logged_problems()[known:]
         (folder / "problems.json").write_text(json.dumps(problems, indent=1))

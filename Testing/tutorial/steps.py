@@ -6,6 +6,7 @@ from DICOMLib import DICOMUtils
 from SegmentationUncertaintySlicer import surfaces
 from SegmentationUncertaintySlicer.review import REGION_COLOR
 
+from Testing.builders import ball
 from Testing.extension.scenes import (
     apply,
     finish,
@@ -16,6 +17,7 @@ from Testing.extension.scenes import (
     view_centre_ras,
     wait_until,
 )
+from Testing.extension.visits import GRID, add_segmentation, add_visit, analyse, write_reports
 from Testing.tutorial.patients import CONTRACTIONS, FRAME_MS
 from Testing.tutorial.window import answering, count_of, is_in_sight, paint, photograph, pixels, settle
 
@@ -213,6 +215,20 @@ def work_through_a_cohort(panel, folder):
         press(worklist.nextButton)
     assert not panel.state.result and "Save your contours" in shown_text(panel.running.message)
     photograph(folder / "draw.png")
+
+
+def calibrate_on_reports(panel, folder):
+    table = write_reports(folder / "reports")
+    scan, _ = add_visit(folder / "reports", "scan", 10)
+    mask = add_segmentation(scan, label_1=ball(10, GRID))
+    before = analyse(panel, scan, mask).summary.measurement("label_1")
+    panel.site.widget.collapsed = False
+    with answering(table, folder / "reports"):
+        press(panel.site.calibrateButton)
+    finish(panel)
+    after = analyse(panel, scan, mask).summary.measurement("label_1")
+    assert after.calibrated and after.upper - after.lower < before.upper - before.lower, (before, after)
+    photograph(folder / "site.png")
 
 
 def pass_the_self_test(panel, folder):

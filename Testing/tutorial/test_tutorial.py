@@ -27,6 +27,7 @@ STEPS = (
     "steps.analyse_and_export_a_cine",
     "steps.check_masks_and_compare",
     "steps.work_through_a_cohort",
+    "steps.calibrate_on_reports",
     "steps.pass_the_self_test",
 )
 pytestmark = pytest.mark.skipif(not SLICER, reason="DESKTOP_SLICER names no Slicer")
@@ -79,7 +80,7 @@ def test_a_batch_that_is_refused_says_why_and_ends(tmp_path):
 
 def draw_pictures():
     with TemporaryDirectory() as name:
-        problems = walk(prepare(Path(name)), STEPS[:-1])
+        problems = walk(prepare(Path(name)), STEPS[:-2])
         assert not any(problems.values()), problems
         for path in Path(name).glob("slicer-*.png"):
             picture = Image.open(path).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3)

@@ -70,7 +70,7 @@ def logged_problems():
 
 @contextmanager
 def answering(*answers):
-    """Give the next dialogs OK for True, or a folder. A dialog more or less is a failure."""
+    """Give the next dialogs OK for True, or a path. A dialog more or less is a failure."""
     left, unexpected = list(answers), []
 
     def answer():

@@ -35,7 +35,11 @@ class AdvancedSection:
             ("seed", fields.number(0, LARGEST_QT_INT, value=default.seed), "One seed gives one result."),
             ("device", fields.choice({"auto": "Automatic", "cpu": "CPU", "cuda": "GPU (CUDA)"}), ""),
             ("model", fields.path(folder=True), "A folder made by train. Empty: the shipped model."),
-            ("calibration", fields.path(folder=True), "A folder made by calibrate. Empty: the shipped one."),
+            (
+                "calibration",
+                fields.path(folder=True),
+                "For this scene only. Empty: as under Site calibration.",
+            ),
         ):
             self._form.add(name.capitalize(), field.widget, tip)
             self.fields[name] = state.memory.keep(name, field)

@@ -16,6 +16,7 @@ from SegmentationUncertaintySlicer.panel.followUp import FollowUpSection
 from SegmentationUncertaintySlicer.panel.reviewing import ReviewSection
 from SegmentationUncertaintySlicer.panel.running import RunningSection
 from SegmentationUncertaintySlicer.panel.scans import ScansSection
+from SegmentationUncertaintySlicer.panel.site import SiteSection
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.panel.worklist import WorklistSection
 
@@ -50,6 +51,7 @@ class Panel:
         self.review = add(ReviewSection(state))
         self.display = add(DisplaySection(state))
         self.followUp = add(FollowUpSection(state))
+        self.site = add(SiteSection(state))
         layout.addStretch(1)
         self._fullHeight = FullHeight()
         layout.parentWidget().installEventFilter(self._fullHeight)

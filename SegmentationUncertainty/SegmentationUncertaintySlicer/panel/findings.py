@@ -82,7 +82,7 @@ class FindingsSection:
         state, earlier = self._state, self._state.result
         if not earlier:
             return
-        options = {"calibration": state.options["calibration"], "note": state.note, "answers": answers}
+        options = {"calibration": state.calibrationOf(earlier.study), "note": state.note, "answers": answers}
         keys, phase = state.memory.keysOf(earlier.record), views.shownPhase(earlier)
 
         def goOn(updated: SceneResult) -> None:

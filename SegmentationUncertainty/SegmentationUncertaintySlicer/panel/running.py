@@ -53,6 +53,8 @@ class RunningSection:
         busy, (study, arguments, lacking) = self._state.run is not None, self._state.choice
         for widget in (self._idle, self.applyButton, self.hint):
             widget.setVisible(not busy)
+        if busy and self._busy.isHidden():
+            fields.reveal(self.widget)
         self._busy.setVisible(busy)
         self.applyButton.enabled = not (busy or lacking)
         self._idle.enabled = not busy
@@ -70,10 +72,13 @@ class RunningSection:
         self.message.setStyleSheet(bannerStyle(Verdict.FAIL) if isError else "")
         self.message.setVisible(bool(text))
         self.installButton.setVisible(offersInstall)
+        if isError:
+            fields.reveal(self.widget)
 
     def _apply(self) -> None:
         choice = self._state.choice
-        self._state.start(choice.study.name, **choice.arguments, **self._state.options)
+        options = self._state.options | {"calibration": self._state.calibrationOf(choice.study)}
+        self._state.start(choice.study.name, **choice.arguments, **options)
         if self._state.run:
             self._say(f"Analysing {self._scans}.")
             self._state.applied()

@@ -18,6 +18,8 @@ from SegmentationUncertaintySlicer.process import WorkerError
 from SegmentationUncertaintySlicer.result import SceneResult
 from SegmentationUncertaintySlicer.run import POLL_S, Cancelled, Job, Outcome, Run
 
+SITE_SETTING = "SegmentationUncertainty/Calibration/{}"
+
 
 class Signal(list[Callable[..., None]]):
     """Calling it calls all its observers."""
@@ -63,6 +65,11 @@ class State:
                     self.result = result
                     views.dress(result)
         self.changed()
+
+    def calibrationOf(self, study: Study) -> str | None:
+        """Return the one that is chosen for this scene, or else the site's."""
+        site = slicer.app.userSettings().value(SITE_SETTING.format(study.name))
+        return self.options["calibration"] or site or None
 
     @contextmanager
     def attempt(self) -> Iterator[None]:

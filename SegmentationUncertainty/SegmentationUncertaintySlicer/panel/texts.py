@@ -49,15 +49,17 @@ def measurementsText(summary: Summary, colors: Mapping[str, Sequence[float]]) ->
     )
     for structure in summary.structures:
         color = "#" + "".join(f"{round(255 * channel):02x}" for channel in colors[structure.name])
-        title = f'<span style="color: {color}">■</span> <b>{escaped(structure.label)}</b>'
+        name = wording.structure_text(summary, structure.name)
+        title = f'<span style="color: {color}">■</span> <b>{escaped(name)}</b>'
         if counts[structure.name] > 1:
             lines.append(f'<td colspan="3">{title}</td>')
         for row, measurement in zip(rows, summary.measurements, strict=True):
             if measurement.structure == structure.name:
                 what = title if counts[structure.name] == 1 else f"&nbsp; &nbsp; {escaped(row.quantity)}"
                 kind = "" if len(kinds) == 1 else f"<br><small>{escaped(row.kind)}</small>"
+                value = escaped(row.value).replace(", ", ",<br>")
                 lines.append(
-                    f'<td>{what}</td><td align="right"><nobr><b>{escaped(row.value)}</b></nobr></td>'
+                    f'<td>{what}</td><td align="right"><nobr><b>{value}</b></nobr></td>'
                     f'<td align="right"><nobr>{escaped(row.bounds)}</nobr>{kind}</td>'
                 )
     return TABLE.format("".join(f"<tr>{line}</tr>" for line in lines))

@@ -46,6 +46,7 @@ def start(module_folder=ROOT / "SegmentationUncertainty"):
         temporaryPath=home.name,
         applicationLogic=lambda: logic,
         processEvents=qt_application.processEvents,
+        userSettings=lambda: settings({}),
         home=home,
     )
     slicer.qMRMLNodeComboBox = widgets.qMRMLNodeComboBox
@@ -54,6 +55,10 @@ def start(module_folder=ROOT / "SegmentationUncertainty"):
     vars(ctk).update({name: kind for name, kind in vars(widgets).items() if name.startswith("ctk")})
     sys.modules.update({"qt": qt_module(), "ctk": ctk, "slicer.ScriptedLoadableModule": scripted})
     sys.path.insert(0, str(module_folder))
+
+
+def settings(stored):
+    return SimpleNamespace(value=stored.get, setValue=stored.__setitem__)
 
 
 def open_panel(width=470):
@@ -76,14 +81,6 @@ def close_panel(widget):
     widget.cleanup()
     widget.parent.deleteLater()
     QtCore.QCoreApplication.sendPostedEvents(None, QtCore.QEvent.DeferredDelete)
-
-
-def save_panel_picture(widget, path):
-    window = widget.parent.real
-    for _ in range(3):
-        slicer.app.processEvents()
-        window.setFixedHeight(max(window.heightForWidth(window.width()), window.minimumSizeHint().height()))
-    window.grab().save(str(path))
 
 
 def _application_logic(folder):
