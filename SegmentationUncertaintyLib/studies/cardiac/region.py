@@ -15,7 +15,6 @@ from SegmentationUncertaintyLib.studies.cardiac.contours import VENTRICLES
 from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart, heart_stacks
 from SegmentationUncertaintyLib.unet.stack import Stack
 
-FRAMES_SEARCHED = 2
 MOST_MAGNIFICATION = 2.0
 # A network may have missed part of a heart that is this much smaller than those it knows.
 SEARCHED_AGAIN_FROM = 1.3
@@ -50,8 +49,9 @@ class Frame(Prepared):
 
 def find_heart(sampler: Sampler, heart: PreparedHeart) -> tuple[np.ndarray, list[Frame]]:
     """Return the (k, j, i) mask of the heart in any phase, and the phases, to be sampled around it."""
+    # A cycle starts near end diastole, where the heart is largest, and only its curve depends on the search.
     searched = heart_stacks(
-        replace(heart, frames=heart.frames[:: max(len(heart.frames) // FRAMES_SEARCHED, 1)]), None
+        heart if len(heart.frames) <= 2 else replace(heart, frames=heart.frames[:1]), None
     )
     found = _located(sampler, searched, 1.0)
     if (magnification := _magnification(sampler, found, heart.grid)) >= SEARCHED_AGAIN_FROM:
