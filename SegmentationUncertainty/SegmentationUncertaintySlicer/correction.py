@@ -40,10 +40,14 @@ def job(result: SceneResult, options: Mapping[str, Any], folder: Path) -> Job[Sc
         _requireOwnSpace(result, phase)
         segments.writeSegmentation(node, files[phase])
     # A decided region is painted already. What remains is to fix its unchanged voxels too.
-    edits = {phase or "edited": path for phase, path in files.items()} | {"confirm": list(result.decisions)}
+    edits: dict[str, Any] = {phase or "edited": path for phase, path in files.items()} | {
+        "confirm": list(result.decisions)
+    }
     words = {truth: word for word, truth in ANSWERS.items()}
     edits["answer"] = [f"{name}={words.get(answer, answer)}" for name, answer in answers.items()]
     answered = {question.phase for question in result.summary.questions if question.id in answers}
+    for decision in ("accept", "reject"):
+        edits[f"{decision}_lesions"] = [n for n, made in result.lesionDecisions.items() if made == decision]
     names = {str(files[phase]): node.GetName() for phase, node in nodes.items()}
     described = partial(Job, names=names, whyOutdated=result.whyGone)
 
@@ -88,7 +92,7 @@ def discard(result: SceneResult) -> None:
         edited = result.node("segmentation", phase)
         _restore(result, phase, edited)
         slicer.mrmlScene.RemoveNode(edited)
-    result.decisions = {}
+    result.decisions = result.lesionDecisions = {}
     views.show(result, views.shownPhase(result))
 
 
@@ -136,7 +140,7 @@ def _succeed(
             slicer.mrmlScene.RemoveNode(loaded)
             if stays:
                 _restore(earlier, phase, node)
-    earlier.decisions = {}
+    earlier.decisions = earlier.lesionDecisions = {}
     if not stays:
         earlier.remove()
     return updated

@@ -66,6 +66,15 @@ class SceneResult(SceneFolder):
     def decisions(self, decisions: dict[int, str]) -> None:
         self.remember("Decisions", list(decisions.items()))
 
+    @property
+    def lesionDecisions(self) -> dict[int, str]:
+        """The same for lesions."""
+        return dict(self.setting("LesionDecisions", []))
+
+    @lesionDecisions.setter
+    def lesionDecisions(self, decisions: dict[int, str]) -> None:
+        self.remember("LesionDecisions", list(decisions.items()))
+
     def setSegmentation(self, phase: Phase, node: Any, measured: segments.Fingerprint) -> None:
         """`measured` stands for the voxels to which the numbers belong."""
         self.setNode("segmentation", phase, node)
@@ -81,7 +90,7 @@ class SceneResult(SceneFolder):
 
     def isStale(self) -> bool:
         """Tell whether there are corrections that the numbers do not yet follow."""
-        return bool(self.decisions or self.editedPhases())
+        return bool(self.decisions or self.lesionDecisions or self.editedPhases())
 
     def requireFresh(self) -> None:
         if self.isStale():

@@ -9,6 +9,7 @@ from typing import Any
 
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.correction.decisions import Decision, strokes
+from SegmentationUncertaintyLib.correction.lesions import lesion_decisions
 from SegmentationUncertaintyLib.correction.regions import Region, rank_regions
 from SegmentationUncertaintyLib.correction.views import (
     inner_contours,
@@ -49,16 +50,36 @@ class Review:
     def decide(self, number: int, decision: str) -> None:
         """Paint "accept", "reject" or "confirm" into the segmentation, in place of an earlier decision."""
         region = self.regions[number - 1]
-        samples, node = self._phases[region.phase], self.result.node("segmentation", region.phase)
-        if not (node and node.GetSegmentation().GetSegment(self.segmentOf(number))):
-            raise InputError("This region's segment was deleted. Update, or discard the edits.")
         earlier = Decision(self.result.decisions.get(number, Decision.CONFIRM))
-        for name, (mask, adding) in strokes(samples, region, earlier).items():
-            computed = placed(samples.structures[name].estimate, samples.structures[name].box, region.box)
-            self._paint(node, name, mask & (computed != adding), region, adding=not adding)
-        for name, (mask, adding) in strokes(samples, region, Decision(decision)).items():
-            self._paint(node, name, mask, region, adding=adding)
+        self._repaint([(region, earlier)], [(region, Decision(decision))])
         self.result.decisions |= {number: decision}
+
+    def decideLesion(self, number: int, decision: str) -> None:
+        """Paint "accept" or "reject" likewise. What goes with a lesion depends on those that stay."""
+
+        def regions(decisions: dict[int, str]) -> list[tuple[Region, Decision]]:
+            chosen = ([n for n, made in decisions.items() if made == kind] for kind in ("accept", "reject"))
+            assert self.result.study.lesions
+            return list(lesion_decisions(self._phases[None], self.result.study.lesions, *chosen))
+
+        earlier = self.result.lesionDecisions
+        self._repaint(regions(earlier), regions(earlier | {number: decision}))
+        self.result.lesionDecisions |= {number: decision}
+
+    def _repaint(self, undone: list[tuple[Region, Decision]], done: list[tuple[Region, Decision]]) -> None:
+        phase = done[0][0].phase
+        samples, node = self._phases[phase], self.result.node("segmentation", phase)
+        if not (
+            node and node.GetSegmentation().GetSegment(self._structures[done[0][0].structure].segment_id)
+        ):
+            raise InputError("This region's segment was deleted. Update, or discard the edits.")
+        for region, decision in undone:
+            for name, (mask, adding) in strokes(samples, region, decision).items():
+                computed = placed(samples.structures[name].estimate, samples.structures[name].box, region.box)
+                self._paint(node, name, mask & (computed != adding), region, adding=not adding)
+        for region, decision in done:
+            for name, (mask, adding) in strokes(samples, region, decision).items():
+                self._paint(node, name, mask, region, adding=adding)
 
     def draw(self, *, region: int | None = None, bounds: bool = False, sample: int | None = None) -> None:
         """Draw a region, the inner and outer contours, or a sample, in the phase that is shown."""

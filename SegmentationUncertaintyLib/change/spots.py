@@ -79,11 +79,11 @@ def _candidate(mask: Image, structure: str, samples: Samples) -> Piece:
 
 def _gain(earlier: Image, later: Image, rigid: Match, grid: Grid) -> np.ndarray:
     """Return how much each place has brightened against its surroundings, in standard deviations."""
-    before, now = (
+    earlier, later = (
         shrunk(replace(image, voxels=image.voxels.astype(np.float32)), SPACING_MM)
         for image in (earlier, later)
     )
-    before, now = rigid.laid_over(before, grid).voxels, now.resampled(grid).voxels
+    before, now = rigid.laid_over(earlier, grid).voxels, later.resampled(grid).voxels
     shared = ndimage.minimum_filter((before > 0) & (now > 0), _side(CLEAR_MM, grid))
     if not shared.any():
         return np.zeros(grid.shape)

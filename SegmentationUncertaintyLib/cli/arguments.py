@@ -53,6 +53,10 @@ def add_corrected(parser: argparse.ArgumentParser) -> None:
         metavar="ID=yes|no",
         help="settle the result's questions",
     )
+    for decision, meaning in (("accept", "lesions that are real"), ("reject", "lesions that are not")):
+        parser.add_argument(
+            f"--{decision}-lesions", type=int, nargs="+", action="extend", metavar="N", help=meaning
+        )
 
 
 def add_labels(parser: argparse.ArgumentParser) -> None:

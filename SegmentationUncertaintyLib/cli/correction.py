@@ -41,15 +41,6 @@ def add_commands(commands: Commands) -> None:
         update.add_argument(
             f"--{decision}", type=int, nargs="+", action="extend", metavar="N", help=f"regions: {meaning}"
         )
-    for decision, meaning in (("accept", "they are real"), ("reject", "they are not")):
-        update.add_argument(
-            f"--{decision}-lesions",
-            type=int,
-            nargs="+",
-            action="extend",
-            metavar="N",
-            help=f"lesions: {meaning}",
-        )
     update.add_argument("--calibration", type=Path, metavar="DIR", help="the result's own, if it had one")
 
 

@@ -85,7 +85,12 @@ def test_the_index_entry_agrees_with_the_build():
 
 def test_the_panels_sections_know_only_their_state_and_not_each_other():
     folder = ROOT / "SegmentationUncertainty" / "SegmentationUncertaintySlicer"
-    layers = [{"fields"}, {"memory", "texts"}, {"state"}, {"asking", "fromDatabase", "sheet", "studyForm"}]
+    layers = [
+        {"fields"},
+        {"memory", "texts"},
+        {"state"},
+        {"asking", "fromDatabase", "sheet", "studyForm", "tracked"},
+    ]
     layers += [{path.stem for path in folder.glob("panel/*.py")}.difference({"core"}, *layers), {"core"}]
     for height, layer in enumerate(layers):
         for name in layer:

@@ -13,6 +13,7 @@ from SegmentationUncertaintySlicer.panel.advanced import AdvancedSection
 from SegmentationUncertaintySlicer.panel.display import DisplaySection
 from SegmentationUncertaintySlicer.panel.findings import FindingsSection
 from SegmentationUncertaintySlicer.panel.followUp import FollowUpSection
+from SegmentationUncertaintySlicer.panel.lesionList import LesionSection
 from SegmentationUncertaintySlicer.panel.reviewing import ReviewSection
 from SegmentationUncertaintySlicer.panel.running import RunningSection
 from SegmentationUncertaintySlicer.panel.scans import ScansSection
@@ -48,6 +49,7 @@ class Panel:
         self.running = add(RunningSection(state))
         self.worklist = add(WorklistSection(state))
         self.findings = add(FindingsSection(state))
+        self.lesions = add(LesionSection(state))
         self.review = add(ReviewSection(state))
         self.display = add(DisplaySection(state))
         self.followUp = add(FollowUpSection(state))

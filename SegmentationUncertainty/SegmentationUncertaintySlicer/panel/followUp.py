@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 from SegmentationUncertaintyLib.change import wording
 from SegmentationUncertaintyLib.change.criteria import criteria_for
 from SegmentationUncertaintyLib.quality.cutoffs import declared_cutoffs
-from SegmentationUncertaintySlicer import cases, comparison, plots
+from SegmentationUncertaintySlicer import cases, comparison, plots, sideBySide
 from SegmentationUncertaintySlicer.comparison import SceneComparison
 from SegmentationUncertaintySlicer.panel import fields, texts
 from SegmentationUncertaintySlicer.panel.sheet import Sheet
 from SegmentationUncertaintySlicer.panel.state import State
+from SegmentationUncertaintySlicer.panel.tracked import TrackedLesions
 from SegmentationUncertaintySlicer.record import RECORD_CLASS
 from SegmentationUncertaintySlicer.result import SceneResult
 
@@ -71,7 +72,8 @@ class FollowUpSection:
         self.compareButton = fields.button("Compare", self._compare, "Judge the latest against the others.")
         self.sheet = Sheet(state, "comparison")
         self.sheet.table.connect("linkActivated(QString)", lambda link: self._plot(int(link)))
-        self._form.addWide(self.compareButton, self.sheet.widget)
+        self.tracked = TrackedLesions(state)
+        self._form.addWide(self.compareButton, self.sheet.widget, self.tracked.widget)
         self.widget = self._form.widget
 
     def refresh(self) -> None:
@@ -97,6 +99,8 @@ class FollowUpSection:
                 self._showDefaults(chosen[0])
             if self.shown:
                 self._showComparison(self.shown, chosen)
+            else:
+                self.tracked.refresh(None)
 
     def _addVisit(self) -> None:
         number, keep = len(self.visits) + 1, self._state.memory.keep
@@ -139,6 +143,7 @@ class FollowUpSection:
             and shown.setting("Options") == self._options()
             and not any(result.isStale() for result in chosen)
         )
+        self.tracked.refresh(shown if isFresh else None)
         if not isFresh:
             plots.withdraw(shown.parts())
         self.sheet.write(
@@ -167,4 +172,5 @@ class FollowUpSection:
 
     def _plot(self, series: int | None) -> None:
         if self.shown:
+            sideBySide.leave()
             plots.show(self.shown.chart(series))

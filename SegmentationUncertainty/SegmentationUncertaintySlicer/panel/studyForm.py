@@ -43,6 +43,9 @@ class StudyForm(fields.Form):
             unit = f" {setting.unit}".rstrip()
             field = fields.optionalNumber(*setting.limits, unset="Not given", suffix=unit, decimals=decimals)
             self.settings[key] = self._field(key, setting.label, field, setting.help)
+        self.lesions = None
+        if study.lesions and study.lesions.on_request:
+            self.lesions = self._field("lesions", "Lesions", fields.check("List separate pieces"))
         methods = fields.choice({method.name: method.label for method in study.methods})
         self.method = self._field("method", "Method", methods, "The first is the default.")
 
@@ -57,7 +60,7 @@ class StudyForm(fields.Form):
 
     def refresh(self) -> Choice:
         study, inputs = self.study, self.inputs()
-        inUse = inputs | {"method": self.method}
+        inUse = inputs | {"method": self.method} | ({"lesions": self.lesions} if self.lesions else {})
         for (key, field), setting in zip(self.settings.items(), study.settings.values(), strict=True):
             if all(need in inputs or need not in study.inputs for need in setting.needs):
                 inUse[key] = field

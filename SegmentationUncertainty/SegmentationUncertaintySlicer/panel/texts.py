@@ -91,6 +91,15 @@ def changeText(change: Change) -> str:
     return TABLE.format("".join(f"<tr>{line}</tr>" for line in lines))
 
 
+def lesionsText(entries: Sequence[tuple[str, str]], chosen: int) -> str:
+    """Each title is a link, whose target is its position in the list."""
+    lines = []
+    for index, (title, facts) in enumerate(entries):
+        link = f'<a href="{index}">{escaped(title)}</a>'
+        lines.append(f"<tr><td>{f'<b>{link}</b>' if index == chosen else link}<br>{small(facts)}</td></tr>")
+    return TABLE.format("".join(lines))
+
+
 def flagsText(flags: Sequence[Flag], *, withLinks: bool = True) -> str:
     """A flag with a place is a link, whose target is its position in the list."""
     lines = []

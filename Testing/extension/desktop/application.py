@@ -25,6 +25,7 @@ LOGICS = {
     "Sequences": "vtkSlicerSequencesLogic",
     "Tables": "vtkSlicerTablesLogic",
     "Plots": "vtkSlicerPlotsLogic",
+    "Markups": "vtkSlicerMarkupsLogic",
 }
 VIEWS = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
 VIEW_PIXELS = (560, 480)
@@ -115,6 +116,8 @@ def _application_logic(folder):
         logic.ResizeSliceNode(*VIEW_PIXELS)
         slice_logics.AddItem(logic)
     application.SetSliceLogics(slice_logics)
-    scene.AddNode(slicer.vtkMRMLLayoutNode())
+    layout = slicer.vtkMRMLLayoutNode()
+    layout.SetSingletonTag("vtkMRMLLayoutNode")
+    scene.AddNode(layout)
     vtk.vtkObject.GlobalWarningDisplayOn()
     return application
