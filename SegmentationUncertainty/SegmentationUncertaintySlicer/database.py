@@ -21,7 +21,7 @@ BY_HAND = "Load the right series in the DICOM module, and choose them under Scan
 
 def studiesByDescription() -> dict[str, str]:
     """Return the UID of each DICOM study by a line that describes it, those imported last first."""
-    database = getattr(slicer, "dicomDatabase", None)
+    database: Any = getattr(slicer, "dicomDatabase", None)
     found: dict[str, str] = {}
     for patient in reversed(database.patients()) if database and database.isOpen else ():
         for uid in database.studiesForPatient(patient):

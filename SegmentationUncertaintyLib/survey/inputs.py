@@ -56,7 +56,10 @@ def gather(
 
 
 def _is_export(source: object) -> bool:
-    return isinstance(source, Path | str) and not header_reader(Path(source))
+    """A path that is missing is refused later, after the mistakes in the other arguments."""
+    if not isinstance(source, Path | str) or header_reader(Path(source)):
+        return False
+    return split_address(Path(source))[0].exists()
 
 
 def _choice(study: Study, inputs: dict[str, Any], scans: Path | str | None) -> "Choice | None":
