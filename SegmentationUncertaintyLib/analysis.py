@@ -22,6 +22,8 @@ from SegmentationUncertaintyLib.samples import Preview
 from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.survey.inputs import OnChoice, gather
 
+MOST_TITLE_CHARACTERS = 200
+
 Source = Path | str | Image | ForeignImage
 """A file, a DICOM folder or zip, one series of these as `EXPORT#5`, or an image in memory."""
 
@@ -34,6 +36,7 @@ def analyse(
     out: Path | str | None = None,
     overwrite: bool = False,
     preview: Path | str | None = None,
+    title: str = "",
     progress: Progress = silent,
     **arguments: Any,
 ) -> Result:
@@ -50,6 +53,8 @@ def analyse(
         The result folder to write, if any.
     preview
         A new .seg.nrrd file that gets a first segmentation while sampling goes on.
+    title
+        Names the case in the report.
     arguments
         The study's inputs and settings, and the fields of `Options`.
     """
@@ -58,7 +63,7 @@ def analyse(
         {name: value for name in names if (value := arguments.pop(name, None)) is not None}
         for names in (kind.inputs, kind.settings)
     )
-    options = Options(**arguments)
+    options, title = Options(**arguments), checked_title(title)
     write_preview = preview_writer(preview, out)
     if out is not None:
         read = [scans, *inputs.values(), options.model, options.calibration]
@@ -70,7 +75,10 @@ def analyse(
     step = portion(progress, 0, 0.85)
     prediction = predict(kind, gathered.inputs, options, step, preview=write_preview, **settings)
     prediction = replace(
-        prediction, flags=[*prediction.flags, *gathered.flags], details=gathered.details | prediction.details
+        prediction,
+        flags=[*prediction.flags, *gathered.flags],
+        details=gathered.details | prediction.details,
+        title=title,
     )
     progress(0.85, "Measuring")
     result = conclude(prediction, options, calibrations)
@@ -109,6 +117,14 @@ def predict(
         post_operative=options.post_operative,
         sources={name: Path(source) for name, source in inputs.items() if isinstance(source, Path | str)},
     )
+
+
+def checked_title(title: str) -> str:
+    """Put it on one line. What a shell could not decode becomes a question mark."""
+    title = " ".join(str(title or "").split()).encode(errors="replace").decode()
+    if len(title) > MOST_TITLE_CHARACTERS:
+        raise InputError(f"The title has {len(title)} characters. Give at most {MOST_TITLE_CHARACTERS}.")
+    return title
 
 
 def image_from(source: Source) -> Image:

@@ -24,8 +24,8 @@ Phase = str | None
 Part = tuple[str, Phase]
 """A structure in one phase."""
 
-# Cool colours, which stand out against the warm uncertainty overlay with any colour vision.
-COLORS = ((0.0, 0.9, 0.95), (0.0, 0.7, 0.3), (0.25, 0.35, 1.0), (0.8, 0.6, 0.95), (0.7, 0.95, 0.7))
+# Light enough for dark tissue, and none of them among the reds and yellows of the uncertainty overlay.
+COLORS = ((0.0, 0.9, 1.0), (0.2, 0.95, 0.2), (1.0, 0.55, 1.0), (0.4, 0.55, 1.0), (0.75, 1.0, 0.85))
 
 
 class Code(NamedTuple):

@@ -36,7 +36,7 @@ def conclude(
     """`findings` spares the measuring, where they are known already."""
     findings = findings or measure(prediction)
     assessment = assess(findings, calibrations, options.level)
-    notes = list(slice_flags(prediction, findings, assessment.estimates))
+    notes = list(slice_flags(prediction, findings, assessment.estimates, assessment.qc.flags))
     rules = findings.study.lesions
     lists_lesions = bool(rules and (options.lesions or not rules.on_request))
     lesions, lesion_notes = list_lesions(prediction, options.level) if lists_lesions else ([], [])
@@ -58,6 +58,7 @@ def conclude(
         ]
     summary = Summary(
         study=prediction.conditions.study,
+        title=prediction.title,
         phases=list(prediction.phases),
         structures=prediction.structures,
         measurements=measured,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from SegmentationUncertaintyLib.analysis import predict
+from SegmentationUncertaintyLib.analysis import checked_title, predict
 from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
 from SegmentationUncertaintyLib.catalogue import studies, study_named
 from SegmentationUncertaintyLib.conclusion import conclude
@@ -40,11 +40,12 @@ def analyse_demo(
     overwrite: bool = False,
     progress: Progress = silent,
     study: str | None = None,
+    title: str = "",
     **options: Any,
 ) -> Result:
     """Analyse a phantom of known volume, by default the first study's. The result keeps its scans."""
     kind, chosen = study_named(study or next(iter(studies()))), Options(**options)
-    calibrations = available_calibrations(kind, chosen)
+    calibrations, title = available_calibrations(kind, chosen), checked_title(title)
     with staged(
         Path(out), Output.RESULT, overwrite=overwrite, inputs=[chosen.model, chosen.calibration]
     ) as folder:
@@ -61,7 +62,9 @@ def analyse_demo(
         sources = {name: Path(out) / phantom_file(name) for name in phantom.scans}
         progress(0.85, "Writing the result")
         result = conclude(
-            replace(prediction, flags=[*prediction.flags, note], sources=sources), chosen, calibrations
+            replace(prediction, flags=[*prediction.flags, note], sources=sources, title=title),
+            chosen,
+            calibrations,
         )
         write_result_files(result, folder)
         for name, scan in phantom.scans.items():

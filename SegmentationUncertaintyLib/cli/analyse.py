@@ -18,6 +18,7 @@ from SegmentationUncertaintyLib.cli.display import summary_text
 from SegmentationUncertaintyLib.study import Form, Study
 
 SCAN_FORMS = "X is a NIfTI, NRRD or MetaImage file, a DICOM folder or zip, or FOLDER#5 for series 5."
+TITLE_HELP = "names the case in the report and in result.json"
 EXPORT_HELP = "a whole export (DICOM, zip or dcm2niix) to choose from; X may then be a series number, or none"
 
 
@@ -45,10 +46,12 @@ def add_commands(commands: Commands) -> None:
             command.add_argument("--lesions", action="store_true", help="list separate pieces as lesions")
         if study.previews:
             command.add_argument("--preview", metavar="FILE", help="a new .seg.nrrd for a first segmentation")
+        command.add_argument("--title", metavar="TEXT", help=TITLE_HELP)
         add_analysis_options(command, [method.name for method in study.methods])
     demo = add_command(commands, "demo", "make a phantom and analyse it", partial(analyse, "analyse_demo"))
     offered = [name for name, study in studies().items() if type(study).phantom is not Study.phantom]
     demo.add_argument("--study", choices=offered, help=f"default: {offered[0]}")
+    demo.add_argument("--title", metavar="TEXT", help=TITLE_HELP)
     add_analysis_options(demo)
 
 

@@ -42,6 +42,7 @@ def _complete(earlier: Path) -> None:
 
 
 def _unchanged_files(before: Prediction, after: Prediction, present: set[str]) -> Iterator[str]:
+    yield names.MOVIE_FILE
     yield from map(names.phantom_file, after.sources)
     for phase, samples in after.phases.items():
         yield from (names.backdrop_file(name, phase) for name in after.backdrops[phase])

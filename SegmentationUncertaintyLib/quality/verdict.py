@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quality.risk import QualityEstimate
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.summary import Verdict
-from SegmentationUncertaintyLib.results.wording import part_label
+from SegmentationUncertaintyLib.results.wording import LOOK_FIRST, first_to_look_at, part_label
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.study import Study
 
@@ -75,7 +75,7 @@ def risk_flags(study: Study, risk: float, expected_dice: float, verdict: Verdict
 
 
 def slice_flags(
-    sampled: Prediction, findings: Findings, estimates: Mapping[Part, QualityEstimate]
+    sampled: Prediction, findings: Findings, estimates: Mapping[Part, QualityEstimate], graver: Sequence[Flag]
 ) -> Iterator[Flag]:
     """Point to the doubtful slices with the most volume at stake, one per structure and phase.
 
@@ -91,11 +91,12 @@ def slice_flags(
             row = at_stake_ml.argmax()
             worst.append((at_stake_ml[row], part, int(agreement.indices[row])))
     labels = {structure.name: structure.label for structure in sampled.structures}
-    for at_stake, (name, phase), index in sorted(worst, key=lambda entry: -entry[0])[:MOST_SLICE_FLAGS]:
+    worst.sort(key=lambda entry: -entry[0])
+    for rank, (at_stake, (name, phase), index) in enumerate(worst[:MOST_SLICE_FLAGS]):
         yield Flag(
             "doubtful_slice",
             f"{part_label(labels[name], phase)}, slice {index + 1}: the samples differ by {at_stake:.2g} mL "
-            "here. Look at this contour first.",
+            f"here.{'' if rank or first_to_look_at(graver) else ' ' + LOOK_FIRST}",
             Severity.NOTE,
             name,
             phase,

@@ -27,7 +27,7 @@ class Movie:
 
 def write_movie(movie: Movie, path: Path) -> None:
     sheet = to_sheet(movie.frames.reshape(-1, *movie.grid.shape[1:]), STORED_QUALITY)
-    np.savez(
+    np.savez_compressed(
         path,
         shape=np.array(movie.frames.shape),
         index_to_lps=movie.grid.index_to_lps,

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from SegmentationUncertaintyLib.catalogue import Phase
 
 REPORT_FILE = "report.html"
+THUMBNAIL_FILE = "thumbnail.jpg"
+MOVIE_FILE = "frames.npz"
 MEASUREMENTS_FILE = "measurements.csv"
 LESIONS_FILE = "lesions.csv"
 SLICES_FILE = "slices.csv"

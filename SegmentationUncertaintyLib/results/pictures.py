@@ -1,163 +1,198 @@
-"""Pictures of the most telling slices."""
+"""Still pictures of single slices, which print, and show where scripts do not run."""
 
-import base64
-import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import PIL.Image
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box, enclosing_box, nested_box, widened
 from SegmentationUncertaintyLib.images.grid import Box, Grid
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.results.places import MOST_PAIRED_SLICES, Place, fullest_place
+from SegmentationUncertaintyLib.results.planes import nesting, plane_across
 from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.wording import UNCERTAINTY_COLORS, UNCERTAINTY_SHOWN_FROM, phase_label
+from SegmentationUncertaintyLib.results.sheets import jpeg, jpeg_url
+from SegmentationUncertaintyLib.samples import Samples
 
-COLUMNS = 4
-SIDE_PX = 360
-MARGIN_MM = 22.0
-OVERLAY_OPACITY = 0.8
+SIDE_PX, ANSWER_PX, THUMBNAIL_PX = 256, 192, 128
+LINE_PX = 2
+MARGIN_MM = 18.0
+QUALITY = 88
+OVERLAY_OPACITY = 0.75
+OVERLAY_LEVELS = 16
+
+Masks = Mapping[str, tuple[Image, Sequence[str]]]
+"""By structure, its mask and the structures within it."""
 
 
 @dataclass(frozen=True)
 class View:
-    """One slice twice, as data URLs. `sides` are the letters for its left, right, top and bottom."""
+    """One slice as data URLs. `marks` are names with their place, in percent from the left and the top."""
 
+    place: Place
     caption: str
     contours: str
-    uncertainty: str
+    uncertainty: str | None
     sides: str
+    marks: list[tuple[str, np.ndarray]]
 
 
-def telling_views(sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> list[View]:
-    """Show, per phase, the slice with the most structure and then the most doubtful ones."""
-    views = []
-    for phase, doubt in uncertainty.items():
-        samples, axis = sampled.phases[phase], sampled.slice_axis
-        masks = {name: (part.estimate, part.box) for name, part in samples.structures.items()}
-        backdrops = list(sampled.backdrops[phase].items())
-        for column, index in enumerate(_telling_slices(sampled, phase, doubt, COLUMNS // len(uncertainty))):
-            name, backdrop = backdrops[column % len(backdrops)]
-            plane = _plane(samples.grid, axis, index, doubt)
-            grey = _grey(backdrop, plane)
-            words = phase_label(phase).capitalize() if phase else sampled.study.input_label(name)
-            views.append(
-                View(
-                    f"{words}, slice {index + 1}",
-                    data_url(_outlined(grey, sampled, samples.grid, plane, masks)),
-                    data_url(_overlaid(grey, doubt.resampled(plane).voxels[0])),
-                    "" if phase else _side_letters(plane),
-                )
+def slice_views(
+    sampled: Prediction, uncertainty: Mapping[Phase, Image], slices: Sequence[Sequence[Place]], around: Box
+) -> list[View]:
+    views, estimates = [], {phase: _estimates(samples) for phase, samples in sampled.phases.items()}
+    for places in slices:
+        place, axis = places[0], sampled.slice_axis
+        plane = _plane(sampled, place, around, SIDE_PX)
+        grey, paint = _grey(sampled, place, plane), _contours(sampled, estimates[place.phase], plane)
+        pictures = [grey]
+        if len(slices) <= MOST_PAIRED_SLICES:
+            pictures.append(_overlaid(grey, _cut(uncertainty[place.phase], plane)))
+        urls = [jpeg_url(jpeg(_painted(picture, paint), QUALITY)) for picture in pictures]
+        grid = sampled.phases[place.phase].grid
+        views.append(
+            View(
+                place,
+                f"{image_label(sampled, place.phase, place.image)}, slice {round(place.point[axis]) + 1}",
+                urls[0],
+                urls[1] if urls[1:] else None,
+                "" if place.phase else plane_across(grid, axis).sides,
+                [
+                    (own.mark, (plane.to_index(grid.to_lps_mm(own.point))[:0:-1] * 100 / SIDE_PX).round())
+                    for own in places
+                    if own.mark
+                ],
             )
+        )
     return views
 
 
-def answer_pictures(sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> dict[str, dict[bool, str]]:
-    """Show each question's slice with the contours of either answer, as data URLs by question and answer."""
+def answer_pictures(
+    sampled: Prediction, places: Mapping[str, Place], around: Box
+) -> dict[str, dict[bool, str]]:
+    """Show the slice of each question among `places` with the contours of either answer, as data URLs."""
     pictures: dict[str, dict[bool, str]] = {}
-    for fork in sampled.study.questions(sampled):
-        question, samples = fork.question, sampled.phases[fork.question.phase]
-        plane = _plane(samples.grid, sampled.slice_axis, question.slice - 1, uncertainty[question.phase])
-        grey = _grey(next(iter(sampled.backdrops[question.phase].values())), plane)
-        pictures[question.id] = {
-            choice: data_url(
-                _outlined(
-                    grey,
-                    sampled,
-                    samples.grid,
-                    plane,
-                    {name: (mask, answer.box) for name, mask in answer.masks.items()},
-                )
-            )
-            for choice, answer in fork.answers.items()
-        }
+    for fork in sampled.study.questions(sampled) if places else ():
+        if place := places.get(fork.question.id):
+            plane, grid = _plane(sampled, place, around, ANSWER_PX), sampled.phases[place.phase].grid
+            grey, pictures[fork.question.id] = _grey(sampled, place, plane), {}
+            for choice, answer in fork.answers.items():
+                masks = {
+                    name: (Image(mask, grid.cropped(answer.box)), ()) for name, mask in answer.masks.items()
+                }
+                picture = _painted(grey, _contours(sampled, masks, plane))
+                pictures[fork.question.id][choice] = jpeg_url(jpeg(picture, QUALITY))
     return pictures
 
 
-def _grey(backdrop: Image, plane: Grid) -> np.ndarray:
-    return np.repeat(backdrop.resampled(plane).voxels[0, ..., None] / 255, 3, axis=2)
+def thumbnail(sampled: Prediction) -> bytes:
+    """Show the fullest slice, small, as a JPEG."""
+    place = fullest_place(sampled, next(iter(sampled.phases)))
+    plane = _plane(sampled, place, structures_box(sampled, []), THUMBNAIL_PX)
+    paint = _contours(sampled, _estimates(sampled.phases[place.phase]), plane)
+    return jpeg(_painted(_grey(sampled, place, plane), paint), QUALITY)
 
 
-def _telling_slices(sampled: Prediction, phase: Phase, doubt: Image, count: int) -> list[int]:
-    samples, axis = sampled.phases[phase], sampled.slice_axis
-    in_plane = tuple({0, 1, 2} - {axis})
-    sizes, doubts = np.zeros((2, samples.grid.shape[axis]))
-    for one in samples.structures.values():
-        sizes[one.box[axis]] += one.estimate.sum(axis=in_plane)
-    doubts[samples.grid.box_covering(doubt.grid)[axis]] = (doubt.voxels**2).sum(axis=in_plane)
-    chosen = [int(sizes.argmax()) if sizes.any() else len(sizes) // 2]
-    apart = max(np.count_nonzero(doubts > 0.05 * doubts.max()) // (count + 2), 1)
-    for index in np.argsort(-doubts)[: np.count_nonzero(doubts)].tolist():
-        if len(chosen) < count and min(abs(index - other) for other in chosen) >= apart:
-            chosen.append(index)
-    return chosen
+def structures_box(sampled: Prediction, places: Sequence[Place]) -> Box:
+    """Return the block that holds every structure and place, or else the first image."""
+    boxes = [
+        nested_box(part.box, bounding_box(part.estimate))
+        for samples in sampled.phases.values()
+        for part in samples.structures.values()
+        if part.estimate.any()
+    ]
+    phase, samples = next(iter(sampled.phases.items()))
+    boxes = boxes or [samples.grid.box_covering(next(iter(sampled.backdrops[phase].values())).grid)]
+    points = [tuple(slice(round(index), round(index) + 1) for index in place.point) for place in places]
+    return enclosing_box(boxes + points)
 
 
-def _plane(grid: Grid, axis: int, index: int, doubt: Image) -> Grid:
-    """Return a square picture's grid in one slice, around the structures, as radiologists turn it."""
-    shown = doubt.voxels > UNCERTAINTY_SHOWN_FROM / 2
-    around = (
-        grid.cropped(nested_box(grid.box_covering(doubt.grid), bounding_box(shown))) if shown.any() else grid
-    )
-    centre = grid.to_index(around.corners_lps_mm().mean(axis=0))
-    centre[axis] = index
-    pixel_mm = (np.delete(around.extent_mm, axis).max() + 2 * MARGIN_MM) / SIDE_PX
+def image_label(sampled: Prediction, phase: Phase, name: str) -> str:
+    return wording.phase_label(phase).capitalize() if phase else sampled.study.input_label(name)
 
-    directions = (grid.index_to_lps[:3, :3] / grid.spacing_mm).T
-    # Rightwards is the patient's left or back; downwards is the back or the feet.
-    right, down = sorted(np.delete(directions, axis, axis=0), key=lambda one: -np.abs(one) @ [2, 1, 0])
-    right, down = (one * np.sign((one * [1, 1, -1])[np.abs(one).argmax()]) for one in (right, down))
+
+def overlay_palette() -> np.ndarray:
+    """Return red, green, blue and opacity as bytes, for each level from 0 to 1 bit."""
+    bits = np.linspace(0, 1, OVERLAY_LEVELS)
+    stops = np.linspace(0, 1, len(wording.UNCERTAINTY_COLORS))
+    channels = [np.interp(bits, stops, channel) for channel in np.transpose(wording.UNCERTAINTY_COLORS)]
+    return np.rint(255 * np.transpose([*channels, OVERLAY_OPACITY * (bits > 0)])).astype(np.uint8)
+
+
+def overlay_levels(bits: np.ndarray) -> np.ndarray:
+    levels = (bits * np.float32(OVERLAY_LEVELS - 1) + np.float32(0.5)).astype(np.uint8)
+    return levels * (bits >= wording.UNCERTAINTY_SHOWN_FROM)
+
+
+def data_url(picture: np.ndarray) -> str:
+    """Encode red, green and blue from 0 to 1."""
+    return jpeg_url(jpeg(np.rint(picture * 255).astype(np.uint8), QUALITY))
+
+
+def _plane(sampled: Prediction, place: Place, around: Box, side_px: int) -> Grid:
+    """Return a square picture's grid, in the slice of `place`."""
+    grid, axis = sampled.phases[place.phase].grid, sampled.slice_axis
+    centre = np.array([(side.start + side.stop - 1) / 2 for side in around])
+    centre[axis] = round(place.point[axis])
+    pixel_mm = (np.delete(grid.cropped(around).extent_mm, axis).max() + 2 * MARGIN_MM) / side_px
+    directions, turned = (grid.index_to_lps[:3, :3] / grid.spacing_mm).T, plane_across(grid, axis)
+    down, right = (directions[along] * sign for along, sign in (turned.down, turned.right))
     affine = np.eye(4)
     affine[:3, :3] = np.transpose([directions[axis], down, right]) * pixel_mm
-    affine[:3, 3] = grid.to_lps_mm(centre) - (down + right) * pixel_mm * (SIDE_PX - 1) / 2
-    return Grid((1, SIDE_PX, SIDE_PX), affine)
+    affine[:3, 3] = grid.to_lps_mm(centre) - (down + right) * pixel_mm * (side_px - 1) / 2
+    return Grid((1, side_px, side_px), affine)
 
 
-def _side_letters(plane: Grid) -> str:
-    letters = ""
-    for direction in plane.index_to_lps[:3, [2, 1]].T:
-        axis = np.abs(direction).argmax()
-        letters += ("RL", "AP", "IS")[axis][:: int(np.sign(direction[axis]))]
-    return letters
+def _cut(image: Image, plane: Grid) -> np.ndarray:
+    near = image.cropped(widened(image.grid.box_covering(plane), image.grid.spacing_mm, image.grid))
+    return Image(near.voxels.astype(np.float32), near.grid).resampled(plane).voxels[0]
 
 
-def _outlined(
-    grey: np.ndarray,
-    sampled: Prediction,
-    whole: Grid,
-    plane: Grid,
-    masks: Mapping[str, tuple[np.ndarray, Box]],
-) -> np.ndarray:
-    """Draw the structures in `masks`, each an array over a box of the `whole` grid."""
-    picture = grey.copy()
-    for structure in (structure for structure in sampled.structures if structure.name in masks):
-        voxels, box = masks[structure.name]
-        grid = whole.cropped(box)
-        crossed = grid.box_covering(plane)
-        if voxels[crossed].any():
-            mask = (
-                Image(voxels[crossed].astype(np.float32), grid.cropped(crossed)).resampled(plane).voxels[0]
-                > 0.5
-            )
-            picture[mask & ~ndimage.binary_erosion(mask, iterations=2)] = structure.color
+def _grey(sampled: Prediction, place: Place, plane: Grid) -> np.ndarray:
+    grey = np.rint(_cut(sampled.backdrops[place.phase][place.image], plane)).astype(np.uint8)
+    return np.stack([grey] * 3, axis=-1)
+
+
+def _estimates(samples: Samples) -> Masks:
+    return {
+        name: (Image(part.estimate, samples.grid.cropped(part.box)), within)
+        for (name, part), within in zip(samples.structures.items(), nesting(samples).values(), strict=True)
+    }
+
+
+def _contours(sampled: Prediction, masks: Masks, plane: Grid) -> np.ndarray:
+    """Return red, green, blue and opacity. Each line lies just inside its structure, on a dark edge."""
+    paint = np.zeros((*plane.shape[1:], 4), np.uint8)
+    crossed = {
+        name: _cut(image, plane) > 0.5
+        for name, (image, _) in masks.items()
+        if image.voxels[image.grid.box_covering(plane)].any()
+    }
+    for structure in (known for known in sampled.structures if known.name in crossed):
+        within = [crossed[name] for name in masks[structure.name][1] if name in crossed]
+        box = bounding_box(crossed[structure.name], len(within) * LINE_PX + 1)
+        mask = crossed[structure.name][box]
+        depth = sum(inner[box].astype(np.uint8) for inner in within) * mask
+        for lines in range(1, len(within) + 1):
+            mask = mask | ndimage.binary_dilation(depth >= lines, iterations=lines * LINE_PX)
+        line = mask & ~ndimage.binary_erosion(mask, iterations=LINE_PX)
+        paint[box][ndimage.binary_dilation(line), 3] = 255
+        paint[box][line, :3] = np.multiply(wording.shown_color(structure.color), 255)
+    return paint
+
+
+def _painted(picture: np.ndarray, paint: np.ndarray) -> np.ndarray:
+    picture, covered = picture.copy(), np.nonzero(paint[..., 3])
+    picture[covered] = paint[covered][:, :3]
     return picture
 
 
 def _overlaid(grey: np.ndarray, bits: np.ndarray) -> np.ndarray:
-    stops = np.linspace(0, 1, len(UNCERTAINTY_COLORS))
-    colors = np.stack(
-        [np.interp(bits, stops, channel) for channel in np.transpose(UNCERTAINTY_COLORS)], axis=-1
-    )
-    opacity = OVERLAY_OPACITY * (bits >= UNCERTAINTY_SHOWN_FROM)[..., None]
-    return grey * (1 - opacity) + colors * opacity
-
-
-def data_url(picture: np.ndarray) -> str:
-    stream = io.BytesIO()
-    PIL.Image.fromarray(np.rint(picture * 255).astype(np.uint8)).save(
-        stream, "JPEG", quality=90, subsampling=0
-    )
-    return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()
+    picture, levels = grey.copy(), overlay_levels(bits)
+    shown = np.nonzero(levels)
+    colors = overlay_palette()[levels[shown], :3]
+    picture[shown] = grey[shown] * (1 - OVERLAY_OPACITY) + colors * OVERLAY_OPACITY
+    return picture

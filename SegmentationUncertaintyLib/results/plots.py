@@ -1,12 +1,15 @@
-"""Plots for a page. The volume curve is laid out here, since Matplotlib takes a sixth of a run to import."""
+"""Plots for a page. Those of a report are laid out here, since Matplotlib is slow to import."""
 
 import base64
 import io
-from itertools import count, cycle
+import math
+from dataclasses import dataclass
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.results.summary import Summary, VolumeCurve
 
 if TYPE_CHECKING:
@@ -15,14 +18,62 @@ if TYPE_CHECKING:
 # The ends of the axes in `curve.html`, and the most steps along each.
 X_AXIS_PX, Y_AXIS_PX = (50, 600), (128, 8)
 MOST_X_STEPS, MOST_Y_STEPS = 10, 5
+BAR_AXIS_PX = (14, 164)
+# A bar that ends below this share of the longest in its unit gets an axis of its own.
+SHARED_AXIS_FROM = 0.1
 # Okabe and Ito's colours, which any colour vision tells apart on white.
 LINE_COLORS = ("#0072b2", "#009e73", "#d55e00", "#cc79a7", "#e69f00", "#56b4e9")
+
+
+@dataclass(frozen=True)
+class Bar:
+    """An interval, in pixels along `BAR_AXIS_PX`. `ends` label the axis, and `cutoffs` have a label each."""
+
+    color: tuple[float, ...]
+    lower: float
+    upper: float
+    value: float
+    adjusted: float | None
+    ends: tuple[str, str]
+    cutoffs: list[tuple[str, float]]
 
 
 def svg_url(figure: "Figure") -> str:
     stream = io.BytesIO()
     figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()
+
+
+def interval_bars(summary: Summary) -> list[Bar]:
+    """Lay out each measurement. An axis spans its cut-offs, or else starts at 0 and is shared by a unit."""
+    study, bars = study_named(summary.study), []
+    colors = {structure.name: structure.color for structure in summary.structures}
+    longest: dict[str, float] = {}
+    for found in summary.measurements:
+        longest[found.unit] = max(longest.get(found.unit, 0), found.upper, found.value)
+    for found in summary.measurements:
+        declared = study.quantity(found.key).cutoffs
+        cutoffs = declared.values if declared and found.quantity == study.quantity(found.key).name else ()
+        numbers = [found.lower, found.upper, found.value, found.best, *cutoffs]
+        least, most = min(numbers), max(numbers)
+        if not cutoffs:
+            least = min(least, 0)
+            most = longest[found.unit] if most >= SHARED_AXIS_FROM * longest[found.unit] else most
+        step = 10 ** math.floor(math.log10(most - least or 1) - 0.3)
+        ends = math.floor(least / step) * step, math.ceil((most if most > least else 1) / step) * step
+        lower, upper, value, best, *lines = np.interp(numbers, ends, BAR_AXIS_PX).round(1).tolist()
+        bars.append(
+            Bar(
+                colors[found.structure],
+                lower,
+                upper,
+                value,
+                None if found.adjusted is None else best,
+                (f"{ends[0]:g}", f"{ends[1]:g}"),
+                [(f"{cutoff:g}", x_px) for cutoff, x_px in zip(cutoffs, lines, strict=True)],
+            )
+        )
+    return bars
 
 
 def curve_plot(summary: Summary, curve: VolumeCurve) -> dict[str, Any]:
@@ -40,15 +91,18 @@ def curve_plot(summary: Summary, curve: VolumeCurve) -> dict[str, Any]:
     def points(volumes_ml: np.ndarray) -> list[str]:
         return [f"{x},{y}" for x, y in zip(x_px(times), y_px(volumes_ml), strict=True)]
 
+    colors = {structure.name: structure.color for structure in summary.structures}
     return {
+        "frames_px": x_px(times).tolist(),
+        "cycle_ms": float(np.ptp(times)) * len(times) / max(len(times) - 1, 1) if curve.times_ms else 0,
         "lines": [
             {
                 "label": summary.label_of(name),
-                "color": color,
+                "color": colors[name],
                 "points": " ".join(points(rows[:, 0])),
                 "band": " ".join(points(rows[:, 1]) + points(rows[:, 2])[::-1]),
             }
-            for name, rows, color in zip(curve.volumes_ml, rows_ml, cycle(LINE_COLORS))
+            for name, rows in zip(curve.volumes_ml, rows_ml, strict=True)
         ],
         "marks": [("ED", x_px(times[curve.ed_frame])), ("ES", x_px(times[curve.es_frame]))],
         "x_label": "Time (ms)" if curve.times_ms else "Frame",

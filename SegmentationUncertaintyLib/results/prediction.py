@@ -8,6 +8,7 @@ from SegmentationUncertaintyLib.catalogue import Phase, Structure, study_named
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.results.movie import Movie
 from SegmentationUncertaintyLib.results.summary import Edit, VolumeCurve
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.study import Study
@@ -32,6 +33,8 @@ class Prediction:
         Further facts for a reader, as plain JSON values, with no path or identifier.
     sources
         The input files by option name. Empty for images that were given in memory.
+    movie
+        The frames that the `curve` was measured on. Results of release 0.1.0 have none.
     edits
         The user's corrections that the samples obey, oldest first.
     """
@@ -50,6 +53,8 @@ class Prediction:
     body_surface_m2: float | None = None
     cycles_per_minute: float | None = None
     curve: VolumeCurve | None = None
+    movie: Movie | None = None
+    title: str = ""
     edits: list[Edit] = field(default_factory=list)
 
     @property

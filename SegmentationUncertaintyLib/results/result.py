@@ -23,6 +23,8 @@ from SegmentationUncertaintyLib.results import names
 from SegmentationUncertaintyLib.results.folder import Output, staged
 from SegmentationUncertaintyLib.results.in_python import ResultView
 from SegmentationUncertaintyLib.results.lesions import LESION_COLUMNS
+from SegmentationUncertaintyLib.results.movie import read_movie, write_movie
+from SegmentationUncertaintyLib.results.pictures import thumbnail
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.report import report_html
 from SegmentationUncertaintyLib.results.sample_files import read_samples, write_samples
@@ -63,6 +65,9 @@ def write_result_files(result: Result, folder: Path) -> None:
     uncertainty = {phase: uncertainty_map(samples) for phase, samples in sampled.phases.items()}
     for phase in sampled.phases:
         _write_phase(sampled, phase, uncertainty[phase], folder)
+    if sampled.movie and not (folder / names.MOVIE_FILE).exists():
+        write_movie(sampled.movie, folder / names.MOVIE_FILE)
+    (folder / names.THUMBNAIL_FILE).write_bytes(thumbnail(sampled))
     _write_agreements(result.findings, summary, folder / names.AGREEMENT_FILE)
     for name, kind, rows in (
         (names.MEASUREMENTS_FILE, Measurement, summary.measurements),
@@ -122,6 +127,8 @@ def read_sampled(folder: Path | str) -> Prediction:
             body_surface_m2=provenance.body_surface_m2,
             cycles_per_minute=provenance.cycles_per_minute,
             curve=summary.curve,
+            movie=read_movie(path) if (path := folder / names.MOVIE_FILE).exists() else None,
+            title=summary.title,
             edits=summary.edits,
         )
     except (OSError, KeyError) as error:

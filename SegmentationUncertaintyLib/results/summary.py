@@ -154,7 +154,10 @@ class Provenance:
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
+    """`title` is the user's name for the case."""
+
     study: str
+    title: str = ""
     phases: list[Phase]
     structures: list[Structure]
     measurements: list[Measurement]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from SegmentationUncertaintyLib.catalogue import Phase, studies, study_named
 from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.flags import Flag, Severity, worst_first
 from SegmentationUncertaintyLib.results.summary import Edit, Measurement, Summary, Verdict
 
 VERDICT_ADVICE = {
@@ -28,6 +29,7 @@ UNCERTAINTY_COLORS = (
 """Evenly spaced stops from 0 to 1 bit. Lightness rises throughout, so any colour vision can read them."""
 UNCERTAINTY_SHOWN_FROM = 0.4
 LEAST_LIGHTNESS = 0.5
+LOOK_FIRST = "Look here first."
 ADJUSTED_NOTE = "Each value is that of our contours. The adjusted one is what those readers would report."
 
 
@@ -87,6 +89,14 @@ def rows(summary: Summary) -> list[Row]:
         )
         for one in summary.measurements
     ]
+
+
+def first_to_look_at(flags: Sequence[Flag]) -> Flag | None:
+    """Return the gravest flag that has a place, or else the note that asks to be first."""
+    placed = (flag for flag in worst_first(flags) if flag.position_lps_mm)
+    return next(
+        (flag for flag in placed if flag.severity != Severity.NOTE or LOOK_FIRST in flag.message), None
+    )
 
 
 def risk_note(summary: Summary) -> str:

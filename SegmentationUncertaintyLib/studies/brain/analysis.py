@@ -89,7 +89,7 @@ def predict(inputs: Mapping[str, Source], sampler: Sampler, progress: Progress) 
     scans = BrainScans(brain)
     samples = sampler.sample(scans, portion(progress, 0.3, 1), preview=True)
     grid = brain.reference.grid
-    shown: Sequence[str] = [name for name in ("flair", "t1c", "t2") if name in brain.sequences][:2]
+    shown = [name for name in ("flair", "t1c", "t2", "t1") if name in brain.sequences]
     if any(flag.code in ("not_a_brain", "registration_failed") for flag in brain.flags):
         # Only the first is known to lie in place. Another may have its face where the brain is.
         shown = list(brain.sequences)[:1]

@@ -12,7 +12,7 @@ from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.boxes import bounding_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box, cut
 from SegmentationUncertaintyLib.images.cine import Cine
 from SegmentationUncertaintyLib.images.files import read_cine
 from SegmentationUncertaintyLib.images.filters import backdrop
@@ -21,14 +21,15 @@ from SegmentationUncertaintyLib.images.skin import without_skin
 from SegmentationUncertaintyLib.methods.sampler import Sampler
 from SegmentationUncertaintyLib.progress import Progress, portion
 from SegmentationUncertaintyLib.quality.image_quality import image_quality
+from SegmentationUncertaintyLib.results.movie import Movie
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.cycle import cycle_flags
 from SegmentationUncertaintyLib.studies.cardiac.likeness import stack_flags
-from SegmentationUncertaintyLib.studies.cardiac.motion import follow_cycle, without_atria
-from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
+from SegmentationUncertaintyLib.studies.cardiac.motion import Motion, follow_cycle, without_atria
+from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart, heart_stacks, prepare_heart
 from SegmentationUncertaintyLib.studies.cardiac.region import find_heart
 from SegmentationUncertaintyLib.study import ReferenceOn
 from SegmentationUncertaintyLib.unet.stack import Stack
@@ -81,7 +82,12 @@ def training_stacks(
     return zip(heart_stacks(heart, np.any(references, axis=0)), references, strict=True)
 
 
-def _from_phases(images: Sequence[Image], sampler: Sampler, progress: Progress) -> Prediction:
+def _from_phases(
+    images: Sequence[Image],
+    sampler: Sampler,
+    progress: Progress,
+    followed: tuple[PreparedHeart, Motion] | None = None,
+) -> Prediction:
     heart, grid = prepare_heart(images), images[0].grid
     progress(0.1, "Finding the heart")
     found, frames = find_heart(sampler, heart)
@@ -107,13 +113,26 @@ def _from_phases(images: Sequence[Image], sampler: Sampler, progress: Progress) 
         image_quality={f"cardiac/{name}": value for name, value in quality.items()},
         flags=[*heart.flags, *stack_flags(heart)],
     )
-    if any(
+    # This may be no chest at all, but a head.
+    may_be_a_head = any(
         flag.severity == Severity.FAIL or flag.code == "implausible_size" for flag in STUDY.check(prediction)
-    ):
-        # This may be no chest at all, but a head.
+    )
+    if may_be_a_head:
         for named, image in zip(prediction.backdrops.values(), scaled, strict=True):
             named["cine"] = without_skin(named["cine"], image)
-    return prediction
+    return replace(prediction, movie=_movie(*followed, may_be_a_head) if followed else None)
+
+
+def _movie(cycle: PreparedHeart, motion: Motion, may_be_a_head: bool) -> Movie:
+    found = np.any([masks.any(axis=0) for masks in motion.masks.values()], axis=0)
+    box = bounding_box(found if found.any() else ~found, SHOWN_MARGIN_MM / cycle.grid.spacing_mm)
+    frames = []
+    for stack in heart_stacks(cycle, found):
+        image = Image(stack.channels[0], cycle.grid)
+        shown = backdrop(image.cropped(box), 0, SHOWN_WHITE)
+        frames.append((without_skin(shown, image) if may_be_a_head else shown).voxels)
+    masks = {name: cut(masks, box).copy() for name, masks in motion.masks.items()}
+    return Movie(cycle.grid.cropped(box), np.array(frames), masks)
 
 
 def _from_cine(
@@ -127,7 +146,7 @@ def _from_cine(
     motion = follow_cycle(cycle, sampler, portion(progress, 0.15, 0.6))
     curve = motion.curve(cine.times_ms, chosen)
     images = [cine.frame(curve.ed_frame), cine.frame(curve.es_frame)]
-    prediction = _from_phases(images, sampler, portion(progress, 0.6, 1))
+    prediction = _from_phases(images, sampler, portion(progress, 0.6, 1), (cycle, motion))
     prediction = without_atria(prediction, motion, curve.es_frame)
     flags = [*prediction.flags, *cycle_flags(cycle, curve, ed_is_chosen=chosen[0] is not None)]
     details = {"ED_frame": curve.ed_frame, "ES_frame": curve.es_frame}

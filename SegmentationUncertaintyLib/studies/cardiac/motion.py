@@ -1,7 +1,7 @@
 """The ventricles over a cine's cycle: the volume curve, its extremes, and where an atrium comes into view."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,11 +32,15 @@ SHARED_DEPTH_MM = {"lv": 0.0, "rv": 25.0}
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """By structure, the (frames, slices) volumes, and how far each frame's samples lie below and above."""
+    """By structure, the (frames, slices) volumes, and how far each frame's samples lie below and above.
+
+    `masks` are the estimates that were measured, of shape (frames, k, j, i).
+    """
 
     grid: Grid
     slices_ml: Mapping[str, np.ndarray]
     spreads_ml: Mapping[str, np.ndarray]
+    masks: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def leading(self) -> str:
@@ -99,9 +103,11 @@ def follow_cycle(cycle: PreparedHeart, sampler: Sampler, progress: Progress) -> 
     """Measure every frame roughly, with the same opinions."""
     slices_ml: dict[str, list[np.ndarray]] = {name: [] for name in sampler.structures}
     spreads_ml: dict[str, list[np.ndarray]] = {name: [] for name in sampler.structures}
+    masks = {name: np.zeros(cycle.frames.shape, bool) for name in sampler.structures}
     for index, frame in enumerate(find_heart(sampler, cycle)[1]):
         progress(index / len(cycle.frames), "Following the cardiac cycle")
         for name, part in sampler.sample_roughly(frame).structures.items():
+            masks[name][index][part.box] = part.estimate
             counts = np.zeros(cycle.grid.shape[0])
             counts[part.box[0]] = np.count_nonzero(part.estimate, axis=(1, 2))
             changes = np.r_[part.voxel_counts() - counts.sum(), 0]
@@ -111,6 +117,7 @@ def follow_cycle(cycle: PreparedHeart, sampler: Sampler, progress: Progress) -> 
         cycle.grid,
         {name: np.array(rows) for name, rows in slices_ml.items()},
         {name: np.array(rows) for name, rows in spreads_ml.items()},
+        masks,
     )
 
 
