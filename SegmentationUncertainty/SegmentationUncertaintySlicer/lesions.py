@@ -10,8 +10,8 @@ from SegmentationUncertaintySlicer.result import SceneResult
 
 LINE_CLASS = "vtkMRMLMarkupsLineNode"
 LINE_MARK = "SegmentationUncertainty.Diameter"
-LINE_COLORS = {"Long axis": (1.0, 0.9, 0.2), "Short axis": (0.3, 0.9, 1.0)}
-END_SCALE = 1.2
+LINE_COLORS = {"Long axis": (1.0, 0.9, 0.2), "Short axis": (1.0, 0.3, 0.9)}
+END_SCALE, LINE_THICKNESS = 1.4, 0.5
 
 
 def goTo(result: SceneResult, lesion: Lesion) -> None:
@@ -25,6 +25,11 @@ def goTo(result: SceneResult, lesion: Lesion) -> None:
             line.AddControlPoint([-left, -posterior, superior])
         line.SetLocked(True)
     views.goTo(result, None, [sum(pair) / 2 for pair in zip(*lesion.axes_lps_mm[0], strict=True)])
+    names = result.study.follow_up.shown_by.get(lesion.structure, ())
+    if scan := next(
+        filter(None, (result.node(name) or result.node(f"image.{name}") for name in names)), None
+    ):
+        slicer.util.setSliceViewerLayers(background=scan)
 
 
 def lines() -> list[Any]:
@@ -44,6 +49,9 @@ def _newLine(name: str, color: tuple[float, ...]) -> Any:
     display = line.GetDisplayNode()
     display.SetSelectedColor(*color)
     display.SetGlyphScale(END_SCALE)
+    display.SetLineThickness(LINE_THICKNESS)
+    # The two labels would cover each other, and a small lesion. The panel has the numbers.
+    display.SetPropertiesLabelVisibility(False)
     for node in filter(None, (line, display, line.GetStorageNode())):
         node.SetSaveWithScene(False)
     return line

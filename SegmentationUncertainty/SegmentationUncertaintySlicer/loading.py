@@ -110,8 +110,9 @@ class _Loader:
             self._volume(names.backdrop_file(name, phase), self.study.input_label(name), phase)
             for name in self.summary.provenance.images
         ]
-        for volume in volumes:
+        for name, volume in zip(self.summary.provenance.images, volumes, strict=True):
             _setWindow(volume, 255)
+            self.result.setNode(f"image.{name}", phase, volume)
         return volumes[0]
 
     def _colors(self) -> Any:

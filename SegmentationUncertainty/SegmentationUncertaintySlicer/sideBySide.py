@@ -16,7 +16,7 @@ from SegmentationUncertaintySlicer.loading import COLOR_STEPS, readData
 VIEWS = ("Red", "Yellow")
 """Those of Slicer's side-by-side layout."""
 FIELD_MM = 120.0
-MAP_OPACITY = 0.7
+MAP_OPACITY = 0.4
 FORMER_LAYOUT = "SegmentationUncertainty.FormerLayout"
 
 
@@ -28,6 +28,8 @@ def show(comparison: SceneComparison, lesion: TrackedLesion) -> None:
     if not isShown():
         _marked().SetAttribute(FORMER_LAYOUT, str(layout.GetViewArrangement()))
     layout.SetViewArrangement(layout.SlicerLayoutSideBySideView)
+    # The views get their new size only now.
+    slicer.app.processEvents()
     shift = np.eye(4)
     shift[:3, 3] = np.multiply(lesion.shift_lps_mm, (-1, -1, 1))
     slicer.util.updateTransformMatrixFromArray(comparison.node("shift"), shift)

@@ -102,8 +102,9 @@ def ratios_of(earlier: Size, later: Size, *, error: SharedError) -> np.ndarray:
         first, second = np.hypot(readers, [_logs(earlier).std(), _logs(later).std()])
         variance = first**2 + second**2 - 2 * error.correlation * first * second
     variance += (REAL_RESCAN_SPREAD * (AFTER_SURGERY if error.post_operative else 1)) ** 2
+    errors = _tailed() if error.paired else _errors(0)[0, 0]
     return np.asarray(
-        later.values[0] / earlier.values[0] * np.exp(np.clip(math.sqrt(variance) * _tailed(), -20, 20))
+        later.values[0] / earlier.values[0] * np.exp(np.clip(math.sqrt(variance) * errors, -20, 20))
     )
 
 

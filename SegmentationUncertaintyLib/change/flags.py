@@ -9,6 +9,8 @@ from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.results.lesion_wording import place_text
 from SegmentationUncertaintyLib.results.summary import Verdict
 
+RESECTED_ML = 2.0
+
 
 def visit_flags(visit: Visit) -> Iterator[Flag]:
     """Carry a result's own verdict over."""
@@ -48,3 +50,14 @@ def lesion_flags(
             lesion.structure,
             position_lps_mm=tuple(lesion.position_lps_mm),
         )
+
+
+def resection_flags(lesions: Iterable[TrackedLesion]) -> Iterator[Flag]:
+    """Surgery may leave no sign in a single scan, but a large lesion seldom vanishes without it."""
+    for lesion in lesions:
+        if lesion.status == Status.GONE and lesion.earlier_ml >= RESECTED_ML:
+            message = (
+                f"Lesion {lesion.id}, of {lesion.earlier_ml:.1f} mL, has gone. If it was removed, this "
+                "comparison spans surgery: name a scan after that as the baseline."
+            )
+            yield Flag("may_span_surgery", message, Severity.NOTE, lesion.structure)

@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.change.comparability import pairings
 from SegmentationUncertaintyLib.change.criteria import criteria_for
 from SegmentationUncertaintyLib.change.dates import scan_dates
-from SegmentationUncertaintyLib.change.flags import absence_flags, lesion_flags, visit_flags
+from SegmentationUncertaintyLib.change.flags import absence_flags, lesion_flags, resection_flags, visit_flags
 from SegmentationUncertaintyLib.change.judgement import judge, rescan_sd
 from SegmentationUncertaintyLib.change.report import write_change
 from SegmentationUncertaintyLib.change.summary import (
@@ -91,6 +91,7 @@ def measure_change(
 
     flags = [
         *lesion_flags(doubted, labels, criteria),
+        *resection_flags(lesions if found.headline and not pairs[0].spans_surgery else []),
         *(flag for pair in pairs for flag in pair.flags),
         *(flag for visit in visits for flag in visit_flags(visit)),
         *absence_flags(visits, labels),

@@ -18,12 +18,12 @@ from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.lesions.pieces import Piece
 from SegmentationUncertaintyLib.results.pictures import data_url
+from SegmentationUncertaintyLib.results.wording import shown_color
 
 MOST_PICTURED = 12
 SIDE_PX = 240
 MARGIN_MM = 22.0
 OPACITY = 0.85
-OUTLINE_COLOR = (1.0, 0.9, 0.2)
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,13 @@ def _view(track: Track) -> SideBySide | None:
     plane = Grid.axial((1, SIDE_PX, SIDE_PX), [(reach_mm + 2 * MARGIN_MM) / SIDE_PX] * 3)
     plane.index_to_lps[:3, 3] = lesion.position_lps_mm - plane.to_lps_mm([0, SIDE_PX / 2, SIDE_PX / 2])
 
+    color = shown_color(
+        next(
+            part.color
+            for part in [*sampled.structures, *track.pair.earlier.sampled.structures]
+            if part.name == lesion.structure
+        )
+    )
     greys, outlined = [], []
     for image, pieces, match in (
         (earlier[name], link.earlier, _match_at(track)),
@@ -82,7 +89,7 @@ def _view(track: Track) -> SideBySide | None:
             sum((_laid(piece, piece.shape, match, plane) for piece in shown), np.zeros(plane.shape))[0] > 0.5
         )
         outlined.append(
-            np.where((ndimage.binary_dilation(mask) & ~mask)[..., None], OUTLINE_COLOR, greys[-1])
+            np.where((ndimage.binary_dilation(mask, iterations=2) & ~mask)[..., None], color, greys[-1])
         )
     difference = _difference(track, plane)[0, ..., None]
     opacity = OPACITY * np.abs(difference) * (np.abs(difference) >= MAP_SHOWN_FROM)

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -31,7 +32,7 @@ def plotted_series(change: Change) -> list[Series]:
     return series[:MOST_PLOTS]
 
 
-def volumetry_figure(change: Change) -> Figure:
+def volumetry_figure(change: Change, colors: Mapping[str, tuple[float, ...]]) -> Figure:
     """Plot each series with its band, and the thresholds that it is judged by."""
     plotted = plotted_series(change)
     rows = math.ceil(len(plotted) / COLUMNS)
@@ -39,8 +40,9 @@ def volumetry_figure(change: Change) -> Figure:
     for index, series in enumerate(plotted):
         axes = figure.add_subplot(rows, min(len(plotted), COLUMNS), index + 1)
         times, value, lower, upper = np.transpose(series.band(change.times))
-        axes.fill_between(times, lower, upper, color=LINE_COLORS[0], alpha=0.2, linewidth=0)
-        axes.errorbar(times, value, (value - lower, upper - value), fmt="o-", color=LINE_COLORS[0], ms=4)
+        color = colors.get(series.structure, LINE_COLORS[0])
+        axes.fill_between(times, lower, upper, color=color, alpha=0.2, linewidth=0)
+        axes.errorbar(times, value, (value - lower, upper - value), fmt="o-", color=color, ms=4)
         _draw_thresholds(axes, change, series)
         title = wording.series_label(change, series)
         lines = textwrap.wrap(title, TITLE_CHARACTERS, max_lines=2, placeholder="…")
@@ -72,8 +74,8 @@ def _draw_thresholds(axes: Axes, change: Change, series: Series) -> None:
     ):
         increase, decrease = change.criteria.increase_percent, change.criteria.decrease_percent
         lines = {
-            f"nadir +{increase:g}%": (least.value * (1 + increase / 100), LINE_COLORS[2]),
-            f"baseline −{decrease:g}%": (baseline.value * (1 - decrease / 100), LINE_COLORS[1]),
+            f"nadir +{increase:g}%": (least.value * (1 + increase / 100), "0.2"),
+            f"baseline −{decrease:g}%": (baseline.value * (1 - decrease / 100), "0.2"),
         }
     for side, (label, (height, color)) in enumerate(lines.items()):
         if height:

@@ -21,6 +21,7 @@ from SegmentationUncertaintyLib.results.names import LESIONS_FILE, MEASUREMENTS_
 from SegmentationUncertaintyLib.results.report import render
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
 from SegmentationUncertaintyLib.results.tables import write_table
+from SegmentationUncertaintyLib.results.wording import shown_color
 
 
 def write_change(
@@ -29,13 +30,14 @@ def write_change(
     from SegmentationUncertaintyLib.change.plots import plotted_series, volumetry_figure
     from SegmentationUncertaintyLib.results.plots import svg_url
 
+    colors = {part.name: shown_color(part.color) for part in baseline.latest.summary.structures}
     page = render(
         "change.html",
         change=change,
         words=wording,
         views=side_by_side(tracks),
         plotted=plotted_series(change),
-        plot_url=svg_url(volumetry_figure(change)),
+        plot_url=svg_url(volumetry_figure(change, colors)),
     )
     with staged(out, Output.COMPARISON, overwrite=overwrite) as folder:
         columns = [field.name for field in fields(Difference)]

@@ -59,7 +59,7 @@ def tracks(
             track,
             lesion=replace(
                 track.lesion,
-                id=next((numbers.pop(piece) for piece in track.link.later if piece in numbers), 0)
+                id=next((numbers.pop(piece) for piece in track.link.later[:1] if piece in numbers), 0)
                 or next(further),
                 side=side,
                 lobe=lobe,
@@ -83,7 +83,7 @@ def _tracks(pair: Pairing, criteria: Criteria, targets: Collection[Link]) -> lis
     found = [
         Track(_lesion(link, pair, criteria, is_target=link in targets), link, pair)
         for link in pair.links
-        if link in targets or listed & {*link.earlier, *link.later}
+        if link in targets or listed & {*link.earlier[:1], *link.later[:1]}
     ]
     for spot, chance in new_spots(pair):
         found = _with_spot(found, Link([], [spot]), chance, pair, criteria)

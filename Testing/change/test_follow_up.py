@@ -9,6 +9,7 @@ import pytest
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from SegmentationUncertaintyLib import analyse_mask
 from SegmentationUncertaintyLib.change import wording
 from SegmentationUncertaintyLib.change.follow_up import measure_change
 from SegmentationUncertaintyLib.change.matching import UNMOVED, Anatomy
@@ -152,6 +153,7 @@ def test_a_small_new_lesion_beside_the_old_tumour_rules_out_a_response(result, b
     assert [(lesion.id, lesion.status) for lesion in change.lesions] == [(1, "new"), (2, "gone")]
     assert (change.response[0].verdict, change.by_diameters.verdict) == ("indeterminate",) * 2
     assert (change.qc.verdict, change.qc.flags[0].code) == ("review", "new_lesion")
+    assert "may_span_surgery" in codes(change)
     difference = read_image(tmp_path / "change.nrrd")
     places_mm = np.array([lesion.position_lps_mm for lesion in change.lesions])
     assert np.sign(values_at(difference, places_mm).round()).tolist() == [1, -1]
@@ -193,6 +195,17 @@ def test_a_lesion_that_returns_is_new_since_the_nadir_unless_a_later_baseline_is
         assert later.measurements[0].value == pytest.approx(100 * (8 / 18) ** 3, abs=3)
     with pytest.raises(InputError, match="none of the earlier"):
         measure_change(scans, baseline=3)
+
+
+def test_the_lesions_of_masks_on_one_grid_are_followed_though_the_images_cannot_be_matched(tmp_path):
+    for day, balls in enumerate(([TUMOR, ((-25, 30, 0), 9)], [TUMOR, SATELLITE])):
+        mask = head(balls)[1]
+        image = Image(100.0 * mask + np.random.default_rng(day).normal(0, 10, GRID.shape), GRID)
+        outline = Image(mask.astype(np.uint8), GRID)
+        analyse_mask(image=image, mask=outline, lesions=True, samples=8, out=tmp_path / str(day))
+    change = measure_change([tmp_path / "0", tmp_path / "1"], out=tmp_path / "out")
+    assert [lesion.status for lesion in change.lesions] == ["stable", "new", "gone"]
+    assert change.response[0].verdict == change.by_diameters.verdict == "progression"
 
 
 def test_a_resection_is_no_response(result, baseline):

@@ -78,7 +78,9 @@ def test_what_paired_samples_share_cancels():
         sizes = (error_model.Size(values, 0, 0) for values in (10 * drawn, later))
         ratios = error_model.ratios_of(*sizes, error=error_model.SharedError(0, paired))
         assert np.median(ratios) == pytest.approx(2, rel=0.01)
-        return np.ptp(np.log(np.quantile(ratios, [0.05, 0.95]))) / (2 * stats.t.ppf(0.95, 5))
+        return np.ptp(np.log(np.quantile(ratios, [0.05, 0.95]))) / (
+            2 * (stats.t(5) if paired else stats.norm).ppf(0.95)
+        )
 
     fitted = PairedError(1, 0)
     assert log_width(20 * drawn, fitted) == pytest.approx(error_model.REAL_RESCAN_SPREAD, rel=0.03)
