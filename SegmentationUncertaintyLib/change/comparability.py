@@ -13,9 +13,11 @@ from SegmentationUncertaintyLib.change.visits import Pairing, Visit
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.lesions.listing import MOST_LESIONS
+from SegmentationUncertaintyLib.quantities import VOLUME
 
 SAME_SCAN_LIKENESS = 0.999
 VOXEL_SIZE_FACTOR = 1.5
+REDRAWN_SHARE = 0.1
 
 
 def pairings(visits: list[Visit]) -> Iterator[Pairing]:
@@ -63,7 +65,8 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
                 "judge a treatment, name a scan after the surgery as the baseline."
             )
             flags.append(Flag("spans_surgery", message))
-        if unlike := list(_method_differences(earlier, latest)):
+        pairs = bool(rules.paired_error) and _samples_pair(earlier, latest)
+        if unlike := list(_method_differences(earlier, latest, pairs=pairs)):
             message = (
                 f"{scans} differ in {' and '.join(unlike)}, which alone can change a volume. The ranges are "
                 "wider for it. Analyse both alike if you can."
@@ -73,7 +76,7 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
         shares_error = same_patient and not unlike and earlier.summary.intervals == latest.summary.intervals
         error = SharedError(
             rules.error_correlation if shares_error else 0.0,
-            rules.paired_error if same_patient and not unlike and _samples_pair(earlier, latest) else None,
+            rules.paired_error if same_patient and pairs and not unlike else None,
             earlier.sampled.post_operative or latest.sampled.post_operative,
             latest.sampled.phases[phase].members,
         )
@@ -108,16 +111,26 @@ def _lesion_points_mm(earlier: Visit, latest: Visit, rigid: Match) -> np.ndarray
 
 
 def _samples_pair(earlier: Visit, later: Visit) -> bool:
-    """The seed alone fixes a sample's weights. A correction overrules them, and so ends the pairing."""
+    """The seed alone fixes a sample's weights. A large correction overrules them, and ends the pairing."""
     first, second = (next(iter(visit.sampled.phases.values())).members for visit in (earlier, later))
-    if first is None or second is None or earlier.sampled.edits or later.sampled.edits:
+    if first is None or second is None or _is_redrawn(earlier) or _is_redrawn(later):
         return False
     return earlier.sampled.seed == later.sampled.seed and all(
         a == b for a, b in zip(first, second, strict=False)
     )
 
 
-def _method_differences(earlier: Visit, later: Visit) -> Iterator[str]:
+def _is_redrawn(visit: Visit) -> bool:
+    edits = visit.summary.edits
+    return any(
+        sum(edit.added_ml + edit.removed_ml for edit in edits if edit.structure == volume.structure)
+        > REDRAWN_SHARE * volume.value
+        for volume in visit.summary.measurements
+        if volume.quantity == VOLUME.name
+    )
+
+
+def _method_differences(earlier: Visit, later: Visit, *, pairs: bool) -> Iterator[str]:
     first, second = earlier.sampled.conditions, later.sampled.conditions
     if first.method != second.method:
         yield "method"
@@ -127,7 +140,7 @@ def _method_differences(earlier: Visit, later: Visit) -> Iterator[str]:
         yield "settings"
     if first.inputs != second.inputs:
         yield "input sequences"
-    if bool(earlier.sampled.edits) != bool(later.sampled.edits):
+    if not pairs and bool(earlier.sampled.edits) != bool(later.sampled.edits):
         yield "being edited"
     sizes_mm = [_grid(visit).spacing_mm.max() for visit in (earlier, later)]
     if max(sizes_mm) > VOXEL_SIZE_FACTOR * min(sizes_mm):

@@ -22,7 +22,7 @@ def scan_dates(given: Sequence[date | str], count: int) -> list[date]:
             f"There are {count} results but {len(given)} dates. Give one date for each result, and put "
             "quotes around a date that has spaces."
         )
-    dates = [parse_date(one if isinstance(one, str) else one.isoformat()) for one in given]
+    dates = [parse_date(day if isinstance(day, str) else day.isoformat()) for day in given]
     for earlier, later in pairwise(dates):
         if later < earlier:
             raise InputError(

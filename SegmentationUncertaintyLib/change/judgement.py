@@ -100,7 +100,12 @@ def _contrasts(series: Series, pairs: Sequence[Pairing], criteria: Criteria) -> 
             return bounded_contrast(earlier, latest, pair.error.correlation, criteria.measurable_ml)
         sampled = (visit.sampled.phases[series.phase] for visit in visits)
         before, now = (volume_of(samples.structures[series.structure], samples.grid) for samples in sampled)
-        return paired_contrast(before, now, pair.error, criteria.measurable_ml)
+        found = paired_contrast(before, now, pair.error, criteria.measurable_ml)
+        # A site's calibration may have taken an offset out of each volume.
+        then, since = (
+            volume.best / volume.value if volume.best and volume.value else 1 for volume in (earlier, latest)
+        )
+        return found._replace(ratios=found.ratios * since / then)
 
     return cache(contrast)
 

@@ -22,7 +22,9 @@ def structure_samples(mask):
     return StructureSamples.from_masks(np.array([mask[box]] * 2), mask[box], probability[box], box)
 
 
-def small_result(out, study, masks, images, *, method=None, calibrated_share=None, shown=("t1c",), **others):
+def small_result(
+    out, study, masks, images, *, method=None, calibrated_share=None, shown=("t1c",), members=None, **others
+):
     """`masks` is by phase and name, `images` by phase. Bounds may be set to plus or minus a share."""
     sampled = Prediction(
         conditions=Conditions(
@@ -34,7 +36,11 @@ def small_result(out, study, masks, images, *, method=None, calibrated_share=Non
         ),
         structures=study_named(study).described(next(iter(masks.values()))),
         phases={
-            phase: Samples(images[phase].grid, {name: structure_samples(one) for name, one in named.items()})
+            phase: Samples(
+                images[phase].grid,
+                {name: structure_samples(mask) for name, mask in named.items()},
+                members=members,
+            )
             for phase, named in masks.items()
         },
         slice_axis=0,
@@ -48,12 +54,12 @@ def small_result(out, study, masks, images, *, method=None, calibrated_share=Non
     if calibrated_share:
         result.summary.measurements[:] = [
             replace(
-                one,
-                lower=one.value * (1 - calibrated_share),
-                upper=one.value * (1 + calibrated_share),
+                cell,
+                lower=cell.value * (1 - calibrated_share),
+                upper=cell.value * (1 + calibrated_share),
                 calibrated=True,
             )
-            for one in result.summary.measurements
+            for cell in result.summary.measurements
         ]
     write_result(result, out)
     return out

@@ -22,6 +22,7 @@ from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.filters import values_at
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.results.summary import Edit
 from Testing.change import follow_up_scans
 from Testing.change.small_results import small_result
 
@@ -253,6 +254,26 @@ def test_other_patients_and_methods_are_warned_of_and_share_no_error(result, bas
     assert code in codes(change)
     assert change.qc.verdict == "review"
     assert change.measurements[0].upper > 25
+
+
+def test_samples_pair_under_one_seed_and_a_small_correction(result):
+    def compared(removed_ml=0, **others):
+        edit = Edit(
+            revision=1,
+            structure="enhancing_tumor",
+            phase=None,
+            added_ml=0,
+            removed_ml=removed_ml,
+            confirmed_ml=0,
+        )
+        later = result([TUMOR], day=1, members=np.arange(2), edits=[edit] * bool(removed_ml), **others)
+        change = measure_change([first, later])
+        return change.provenance.paired_with_latest[0], change.measurements[0].upper
+
+    first = result([TUMOR], members=np.arange(2))
+    paired, uppers = zip(compared(), compared(0.5), compared(5), compared(seed=1), strict=True)
+    assert paired == (True, True, False, False)
+    assert uppers[0] == uppers[1] < min(uppers[2:])
 
 
 def test_a_failed_scan_gives_no_verdict(result, doubled):
