@@ -12,6 +12,7 @@ from SegmentationUncertaintyLib.catalogue import Code, Phase, Structure, structu
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.methods import Method
+from SegmentationUncertaintyLib.methods.accounts import Account
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress
 from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX, VOLUME, Derived, Key, Quantity
@@ -184,6 +185,8 @@ class Study:
     ----------
     summary
         What its command does, for `--help`.
+    account
+        What a paper's methods say of it.
     convention
         How the structures are drawn, where readers differ. Every result says so beside its numbers.
     inputs, input_sets
@@ -209,6 +212,7 @@ class Study:
     name: ClassVar[str]
     label: ClassVar[str]
     summary: ClassVar[str]
+    account: ClassVar[Account] = Account()
     convention: ClassVar[str] = ""
     inputs: ClassVar[Mapping[str, Input]]
     input_sets: ClassVar[Sequence[tuple[str, ...]]] = ()

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -34,3 +35,13 @@ def colin_folder():
     from Testing.prepare.simulation import COLIN
 
     return required(COLIN, "the Colin27 head of Debian's mricron-data is absent")
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    from Testing.browser import chromium
+
+    if not shutil.which("chromium"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    with chromium(tmp_path_factory.mktemp("profile")) as started:
+        yield started

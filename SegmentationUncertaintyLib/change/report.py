@@ -18,7 +18,7 @@ from SegmentationUncertaintyLib.change.visits import Pairing
 from SegmentationUncertaintyLib.images.nrrd_files import write_block, write_image
 from SegmentationUncertaintyLib.results.folder import Output, staged
 from SegmentationUncertaintyLib.results.names import LESIONS_FILE, MEASUREMENTS_FILE, REPORT_FILE
-from SegmentationUncertaintyLib.results.report import render
+from SegmentationUncertaintyLib.results.pages import render
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
 from SegmentationUncertaintyLib.results.tables import write_table
 from SegmentationUncertaintyLib.results.wording import shown_color

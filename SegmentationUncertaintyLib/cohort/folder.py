@@ -16,12 +16,18 @@ from SegmentationUncertaintyLib.results.names import MEASUREMENTS_FILE, SOURCES_
 from SegmentationUncertaintyLib.stored import Migration, json_text
 
 COHORT_FILE = "cohort.csv"
+VALUES_FILE = "values.csv"
+GROUPS_FILE = "groups.csv"
+METHODS_FILE = "methods.txt"
 OVERVIEW_FILE = "cohort.html"
 REVIEW_FOLDER = "review"
 FOLLOW_UP_FOLDER = "follow-up"
 STATE_FOLDER = ".cohort"
 OUR_NAMES = {
     COHORT_FILE,
+    VALUES_FILE,
+    GROUPS_FILE,
+    METHODS_FILE,
     OVERVIEW_FILE,
     MEASUREMENTS_FILE,
     MANIFEST_FILE,

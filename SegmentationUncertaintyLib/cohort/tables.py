@@ -1,19 +1,27 @@
-"""A cohort's two tables and its overview page, which follow the review."""
+"""A cohort's tables, its methods paragraph and its overview page, which follow the review."""
 
-from collections import Counter
+import tempfile
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from SegmentationUncertaintyLib.cohort.entries import Cohort, Entry, read_cohort
-from SegmentationUncertaintyLib.cohort.folder import COHORT_FILE, OVERVIEW_FILE, CohortFolder
+from SegmentationUncertaintyLib.cohort.folder import (
+    COHORT_FILE,
+    GROUPS_FILE,
+    METHODS_FILE,
+    OVERVIEW_FILE,
+    VALUES_FILE,
+    CohortFolder,
+)
 from SegmentationUncertaintyLib.cohort.index import upgraded_index, without_paths
+from SegmentationUncertaintyLib.cohort.methods_text import MethodsText
+from SegmentationUncertaintyLib.cohort.values import ALL_GROUPS, GROUP_COLUMNS, Values
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.results.folder import Output, staged
-from SegmentationUncertaintyLib.results.names import MEASUREMENTS_FILE, REPORT_FILE
+from SegmentationUncertaintyLib.results.names import MEASUREMENTS_FILE
 from SegmentationUncertaintyLib.results.summary import Measurement, Summary, read_summary
 from SegmentationUncertaintyLib.results.tables import write_table
 
@@ -29,8 +37,15 @@ def write_tables(out: Path | str) -> Cohort:
 
     A table that a person has changed is kept under another name.
     """
+    # Imported here because it brings Jinja, which opening a worklist does not need.
+    from SegmentationUncertaintyLib.cohort.overview import write_overview
+
     folder = CohortFolder(Path(out).absolute())
-    with folder.lock("tables"), staged(folder.path, Output.COHORT, overwrite=True) as staging:
+    with (
+        folder.lock("tables"),
+        staged(folder.path, Output.COHORT, overwrite=True) as staging,
+        tempfile.TemporaryFile(dir=staging) as spool,
+    ):
         reasons = {case.name: case.problem for case in upgraded_index(folder).cases}
         cohort = read_cohort(folder.path)
         rows: dict[str, dict[str, Any]] = {
@@ -42,6 +57,7 @@ def write_tables(out: Path | str) -> Cohort:
             | {"patient": case.patient, "group": case.group}
             for case in cohort.cases
         }
+        values, methods = Values(cohort.study, spool), MethodsText(cohort.study)
 
         def measurements() -> Iterator[dict[str, Any]]:
             # One summary at a time, so that memory does not grow with the cohort.
@@ -52,22 +68,20 @@ def write_tables(out: Path | str) -> Cohort:
                     rows[name]["reason"] = without_paths(entry.case, str(error))
                     continue
                 rows[name] |= _result_cells(cohort, entry, summary)
+                values.add(entry, summary)
+                methods.add(summary)
                 yield from (rows[name] | vars(measurement) for measurement in summary.measurements)
 
         write_table(staging / MEASUREMENTS_FILE, measurements(), MEASUREMENT_COLUMNS)
         write_table(staging / COHORT_FILE, rows.values(), COHORT_COLUMNS)
-        (staging / OVERVIEW_FILE).write_text(_overview_html(cohort, rows), encoding="utf-8")
+        write_table(
+            staging / VALUES_FILE, (row | values.cells(name) for name, row in rows.items()), values.header
+        )
+        write_table(staging / GROUPS_FILE, summaries := list(values.summaries()), GROUP_COLUMNS)
+        account = methods.account(cohort, len(values.groups[ALL_GROUPS]))
+        (staging / METHODS_FILE).write_text("\n\n".join([account.text, *account.references]) + "\n", "utf-8")
+        write_overview(staging / OVERVIEW_FILE, cohort, rows, values, summaries, account)
     return cohort
-
-
-def _overview_html(cohort: Cohort, rows: dict[str, dict[str, Any]]) -> str:
-    # Imported here because it brings NumPy and Jinja, which opening a worklist does not need.
-    from SegmentationUncertaintyLib.results.report import render
-
-    ranked = [row for entry in cohort.worklist if (row := rows[entry.name])["status"] == "ok"]
-    failed = [row for row in rows.values() if row["status"] != "ok"]
-    counts = Counter(row["verdict"] for row in ranked)
-    return render("cohort.html", cohort=cohort, rows=ranked, failed=failed, counts=counts)
 
 
 def _result_cells(cohort: Cohort, entry: Entry, summary: Summary) -> dict[str, Any]:
@@ -82,6 +96,5 @@ def _result_cells(cohort: Cohort, entry: Entry, summary: Summary) -> dict[str, A
         "decision": entry.decision_text,
         "note": entry.note,
         "result": result,
-        "link": quote(f"{result}/{REPORT_FILE}"),
         "first_flag": flags[0].message if flags else "",
     }

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.methods import accounts
+from SegmentationUncertaintyLib.methods.accounts import Account
 from SegmentationUncertaintyLib.options import CRF_SAMPLES, UNET_SAMPLES, Options
 from SegmentationUncertaintyLib.resources import RESOURCES
 
@@ -27,6 +29,7 @@ class Method:
     label: str
     samples: int
     tuned_on: Path | None = None
+    account: Account = accounts.UNDESCRIBED
     own_options: ClassVar[tuple[str, ...]] = ()
 
     @property
@@ -50,6 +53,7 @@ class Crf(Method):
 
     name: str = "crf"
     label: str = "Perturbed CRF"
+    account: Account = accounts.PERTURBED_CRF
     samples: int = CRF_SAMPLES
     settings: CrfSettings
     own_options = ("perturbation",)
@@ -62,15 +66,17 @@ class Crf(Method):
 
 @dataclass(frozen=True, kw_only=True)
 class UNet(Method):
-    """An ensemble of networks: the user's, or else the `shipped` one.
+    """An ensemble of networks: the user's, or else the `shipped` one, whose `training` a paper cites.
 
     `tolerates_integers` says that 8-bit arithmetic keeps the shipped one's volumes within 0.5%.
     """
 
     name: str = "unet"
     label: str = "U-Net ensemble"
+    account: Account = accounts.UNET_SAMPLES
     samples: int = UNET_SAMPLES
     shipped: str | None = None
+    training: Account = accounts.UNDESCRIBED
     tolerates_integers: bool = False
     own_options: ClassVar[tuple[str, ...]] = ("model", "device")
 
@@ -97,6 +103,7 @@ class UNetCrf(UNet):
 
     name: str = "unet-crf"
     label: str = "U-Net ensemble, then perturbed CRF"
+    account: Account = accounts.UNET_THEN_CRF
     samples: int = CRF_SAMPLES
     settings: CrfSettings
     own_options = (*UNet.own_options, *Crf.own_options)

@@ -59,7 +59,8 @@ def interval_bars(summary: Summary) -> list[Bar]:
         if not cutoffs:
             least = min(least, 0)
             most = longest[found.unit] if most >= SHARED_AXIS_FROM * longest[found.unit] else most
-        step = 10 ** math.floor(math.log10(most - least or 1) - 0.3)
+        # Coarser steps leave room on both sides of the cut-offs.
+        step = 10 ** math.floor(math.log10(most - least or 1) - (0 if cutoffs else 0.3))
         ends = math.floor(least / step) * step, math.ceil((most if most > least else 1) / step) * step
         lower, upper, value, best, *lines = np.interp(numbers, ends, BAR_AXIS_PX).round(1).tolist()
         bars.append(

@@ -1,19 +1,14 @@
 """The report: one self-contained page to review from, which prints on one sheet."""
 
-import base64
-import hashlib
-from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Mapping
 
-import jinja2
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from SegmentationUncertaintyLib.catalogue import Phase, study_named
+from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.results import lesion_wording, wording
+from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.results.pages import page_script, render
 from SegmentationUncertaintyLib.results.pictures import answer_pictures, slice_views, structures_box
 from SegmentationUncertaintyLib.results.places import Place, fullest_place, named_places, shown_slices
 from SegmentationUncertaintyLib.results.plots import curve_plot, interval_bars
@@ -22,43 +17,11 @@ from SegmentationUncertaintyLib.results.printing import MOST_LISTED, printed_she
 from SegmentationUncertaintyLib.results.summary import Summary
 from SegmentationUncertaintyLib.results.viewer import axis_order, compact_json, viewer_data
 
-TEMPLATES = RESOURCES / "Templates"
 VIEWER_SCRIPTS = ("layers.js", "drawing.js", "viewer.js")
 # With room to spare below 5 MB, which mail takes.
 MOST_BYTES = 4_850_000
 # No text of a user's can hold this, since all of it is escaped.
 _DATA_SLOT = "<!-- layers -->"
-
-
-def _css_color(color: Sequence[float]) -> str:
-    return "#" + "".join(f"{round(255 * channel):02x}" for channel in color)
-
-
-_ENVIRONMENT = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(TEMPLATES),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_ENVIRONMENT.filters |= {"css_color": _css_color, "shown_color": wording.shown_color, "study": study_named}
-_ENVIRONMENT.globals |= {"wording": wording, "lesion_wording": lesion_wording, "script": None}
-
-
-def template(name: str) -> jinja2.Template:
-    """Load a template of `Resources/Templates`. It escapes every value."""
-    return _ENVIRONMENT.get_template(name)
-
-
-def render(name: str, **values: Any) -> str:
-    return template(name).render(values)
-
-
-@cache
-def page_script(*names: str) -> tuple[Markup, str]:
-    """Join a page's scripts. Their digest lets the browser run these, and nothing else."""
-    text = "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in names)
-    return Markup(text), base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
 def report_html(summary: Summary, sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> str:

@@ -67,6 +67,10 @@ def bounds_label(measurement: Measurement) -> str:
     return f"{100 * measurement.level:g}% {'confidence interval' if measurement.calibrated else uncalibrated}"
 
 
+def quantity_text(measurement: Measurement) -> str:
+    return part_label(measurement.quantity.replace("_", " ").capitalize(), measurement.phase)
+
+
 def value_text(measurement: Measurement) -> str:
     text = f"{number_text(measurement.value)} {measurement.unit}"
     return text if measurement.adjusted is None else f"{text}, adjusted {number_text(measurement.adjusted)}"
@@ -81,13 +85,13 @@ def structure_text(summary: Summary, name: str) -> str:
 def rows(summary: Summary) -> list[Row]:
     return [
         Row(
-            structure_text(summary, one.structure),
-            part_label(one.quantity.replace("_", " ").capitalize(), one.phase),
-            value_text(one),
-            f"{number_text(one.lower)} to {number_text(one.upper)}",
-            bounds_label(one),
+            structure_text(summary, found.structure),
+            quantity_text(found),
+            value_text(found),
+            f"{number_text(found.lower)} to {number_text(found.upper)}",
+            bounds_label(found),
         )
-        for one in summary.measurements
+        for found in summary.measurements
     ]
 
 
@@ -128,11 +132,11 @@ def interval_note(summary: Summary) -> str:
 def edit_note(edits: Sequence[Edit], labels: Mapping[str, str]) -> str:
     """Sum up all that the user has corrected."""
     parts = []
-    for name, phase in dict.fromkeys((one.structure, one.phase) for one in edits):
-        own = [one for one in edits if (one.structure, one.phase) == (name, phase)]
+    for name, phase in dict.fromkeys((edit.structure, edit.phase) for edit in edits):
+        own = [edit for edit in edits if (edit.structure, edit.phase) == (name, phase)]
         totals_ml = {
-            "added": sum(one.added_ml for one in own),
-            "removed": sum(one.removed_ml for one in own),
+            "added": sum(edit.added_ml for edit in own),
+            "removed": sum(edit.removed_ml for edit in own),
             "confirmed": sum(edit.confirmed_ml for edit in own if not edit.is_answer),
         }
         amounts = [f"{number_text(total)} mL {word}" for word, total in totals_ml.items() if total]

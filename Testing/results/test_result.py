@@ -1,24 +1,16 @@
 import csv
 import json
-import os
 import re
-import shutil
-import subprocess
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 
 from SegmentationUncertaintyLib import InputError, read_sampled, read_summary, update_result
-from SegmentationUncertaintyLib.catalogue import structure
 from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.flags import Flag
-from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.results.result import write_result
-from SegmentationUncertaintyLib.results.summary import VolumeCurve
-from Testing.builders import BALL_GRID, sampled_balls
+from Testing.builders import sampled_balls
 
 
 def written(folder, sampled):
@@ -70,49 +62,6 @@ def test_users_text_stays_text_and_paths_stay_out_of_the_report(tmp_path):
     assert "confidence interval" not in report
     assert set(re.findall(r'(?:src|href)="(\w+)', report)) == {"data"}
     assert f"\n'{name}," in (tmp_path / "measurements.csv").read_text()
-
-
-@pytest.mark.skipif(
-    not (shutil.which("chromium") or os.environ.get("CI")), reason="Chromium is not installed"
-)
-def test_the_fullest_heart_report_prints_on_one_page(tmp_path):
-    names = ("lv", "myocardium", "rv")
-    phases = {}
-    for phase, radii_mm in (("ed", [13, 14, 15]), ("es", [8, 10, 12])):
-        balls = sampled_balls(radii_mm)
-        phases[phase] = replace(
-            balls.phases[None], structures=dict.fromkeys(names, balls.phases[None].structures["whole_tumor"])
-        )
-    phases["es"].structures["myocardium"] = phases["ed"].structures["myocardium"]
-    heart = replace(
-        balls,
-        conditions=replace(balls.conditions, study="cardiac", method="unet"),
-        structures=[structure(name, index) for index, name in enumerate(names)],
-        phases=phases,
-        backdrops={
-            phase: {"cine": Image(np.full(BALL_GRID.shape, 90, np.uint8), BALL_GRID)} for phase in phases
-        },
-        flags=[Flag("long", "A long reason for doubt. " * 7)] * 3,
-        body_surface_m2=1.9,
-        curve=VolumeCurve(times_ms=None, volumes_ml={"lv": [[9, 8, 10], [5, 4, 6]]}, ed_frame=0, es_frame=1),
-    )
-    written(tmp_path / "result", heart)
-    quiet = [
-        "--disable-gpu",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-    ]
-    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    files = [f"--user-data-dir={tmp_path / 'profile'}", f"--print-to-pdf={tmp_path / 'report.pdf'}"]
-    page = (tmp_path / "result" / "report.html").as_uri()
-    subprocess.run(
-        ["chromium", "--headless", *quiet, *as_root, *files, page],
-        check=True,
-        capture_output=True,
-        timeout=300,
-    )
-    assert len(re.findall(rb"/Type\s*/Page\b", (tmp_path / "report.pdf").read_bytes())) == 1
 
 
 def test_analysing_again_over_a_corrected_result_keeps_the_correction(tmp_path):

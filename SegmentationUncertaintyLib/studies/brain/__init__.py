@@ -5,6 +5,7 @@ from pathlib import Path
 from SegmentationUncertaintyLib.catalogue import Code
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
 from SegmentationUncertaintyLib.methods import Crf, UNet, UNetCrf
+from SegmentationUncertaintyLib.methods.accounts import Account
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.study import (
     FollowUp,
@@ -20,6 +21,10 @@ _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 _NEOPLASM = Code("108369006", "SCT", "Neoplasm")
 _ENHANCING = Code("C113842", "NCIt", "Enhancing Lesion")
 _BRAIN = Code("12738006", "SCT", "Brain")
+_TRAINING = Account(
+    "The networks were trained on gliomas of BraTS 2018, 2020 and 2021 (Menze et al. 2015; Bakas et al. 2017 "
+    "and 2018; Baid et al. 2021) and of BraTS-Africa (Adewole et al. 2023)."
+)
 
 # The noise is scaled so that the samples' volumes spread as the errors did on the tuning cases.
 GENERATIVE_CRF_SETTINGS = CrfSettings(
@@ -36,6 +41,10 @@ class Brain(Study):
     name = "brain"
     label = "Brain tumour"
     summary = "analyse a brain tumour"
+    account = Account(
+        "The MR sequences of each case were aligned rigidly and stripped of the skull where needed. The "
+        "whole tumour, its core and its enhancing part were segmented, as far as the sequences show them."
+    )
     inputs = {
         "t1c": Input(
             "T1c",
@@ -61,9 +70,10 @@ class Brain(Study):
         "enhancing_tumor": StructureTerms("Enhancing tumour", (3, 4), _ABNORMAL, _ENHANCING, _BRAIN),
     }
     methods = (
-        UNet(shipped="brain-unet", tolerates_integers=True),
+        UNet(shipped="brain-unet", training=_TRAINING, tolerates_integers=True),
         UNetCrf(
             shipped="brain-unet",
+            training=_TRAINING,
             tolerates_integers=True,
             settings=CrfSettings(certainty=1e-3, edge_weight_mm=0.5),
         ),
@@ -87,7 +97,11 @@ class Brain(Study):
         "treatment and the clinical state.",
         # Of the stored sequences, T1 shows the folds of the brain best.
         matched_on="t1c",
-        shown_by={"enhancing_tumor": ("t1c", "flair"), "whole_tumor": ("flair", "t2")},
+        shown_by={
+            "tumor_core": ("t1c",),
+            "enhancing_tumor": ("t1c", "flair"),
+            "whole_tumor": ("flair", "t2"),
+        },
         brightened=("t1c", "flair"),
         # As Testing/benchmarks/follow_up.py fits it, with --tuning.
         paired_error=PairedError(spread_factor=4.8, offset_mm=0.036),

@@ -6,6 +6,7 @@ from typing import Any
 
 from SegmentationUncertaintyLib.catalogue import Code
 from SegmentationUncertaintyLib.methods import UNet
+from SegmentationUncertaintyLib.methods.accounts import BAYES_BY_BACKPROP, Account
 from SegmentationUncertaintyLib.quantities import VOLUME, Cutoffs, Derived, Flow, Key
 from SegmentationUncertaintyLib.study import (
     FollowUp,
@@ -30,6 +31,14 @@ LVEF_CUTOFFS = Cutoffs(
     option="ef-cutoffs",
 )
 _CYCLE_POINT = Code("272518008", "SCT", "Cardiac Cycle Point")
+_TRAINING = Account(
+    "The networks were trained on patients of the ACDC challenge (Bernard et al. 2018).",
+    (
+        "Bernard O, Lalande A, Zotti C, Cervenansky F, et al. Deep learning techniques for automatic MRI "
+        "cardiac multi-structures segmentation and diagnosis: is the problem solved? IEEE Transactions on "
+        "Medical Imaging, 2018;37(11):2514-2525. doi:10.1109/TMI.2018.2837502",
+    ),
+)
 ACDC_INFO = "Info.cfg"
 ACDC_COLUMNS = {"group": "group", "height": "height_cm", "weight": "weight_kg"}
 
@@ -85,6 +94,11 @@ class Cardiac(Study):
     name = "cardiac"
     label = "Heart"
     summary = "analyse a short-axis heart scan"
+    account = Account(
+        "Both ventricles and the left ventricular myocardium were segmented in short-axis stacks at end "
+        f"diastole and end systole. Mass assumed a density of {MYOCARDIUM_G_PER_ML} g/mL, and any indexed "
+        "values used Mosteller's body surface area."
+    )
     convention = "Papillary muscles and trabeculae count as cavity, and not as myocardium."
     inputs = {
         "ed": Input("End diastole", "the stack at end diastole"),
@@ -139,8 +153,14 @@ class Cardiac(Study):
         ),
     )
     methods = (
-        UNet(shipped="cardiac-unet"),
-        UNet(name="bbb", label="U-Net ensemble, Bayes by Backprop", shipped="cardiac-bbb"),
+        UNet(shipped="cardiac-unet", training=_TRAINING),
+        UNet(
+            name="bbb",
+            label="U-Net ensemble, Bayes by Backprop",
+            shipped="cardiac-bbb",
+            account=BAYES_BY_BACKPROP,
+            training=_TRAINING,
+        ),
     )
     poor_dice = 0.85
     poor_assd_mm = 1.5

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
 from SegmentationUncertaintyLib.methods import Crf, Method, UNet
+from SegmentationUncertaintyLib.methods.accounts import Account
 from SegmentationUncertaintyLib.study import FollowUp, Form, Input, Lesions, Study, deferred
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class Mask(Study):
     name = "mask"
     label = "Segmentation"
     summary = "say how far to trust a segmentation that you have"
+    account = Account("Where one segmentation was given, it was measured as it was.")
     inputs = {
         "image": Input("Image", "a volume of any modality"),
         "mask": Input(

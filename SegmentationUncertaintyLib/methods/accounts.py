@@ -1,0 +1,45 @@
+"""What a paper's methods section says of a study, a method or a model. Cheap to import."""
+
+from typing import NamedTuple
+
+
+class Account(NamedTuple):
+    """Sentences that cite by author and year, and the `references` that are known in full."""
+
+    text: str = ""
+    references: tuple[str, ...] = ()
+
+    def then(self, other: "Account") -> "Account":
+        return Account(f"{self.text} {other.text}".strip(), self.references + other.references)
+
+
+UNDESCRIBED = Account()
+PERTURBED_CRF = Account(
+    "Each sample was the best segmentation of a conditional random field whose energy was perturbed at "
+    "random (Alberts et al. 2016)."
+)
+_UNET = (
+    "Ronneberger O, Fischer P, Brox T. U-Net: convolutional networks for biomedical image segmentation. "
+    "International Conference on Medical Image Computing and Computer-Assisted Intervention, 2015:234-241."
+)
+UNET_THEN_CRF = Account(
+    "An ensemble of 2D U-Nets (Ronneberger et al. 2015) gave each voxel's probabilities.", (_UNET,)
+).then(PERTURBED_CRF)
+UNET_SAMPLES = Account(
+    "The samples were drawn from an ensemble of 2D U-Nets (Ronneberger et al. 2015), following Ng et al. "
+    "(2018).",
+    (
+        _UNET,
+        "Ng M, Biswas L, Guo F, Wright GA. Estimating uncertainty in neural networks for segmentation "
+        "quality control. 2018.",
+    ),
+)
+BAYES_BY_BACKPROP = UNET_SAMPLES.then(
+    Account(
+        "Their weights were distributions, learnt by Bayes by Backprop (Blundell et al. 2015).",
+        (
+            "Blundell C, Cornebise J, Kavukcuoglu K, Wierstra D. Weight uncertainty in neural network. "
+            "International Conference on Machine Learning, 2015:1613-1622.",
+        ),
+    )
+)
