@@ -109,7 +109,8 @@ def test_a_cine_from_the_scanner_gives_a_curve_and_its_extreme_phases(real_data)
 def test_the_user_can_choose_the_frames_of_a_cine(frames, plain):
     cine = Cine(np.stack([frames[phase].voxels for phase in ("es", "ed", "ed")]), frames["ed"].grid)
     summary = analyse_cardiac(cine=cine, ed_frame=2, samples=FEW).summary
-    assert (summary.curve.ed_frame, summary.curve.es_frame, values(summary)) == (2, 0, values(plain))
+    assert (summary.curve.ed_frame, summary.curve.es_frame) == (2, 0)
+    assert values(summary) == pytest.approx(values(plain), rel=0.01)
     with pytest.raises(InputError, match="no frame 3"):
         analyse_cardiac(cine=cine, es_frame=3)
 

@@ -12,7 +12,7 @@ from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
 from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.boxes import bounding_box, cut
+from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.cine import Cine
 from SegmentationUncertaintyLib.images.files import read_cine
 from SegmentationUncertaintyLib.images.filters import backdrop
@@ -87,10 +87,11 @@ def _from_phases(
     sampler: Sampler,
     progress: Progress,
     followed: tuple[PreparedHeart, Motion] | None = None,
+    known: Image | None = None,
 ) -> Prediction:
     heart, grid = prepare_heart(images), images[0].grid
     progress(0.1, "Finding the heart")
-    found, frames = find_heart(sampler, heart)
+    found, frames = find_heart(sampler, heart, known)
     phases: dict[Phase, Samples] = {}
     for index, (phase, frame) in enumerate(zip(STUDY.phases, frames, strict=True)):
         step = portion(progress, 0.3 + 0.35 * index, 0.65 + 0.35 * index)
@@ -131,8 +132,7 @@ def _movie(cycle: PreparedHeart, motion: Motion, may_be_a_head: bool) -> Movie:
         image = Image(stack.channels[0], cycle.grid)
         shown = backdrop(image.cropped(box), 0, SHOWN_WHITE)
         frames.append((without_skin(shown, image) if may_be_a_head else shown).voxels)
-    masks = {name: cut(masks, box).copy() for name, masks in motion.masks.items()}
-    return Movie(cycle.grid.cropped(box), np.array(frames), masks)
+    return Movie(cycle.grid.cropped(box), np.array(frames), motion.ventricles(box))
 
 
 def _from_cine(
@@ -146,7 +146,9 @@ def _from_cine(
     motion = follow_cycle(cycle, sampler, portion(progress, 0.15, 0.6))
     curve = motion.curve(cine.times_ms, chosen)
     images = [cine.frame(curve.ed_frame), cine.frame(curve.es_frame)]
-    prediction = _from_phases(images, sampler, portion(progress, 0.6, 1), (cycle, motion))
+    extremes = np.concatenate([masks[[curve.ed_frame, curve.es_frame]] for masks in motion.masks.values()])
+    known = Image(extremes.any(axis=0), cycle.grid)
+    prediction = _from_phases(images, sampler, portion(progress, 0.6, 1), (cycle, motion), known)
     prediction = without_atria(prediction, motion, curve.es_frame)
     flags = [*prediction.flags, *cycle_flags(cycle, curve, ed_is_chosen=chosen[0] is not None)]
     details = {"ED_frame": curve.ed_frame, "ES_frame": curve.es_frame}

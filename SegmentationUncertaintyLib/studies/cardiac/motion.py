@@ -8,7 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.boxes import cut
+from SegmentationUncertaintyLib.images.grid import Box, Grid
 from SegmentationUncertaintyLib.methods.sampler import Sampler
 from SegmentationUncertaintyLib.progress import Progress
 from SegmentationUncertaintyLib.results.prediction import Prediction
@@ -73,6 +74,22 @@ class Motion:
                     # The left ventricle fills its slices, so it has either all of one or none.
                     found[name, index] = shares if SHARED_DEPTH_MM[name] else 1.0 * (fullness > 0.5)
         return found
+
+    def ventricles(self, box: Box) -> dict[str, np.ndarray]:
+        """Return the masks within a block of the grid that holds them all, less the atria."""
+        masks = {name: cut(frames, box).copy() for name, frames in self.masks.items()}
+        fullest = self.slices_ml[self.leading].sum(axis=1).argmax()
+        for (name, index), shares in self.filling.items():
+            planes = {
+                other: masks[other][:, index - box[0].start] for other in VENTRICLES[name] if other in masks
+            }
+            for frame in np.flatnonzero(shares < 1):
+                kept = ~atrium(
+                    planes[name][fullest], planes[name][frame], shares[frame], self.grid.spacing_mm[1:]
+                )
+                for frames in planes.values():
+                    frames[frame] &= kept
+        return masks
 
     def curve(self, times_ms: np.ndarray | None, chosen: tuple[int | None, int | None]) -> VolumeCurve:
         """Smooth the volumes, less the atria, and pick the phases that the user left open."""

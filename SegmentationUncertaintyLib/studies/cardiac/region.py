@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import SimpleITK as sitk
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.images.grid import Grid
@@ -47,16 +48,23 @@ class Frame(Prepared):
         return without_strays(replace(samples, grid=self.scaled.grid, maps=maps))
 
 
-def find_heart(sampler: Sampler, heart: PreparedHeart) -> tuple[np.ndarray, list[Frame]]:
-    """Return the (k, j, i) mask of the heart in any phase, and the phases, to be sampled around it."""
-    # A cycle starts near end diastole, where the heart is largest, and only its curve depends on the search.
-    searched = heart_stacks(
-        heart if len(heart.frames) <= 2 else replace(heart, frames=heart.frames[:1]), None
-    )
-    found = _located(sampler, searched, 1.0)
-    if (magnification := _magnification(sampler, found, heart.grid)) >= SEARCHED_AGAIN_FROM:
-        found = _located(sampler, searched, magnification)
-        magnification = _magnification(sampler, found, heart.grid)
+def find_heart(
+    sampler: Sampler, heart: PreparedHeart, known: Image | None = None
+) -> tuple[np.ndarray, list[Frame]]:
+    """Return the (k, j, i) mask of the heart in any phase, and the phases, to be sampled around it.
+
+    A mask of the heart that is `known` already spares the search.
+    """
+    if known is None:
+        # A cycle starts near end diastole, where the heart is largest.
+        frames = heart.frames if len(heart.frames) <= 2 else heart.frames[:1]
+        searched = heart_stacks(replace(heart, frames=frames), None)
+        found = _located(sampler, searched, 1.0)
+        if (magnification := _magnification(sampler, found, heart.grid)) >= SEARCHED_AGAIN_FROM:
+            found = _located(sampler, searched, magnification)
+    else:
+        found = known.resampled(heart.grid, interpolator=sitk.sitkNearestNeighbor).voxels
+    magnification = _magnification(sampler, found, heart.grid)
     slices = ndimage.maximum_filter(found.any(axis=(1, 2)), 2 * SAMPLED_MARGIN_SLICES + 1)
     footprint = ndimage.maximum_filter(found.any(axis=0), _reach_px(heart.grid, SAMPLED_MARGIN_MM))
     region = slices[:, None, None] & footprint
