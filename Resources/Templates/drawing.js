@@ -103,6 +103,6 @@ function drawText(context, text, x, y, textAlign) {
 }
 
 function drawSides(context, { width, height }, sides) {
-  const places = [[10, height / 2], [width - 10, height / 2], [width / 2, 16], [width / 2, height - 6]];
+  const places = [[10, height / 2], [width - 10, height / 2], [width / 2, 34], [width / 2, height - 6]];
   [...sides].forEach((letter, at) => drawText(context, letter, ...places[at], "center"));
 }

@@ -82,7 +82,7 @@ function showControls(plane, index) {
   byId("hint").textContent = [
     isMovie()
       ? "These rough contours only give the curve, and take no corrections. The numbers come from the phases."
-      : "Scroll or press ↑ ↓ for slices, and ← → for single samples. Click a marked note to go there.",
+      : "Scroll or press ↑ ↓ for slices, and ← → for single samples. Click a note or a row to go there.",
     data.thinned_mm ? `To keep this page small, voxels are thinned to about ${data.thinned_mm} mm.` : "",
   ].join(" ");
 }

@@ -6,7 +6,7 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.catalogue import Part, Phase
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.results.lesions import Lesion
@@ -75,6 +75,22 @@ def fullest_place(sampled: Prediction, phase: Phase) -> Place:
             counts[part.box[axis]] += np.count_nonzero(part.estimate, axis=tuple({0, 1, 2} - {axis}))
         point.append(float(counts.argmax() if counts.any() else size // 2))
     return Place(phase, _image_showing(sampled, phase, None), tuple(point))
+
+
+def structure_places(sampled: Prediction) -> dict[Part, Place]:
+    """Return the middle of each structure's fullest slice."""
+    places, axis = {}, sampled.slice_axis
+    for phase, samples in sampled.phases.items():
+        for name, part in samples.structures.items():
+            slices = np.moveaxis(part.estimate, axis, 0)
+            index = np.argmax([np.count_nonzero(plane) for plane in slices])
+            if slices[index].any():
+                point = np.insert(np.argwhere(slices[index]).mean(axis=0), axis, index)
+                point = (point + np.array([side.start for side in part.box])).round(2)
+                places[name, phase] = Place(
+                    phase, _image_showing(sampled, phase, name), tuple(point.tolist())
+                )
+    return places
 
 
 def _doubtful_places(

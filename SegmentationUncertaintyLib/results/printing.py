@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX
 from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.results.places import MOST_SLICES
 from SegmentationUncertaintyLib.results.summary import Summary, Verdict
 
 MOST_LISTED = 500
 """Rows of a table on the screen."""
+# Each printed flag can then have its slice.
+MOST_PRINTED_FLAGS = MOST_SLICES
 MOST_PRINTED_ROWS, MOST_PRINTED_LESIONS = 32, 8
 # Measured in Chromium with DejaVu Sans, the widest of the usual fonts, on US Letter, the shorter paper.
 SHEET_MM = 255.0
@@ -21,9 +24,10 @@ CURVE_MM, LESION_TABLE_MM, QUESTIONS_ROW_MM = 30.0, 22.0, 20.0
 
 @dataclass(frozen=True)
 class Sheet:
-    """`rows` are indices of the measurements, `lesions` is how many are listed, and `zoom` is at most 1."""
+    """`rows` are indices of the measurements, `flags` and `lesions` are counts, and `zoom` is at most 1."""
 
     rows: frozenset[int]
+    flags: int
     lesions: int
     zoom: float
 
@@ -40,16 +44,16 @@ def table_lines(summary: Summary) -> dict[int, int | None]:
 
 
 def printed_sheet(summary: Summary) -> Sheet:
-    """Every note is printed. Of too many measurements, those of the doubtful structures are."""
+    """Where there are too many, the gravest flags and the doubtful structures' measurements are printed."""
     gravity = {
         known.name: -list(Verdict).index(summary.verdict_on(known.name)) for known in summary.structures
     }
     found = summary.measurements
     rows = sorted(table_lines(summary), key=lambda row: gravity[found[row].structure])[:MOST_PRINTED_ROWS]
-    lesions = summary.lesions[:MOST_PRINTED_LESIONS]
+    flags, lesions = summary.qc.flags[:MOST_PRINTED_FLAGS], summary.lesions[:MOST_PRINTED_LESIONS]
     texts = [
         *[summary.title] * 3,
-        *(flag.message for flag in summary.qc.flags),
+        *(flag.message for flag in flags),
         wording.table_note(summary),
         str(summary.provenance.details),
     ]
@@ -62,4 +66,4 @@ def printed_sheet(summary: Summary) -> Sheet:
         + LINE_MM * sum(math.ceil(len(text) / CHARACTERS_PER_LINE) for text in texts)
         + ROW_MM * sum(1 + len(summary.label_of(name)) // CHARACTERS_PER_CELL for name in names)
     )
-    return Sheet(frozenset(rows), len(lesions), round(min(SHEET_MM / height_mm, 1), 3))
+    return Sheet(frozenset(rows), len(flags), len(lesions), round(min(SHEET_MM / height_mm, 1), 3))

@@ -10,7 +10,13 @@ from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.results import wording
 from SegmentationUncertaintyLib.results.pages import page_script, render
 from SegmentationUncertaintyLib.results.pictures import answer_pictures, slice_views, structures_box
-from SegmentationUncertaintyLib.results.places import Place, fullest_place, named_places, shown_slices
+from SegmentationUncertaintyLib.results.places import (
+    Place,
+    fullest_place,
+    named_places,
+    shown_slices,
+    structure_places,
+)
 from SegmentationUncertaintyLib.results.plots import curve_plot, interval_bars
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.printing import MOST_LISTED, printed_sheet, table_lines
@@ -26,12 +32,12 @@ _DATA_SLOT = "<!-- layers -->"
 
 def report_html(summary: Summary, sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> str:
     flags, questions, lesions = named_places(summary, sampled)
-    notes, listed = (list(filter(None, places)) for places in (flags, lesions[:MOST_LISTED]))
     asked = {
         question.id: place for question, place in zip(summary.questions, questions, strict=True) if place
     }
     sheet = printed_sheet(summary)
-    slices = shown_slices(sampled, uncertainty, notes, listed[: sheet.lesions])
+    printed = (list(filter(None, places)) for places in (flags[: sheet.flags], lesions[: sheet.lesions]))
+    slices = shown_slices(sampled, uncertainty, *printed)
     around = structures_box(sampled, [place for places in slices for place in places if place.mark])
 
     def address(place: Place) -> str:
@@ -40,7 +46,12 @@ def report_html(summary: Summary, sampled: Prediction, uncertainty: Mapping[Phas
     page = render(
         "report.html",
         summary=summary,
-        places={"questions": questions, "flags": flags, "lesions": lesions},
+        places={
+            "questions": questions,
+            "flags": flags,
+            "lesions": lesions,
+            "parts": structure_places(sampled),
+        },
         address=address,
         first=wording.first_to_look_at(summary.qc.flags),
         fullest=fullest_place(sampled, summary.phases[0]),

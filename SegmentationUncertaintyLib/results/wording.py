@@ -76,16 +76,18 @@ def value_text(measurement: Measurement) -> str:
     return text if measurement.adjusted is None else f"{text}, adjusted {number_text(measurement.adjusted)}"
 
 
-def structure_text(summary: Summary, name: str) -> str:
-    """Give a structure its own verdict, wherever the structures and the study do not all share one."""
-    verdicts = {summary.qc.verdict, *(summary.verdict_on(known.name) for known in summary.structures)}
-    return summary.label_of(name) + (f" ({summary.verdict_on(name)})" if len(verdicts) > 1 else "")
+def structure_texts(summary: Summary) -> dict[str, str]:
+    """Give each structure its own verdict, wherever the structures and the study do not all share one."""
+    verdicts = {known.name: summary.verdict_on(known.name) for known in summary.structures}
+    differ = len({summary.qc.verdict, *verdicts.values()}) > 1
+    return {known.name: known.label + f" ({verdicts[known.name]})" * differ for known in summary.structures}
 
 
 def rows(summary: Summary) -> list[Row]:
+    structures = structure_texts(summary)
     return [
         Row(
-            structure_text(summary, found.structure),
+            structures[found.structure],
             quantity_text(found),
             value_text(found),
             f"{number_text(found.lower)} to {number_text(found.upper)}",

@@ -182,8 +182,10 @@ def test_a_click_on_a_flag_or_a_lesion_goes_there_and_their_slices_are_printed(b
     assert browser.texts("body")[0].count("Look here first") == 1
     browser.click("li", "Odd 7")
     assert "slice 8 of" in caption(browser)
-    browser.click("#lesions [data-place]")
-    assert "slice 18 of" in caption(browser)
+    for row in ("#lesions [data-place]", "#measurements [data-place]"):
+        browser.press("ArrowUp")
+        browser.click(row)
+        assert "slice 18 of" in caption(browser)
     assert {"a FLAIR, slice 3", "b FLAIR, slice 8"} <= set(browser.texts("figcaption"))
 
 
@@ -261,6 +263,7 @@ def test_it_prints_on_one_page(browser, tmp_path, case):
         page = page_of(tmp_path, spotted(names=NESTED) if case == "plain" else many_structures(45))
     browser.open(page)
     assert browser.printed_pages() == 1
+    assert float(re.search(r"zoom: ([\d.]+)", page.read_text("utf-8"))[1]) > 0.5
     if case == "fullest heart":
         assert {f"slice {k + 1}" for k in range(8)} <= {
             text.split(", ")[1] for text in browser.texts("figcaption")

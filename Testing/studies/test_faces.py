@@ -14,6 +14,7 @@ from SegmentationUncertaintyLib import (
     read_sampled,
     update_result,
 )
+from SegmentationUncertaintyLib.images.cine import Cine
 from SegmentationUncertaintyLib.images.filters import shrunk
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
@@ -146,3 +147,11 @@ def test_a_head_given_as_a_heart_leaves_no_face(head, face):
     scan = Image(head.voxels[::3], thick)
     sampled = analyse_cardiac(ed=scan, es=Image(np.roll(scan.voxels, 1, 2), thick), samples=6).sampled
     assert not stored(sampled, thick)[face[::3]].any()
+
+
+def test_a_head_given_as_a_cine_leaves_no_face_in_any_frame(head, face):
+    thick = Grid((30, *head.grid.shape[1:]), head.grid.index_to_lps @ np.diag([3, 1, 1, 1]))
+    frames = np.array([np.roll(head.voxels[::3], shift, 2) for shift in (0, 1, 2)])
+    movie = analyse_cardiac(cine=Cine(frames, thick, None), ed_frame=0, es_frame=2, samples=6).sampled.movie
+    for shift, frame in enumerate(movie.frames):
+        assert frame.any() and not kept(Image(frame, movie.grid), thick)[np.roll(face[::3], shift, 2)].any()

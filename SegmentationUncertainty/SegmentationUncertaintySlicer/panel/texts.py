@@ -41,7 +41,7 @@ def verdictText(summary: Summary) -> str:
 
 def measurementsText(summary: Summary, colors: Mapping[str, Sequence[float]]) -> str:
     """Give a structure with one measurement one line, and any other a heading."""
-    rows = wording.rows(summary)
+    rows, names = wording.rows(summary), wording.structure_texts(summary)
     kinds = {row.kind for row in rows}
     counts = Counter(measurement.structure for measurement in summary.measurements)
     lines = [f'<td></td><td colspan="2" align="right"><small>{escaped(min(kinds))}</small></td>'] * (
@@ -49,8 +49,7 @@ def measurementsText(summary: Summary, colors: Mapping[str, Sequence[float]]) ->
     )
     for structure in summary.structures:
         color = "#" + "".join(f"{round(255 * channel):02x}" for channel in colors[structure.name])
-        name = wording.structure_text(summary, structure.name)
-        title = f'<span style="color: {color}">■</span> <b>{escaped(name)}</b>'
+        title = f'<span style="color: {color}">■</span> <b>{escaped(names[structure.name])}</b>'
         if counts[structure.name] > 1:
             lines.append(f'<td colspan="3">{title}</td>')
         for row, measurement in zip(rows, summary.measurements, strict=True):

@@ -147,7 +147,7 @@ def _from_cine(
     curve = motion.curve(cine.times_ms, chosen)
     images = [cine.frame(curve.ed_frame), cine.frame(curve.es_frame)]
     extremes = np.concatenate([masks[[curve.ed_frame, curve.es_frame]] for masks in motion.masks.values()])
-    known = Image(extremes.any(axis=0), cycle.grid)
+    known = Image(extremes.max(axis=0), cycle.grid)
     prediction = _from_phases(images, sampler, portion(progress, 0.6, 1), (cycle, motion), known)
     prediction = without_atria(prediction, motion, curve.es_frame)
     flags = [*prediction.flags, *cycle_flags(cycle, curve, ed_is_chosen=chosen[0] is not None)]
