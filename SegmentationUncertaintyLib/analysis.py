@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from SegmentationUncertaintyLib.calibration.calibration import available_calibrations, with_calibrated_count
-from SegmentationUncertaintyLib.catalogue import study_named
+from SegmentationUncertaintyLib.catalogue import Phase, study_named
 from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.in_memory import ForeignImage, adopted
+from SegmentationUncertaintyLib.input_files import regrouped, several, spread_out
+from SegmentationUncertaintyLib.opinions.second import judged
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.results.folder import Output, check_destination
@@ -19,7 +21,7 @@ from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.preview import preview_writer
 from SegmentationUncertaintyLib.results.result import Result, write_result
 from SegmentationUncertaintyLib.samples import Preview
-from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.study import Form, Study
 from SegmentationUncertaintyLib.survey.inputs import OnChoice, gather
 
 MOST_TITLE_CHARACTERS = 200
@@ -58,22 +60,23 @@ def analyse(
     arguments
         The study's inputs and settings, and the fields of `Options`.
     """
-    kind = study_named(study)
-    inputs, settings = (
+    kind, arguments = study_named(study), regrouped(arguments)
+    inputs, masks, settings = (
         {name: value for name in names if (value := arguments.pop(name, None)) is not None}
-        for names in (kind.inputs, kind.settings)
+        for names in (kind.inputs, kind.judged_inputs, kind.settings)
     )
     options, title = Options(**arguments), checked_title(title)
     write_preview = preview_writer(preview, out)
+    masks = {name: adopted(source, kind.input_label(name)) for name, source in masks.items()}
     if out is not None:
-        read = [scans, *inputs.values(), options.model, options.calibration]
+        read = [scans, *spread_out(inputs | masks).values(), options.model, options.calibration]
         check_destination(Path(out), Output.RESULT, overwrite=overwrite, inputs=read)
     calibrations = available_calibrations(kind, options)
     options = with_calibrated_count(kind, options, calibrations)
     progress(0, "Reading the scans")
     gathered = gather(kind, inputs, scans, on_choice)
     step = portion(progress, 0, 0.85)
-    prediction = predict(kind, gathered.inputs, options, step, preview=write_preview, **settings)
+    prediction = predict(kind, gathered.inputs | masks, options, step, preview=write_preview, **settings)
     prediction = replace(
         prediction,
         flags=[*prediction.flags, *gathered.flags],
@@ -100,6 +103,15 @@ def predict(
     **settings: Any,
 ) -> Prediction:
     """`blind_to` names a patient whom no network that is used may have seen."""
+    given = regrouped(inputs)
+    for name, source in given.items():
+        if len(several(source)) != 1 and not (several(source) and study.all_inputs[name].takes_several):
+            raise InputError(f"{name} is a list of {len(source)}. Give one file or image.")
+    given = {
+        name: source if len(several(source)) > 1 else several(source)[0] for name, source in given.items()
+    }
+    inputs = {name: source for name, source in given.items() if name not in study.judged_inputs}
+    masks = _masks_by_phase(study, given, options)
     if study.input_sets and set(inputs) not in map(set, study.input_sets):
         raise InputError(f"Give either {', or '.join(map(' and '.join, study.input_sets))}.")
     for name, value in settings.items():
@@ -109,14 +121,27 @@ def predict(
         if not least <= value <= most:
             unit = f" in {setting.unit}," if setting.unit else ""
             raise InputError(f"{name} is {value:g}. Give it{unit} from {least:g} to {most:g}.")
-    sampler = study.sampler(options, blind_to=blind_to, preview=preview)
+    sampler = study.sampler(study.options_for(options, inputs), blind_to=blind_to, preview=preview)
     progress(0, "Reading the scans")
+    prediction = study.predict(inputs, sampler, progress, **settings)
     return replace(
-        study.predict(inputs, sampler, progress, **settings),
+        judged(prediction, masks, options.labels) if masks else prediction,
         seed=options.seed,
         post_operative=options.post_operative,
-        sources={name: Path(source) for name, source in inputs.items() if isinstance(source, Path | str)},
+        sources={
+            name: Path(source) for name, source in spread_out(given).items() if isinstance(source, Path | str)
+        },
     )
+
+
+def _masks_by_phase(study: Study, given: Mapping[str, Any], options: Options) -> dict[Phase, Any]:
+    """Return the segmentations that are to be judged: none, or one of each phase."""
+    names = [name for name in study.judged_inputs if name in given]
+    if not names and options.labels and not study.inputs_of(Form.SEGMENTATION):
+        raise InputError(f"{study.name} reads no label map without a mask to judge. Leave out --labels.")
+    if names and (lacking := [name for name in study.judged_inputs if name not in given]):
+        raise InputError(f"{names[0]} needs {lacking[0]}. Give both, or leave it out.")
+    return {phase: given[name] for phase, name in zip(study.phases, names, strict=False)}
 
 
 def checked_title(title: str) -> str:

@@ -7,10 +7,12 @@ from functools import reduce
 from SegmentationUncertaintyLib.calibration.bounds import bounded
 from SegmentationUncertaintyLib.calibration.calibration import Calibration, nearest_first
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
+from SegmentationUncertaintyLib.calibration.second_opinion import bounded_as_ours
 from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.flags import Flag, Severity, Subject, about_segmentation, worst_first
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags, question_flags
+from SegmentationUncertaintyLib.quality.mask_fits import mask_fit
 from SegmentationUncertaintyLib.quality.risk import UNFITTED, QualityEstimate, RiskModel, expected_mean_dice
 from SegmentationUncertaintyLib.quality.verdict import (
     REVIEW_RISK,
@@ -46,7 +48,11 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
     """Each structure is assessed by the nearest of `calibrations` that has it."""
     study = findings.study
     nearest = nearest_first(calibrations, findings.conditions, post_operative=findings.post_operative)
-    bounds = list(bounded(findings, nearest, level))
+    fit = mask_fit(findings)
+    if findings.own_volumes_ml:
+        bounds = list(bounded_as_ours(findings, nearest, level))
+    else:
+        bounds = list(bounded(findings, nearest, level, fit.range_factor if fit else 1))
     measured = {found.measurement.key: found.measurement for found in bounds}
     vouching = {
         found.measurement.structure: found.start for found in bounds if found.start and not found.reasons
@@ -57,6 +63,8 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
     # With other settings the intervals are void, but the model's risks and its usual images still apply.
     related = [known for known in nearest if findings.conditions.same_model(known.conditions)]
     risk_model = reduce(RiskModel.completed, [known.risk for known in related] or [UNFITTED])
+    if fit and (findings.own_volumes_ml or not related):
+        risk_model = fit
     estimates = risk_model.estimates(findings)
     substantial = findings.substantial
     expected_dice = expected_mean_dice(estimates, substantial)
@@ -87,7 +95,7 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
             Flag("poor_structure", message, Severity.REVIEW, name, phase, subject=Subject.SEGMENTATION)
         )
     flags += about_segmentation(
-        [*risk_flags(study, risk, expected_dice, verdict), *cutoff_flags(study, measured.values())]
+        [*risk_flags(findings, risk, expected_dice, verdict), *cutoff_flags(study, measured.values())]
     )
     qualities = list(_qualities(findings, estimates))
     return Assessment(

@@ -14,6 +14,7 @@ from SegmentationUncertaintyLib.calibration.calibration import (
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.flags import Flag, Severity, about_segmentation, worst_first
+from SegmentationUncertaintyLib.lesions.disputes import disputed_lesions
 from SegmentationUncertaintyLib.lesions.listing import list_lesions
 from SegmentationUncertaintyLib.measures.findings import Findings, measure
 from SegmentationUncertaintyLib.options import Options
@@ -35,11 +36,14 @@ def conclude(
 ) -> Result:
     """`findings` spares the measuring, where they are known already."""
     findings = findings or measure(prediction)
-    assessment = assess(findings, calibrations, options.level)
-    notes = list(slice_flags(prediction, findings, assessment.estimates, assessment.qc.flags))
     rules = findings.study.lesions
     lists_lesions = bool(rules and (options.lesions or not rules.on_request))
     lesions, lesion_notes = list_lesions(prediction, options.level) if lists_lesions else ([], [])
+    if findings.own_volumes_ml:
+        disputes = about_segmentation(disputed_lesions(prediction, lesions))
+        findings = replace(findings, flags=[*findings.flags, *disputes])
+    assessment = assess(findings, calibrations, options.level)
+    notes = list(slice_flags(prediction, findings, assessment.estimates, assessment.qc.flags))
     notes += lesion_notes
     if prediction.edits:
         labels = {structure.name: structure.label for structure in prediction.structures}

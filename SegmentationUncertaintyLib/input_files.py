@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 SERIES_MARK = "#"
 _SERIES = r"\d{1,12}(?:-\d{1,12}|\.[0-9a-f]{5})?"
@@ -21,6 +22,31 @@ def split_address(source: Path) -> tuple[Path, str]:
     path, _, numbers = str(source).rpartition(SERIES_MARK)
     is_address = path and SERIES_NUMBERS.fullmatch(numbers) and not os.path.exists(source)  # noqa: PTH110
     return (Path(path), numbers) if is_address else (source, "")
+
+
+def several(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+
+
+def spread_out(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """Give each of an input's several files a role of its own: `mask`, `mask#2` and so on."""
+    return {
+        f"{name}{SERIES_MARK}{number}" if number > 1 else name: source
+        for name, given in inputs.items()
+        for number, source in enumerate(several(given), 1)
+    }
+
+
+def input_of(role: str) -> str:
+    return role.partition(SERIES_MARK)[0]
+
+
+def regrouped(roles: Mapping[str, Any]) -> dict[str, Any]:
+    """Undo `spread_out`."""
+    inputs = {role: given for role, given in roles.items() if SERIES_MARK not in role}
+    for role in (role for role in roles if SERIES_MARK in role):
+        inputs[input_of(role)] = [*several(inputs.get(input_of(role))), roles[role]]
+    return inputs
 
 
 def files_of(source: Path) -> list[Path]:

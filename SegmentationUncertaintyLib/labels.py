@@ -34,9 +34,20 @@ class LabelMap:
 
     @cached_property
     def is_named(self) -> bool:
-        """Say whether its segments have names of their own, as in a .seg.nrrd."""
-        structures = (outline.structure for outline in self.outlines)
-        return any(given.identifier or given.name != f"label_{given.value}" for given in structures)
+        """Say whether its segments have names of their own, as in a .seg.nrrd.
+
+        A label map whose table means nothing to the study is read by its values.
+        """
+        structures = [outline.structure for outline in self.outlines]
+        if any(given.identifier or given.value is None for given in structures):
+            return True
+        if not self.study.structures:
+            return any(given.name != f"label_{given.value}" for given in structures)
+        known = {name for structure in self.study.structures for name in self._names_within(structure)}
+        present = {folded(outline.structure.name) for outline in self.outlines if outline.mask.any()}
+        # A tool for the whole body has many labels that are not the study's.
+        is_numbering = len(structures) <= len({value for own in self.study.labels.values() for value in own})
+        return bool(present & known) and (present <= known or not is_numbering)
 
     @cached_property
     def background(self) -> int | None:
@@ -52,25 +63,43 @@ class LabelMap:
         given = {outline.structure.value for outline in self.outlines if outline.mask.any()}
         return {value for value in given if value is not None and value != self.background}
 
-    def read(self, labels: Labels) -> dict[str, Outline]:
-        """Return an outline for each name: the segments called so, or else those with its values."""
+    def read(self, labels: Labels, *, by_value: bool = False) -> dict[str, Outline]:
+        """Return an outline for each name: the segments called so, or else those with its values.
+
+        With `by_value`, a name that groups several values means those, whatever they are called.
+        """
         found = {}
         for described, values in zip(self.study.described(labels), labels.values(), strict=True):
-            parts = self.called(described.name) or [
-                outline for outline in self.outlines if outline.structure.value in values
-            ]
+            numbered = [outline for outline in self.outlines if outline.structure.value in values]
+            parts = numbered if len(values) > 1 and by_value else self.called(described.name) or numbered
             # A segment that is only renamed keeps its colour, its terminology and its value.
             own = parts[0].structure if len(parts) == 1 else described
             found[described.name] = united(replace(own, name=described.name, label=described.label), parts)
         return found
 
     def called(self, name: str) -> list[Outline]:
-        wanted = {folded(name), folded(self.study.terms(name).label)}
+        """Return the segment of that name, or else those that other tools divide the structure into."""
+        terms = self.study.terms(name)
+        if not (found := self._among({name, terms.label})) and self._among(terms.other_names):
+            return self._among(self._names_within(name))
+        return found
+
+    def _among(self, names: Collection[str]) -> list[Outline]:
+        wanted = set(map(folded, names))
         return [
             outline
             for outline in (self.outlines if self.is_named else ())
             if wanted & {folded(outline.structure.name), folded(outline.structure.identifier or "")}
         ]
+
+    def _names_within(self, name: str) -> set[str]:
+        values = set(self.study.terms(name).values)
+        return {
+            folded(other)
+            for inner, terms in self.study.structures.items()
+            if inner == name or set(terms.values) < values
+            for other in (inner, terms.label, *terms.other_names)
+        }
 
     def stated(self, labels: Labels) -> dict[str, Outline]:
         """Read it as the user says, unless the anatomy rules that out."""
@@ -78,7 +107,7 @@ class LabelMap:
         labels = {known.get(folded(name), name): values for name, values in labels.items()}
         if objection := self.objection(labels, stated=True):
             raise InputError(f"With these --labels, {self.name} cannot be right: {objection}. Check them.")
-        return self.read(labels)
+        return self.read(labels, by_value=not self.study.structures)
 
     def plausible(self, usual: Sequence[Labels]) -> list[Labels]:
         """Return those of the `usual` numberings that the anatomy allows, or else the one that it shows.

@@ -1,6 +1,6 @@
 """A user's segmentation, in whatever form, as outlines on the grid of its image."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,19 +9,16 @@ import SimpleITK as sitk
 from SegmentationUncertaintyLib.catalogue import Structure, structure
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box
-from SegmentationUncertaintyLib.images.files import read_header, require_one_volume
+from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box, relative_box
 from SegmentationUncertaintyLib.images.formats import refusing
 from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.segmentation import LABEL_TOLERANCE, Segment, Segmentation
-from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation
+from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
+from SegmentationUncertaintyLib.images.segmentation_sources import from_volumes, read_segmentation
 
 MaskSource = Path | str | Image | Segmentation
-"""A .seg.nrrd, a label map or a probability map, as a file or in memory."""
+"""Whatever `read_segmentation` takes, or a label map, a probability map or segments in memory."""
 
-# A softmax is never quite zero, and would otherwise put the whole image in doubt.
-LEAST_PROBABILITY = 0.02
 OUTSIDE_SHARE_FLAGGED = 0.01
 MOST_NAMES_LISTED = 5
 
@@ -36,15 +33,19 @@ class Outline:
     probability: np.ndarray | None = None
 
 
-def read_outlines(source: MaskSource, grid: Grid) -> tuple[list[Outline], list[Flag]]:
-    """Return the segments on `grid`, and flags for what the way there did to them."""
-    if isinstance(source, Segmentation):
-        own_grid, outlines = source.grid, _from_segments(source.segments)
-    elif isinstance(source, Image):
+def read_outlines(source: MaskSource, grid: Grid, *, named: bool = True) -> tuple[list[Outline], list[Flag]]:
+    """Return the segments on `grid`, and flags for what the way there did to them.
+
+    A label map is `named` by its tool's table, unless the user says what its values mean.
+    """
+    if isinstance(source, Image):
         with refusing(Path(source.name)):
-            own_grid, outlines = source.grid, _from_volumes(source.voxels[None], source.grid)
+            found = from_volumes(source.voxels[None], source.grid)
     else:
-        own_grid, outlines = _read(Path(source))
+        found = (
+            source if isinstance(source, Segmentation) else read_segmentation(Path(source), grid, named=named)
+        )
+    own_grid, outlines = found.grid, _from_segments(found.segments)
     if own_grid.matches(grid):
         return outlines, []
 
@@ -80,44 +81,15 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:MOST_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _read(path: Path) -> tuple[Grid, list[Outline]]:
-    with refusing(path):
-        header = read_header(path)
-        if not any(key.startswith(("Segment0_", "Segmentation_")) for key in header.fields):
-            volumes = header.read()
-            if not _is_probability(volumes):
-                require_one_volume(header)
-            return header.grid, _from_volumes(volumes, header.grid)
-    return header.grid, _from_segments(read_segmentation(path).segments)
-
-
-def _is_probability(volumes: np.ndarray) -> bool:
-    """Tell shares, and one mask per volume, from a label map."""
-    if len(volumes) == 1 and volumes.dtype.kind != "f":
-        return False
-    if (
-        np.fmin.reduce(volumes, None) < -LABEL_TOLERANCE
-        or np.fmax.reduce(volumes, None) > 1 + LABEL_TOLERANCE
-    ):
-        return False
-    return len(volumes) > 1 or any(
-        (np.abs(plane - 0.5) < 0.5 - LABEL_TOLERANCE).any() for plane in volumes[0]
+def shared_voxels(first: Outline, second: Outline) -> int:
+    box = tuple(
+        slice(max(mine.start, theirs.start), min(mine.stop, theirs.stop))
+        for mine, theirs in zip(first.box, second.box, strict=True)
     )
-
-
-def _from_volumes(volumes: np.ndarray, grid: Grid) -> list[Outline]:
-    if not _is_probability(volumes):
-        labels = volumes[0].view(np.uint8) if volumes.dtype == bool else volumes[0]
-        return _from_segments(Segmentation.from_label_map(labels, grid).segments)
-    # Of several classes the first is usually the background, which then fills the corners.
-    has_background = len(volumes) > 1 and np.median(volumes[0][np.ix_(*[[0, -1]] * 3)]) > 0.5
-    outlines = []
-    for position, volume in enumerate(volumes[int(has_background) :]):
-        box = bounding_box(volume >= LEAST_PROBABILITY)
-        probability = np.where(volume[box] >= LEAST_PROBABILITY, np.minimum(volume[box], 1), 0)
-        described = replace(structure(f"label_{position + 1}", position), value=position + 1)
-        outlines.append(Outline(described, box, probability >= 0.5, probability.astype(np.float32)))
-    return outlines
+    if min(box_shape(box)) <= 0:
+        return 0
+    masks = [outline.mask[relative_box(box, outline.box)] for outline in (first, second)]
+    return int(np.count_nonzero(masks[0] & masks[1]))
 
 
 def _from_segments(segments: list[Segment]) -> list[Outline]:
@@ -130,7 +102,7 @@ def _from_segments(segments: list[Segment]) -> list[Outline]:
         described = Structure(
             segment.name, segment.name, color, segment.identifier, segment.value, segment.terminology
         )
-        outlines.append(Outline(described, segment.box, segment.mask))
+        outlines.append(Outline(described, segment.box, segment.mask, segment.probability))
     return outlines
 
 
@@ -158,10 +130,11 @@ def _carried(outline: Outline, source: Grid, target: Grid) -> Outline:
     box = target.box_covering(padded)
     if 0 in box_shape(box):
         return Outline(outline.structure, (slice(0, 1),) * 3, np.zeros((1, 1, 1), bool))
-    if outline.probability is not None:
-        probability = Image(np.pad(outline.probability, 1), padded).resampled(target.cropped(box)).voxels
-        return Outline(outline.structure, box, probability >= 0.5, probability)
     image = Image(np.pad(outline.mask, 1), padded)
     mask = image.resampled(target.cropped(box), interpolator=sitk.sitkNearestNeighbor).voxels
+    if outline.probability is not None:
+        probability = Image(np.pad(outline.probability, 1), padded).resampled(target.cropped(box)).voxels
+        mask = mask if _voxels_coincide(source, target) else probability >= 0.5
+        return Outline(outline.structure, box, mask, probability)
     inner = bounding_box(mask)
     return Outline(outline.structure, nested_box(box, inner), mask[inner])

@@ -126,12 +126,15 @@ class Samples:
         Further float maps that the sampler offers, such as "mutual_information", each on a grid of its own.
     members
         For an ensemble, the member that drew each sample.
+    own_volumes_ml
+        In a second opinion, where the estimates are another tool's, the volumes of the sampler's own.
     """
 
     grid: Grid
     structures: dict[str, StructureSamples]
     maps: dict[str, "Image"] = field(default_factory=dict)
     members: np.ndarray | None = None
+    own_volumes_ml: dict[str, float] | None = None
 
     @property
     def count(self) -> int:

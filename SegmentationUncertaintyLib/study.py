@@ -46,7 +46,7 @@ class Form(StrEnum):
 class Input:
     """A file that a study reads. `other_names` are those of its files and columns in other data sets.
 
-    One that never `suffices` only helps beside another.
+    One that never `suffices` only helps beside another. One that `takes_several` may be a list of files.
     """
 
     label: str
@@ -54,6 +54,7 @@ class Input:
     form: Form = Form.SCAN
     other_names: tuple[str, ...] = ()
     suffices: bool = True
+    takes_several: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ class PhaseTerms(NamedTuple):
 class StructureTerms(NamedTuple):
     """`values` are those in the label maps of public data sets. The codes default to plain tissue.
 
-    A structure that `always_exists` is undrawn where a reference lacks it.
+    A structure that `always_exists` is undrawn where a reference lacks it. Other tools' segments of
+    `other_names` make it up, together with those of the structures within it.
     """
 
     label: str
@@ -91,6 +93,7 @@ class StructureTerms(NamedTuple):
     type: Code = TISSUE
     site: Code | None = None
     always_exists: bool = False
+    other_names: tuple[str, ...] = ()
 
 
 class Reported(NamedTuple):
@@ -191,6 +194,8 @@ class Study:
         How the structures are drawn, where readers differ. Every result says so beside its numbers.
     inputs, input_sets
         The files, first the one whose grid a result takes, and which go together; by default any of them.
+    judged_inputs
+        Another tool's segmentation of each phase, on which the study gives a second opinion.
     methods
         The default, which is the one that measures best, comes first.
     poor_dice, poor_assd_mm
@@ -216,6 +221,7 @@ class Study:
     convention: ClassVar[str] = ""
     inputs: ClassVar[Mapping[str, Input]]
     input_sets: ClassVar[Sequence[tuple[str, ...]]] = ()
+    judged_inputs: ClassVar[Mapping[str, Input]] = {}
     settings: ClassVar[Mapping[str, Setting]] = {}
     phases: ClassVar[Mapping[Phase, PhaseTerms]] = {None: PhaseTerms("")}
     structures: ClassVar[Mapping[str, StructureTerms]] = {}
@@ -324,11 +330,19 @@ class Study:
         places = list(dict.fromkeys([*order, *(names := list(names))]))
         return [structure(name, places.index(name), self.terms(name).label) for name in names]
 
+    @property
+    def all_inputs(self) -> dict[str, Input]:
+        return {**self.inputs, **self.judged_inputs}
+
+    def options_for(self, options: Options, inputs: Mapping[str, Any]) -> Options:
+        """Choose the method that these inputs call for, unless `options` name one."""
+        return options
+
     def inputs_of(self, form: Form) -> list[str]:
         return [name for name, given in self.inputs.items() if given.form == form]
 
     def input_label(self, name: str) -> str:
-        return self.inputs[name].label if name in self.inputs else name.capitalize()
+        return self.all_inputs[name].label if name in self.all_inputs else name.capitalize()
 
     def quantity(self, key: Key) -> Quantity:
         name = key.quantity.removesuffix(INDEX_SUFFIX)
@@ -349,7 +363,7 @@ class Study:
 
     def method(self, options: Options) -> Method:
         """Return the method that `options` ask for: by default the best one or, with a model, its own."""
-        if options.labels and not self.inputs_of(Form.SEGMENTATION):
+        if options.labels and not (self.inputs_of(Form.SEGMENTATION) or self.judged_inputs):
             raise InputError(f"{self.name} reads no label map. Leave out --labels.")
         if options.lesions and not self.lesions:
             raise InputError(f"{self.name} lists no lesions. Leave out --lesions.")

@@ -30,8 +30,13 @@ class Bounded:
     reasons: list[str]
 
 
-def bounded(findings: Findings, calibrations: Sequence[Calibration], level: float) -> Iterator[Bounded]:
-    """Bound each quantity by the first of `calibrations` that has it."""
+def bounded(
+    findings: Findings, calibrations: Sequence[Calibration], level: float, range_factor: float = 1.0
+) -> Iterator[Bounded]:
+    """Bound each quantity by the first of `calibrations` that has it.
+
+    `range_factor` scales what the samples and a reader's error allow, where others drew the contours.
+    """
     study, features = findings.study, difficulty(findings)
     readers, unseen = _reader_errors(findings, level), _unseen_changes(findings)
     for key, values in findings.values.items():
@@ -51,7 +56,9 @@ def bounded(findings: Findings, calibrations: Sequence[Calibration], level: floa
         if causes:
             errors += [*(spread - value)]
         if any(cause.other_contours for cause in causes):
-            below, above = np.hypot(readers[key], [max(value - spread[0], 0), max(spread[1] - value, 0)])
+            below, above = range_factor * np.hypot(
+                readers[key], [max(value - spread[0], 0), max(spread[1] - value, 0)]
+            )
             # A contour that lies inside by as much loses less than one outside gains, and never all.
             shrinks = isinstance(quantity, Measured) and value > 0
             errors += [-below * value / (value + below) if shrinks else -below, above]

@@ -1,15 +1,16 @@
 """From a table or a folder to its cases."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import glob
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.layouts import CaseFolder, case_folders, is_bids
-from SegmentationUncertaintyLib.cases.roles import reference_role, roles_by_name, words
+from SegmentationUncertaintyLib.cases.roles import opinion_role, reference_role, roles_by_name, words
 from SegmentationUncertaintyLib.cases.table import Row, read_rows
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.input_files import split_address
+from SegmentationUncertaintyLib.input_files import split_address, spread_out
 from SegmentationUncertaintyLib.results.names import SOURCES_FILE
 from SegmentationUncertaintyLib.stored import read_json
 from SegmentationUncertaintyLib.study import Study
@@ -99,7 +100,8 @@ def _folders(study: Study, root: Path) -> list[CaseFolder]:
 
 def _headings(study: Study) -> dict[str, str]:
     settings = {words(setting.option): name for name, setting in study.settings.items()}
-    return roles_by_name(study) | settings | {SCANS_COLUMN: SCANS_COLUMN}
+    judged = {name: name for name in study.judged_inputs}
+    return roles_by_name(study) | judged | settings | {SCANS_COLUMN: SCANS_COLUMN}
 
 
 def _loosely(name: str) -> str:
@@ -115,9 +117,16 @@ def _split(
     def path_in(cell: str) -> Path:
         return table.parent / cell.strip('"').replace("\\", "/")
 
-    roles = roles_by_name(study)
-    files = {heading: [path_in(cell)] for heading, cell in row.cells.items() if heading in roles}
-    columns = {heading: cell for heading, cell in row.cells.items() if heading not in files}
+    # Only a table asks for a second opinion: a file called "mask" among scans is often something else.
+    roles, columns = {*roles_by_name(study), *study.judged_inputs}, {}
+    files: dict[str, list[Path]] = {}
+    for heading, cell in row.cells.items():
+        if name := opinion_role(study, heading):
+            files.setdefault(name, []).extend(_opinions(cell, path_in))
+        elif heading in roles:
+            files[heading] = [path_in(cell)]
+        else:
+            columns[heading] = cell
     if study.takes_exports and SCANS_COLUMN in columns:
         export = path_in(columns.pop(SCANS_COLUMN))
     # A no-break space that came with pasted text would make a second group or patient.
@@ -136,6 +145,14 @@ def _split(
     return files | {role: [address] for role, address in chosen.items()}, columns, None
 
 
+def _opinions(cell: str, path_in: Callable[[str], Path]) -> Iterator[Path]:
+    """A cell may list several files with semicolons, or match them with asterisks."""
+    for text in [cell] if _exists(path_in(cell)) else filter(None, map(str.strip, cell.split(";"))):
+        path = path_in(text)
+        pattern = "*".join(map(glob.escape, str(path).split("*")))
+        yield from map(Path, sorted(glob.glob(pattern)) or [path])  # noqa: PTH207
+
+
 def _case(
     study: Study,
     name: str,
@@ -147,14 +164,16 @@ def _case(
     present = [role for role in study.inputs if role in files]
     sets = study.input_sets
     used = next((names for names in sets if set(names) <= set(present)), ()) if sets else present
-    inputs = {role: files[role][0] for role in used or present}
+    taken = [*(used or present), *(role for role in study.judged_inputs if role in files)]
+    pooled = [role for role in taken if study.all_inputs[role].takes_several]
+    inputs = spread_out({role: list(files[role]) if role in pooled else files[role][0] for role in taken})
     labelled = {phase: role for phase in study.phases if (role := reference_role(phase)) in files}
     problems = [problem] if problem else []
     if not used:
         needed = ", or ".join(map(" and ".join, sets)) if sets else f"any of {', '.join(study.inputs)}"
         problems.append(f"{place} has {' and '.join(present) or 'no input'}, but needs {needed}.")
-    for role in (*inputs, *labelled.values()):
-        if len(files[role]) > 1:
+    for role in (*taken, *labelled.values()):
+        if len(files[role]) > 1 and role not in pooled:
             listed = ", ".join(path.name for path in files[role][:4])
             problems.append(f"{place} has several files for {role}: {listed}. Name the right one in a table.")
     problems += [f"{path} does not exist. Check the path." for path in inputs.values() if not _exists(path)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from SegmentationUncertaintyLib.cases.roles import REFERENCE_WORDS, roles_by_name, words
+from SegmentationUncertaintyLib.cases.roles import REFERENCE_WORDS, opinion_role, roles_by_name, words
 from SegmentationUncertaintyLib.study import Form, Study
 
 # Not .img, which is read through the .hdr beside it.
@@ -61,12 +61,27 @@ def matched_folder(name: str, folder: Path, study: Study, columns: dict[str, str
         return CaseFolder(name, folder, problem=f"{folder} cannot be read ({error}). Check its files.")
     roles = roles_by_name(study)
     files: dict[str, list[Path]] = {}
+    numbered, problem = set(), None
     for path in entries:
         if (_IMAGE_SUFFIX.search(path.name) or path.is_dir()) and (role := _role(path, roles, renamings)):
             files.setdefault(role, []).append(path)
+    # Files such as liver_mask and tumor_mask are no opinions of one structure, so opinions are numbered.
+    for path in entries:
+        stem = words(_IMAGE_SUFFIX.sub("", path.name).removesuffix(".seg"))
+        role = opinion_role(study, stem)
+        if role and role != stem and (_IMAGE_SUFFIX.search(path.name) or path.is_dir()):
+            files.setdefault(role, []).append(path)
+            numbered.add(path)
+    for role, paths in files.items():
+        if len(set(paths) - numbered) > 1 and opinion_role(study, role):
+            names = ", ".join(path.name for path in paths[:4])
+            problem = (
+                f"{folder} has several files for {role}: {names}. Name "
+                f"the right one in a table or, if they are opinions, call them {role}_1, {role}_2 and so on."
+            )
     if not files and any(path.suffix.lower() in (".dcm", ".ima") for path in entries):
         files = {role: [folder] for role in study.inputs_of(Form.SEQUENCE)}
-    return CaseFolder(name, folder, files, columns | stated)
+    return CaseFolder(name, folder, files, columns | stated, problem)
 
 
 def _role(path: Path, roles: Mapping[str, str], renamings: Mapping[str, str]) -> str | None:

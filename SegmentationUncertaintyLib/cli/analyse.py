@@ -33,14 +33,15 @@ def add_commands(commands: Commands) -> None:
         command.epilog = SCAN_FORMS
         if study.takes_exports:
             command.add_argument("--scans", type=Path, metavar="FOLDER", help=EXPORT_HELP)
-        for name, given in study.inputs.items():
-            add_scan(command, name, given.help)
+        for name, given in study.all_inputs.items():
+            many = {"nargs": "+", "action": "extend"} if given.takes_several else {}
+            add_scan(command, name.replace("_", "-"), given.help, **many)
         for name, setting in study.settings.items():
             metavar = setting.unit.upper() or "N"
             command.add_argument(
                 f"--{setting.option}", dest=name, type=setting.kind, metavar=metavar, help=setting.help
             )
-        if study.inputs_of(Form.SEGMENTATION):
+        if study.inputs_of(Form.SEGMENTATION) or study.judged_inputs:
             add_labels(command)
         if study.lesions and study.lesions.on_request:
             command.add_argument("--lesions", action="store_true", help="list separate pieces as lesions")

@@ -1,6 +1,7 @@
 """The arguments that commands share."""
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES
 from SegmentationUncertaintyLib.crf.settings import Perturbation
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.label_tables import read_table
 from SegmentationUncertaintyLib.options import named_calibrations
 
 Commands = argparse._SubParsersAction
@@ -63,10 +66,11 @@ def add_labels(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels",
         nargs="+",
-        type=_label,
+        type=_labels,
         action=_Labels,
         metavar="NAME=VALUE",
-        help="each structure's values in the label maps, such as inner=2 outer=1,2",
+        help="each structure's values in the label maps, such as inner=2 outer=1,2; or a colour table "
+        "or a dataset.json",
     )
 
 
@@ -92,14 +96,22 @@ def add_analysis_options(parser: argparse.ArgumentParser, methods: Sequence[str]
     group.add_argument("--post-operative", action="store_true", help="the scan was taken after surgery")
 
 
-def _label(text: str) -> tuple[str, tuple[int, ...]]:
+def _labels(text: str) -> list[tuple[str, tuple[int, ...]]]:
+    if os.path.isfile(text):  # noqa: PTH113
+        try:
+            table = read_table(Path(text))
+        except (InputError, OSError) as error:
+            raise argparse.ArgumentTypeError(str(error)) from error
+        if not table:
+            raise argparse.ArgumentTypeError(f"{text} is no colour table, labels.csv or dataset.json")
+        return [(label.name, label.values) for label in table]
     name, _, values = (part.strip() for part in text.rpartition("="))
     numbers = values.replace("+", ",").split(",")
     if not name or not all(number.strip().isdecimal() and int(number) for number in numbers):
         raise argparse.ArgumentTypeError(
             f"{text!r} is not NAME=VALUE or NAME=VALUE,VALUE with values above 0"
         )
-    return name, tuple(map(int, numbers))
+    return [(name, tuple(map(int, numbers)))]
 
 
 class _Labels(argparse.Action):
@@ -109,7 +121,7 @@ class _Labels(argparse.Action):
         self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None
     ) -> None:
         labels = vars(namespace).setdefault(self.dest, {})
-        for name, numbers in values:
+        for name, numbers in (label for labels_given in values for label in labels_given):
             labels[name] = (*labels.get(name, ()), *numbers)
 
 

@@ -28,6 +28,7 @@ from SegmentationUncertaintyLib.cohort.settings import (
 from SegmentationUncertaintyLib.cohort.tables import write_tables
 from SegmentationUncertaintyLib.cohort.workers import Outcomes, on_this_machine
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.input_files import input_of
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.results.folder import Output, check_destination
@@ -155,7 +156,7 @@ def cohort_cases(study: Study, source: Path, out: Path, *, with_model: bool) -> 
             # A model segments the image itself.
             if with_model:
                 case = replace(
-                    case, inputs={role: path for role, path in case.inputs.items() if role != name}
+                    case, inputs={role: path for role, path in case.inputs.items() if input_of(role) != name}
                 )
             elif name not in case.inputs and not case.problem:
                 case = replace(case, problem=f"The case has no {name}. Add one, or give a model.")

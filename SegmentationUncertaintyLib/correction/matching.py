@@ -40,7 +40,12 @@ def matched(
             same = (outline for outline in free if is_same(outline.structure, known_part))
             if known_part.name not in found and (outline := next(same, None)):
                 found[known_part.name] = outline
-    return found | {new.structure.name: new for new in label_map.outlines if new not in found.values()}
+    used = list(found.values())
+    for known_part in sampled.structures:
+        if known_part.name not in found and (parts := label_map.called(known_part.name)):
+            found[known_part.name] = united(known_part, parts)
+            used += parts
+    return found | {new.structure.name: new for new in label_map.outlines if new not in used}
 
 
 def phase_of(label_map: LabelMap, sampled: Prediction, labels: Labels | None) -> Phase:

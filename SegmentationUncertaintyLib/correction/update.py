@@ -137,7 +137,7 @@ def _read_edits(
         if phase and phase not in sampled.phases:
             raise InputError(f"This result has no phase {phase}. Give the file as --edited, not --{phase}.")
         source = adopted(source, "The edit")
-        outlines, grid_flags = read_outlines(source, grid)
+        outlines, grid_flags = read_outlines(source, grid, named=not labels)
         label_map = LabelMap(source_name(source), outlines, grid, sampled.study, shown.get)
         phase = phase or phase_of(label_map, sampled, labels)
         if phase in found:

@@ -17,6 +17,7 @@ from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.evaluation.references import naming
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.files import read_cine, read_image
+from SegmentationUncertaintyLib.input_files import input_of
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.stored import json_text, read_json
 from SegmentationUncertaintyLib.study import Form, Study
@@ -60,7 +61,7 @@ def fingerprints_of(study: Study, cases: Iterable[Case]) -> dict[str, list[str]]
             found[case.name] = [
                 fingerprint(read_cine(path).frames[0] if form == Form.SEQUENCE else read_image(path).voxels)
                 for role, path in case.inputs.items()
-                if (form := study.inputs[role].form) != Form.SEGMENTATION
+                if (form := study.all_inputs[input_of(role)].form) != Form.SEGMENTATION
             ]
     return found
 

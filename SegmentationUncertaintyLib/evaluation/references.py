@@ -9,7 +9,7 @@ import numpy as np
 
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.catalogue import Phase, Structure
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.reported import has_numbers
 from SegmentationUncertaintyLib.images.boxes import placed
@@ -17,7 +17,8 @@ from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.segmentation import Segmentation
-from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation
+from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
+from SegmentationUncertaintyLib.input_files import input_of
 from SegmentationUncertaintyLib.labels import LabelMap, drawn_in, folded
 from SegmentationUncertaintyLib.options import Labels, check_labels
 from SegmentationUncertaintyLib.outlines import listed, read_outlines
@@ -28,7 +29,13 @@ ON_LATTICE_VOXELS = 0.1
 
 def labelled_cases(study: Study, source: Path, *, for_network: bool, or_numbers: bool = False) -> list[Case]:
     """Find the cases, and refuse if any cannot be used: leaving some out would bias what is measured."""
-    cases = find_cases(study, source)
+    # A mask that is there to be judged must not stand in for our own estimate.
+    cases = [
+        replace(
+            case, inputs={role: path for role, path in case.inputs.items() if role not in study.judged_inputs}
+        )
+        for case in find_cases(study, source)
+    ]
     if for_network:
         cases = [_segmentation_as_reference(study, case) for case in cases]
     if or_numbers and any(has_numbers(study, case) for case in cases):
@@ -51,7 +58,7 @@ def labelled_cases(study: Study, source: Path, *, for_network: bool, or_numbers:
 
 def _segmentation_as_reference(study: Study, case: Case) -> Case:
     """A network needs no segmentation as its input, so one that is given can only be what it should draw."""
-    inputs = dict(case.inputs)
+    inputs = {role: path for role, path in case.inputs.items() if role == input_of(role)}
     masks = [inputs.pop(name) for name in study.inputs_of(Form.SEGMENTATION) if name in inputs]
     return replace(
         case, inputs=inputs, references=case.references or dict(zip(study.phases, masks, strict=False))
@@ -89,6 +96,12 @@ class References:
         drawn = {name: values for name, values in self._study.labels.items() if folded(name) in self._drawn}
         return self.stated or drawn
 
+    def name_for(self, structure: Structure) -> str:
+        """A tool's table names its labels, while the references may have only their values."""
+        number = f"label_{structure.value}"
+        is_numbered = folded(structure.name) not in self._drawn and folded(number) in self._drawn
+        return number if is_numbered and not structure.identifier else structure.name
+
     def masks(self, case: Case, phase: Phase, structures: Sequence[str], grid: Grid) -> dict[str, np.ndarray]:
         """Return on `grid` those of `structures` that were drawn. The others are unknown, not 0 mL.
 
@@ -97,7 +110,7 @@ class References:
         """
         self._require_known(structures)
         path = case.references[phase]
-        segmentation = read_segmentation(path)
+        segmentation = read_segmentation(path, named=not self.stated)
         _require_lattice(segmentation, grid, path)
         label_map = LabelMap(str(path), read_outlines(segmentation, grid)[0], grid, self._study)
         numbering = {folded(name): values for name, values in self._numberings[path].items()}
@@ -118,7 +131,7 @@ class References:
         def scan(name: str) -> Image | None:
             return read_image(case.inputs[name]) if name in case.inputs else None
 
-        study, segmentation = self._study, read_segmentation(path)
+        study, segmentation = self._study, read_segmentation(path, named=not self.stated)
         outlines, _ = read_outlines(segmentation, segmentation.grid)
         label_map = LabelMap(str(path), outlines, segmentation.grid, study, scan)
         if self.stated:

@@ -92,11 +92,12 @@ def sample_unseen(study: Study, case: Case, options: Options) -> Prediction:
 
 
 def read_references(references: References, case: Case, sampled: Prediction) -> dict[Part, np.ndarray]:
+    ours = {references.name_for(structure): structure.name for structure in sampled.structures}
     return {
-        (name, phase): mask
+        (ours[name], phase): mask
         for phase, samples in sampled.phases.items()
         if phase in case.references
-        for name, mask in references.masks(case, phase, list(samples.structures), samples.grid).items()
+        for name, mask in references.masks(case, phase, list(ours), samples.grid).items()
     }
 
 

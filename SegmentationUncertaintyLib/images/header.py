@@ -37,6 +37,8 @@ class Header:
         The key-value pairs of a NRRD file, where Slicer describes segments.
     notes
         Which images of a folder were passed over.
+    read_extensions
+        Returns those of a NIfTI file, where TotalSegmentator names its labels.
     """
 
     grid: Grid
@@ -46,6 +48,7 @@ class Header:
     fields: Mapping[str, str] = field(default_factory=dict)
     beats_per_minute: float | None = None
     notes: tuple[str, ...] = ()
+    read_extensions: Callable[[], list[bytes]] = list
 
     def read(self) -> np.ndarray:
         """Return the volumes C-contiguous, writable and in native byte order."""

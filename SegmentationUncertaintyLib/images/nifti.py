@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from SegmentationUncertaintyLib.images.header import (
     rescaled,
     shear_degrees,
 )
+from SegmentationUncertaintyLib.input_files import MOST_HEADER_BYTES
 
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 MS_PER_UNIT = {8: 1000.0, 16: 1.0, 24: 0.001}
@@ -68,7 +69,15 @@ def read_header(path: File) -> Header:
         slope, intercept = np.nan_to_num([header["scl_slope"], header["scl_inter"]], posinf=0, neginf=0)
         return rescaled(stored, slope, intercept) if slope else stored
 
-    return Header(grid, volume_count, read_voxels, np.arange(volume_count) * frame_ms)
+    def read_extensions() -> list[bytes]:
+        with _open(_part(path, ".img", ".hdr")) as stream, suppress(nibabel.spatialimages.HeaderDataError):
+            start = io.BytesIO(stream.read(min(max(header.get_data_offset(), 0), MOST_HEADER_BYTES)))
+            if len(start.getvalue()) > header.single_vox_offset:
+                return [extension.content for extension in kind.from_fileobj(start, check=False).extensions]
+        return []
+
+    times_ms = np.arange(volume_count) * frame_ms
+    return Header(grid, volume_count, read_voxels, times_ms, read_extensions=read_extensions)
 
 
 def affine_lps_mm(header: Any) -> np.ndarray:

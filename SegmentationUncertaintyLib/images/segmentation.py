@@ -15,6 +15,9 @@ MAX_LABELS = 2000
 MAX_BOXES_PER_VOXEL = 64
 # A label map that was saved with a slope and intercept misses its integers by a little.
 LABEL_TOLERANCE = 0.01
+# One that went through 8 bits misses them by more, but stores each label as a single value.
+QUANTISED_TOLERANCE = 0.3
+NOWHERE = (slice(0, 1),) * 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,9 @@ class Segment:
     value
         Its value in the label map.
     identifier
-        Slicer's segment ID, which survives renaming.
+        Slicer's segment ID, which survives renaming. The labels of a label map have none.
+    probability
+        Within `box`, if it came from a probability map.
     """
 
     name: str
@@ -42,6 +47,7 @@ class Segment:
     terminology: str | None = None
     value: int | None = None
     identifier: str | None = None
+    probability: np.ndarray | None = None
 
     def on_grid(self, grid: Grid) -> np.ndarray:
         whole = np.zeros(grid.shape, bool)
@@ -59,10 +65,10 @@ class Segmentation:
         """Make a segment `label_<value>` of each value but zero, in ascending order. NaN counts as zero."""
         labels = integer_labels(voxels)
         boxes = label_boxes(labels)
-        if len(boxes) > MAX_LABELS or _boxes_per_voxel(list(boxes.values())) > MAX_BOXES_PER_VOXEL:
+        if len(boxes) > MAX_LABELS or boxes_per_voxel(list(boxes.values())) > MAX_BOXES_PER_VOXEL:
             raise InputError(
                 f"it holds {len(boxes)} different values and looks like a scan, not a label map. "
-                f"Give a segmentation of at most {MAX_LABELS} labels."
+                f"Give a segmentation of at most {MAX_LABELS} labels, or probabilities from 0 to 1."
             )
         segments = [
             Segment(f"label_{value}", labels[box] == value, box, value=value) for value, box in boxes.items()
@@ -77,11 +83,17 @@ def integer_labels(voxels: np.ndarray) -> np.ndarray:
 
 
 def _integer_planes(voxels: np.ndarray) -> Iterator[np.ndarray]:
+    stored, is_exact = np.empty(0), True
     for plane in voxels:
         plane = np.where(np.isnan(plane), 0, plane)
         whole = np.rint(plane)
         lowest, highest = whole.min(), whole.max()
-        if max(-lowest, highest) >= 2**31 or np.abs(plane - whole).max() > LABEL_TOLERANCE:
+        miss = np.abs(plane - whole).max() if max(-lowest, highest) < 2**31 else 1
+        is_exact &= miss <= LABEL_TOLERANCE
+        if miss:
+            stored = np.union1d(stored[: 2 * MAX_LABELS], plane[plane != 0])
+        is_ambiguous = not is_exact and (np.diff(np.rint(np.union1d(stored, 0))) == 0).any()
+        if miss > QUANTISED_TOLERANCE or is_ambiguous:
             raise InputError(
                 "its values are not whole numbers, so it is no label map. Give the segmentation itself and, "
                 "if it has to be resampled, use nearest-neighbour interpolation."
@@ -101,7 +113,7 @@ def label_boxes(labels: np.ndarray) -> dict[int, Box]:
     return dict(zip(values.tolist(), ndimage.find_objects(ranked), strict=True))
 
 
-def _boxes_per_voxel(boxes: list[Box]) -> float:
+def boxes_per_voxel(boxes: list[Box]) -> float:
     """Return how many of the boxes cover a voxel, on average over the block that they span."""
     if not boxes:
         return 0

@@ -1,4 +1,4 @@
-"""Slicer's .seg.nrrd, and plain label maps."""
+"""Slicer's .seg.nrrd."""
 
 import colorsys
 import re
@@ -8,37 +8,29 @@ from pathlib import Path
 import numpy as np
 
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.files import read_header, require_one_volume
-from SegmentationUncertaintyLib.images.formats import refusing
 from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.header import Header
 from SegmentationUncertaintyLib.images.nrrd_files import write_voxels
-from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation, integer_labels, label_boxes
+from SegmentationUncertaintyLib.images.segmentation import Segment, integer_labels, label_boxes
 
 BINARY = "Binary labelmap"
 GOLDEN_RATIO = 0.618
 
 
-def read_segmentation(path: Path) -> Segmentation:
-    """Read a .seg.nrrd, or a label map in any format that `read_image` takes.
-
-    The grid is the file's own, which Slicer may have cropped. A repeated name gets " (2)", " (3)" and so on.
-    An empty segment is kept, as one unset voxel.
-    """
-    with refusing(path):
-        header = read_header(path)
-        if described := _segment_fields(header.fields):
-            if "Fractional labelmap" in _source_representations(header.fields):
-                raise InputError("it holds a fractional labelmap. Save it from Slicer as a binary labelmap.")
-            return Segmentation(header.grid, _described_segments(described, header.read()))
-        require_one_volume(header)
-        return Segmentation.from_label_map(header.read()[0], header.grid)
+def slicer_segments(header: Header) -> list[Segment] | None:
+    """Return None for a plain image. An empty segment is kept, as one unset voxel."""
+    if not (described := _segment_fields(header.fields)):
+        return [] if any(key.startswith("Segmentation_") for key in header.fields) else None
+    if "Fractional labelmap" in _source_representations(header.fields):
+        raise InputError("it holds a fractional labelmap. Save it from Slicer as a binary labelmap.")
+    return _described_segments(described, header.read())
 
 
 def write_segmentation(segments: Sequence[Segment], grid: Grid, path: Path) -> None:
     """Write a .seg.nrrd that covers `grid`. Each segment joins the first layer in which it overlaps none."""
     values = _label_values(segments)
     layers = [np.zeros(grid.shape, np.min_scalar_type(max(values, default=0)))]
-    identifiers = _unique(segment.identifier or f"Segment_{n}" for n, segment in enumerate(segments, 1))
+    identifiers = unique_names(segment.identifier or f"Segment_{n}" for n, segment in enumerate(segments, 1))
     fields = {
         "Segmentation_ContainedRepresentationNames": f"{BINARY}|",
         "Segmentation_MasterRepresentation": BINARY,
@@ -93,7 +85,7 @@ def _described_segments(described: list[dict[str, str]], voxels: np.ndarray) -> 
         voxels = (voxels > 0).view(np.uint8)
     layers = [integer_labels(layer) for layer in voxels]
     boxes = [label_boxes(layer) for layer in layers]
-    names = _unique(
+    names = unique_names(
         fields.get("Name") or fields.get("ID") or f"Segment_{n}" for n, fields in enumerate(described, 1)
     )
     segments = []
@@ -116,7 +108,7 @@ def _described_segments(described: list[dict[str, str]], voxels: np.ndarray) -> 
     return segments
 
 
-def _unique(names: Iterable[str]) -> list[str]:
+def unique_names(names: Iterable[str]) -> list[str]:
     """Number the repeats, without taking a name that another entry has."""
     given = list(names)
     unique: list[str] = []

@@ -1,7 +1,7 @@
 """All that an assessment needs to know of a prediction. It keeps numbers, and no voxels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,7 +20,10 @@ from SegmentationUncertaintyLib.threads import in_threads
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Findings:
-    """`values` holds each quantity as measured on the estimate, and then on each sample."""
+    """`values` holds each quantity as measured on the estimate, and then on each sample.
+
+    `own_volumes_ml` are those of the sampler's own estimate, in a second opinion.
+    """
 
     conditions: Conditions
     values: dict[Key, np.ndarray]
@@ -33,6 +36,7 @@ class Findings:
     post_operative: bool
     edits: list[Edit]
     questions: Sequence[Question] = ()
+    own_volumes_ml: dict[Part, float] = field(default_factory=dict)
 
     @property
     def study(self) -> Study:
@@ -74,6 +78,11 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
         if isinstance(quantity, Measured)
         for name, phase in parts
     }
+    own_volumes_ml = {
+        (name, phase): volume_ml
+        for phase, samples in phases.items()
+        for name, volume_ml in (samples.own_volumes_ml or {}).items()
+    }
     return Findings(
         conditions=prediction.conditions,
         values=with_derived(study, measured),
@@ -85,7 +94,9 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
         flags=[*prediction.flags, *about_segmentation(study.check(prediction))],
         post_operative=prediction.post_operative,
         edits=prediction.edits,
-        questions=[fork.question for fork in study.questions(prediction)],
+        # Answers choose between contours of our own.
+        questions=[] if own_volumes_ml else [fork.question for fork in study.questions(prediction)],
+        own_volumes_ml=own_volumes_ml,
     )
 
 

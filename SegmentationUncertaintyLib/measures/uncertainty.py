@@ -12,12 +12,18 @@ from SegmentationUncertaintyLib.samples import Samples
 
 
 def uncertainty_map(samples: Samples) -> Image:
-    """Return the highest binary entropy among the structures, in bits, on a grid cropped to them."""
-    box = enclosing_box([one.box for one in samples.structures.values()])
+    """Return the highest binary entropy among the structures, in bits, on a grid cropped to them.
+
+    In a second opinion, a voxel that the given mask more likely has wrong than right gets the most.
+    """
+    box = enclosing_box([part.box for part in samples.structures.values()])
     highest = np.zeros(box_shape(box), np.float32)
-    for one in samples.structures.values():
-        doubtful = (one.probability > 0) & (one.probability < 1)
-        chance = one.probability[doubtful]
-        view = highest[relative_box(one.box, box)]
+    for part in samples.structures.values():
+        chance = part.probability
+        if samples.own_volumes_ml:
+            chance = np.minimum(np.abs(chance - part.estimate), 0.5)
+        doubtful = (chance > 0) & (chance < 1)
+        chance = chance[doubtful]
+        view = highest[relative_box(part.box, box)]
         view[doubtful] = np.maximum(view[doubtful], (entr(chance) + entr(1 - chance)) / math.log(2))
     return Image(np.minimum(highest, 1), samples.grid.cropped(box))

@@ -73,7 +73,7 @@ class RiskModel:
             if parts := [part for part in findings.substantial if part in truth]:
                 true = np.mean([truth[part].dice[-1] for part in parts])
                 expected = expected_mean_dice(unspread.estimates(findings), parts)
-                log_ratios.append(_log_shortfall(true) - _log_shortfall(expected))
+                log_ratios.append(log_shortfall(true) - log_shortfall(expected))
         if len(log_ratios) < 2:
             return unspread
         return cls(slices, wholes, float(np.mean(log_ratios)), max(float(np.std(log_ratios, ddof=1)), 0.1))
@@ -102,8 +102,8 @@ class RiskModel:
 
     def study_risk(self, study: Study, expected_dice: float) -> float:
         """Return the chance that the structures' mean Dice is below the study's threshold."""
-        expected = _log_shortfall(expected_dice) + self.log_bias
-        return NormalDist(_log_shortfall(study.poor_dice), self.log_sd).cdf(expected)
+        expected = log_shortfall(expected_dice) + self.log_bias
+        return NormalDist(log_shortfall(study.poor_dice), self.log_sd).cdf(expected)
 
 
 UNFITTED = RiskModel({}, {})
@@ -123,7 +123,7 @@ def true_outcomes(study: Study, truth: Agreement, indices: np.ndarray) -> np.nda
 def _unfitted_estimate(study: Study, agreement: Agreement) -> QualityEstimate:
     """Take the reference for one more sample. That is optimistic, but it ranks."""
     low_dice = expit(
-        (_log_shortfall(agreement.pairwise_dice) - _log_shortfall(study.poor_dice)) * 2 / UNFITTED_LOG_SD
+        (log_shortfall(agreement.pairwise_dice) - log_shortfall(study.poor_dice)) * 2 / UNFITTED_LOG_SD
     )
     high_assd = expit(
         np.log(math.sqrt(2) * agreement.assd_mm / study.poor_assd_mm + 1e-6) * 2 / UNFITTED_LOG_SD
@@ -131,7 +131,7 @@ def _unfitted_estimate(study: Study, agreement: Agreement) -> QualityEstimate:
     return QualityEstimate(agreement.pairwise_dice, low_dice, high_assd, np.maximum(low_dice, high_assd))
 
 
-def _log_shortfall(dice: Any) -> Any:
+def log_shortfall(dice: Any) -> Any:
     return np.log(1 - dice + LEAST_SHORTFALL)
 
 
@@ -140,10 +140,10 @@ def _features(agreement: Agreement, members: np.ndarray | None) -> np.ndarray:
     # Samples lie closer to the mean of few members than to that of many, as a standard deviation does.
     member_count = 1 if members is None else len(set(members.tolist()))
     bessel = math.sqrt(member_count / (member_count - 1)) if member_count > 1 else 1.0
-    shortfall = _log_shortfall(agreement.pairwise_dice)
+    shortfall = log_shortfall(agreement.pairwise_dice)
     common = [
         shortfall,
-        _log_shortfall(1 - bessel * (1 - agreement.dice)),
+        log_shortfall(1 - bessel * (1 - agreement.dice)),
         np.log(bessel * agreement.assd_mm + 0.05),
         np.log(agreement.volume_ml + 0.05),
     ]

@@ -13,7 +13,6 @@ from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.summary import Verdict
 from SegmentationUncertaintyLib.results.wording import LOOK_FIRST, first_to_look_at, part_label
 from SegmentationUncertaintyLib.samples import Samples
-from SegmentationUncertaintyLib.study import Study
 
 REVIEW_RISK = 0.2
 FAIL_RISK = 0.9
@@ -64,11 +63,12 @@ def part_verdict(part: Part, risk: float, flags: Sequence[Flag]) -> Verdict:
     return verdict_of(risk, own)[0]
 
 
-def risk_flags(study: Study, risk: float, expected_dice: float, verdict: Verdict) -> Iterator[Flag]:
+def risk_flags(findings: Findings, risk: float, expected_dice: float, verdict: Verdict) -> Iterator[Flag]:
+    study, other = findings.study, " with the given segmentation" * bool(findings.own_volumes_ml)
     if risk >= REVIEW_RISK:
         yield Flag(
             "poor_segmentation_risk",
-            f"The samples disagree. The expected Dice is {expected_dice:.2f}, with a {risk:.0%} "
+            f"The samples disagree{other}. The expected Dice is {expected_dice:.2f}, with a {risk:.0%} "
             f"chance that it is below {study.poor_dice}. Review the contours before using the numbers.",
             Severity.FAIL if risk >= FAIL_RISK and verdict == Verdict.FAIL else Severity.REVIEW,
         )

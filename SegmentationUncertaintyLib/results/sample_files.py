@@ -19,7 +19,9 @@ def write_samples(samples: Samples, path: Path) -> None:
     arrays = {"shape": np.array(samples.grid.shape), "index_to_lps": samples.grid.index_to_lps}
     if samples.members is not None:
         arrays["members"] = samples.members
-    for index, structure in enumerate(samples.structures.values()):
+    for index, (name, structure) in enumerate(samples.structures.items()):
+        if samples.own_volumes_ml and name in samples.own_volumes_ml:
+            arrays[f"{index}/own_volume_ml"] = np.array(samples.own_volumes_ml[name])
         possible = structure.probability > 0
         masks = np.reshape(
             [structure.estimate, structure.certain, structure.varying_mask(), possible], (4, -1)
@@ -54,4 +56,6 @@ def _unpacked(path: Path, structures: Sequence[str]) -> Samples:
             draws = np.unpackbits(arrays[f"{index}/draws"], axis=1, count=varying.sum()).view(bool)
             read[name] = StructureSamples(box, estimate, probability, certain, np.flatnonzero(varying), draws)
         grid = Grid(tuple(arrays["shape"].tolist()), arrays["index_to_lps"])
-        return Samples(grid, read, members=arrays.get("members"))
+        keys = {name: f"{index}/own_volume_ml" for index, name in enumerate(structures)}
+        own_ml = {name: float(arrays[key]) for name, key in keys.items() if key in arrays}
+        return Samples(grid, read, members=arrays.get("members"), own_volumes_ml=own_ml or None)

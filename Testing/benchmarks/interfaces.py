@@ -19,7 +19,7 @@ import slicer
 
 import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation
+from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
 from Testing.benchmarks import inputs
 from Testing.benchmarks.correction import write_top_region_corrected
 from Testing.benchmarks.inputs import BRAIN_FILES, BRAIN_FOLDER, CINE_FOLDER, HEART_FILES

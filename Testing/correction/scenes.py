@@ -11,7 +11,8 @@ from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.segmentation import Segment
-from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation, write_segmentation
+from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
+from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.results.names import segmentation_file
 from SegmentationUncertaintyLib.results.prediction import Prediction

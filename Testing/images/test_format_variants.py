@@ -12,7 +12,7 @@ import SimpleITK as sitk
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.files import read_cine, read_image
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation
+from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
 from Testing.images.volumes import assert_same, nifti_affine
 
 

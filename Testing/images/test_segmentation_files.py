@@ -9,7 +9,8 @@ from SegmentationUncertaintyLib.images.grid import Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_voxels
 from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
-from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation, write_segmentation
+from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
+from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
 from Testing.images.volumes import SHAPE, oblique_grid
 
 GRID = oblique_grid()
@@ -143,7 +144,7 @@ def test_rounding_noise_and_a_background_of_nan_are_accepted(read_labels):
 @pytest.mark.parametrize("value", [0.5, 1.2, np.inf])
 def test_fractions_are_refused(read_labels, value):
     voxels = np.ones(SHAPE)
-    voxels[-1, -1, -1] = value
+    voxels[0, 0, 0], voxels[-1, -1, -1] = 2, value
     with pytest.raises(InputError, match=r"a\.nii\.gz: its values are not whole numbers"):
         read_labels(voxels)
 

@@ -12,7 +12,8 @@ from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.images.segmentation import Segment
-from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation, write_segmentation
+from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
+from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
 from SegmentationUncertaintyLib.images.stacks import find_stack
 from Testing.images.dicom_series import enhanced, save, series
 from Testing.images.volumes import (

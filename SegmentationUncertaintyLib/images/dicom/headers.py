@@ -77,7 +77,7 @@ class Unusable:
 def read_frames(file: File) -> list[Frame] | Unusable:
     """Return the grey-value images of a file, or none if it is not DICOM."""
     with file.open("rb") as stream, _parsing(file):
-        if not _is_dicom(file, stream):
+        if not is_dicom(file, stream):
             return []
         dataset, has_more = _header(stream)
         if not has_more or "Rows" not in dataset:
@@ -117,7 +117,7 @@ def _parsing(file: File) -> Iterator[None]:
             raise InputError(f"{file.name} is truncated or damaged. Copy or export it again.") from None
 
 
-def _is_dicom(file: File, stream: BinaryIO) -> bool:
+def is_dicom(file: File, stream: BinaryIO) -> bool:
     start = stream.read(132)
     stream.seek(0)
     # A copy that stopped within the preamble can be told only by its name.

@@ -41,10 +41,10 @@ def _planes(file: File, shape: tuple[int, int]) -> np.ndarray:
     if reader := header_reader(file):
         return reader(file).read().reshape(-1, *shape)
     with opened(file) as dataset:
-        return _decoded(dataset).reshape(-1, *shape)
+        return decoded(dataset).reshape(-1, *shape)
 
 
-def _decoded(dataset: pydicom.Dataset) -> np.ndarray:
+def decoded(dataset: pydicom.Dataset) -> np.ndarray:
     check_size(
         [dataset.Columns, dataset.Rows, int(dataset.get("NumberOfFrames") or 1)], dataset.BitsAllocated // 8
     )

@@ -9,6 +9,7 @@ from SegmentationUncertaintyLib.methods.accounts import Account
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.study import (
     FollowUp,
+    Form,
     Input,
     Lesions,
     PairedError,
@@ -21,6 +22,11 @@ _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 _NEOPLASM = Code("108369006", "SCT", "Neoplasm")
 _ENHANCING = Code("C113842", "NCIt", "Enhancing Lesion")
 _BRAIN = Code("12738006", "SCT", "Brain")
+_AROUND_THE_CORE = ("wt", "edema", "oedema", "ed", "snfh", "peritumoral edema")
+_IN_THE_CORE = (
+    *("tc", "necrosis", "necrotic core", "necrotic tumor core", "ncr", "netc"),
+    *("non-enhancing tumor", "non-enhancing and necrosis"),
+)
 _TRAINING = Account(
     "The networks were trained on gliomas of BraTS 2018, 2020 and 2021 (Menze et al. 2015; Bakas et al. 2017 "
     "and 2018; Baid et al. 2021) and of BraTS-Africa (Adewole et al. 2023)."
@@ -64,10 +70,19 @@ class Brain(Study):
             suffices=False,
         ),
     }
+    judged_inputs = {
+        "mask": Input("Segmentation to judge", "another tool's segmentation, to be judged", Form.SEGMENTATION)
+    }
     structures = {
-        "whole_tumor": StructureTerms("Whole tumour", (1, 2, 3, 4), _ABNORMAL, _NEOPLASM, _BRAIN),
-        "tumor_core": StructureTerms("Tumour core", (1, 3, 4), _ABNORMAL, _NEOPLASM, _BRAIN),
-        "enhancing_tumor": StructureTerms("Enhancing tumour", (3, 4), _ABNORMAL, _ENHANCING, _BRAIN),
+        "whole_tumor": StructureTerms(
+            "Whole tumour", (1, 2, 3, 4), _ABNORMAL, _NEOPLASM, _BRAIN, other_names=_AROUND_THE_CORE
+        ),
+        "tumor_core": StructureTerms(
+            "Tumour core", (1, 3, 4), _ABNORMAL, _NEOPLASM, _BRAIN, other_names=_IN_THE_CORE
+        ),
+        "enhancing_tumor": StructureTerms(
+            "Enhancing tumour", (3, 4), _ABNORMAL, _ENHANCING, _BRAIN, other_names=("et", "enhancing")
+        ),
     }
     methods = (
         UNet(shipped="brain-unet", training=_TRAINING, tolerates_integers=True),

@@ -39,6 +39,11 @@ _TRAINING = Account(
         "Medical Imaging, 2018;37(11):2514-2525. doi:10.1109/TMI.2018.2837502",
     ),
 )
+_OTHER_NAMES = {
+    1: ("rvc", "rv cavity", "heart ventricle right", "right ventricle of heart"),
+    2: ("myo", "mlv", "lv myocardium", "heart myocardium", "left ventricle myocardium"),
+    3: ("lvc", "lv cavity", "heart ventricle left", "left ventricle of heart"),
+}
 ACDC_INFO = "Info.cfg"
 ACDC_COLUMNS = {"group": "group", "height": "height_cm", "weight": "weight_kg"}
 
@@ -46,7 +51,13 @@ ACDC_COLUMNS = {"group": "group", "height": "height_cm", "weight": "weight_kg"}
 def _chamber(label: str, value: int, code: str, meaning: str = "") -> StructureTerms:
     anatomy, heart = Code("91723000", "SCT", "Anatomical Structure"), Code("80891009", "SCT", "Heart")
     return StructureTerms(
-        label, (value,), anatomy, Code(code, "SCT", meaning or label), heart, always_exists=True
+        label,
+        (value,),
+        anatomy,
+        Code(code, "SCT", meaning or label),
+        heart,
+        always_exists=True,
+        other_names=_OTHER_NAMES[value],
     )
 
 
@@ -106,6 +117,14 @@ class Cardiac(Study):
         "cine": Input("Cine", "the whole cycle, in place of the two stacks", Form.SEQUENCE, ("4d",)),
     }
     input_sets = (("ed", "es"), ("cine",))
+    judged_inputs = {
+        f"{phase}_mask": Input(
+            f"{phase.upper()} segmentation to judge",
+            f"another tool's segmentation at {moment}, to be judged",
+            Form.SEGMENTATION,
+        )
+        for phase, moment in (("ed", "end diastole"), ("es", "end systole"))
+    }
     settings = {
         "ed_frame": _frame("ed", "largest"),
         "es_frame": _frame("es", "smallest"),

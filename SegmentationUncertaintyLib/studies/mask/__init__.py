@@ -1,10 +1,14 @@
 """Any image, with a segmentation from any tool or from the user's own U-Net. Cheap to import."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
+from SegmentationUncertaintyLib.input_files import several
 from SegmentationUncertaintyLib.methods import Crf, Method, UNet
 from SegmentationUncertaintyLib.methods.accounts import Account
+from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.study import FollowUp, Form, Input, Lesions, Study, deferred
 
 if TYPE_CHECKING:
@@ -20,6 +24,18 @@ class OutlineCrf(Crf):
         return OutlineSampler
 
 
+class Opinions(Method):
+    """Several masks, each of which is a sample."""
+
+    def sampler_type(self) -> type["Sampler"]:
+        from SegmentationUncertaintyLib.studies.mask.analysis import OpinionSampler
+
+        return OpinionSampler
+
+
+OPINIONS = Opinions(name="opinions", label="Several opinions", samples=2)
+
+
 class Mask(Study):
     name = "mask"
     label = "Segmentation"
@@ -29,12 +45,14 @@ class Mask(Study):
         "image": Input("Image", "a volume of any modality"),
         "mask": Input(
             "Segmentation",
-            "a label map, a .seg.nrrd or a probability map; without it, give --model",
+            "a label or probability map, a .seg.nrrd, a folder of masks, a DICOM SEG or an RTSTRUCT; several "
+            "are opinions of the same structures; without it, give --model",
             Form.SEGMENTATION,
+            takes_several=True,
         ),
     }
     input_sets = (("image", "mask"), ("image",))
-    methods = (OutlineCrf(settings=CrfSettings(certainty=0.002)), UNet())
+    methods = (OutlineCrf(settings=CrfSettings(certainty=0.002)), UNet(), OPINIONS)
     lesions = Lesions(on_request=True)
     # Nothing tells whether the same tool or person drew two masks. A label map cannot hold an empty segment.
     follow_up = FollowUp(error_correlation=0.6, absent_is_zero=True)
@@ -43,6 +61,10 @@ class Mask(Study):
     predict = deferred(f"{__name__}.analysis", "predict")
     training_stacks = deferred(f"{__name__}.analysis", "training_stacks")
     check = deferred(f"{__name__}.checks", "check")
+
+    def options_for(self, options: Options, inputs: Mapping[str, Any]) -> Options:
+        is_pooled = len(several(inputs.get("mask"))) > 1 and not (options.method or options.model)
+        return replace(options, method=OPINIONS.name) if is_pooled else options
 
     def input_sets_for(self, method: Method) -> list[tuple[str, ...]]:
         return [names for names in self.input_sets if ("mask" in names) != method.uses_model]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,12 @@ from SegmentationUncertaintyLib.images.boxes import enclosing_box, widened
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.intensity import repaired
+from SegmentationUncertaintyLib.input_files import several
 from SegmentationUncertaintyLib.labels import LabelMap
 from SegmentationUncertaintyLib.methods.crf import CrfSampler
 from SegmentationUncertaintyLib.methods.sampler import Prepared, Sampler
+from SegmentationUncertaintyLib.opinions.matching import Votes, matched
+from SegmentationUncertaintyLib.opinions.pooling import pooled
 from SegmentationUncertaintyLib.options import Labels
 from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, read_outlines, source_name
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
@@ -31,12 +35,16 @@ from SegmentationUncertaintyLib.study import ReferenceOn
 from SegmentationUncertaintyLib.unet.stack import Stack
 
 UNSEEN_CONTRAST = 0.4
+MOST_OPINIONS = 100
 
 
-def analyse_mask(*, image: Source, mask: MaskSource | None = None, **arguments: Any) -> Result:
+def analyse_mask(
+    *, image: Source, mask: MaskSource | Sequence[MaskSource] | None = None, **arguments: Any
+) -> Result:
     """Say how far to trust a segmentation. It stays the point estimate, voxel for voxel. See `analyse`.
 
-    `mask` is a label map, a .seg.nrrd or a probability map. Without it, `model` segments the image.
+    `mask` is a label map, a .seg.nrrd, a probability map, a folder of masks, a DICOM SEG or an RTSTRUCT. A
+    list holds opinions of the same structures, which are the samples. Without it, `model` segments the image.
     """
     return analyse(STUDY.name, image=image, mask=mask, **arguments)
 
@@ -46,8 +54,13 @@ class MaskedImage(Prepared):
     """`flags` gathers what reading and sampling notice."""
 
     image: Image
-    outlines: list[Outline]
+    votes: list[Votes]
     flags: list[Flag]
+
+    @property
+    def outlines(self) -> list[Outline]:
+        """Those of the first opinion."""
+        return [outline for vote in self.votes if (outline := vote.outlines[0])]
 
     def stack(self, channels: Sequence[str]) -> Stack:
         return image_stack(self.image)
@@ -73,6 +86,14 @@ class OutlineSampler(CrfSampler):
         return Samples(scans.image.grid, structures)
 
 
+class OpinionSampler(Sampler):
+    def sample(self, scans: Prepared, progress: Progress = silent, *, preview: bool = False) -> Samples:
+        assert isinstance(scans, MaskedImage)
+        progress(0, "Pooling the opinions")
+        self.count = len(scans.votes[0].outlines)
+        return pooled(scans.votes, scans.image.grid)
+
+
 def training_stacks(
     images: Mapping[str, Image], channels: Sequence[str], reference_on: ReferenceOn
 ) -> Iterator[tuple[Stack, np.ndarray]]:
@@ -86,14 +107,12 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
     image = image_from(inputs["image"])
     require_contrast(image)
     image, flags = repaired(image, "given")
-    outlines, mask_flags = (
-        _read_mask(inputs["mask"], image.grid, sampler.options.labels) if "mask" in inputs else ([], [])
-    )
-    if "mask" in inputs and not any(outline.mask.any() for outline in outlines):
-        raise InputError(
-            f"{source_name(inputs['mask'])} is empty within the image. Give a mask that outlines something."
-        )
-    scans = MaskedImage(image, outlines, flags + mask_flags)
+    sources = several(inputs.get("mask"))
+    if sources and (len(sources) > 1) != isinstance(sampler, OpinionSampler):
+        needed = "one mask" if len(sources) > 1 else "several masks"
+        raise InputError(f"The method {sampler.method.name} needs {needed}. Leave the method out.")
+    votes, mask_flags = _read_masks(sources, image.grid, sampler.options.labels) if sources else ([], [])
+    scans = MaskedImage(image, votes, flags + mask_flags)
     samples = sampler.sample(scans, portion(progress, 0.15, 1)).resampled(image.grid)
 
     boxes = [part.box for part in samples.structures.values() if part.probability.any()]
@@ -107,7 +126,7 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
     across = np.linalg.solve(image.grid.index_to_lps[:3, :3], stacked(image).grid.index_to_lps[:3, 0])
     return Prediction(
         conditions=sampler.conditions(inputs),
-        structures=[outline.structure for outline in outlines] or STUDY.described(samples.structures),
+        structures=[vote.structure for vote in votes] or STUDY.described(samples.structures),
         phases={None: samples},
         slice_axis=int(np.abs(across).argmax()),
         backdrops={None: {"image": faceless(shown, image, samples)}},
@@ -116,11 +135,30 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
     )
 
 
-def _read_mask(source: MaskSource, grid: Grid, labels: Labels | None) -> tuple[list[Outline], list[Flag]]:
-    outlines, flags = read_outlines(source, grid)
-    label_map = LabelMap(source_name(source), outlines, grid, STUDY)
-    if labels:
-        return list(label_map.stated(labels).values()), flags
-    if not label_map.is_named:
-        label_map.plausible([{}])
-    return outlines, flags
+def _read_masks(
+    sources: Sequence[MaskSource], grid: Grid, labels: Labels | None
+) -> tuple[list[Votes], list[Flag]]:
+    if len(sources) > MOST_OPINIONS:
+        raise InputError(f"There are {len(sources)} masks, but the limit is {MOST_OPINIONS}. Give fewer.")
+    paths = [Path(source).resolve() for source in sources if isinstance(source, Path | str)]
+    if repeated := [path for path in paths if paths.count(path) > 1]:
+        raise InputError(
+            f"{repeated[0]} is given twice, and would agree with itself. Give each opinion once."
+        )
+    opinions, flags = [], []
+    for number, source in enumerate(sources, 1):
+        outlines, own_flags = read_outlines(source, grid, named=not labels)
+        label_map = LabelMap(source_name(source), outlines, grid, STUDY)
+        if labels:
+            label_map = replace(label_map, outlines=list(label_map.stated(labels).values()))
+        elif not label_map.is_named:
+            label_map.plausible([{}])
+        opinions.append(label_map)
+        whose = f"Opinion {number}: " * (len(sources) > 1)
+        flags += [replace(flag, message=whose + flag.message) for flag in own_flags]
+    if not any(outline.mask.any() for opinion in opinions for outline in opinion.outlines):
+        raise InputError(
+            f"{opinions[0].name} is empty within the image. Give a mask that outlines something."
+        )
+    votes, doubts = matched(opinions, grid, keep_empty=bool(labels))
+    return votes, flags + doubts

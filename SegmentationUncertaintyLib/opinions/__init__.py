@@ -1,0 +1,1 @@
+"""Segmentations that come from other tools or readers."""

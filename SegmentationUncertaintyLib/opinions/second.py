@@ -1,0 +1,143 @@
+"""A second opinion: another tool's segmentation stays the estimate, and our samples judge it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.images.boxes import enclosing_box, moved, placed
+from SegmentationUncertaintyLib.labels import LabelMap, drawn_in, folded
+from SegmentationUncertaintyLib.options import Labels
+from SegmentationUncertaintyLib.outlines import (
+    MaskSource,
+    Outline,
+    listed,
+    read_outlines,
+    shared_voxels,
+    source_name,
+)
+from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+
+SECOND_OPINION_CODE = "second_opinion"
+
+
+def judged(ours: Prediction, masks: Mapping[Phase, MaskSource], labels: Labels | None) -> Prediction:
+    """Put the given masks in place of our estimates. Structures that they do not draw are left out."""
+    drawn, flags = {}, list(ours.flags)
+    for phase, samples in ours.phases.items():
+        outlines, grid_flags = read_outlines(masks[phase], samples.grid, named=not labels)
+        label_map = LabelMap(
+            source_name(masks[phase]), outlines, samples.grid, ours.study, ours.backdrops[phase].get
+        )
+        drawn[phase], notes = _structures(label_map, samples, labels)
+        flags += [*grid_flags, *notes]
+    kept = [known for known in ours.structures if all(known.name in found for found in drawn.values())]
+    if not kept:
+        names = listed([known.name for known in ours.structures])
+        raise InputError(
+            f"{' or '.join(map(source_name, masks.values()))} has none of the structures that these scans "
+            f"show ({names}). Name the segments so, or give their values with --labels NAME=VALUE."
+        )
+    if left_out := [known.label for known in ours.structures if known not in kept]:
+        message = f"Not drawn in the given segmentation, and so not measured: {listed(left_out)}."
+        flags.append(Flag("not_drawn", message, Severity.NOTE))
+    if curve := ours.curve:
+        message = (
+            f"The given segmentations are taken to be of frames {curve.ed_frame} and {curve.es_frame}, "
+            "counted from 0. If they are of others, name those frames."
+        )
+        flags.append(Flag("frames_of_masks", message, Severity.NOTE))
+    phases = {
+        phase: replace(
+            samples,
+            structures={
+                known.name: _with_estimate(samples.structures[known.name], drawn[phase][known.name])
+                for known in kept
+            },
+            own_volumes_ml={
+                known.name: float(samples.structures[known.name].estimate.sum() * samples.grid.voxel_ml)
+                for known in kept
+            },
+        )
+        for phase, samples in ours.phases.items()
+    }
+    if curve:
+        rows = {known.name: [list(row) for row in curve.volumes_ml[known.name]] for known in kept}
+        for frame, samples in zip((curve.ed_frame, curve.es_frame), phases.values(), strict=True):
+            for name, part in samples.structures.items():
+                value_ml, (_, lower, upper) = (
+                    float(part.estimate.sum() * samples.grid.voxel_ml),
+                    rows[name][frame],
+                )
+                rows[name][frame] = [value_ml, min(lower, value_ml), max(upper, value_ml)]
+        curve = replace(curve, volumes_ml=rows)
+    message = "The contours are the given ones. Our own samples judge them, and give the bounds."
+    flags.append(Flag(SECOND_OPINION_CODE, message, Severity.NOTE))
+    return replace(ours, structures=kept, phases=phases, flags=flags, curve=curve)
+
+
+def _structures(
+    label_map: LabelMap, samples: Samples, labels: Labels | None
+) -> tuple[dict[str, Outline], list[Flag]]:
+    study = label_map.study
+    if labels:
+        known = {folded(name) for name in (*study.structures, *samples.structures)}
+        if unknown := [name for name in labels if folded(name) not in known]:
+            names = listed(list(samples.structures))
+            raise InputError(f"--labels names {unknown[0]}, but the structures are {names}.")
+        return label_map.stated(labels), []
+    if called := {name: () for name in samples.structures if label_map.called(name)}:
+        return label_map.stated(called), []
+    present = [outline for outline in label_map.outlines if outline.mask.any()]
+    if len(present) == 1 and label_map.background is None:
+        return _by_overlap(present[0], label_map, samples)
+    if label_map.is_named:
+        return {}, []
+    if not present:
+        # A tool that finds nothing has an opinion too.
+        return label_map.read(study.labels), []
+    (numbering,) = label_map.plausible([study.labels])
+    drawn = drawn_in(numbering, label_map.values)
+    # Within what is drawn, a structure that need not exist was looked for and not found.
+    within = [
+        name
+        for name, values in numbering.items()
+        if name in drawn or any(set(values) < set(numbering[outer]) for outer in drawn)
+    ]
+    return label_map.read({name: numbering[name] for name in within}), []
+
+
+def _by_overlap(
+    outline: Outline, label_map: LabelMap, samples: Samples
+) -> tuple[dict[str, Outline], list[Flag]]:
+    """A mask of one structure rarely says which, so it is the one that it is most like."""
+    dice = {
+        name: 2
+        * shared_voxels(outline, Outline(outline.structure, part.box, part.estimate))
+        / (outline.mask.sum() + part.estimate.sum())
+        for name, part in samples.structures.items()
+    }
+    name = max(dice, key=dice.__getitem__)
+    if not dice[name] and len(dice) > 1:
+        raise InputError(
+            f"{label_map.name} has one segment, which overlaps nothing that we find. Say which of "
+            f"{listed(list(dice))} it is, with --labels NAME={outline.structure.value or 1}."
+        )
+    message = (
+        f"The given segment does not say what it is, and is taken for the "
+        f"{label_map.study.terms(name).label.lower()}. If it is another structure, name it."
+    )
+    return {name: outline}, [Flag("structure_guessed", message, Severity.NOTE, name)]
+
+
+def _with_estimate(part: StructureSamples, outline: Outline) -> StructureSamples:
+    box = enclosing_box([part.box, *[outline.box] * bool(outline.mask.any())])
+    probability, certain = (placed(voxels, part.box, box) for voxels in (part.probability, part.certain))
+    estimate: np.ndarray = placed(outline.mask, outline.box, box)
+    return StructureSamples(
+        box, estimate, probability, certain, moved(part.varying, part.box, box), part.draws
+    )
