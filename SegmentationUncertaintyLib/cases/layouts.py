@@ -65,7 +65,7 @@ def matched_folder(name: str, folder: Path, study: Study, columns: dict[str, str
     for path in entries:
         if (_IMAGE_SUFFIX.search(path.name) or path.is_dir()) and (role := _role(path, roles, renamings)):
             files.setdefault(role, []).append(path)
-    # Files such as liver_mask and tumor_mask are no opinions of one structure, so opinions are numbered.
+    # Files such as left_mask and right_mask are no opinions of one structure, so opinions are numbered.
     for path in entries:
         stem = words(_IMAGE_SUFFIX.sub("", path.name).removesuffix(".seg"))
         role = opinion_role(study, stem)
