@@ -15,13 +15,14 @@ from Scripts.validation.sources import Roots
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds brain/ and the hearts")
-parser.add_argument("--heads", type=Path, required=True, help="holds lgg/ and treated/")
+parser.add_argument("--heads", type=Path, required=True, help="holds lgg/, treated/ and healthy/")
 parser.add_argument("--cache", type=Path, required=True)
 parser.add_argument("--only", nargs="+", choices=list(RUNS), help="fill the cache for these runs, and stop")
 arguments = parser.parse_args()
 roots = Roots(arguments.data, arguments.heads)
 
 if not arguments.only:
+    # First, because it tells which members are blind to a patient.
     shipping.write_patients(roots)
 trials = {name: trials_of(name, roots, arguments.cache) for name in arguments.only or RUNS}
 if not arguments.only:

@@ -25,11 +25,23 @@ labelled by one clinical expert of the challenge. Papillary muscles count as cav
     "brain": """\
 70 pre-operative gliomas from BraTS 2018, 2020 and 2021 (Menze et al. 2015, Bakas et al. 2017 and 2018,
 Baid et al. 2021) and BraTS-Africa (Adewole et al. 2023), labelled by the BraTS raters and approved by
-neuroradiologists. They are a convenience sample: stripped, aligned, and stored at 1×1×2 mm in 8 bits.""",
+neuroradiologists. They are a convenience sample: stripped, aligned, and stored at 1×1×2 mm in 8 bits.
+
+The members were then fine-tuned on those and on:
+
+- low-grade gliomas with skull of four hospitals (TCGA-LGG; Buda et al. 2019), whose whole tumour those
+  authors drew;
+- glioblastomas after treatment (TCIA Brain-Tumor-Progression), whose enhancing tumour the collection's
+  authors drew;
+- contrast slices of meningioma and glioma (Cheng et al. 2015), whose mass that release's radiologists drew;
+- healthy volunteers (IXI), and simulated small lesions, cavities and blood.
+
+They saw no real metastasis and no labelled cavity. The accuracy below is that on the BraTS cases.""",
 }
 TERMS = {
     "cardiac": "Non-commercial research use, under the data's CC BY-NC-SA 4.0. Cite Bernard et al. 2018.",
-    "brain": "Non-commercial research use, under the terms of the BraTS data. Cite the papers above.",
+    "brain": "Non-commercial research use, under the terms of the BraTS and TCGA-LGG data. Cheng's slices are "
+    "CC BY 4.0, Brain-Tumor-Progression CC BY 3.0 and IXI CC BY-SA 3.0. Cite the papers above.",
 }
 
 

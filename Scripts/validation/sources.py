@@ -43,7 +43,8 @@ CHILDREN = Source(CARDIAC, "children", CARDIAC.labels, "Children's Hospital Los 
 BRATS = Source(BRAIN, "brain", BRAIN.labels)
 LGG = Source(BRAIN, "lgg", {"whole_tumor": (2,)}, has_skull=True)
 TREATED = Source(BRAIN, "treated", {"enhancing_tumor": (3,)}, has_skull=True)
-SOURCES = (ACDC, SUNNYBROOK, CHILDREN, BRATS, LGG, TREATED)
+HEALTHY = Source(BRAIN, "healthy", {}, has_skull=True)
+SOURCES = (ACDC, SUNNYBROOK, CHILDREN, BRATS, LGG, TREATED, HEALTHY)
 
 
 @cache
