@@ -39,8 +39,8 @@ class NetworkSampler(Sampler):
     def sample_roughly(self, scans: Prepared, progress: Progress = silent) -> Samples:
         return self.drawn(scans, ROUGH_SAMPLES, progress, rough=True)
 
-    def locate(self, scans: Prepared) -> np.ndarray:
-        return locate(self.ensemble, scans.stack(self.ensemble.description.inputs))
+    def locate(self, scans: Prepared, searched: slice = slice(None)) -> np.ndarray:
+        return locate(self.ensemble, scans.stack(self.ensemble.description.inputs), searched)
 
     def drawn(
         self,

@@ -58,8 +58,8 @@ class Sampler:
         """Draw just enough samples for an estimate."""
         return self.sample(scans, progress)
 
-    def locate(self, scans: Prepared) -> np.ndarray:
-        """Return the chance that a voxel is in any structure, at little cost."""
+    def locate(self, scans: Prepared, searched: slice = slice(None)) -> np.ndarray:
+        """Return the chance that a voxel is in any structure, cheaply. Only the `searched` slices matter."""
         rough = self.sample_roughly(scans)
         return np.max([part.on_grid(part.probability, rough.grid) for part in rough.structures.values()], 0)
 

@@ -79,6 +79,17 @@ def unusable_graph(path: Path, cause: object) -> InputError:
     return InputError(f"{path} cannot be used: {cause}. Copy the whole model again.")
 
 
+def take_kernels_as_given(model: Graph) -> None:
+    """Remove the nodes by which a Gaussian encoder draws its kernels, so that drawn ones can be filled in."""
+    nodes = model.graph.node
+    means = {node.output[0]: node.input[0] for node in nodes if node.op_type == "Add"}
+    for node in list(nodes):
+        if node.op_type == "Conv":
+            node.input[1] = means[node.input[1]]
+        elif node.op_type in ("Softplus", "Mul", "Add"):
+            nodes.remove(node)
+
+
 def filled(model: Graph, weights: Arrays) -> bytes:
     """Turn the inputs that `weights` names into constants, which ONNX Runtime lays out for the processor."""
     graph = model.graph

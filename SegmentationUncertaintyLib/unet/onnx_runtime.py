@@ -12,9 +12,16 @@ from SegmentationUncertaintyLib.errors import MissingPackageError
 from SegmentationUncertaintyLib.images.boxes import cut
 from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.unet.description import ModelDescription, graph_paths, weights_path
-from SegmentationUncertaintyLib.unet.graphs import Model, filled, read_graph, unusable_graph
+from SegmentationUncertaintyLib.unet.graphs import (
+    Model,
+    filled,
+    read_graph,
+    take_kernels_as_given,
+    unusable_graph,
+)
 from SegmentationUncertaintyLib.unet.integers import has_integer_instructions, make_integer
-from SegmentationUncertaintyLib.unet.runtime import Network, is_noise
+from SegmentationUncertaintyLib.unet.runtime import WEIGHT_NOISE, Network, is_noise
+from SegmentationUncertaintyLib.unet.settings import Posterior
 from SegmentationUncertaintyLib.unet.weights import Arrays, Shapes, folded_weights
 
 # A block of slices is too little work for more.
@@ -43,12 +50,13 @@ class OnnxNetwork:
     def decoder(self) -> Any:
         return session(filled(Model.FromString(self.decoder_graph), self.weights))
 
+    def encoder_for(self, noise: Arrays, *, integers: bool) -> Any:
+        return self.integer_encoder if integers else self.encoder
+
     def encode(
         self, slices: np.ndarray, noise: Arrays, boxes: Sequence[Box], *, rough: bool = False
     ) -> Arrays:
-        levels = _run(
-            self.integer_encoder if rough and self.integers else self.encoder, noise | {"slices": slices}
-        )
+        levels = _run(self.encoder_for(noise, integers=rough and self.integers), noise | {"slices": slices})
         return {
             f"level{level}": np.ascontiguousarray(cut(features, box))
             for level, (features, box) in enumerate(zip(levels, boxes, strict=True))
@@ -57,6 +65,26 @@ class OnnxNetwork:
     def decode(self, levels: Arrays, noise: Arrays, crops: Sequence[Box]) -> np.ndarray:
         ends = np.array([end for box in crops for side in box for end in (side.start, side.stop)], np.int64)
         return _run(self.decoder, noise | levels | {"crops": ends})[0]
+
+
+class GaussianNetwork(OnnxNetwork):
+    """A member with Gaussian kernels. Each draw gets an encoder of its own: constant kernels run faster."""
+
+    @cached_property
+    def kernel_sds(self) -> Arrays:
+        layers = [name.removesuffix(".rho") for name in self.weights if name.endswith(".rho")]
+        return {
+            layer: self.weights[f"{layer}.gain"] * np.log1p(np.exp(self.weights[f"{layer}.rho"]))
+            for layer in layers
+        }
+
+    def encoder_for(self, noise: Arrays, *, integers: bool) -> Any:
+        weights = self.weights | noise
+        for layer, sd in self.kernel_sds.items():
+            weights[f"{layer}.weight"] = weights[f"{layer}.weight"] + sd * noise[layer + WEIGHT_NOISE]
+        model = Model.FromString(self.encoder_graph)
+        take_kernels_as_given(model)
+        return session(filled(model, make_integer(model, weights) if integers else weights))
 
 
 def onnx_networks(folder: Path, description: ModelDescription, graphs_folder: Path) -> dict[int, Network]:
@@ -78,9 +106,10 @@ def onnx_networks(folder: Path, description: ModelDescription, graphs_folder: Pa
             if "." in value.name:
                 shape = tuple(sizes.get(size, size) for size in value.shape)
                 (noise_shapes if is_noise(value.name) else shapes)[value.name] = shape
-    integers = has_integer_instructions() and not architecture.encoder_is_random
+    integers = has_integer_instructions() and architecture.posterior != Posterior.ALL_DROPOUT
+    kind = GaussianNetwork if architecture.posterior == Posterior.BAYES_BY_BACKPROP else OnnxNetwork
     return {
-        member: OnnxNetwork(
+        member: kind(
             graphs, folded_weights(weights_path(folder, member), shapes), noise_shapes, integers=integers
         )
         for member in range(len(description.folds))

@@ -41,15 +41,18 @@ class View:
     def logits(
         self, network: Network, seeds: Iterable[int | None], *, rough: bool = False
     ) -> Iterator[np.ndarray]:
-        """Yield (slices, classes, j, i) over `box` for each seed's weights; None gives the mean weights."""
+        """Yield (slices, classes, y, x) over `window` for each seed's weights; None gives the mean ones."""
         architecture, support = self.planes.architecture, self.support
         levels = None
         for seed in seeds:
             noise = drawn_noise(network.noise_shapes, architecture.dropout_rate, seed)
             if levels is None or architecture.encoder_is_random:
                 levels = network.encode(self.inputs, noise, support.levels, rough=rough)
-            logits = cut(network.decode(levels, noise, support.crops), support.logits)
-            yield self.planes.to_stack(logits, self.window)
+            yield cut(network.decode(levels, noise, support.crops), support.logits)
+
+    def to_stack(self, values: np.ndarray) -> np.ndarray:
+        """From `window` to `box`."""
+        return self.planes.to_stack(values, self.window)
 
 
 def opinions(ensemble: Ensemble, count: int, seed: int) -> list[tuple[int, int]]:
@@ -59,23 +62,24 @@ def opinions(ensemble: Ensemble, count: int, seed: int) -> list[tuple[int, int]]
     return [(members[sample % len(members)], seeds[sample]) for sample in range(count)]
 
 
-def locate(ensemble: Ensemble, stack: Stack) -> np.ndarray:
+def locate(ensemble: Ensemble, stack: Stack, searched: slice = slice(None)) -> np.ndarray:
     """Return the chance of any structure, (k, j, i), as the mean over half of the members.
 
     The halves take the slices in turns. Whatever most members see, some member of either half sees.
+    Slices that are not `searched` get no chance.
     """
     planes = Planes(stack, ensemble.description.architecture)
     networks, searchers = list(ensemble.networks.values()), _searchers(ensemble)
     foreground = np.zeros(stack.grid.shape, np.float32)
     imaged = np.asarray(stack.channels.any(axis=0))
-    occupied = np.flatnonzero(imaged.any(axis=(1, 2)))
+    occupied = np.intersect1d(np.flatnonzero(imaged.any(axis=(1, 2))), np.arange(len(imaged))[searched])
     for turn, half in enumerate((networks[:searchers], networks[-searchers:])):
         for slices in _in_blocks(occupied[turn::2]):
             view = View(planes, slices, bounding_box(imaged[slices].any(axis=0)))
             background = sum(
-                softmax(next(view.logits(network, [None], rough=True)), axis=1)[:, 0] for network in half
+                softmax(next(view.logits(network, [None], rough=True)), axis=1)[:, :1] for network in half
             )
-            cut(foreground, view.box)[slices] = 1 - background / searchers
+            cut(foreground, view.box)[slices] = view.to_stack(1 - background / searchers)[:, 0]
     return foreground
 
 
@@ -129,7 +133,7 @@ def _sample_block(
     for member, network in ensemble.networks.items():
         seeds = {sample: seed for sample, (drawn_member, seed) in enumerate(plan) if drawn_member == member}
         for sample, logits in zip(seeds, view.logits(network, seeds.values(), rough=rough), strict=True):
-            tally.add(sample, logits)
+            tally.add(sample, view.to_stack(logits))
     return tally.block()
 
 

@@ -9,7 +9,9 @@ from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.unet.description import ModelDescription
 from SegmentationUncertaintyLib.unet.loading import open_model
 from SegmentationUncertaintyLib.unet.model import Ensemble
+from SegmentationUncertaintyLib.unet.onnx_runtime import OnnxNetwork
 from SegmentationUncertaintyLib.unet.planes import Planes
+from SegmentationUncertaintyLib.unet.pytorch.runtime import TorchNetwork
 from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet, suspect_region
 from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior, Recipe
 from SegmentationUncertaintyLib.unet.stack import Stack
@@ -17,12 +19,12 @@ from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes
 from Testing.unet.models import STACK, write_random_model
 
 
-@pytest.mark.parametrize("runtime", ["OnnxNetwork", "TorchNetwork"])
+@pytest.mark.parametrize("runtime", [OnnxNetwork, TorchNetwork])
 @pytest.mark.parametrize("posterior", Posterior)
 def test_the_tuned_path_equals_the_plain_loop(tmp_path, posterior, runtime):
-    write_random_model(tmp_path, posterior, graphs=runtime == "OnnxNetwork")
+    write_random_model(tmp_path, posterior, graphs=runtime is OnnxNetwork)
     ensemble = open_model(tmp_path, "cardiac", device="cpu")
-    assert type(ensemble.networks[0]).__name__ == runtime
+    assert isinstance(ensemble.networks[0], runtime)
     region = np.zeros(STACK.grid.shape, bool)
     region[0:2, 4:20, 3:12] = region[3:14, 9:28, 8:20] = True
     region[5, 9:12] = False

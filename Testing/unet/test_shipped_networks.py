@@ -44,3 +44,13 @@ def test_a_search_in_integers_finds_the_tumour_that_float32_finds(real_data, mon
     monkeypatch.setattr(ensemble.networks[0], "integers", False)
     exact = locate(ensemble, stack)
     assert (exact > 0.5).sum() > 1000 and 0 < np.abs(rough - exact).sum() < 0.03 * exact.sum()
+
+
+@pytest.mark.skipif(not has_integer_instructions(), reason="this processor searches in float32")
+def test_gaussian_kernels_in_integers_find_the_heart_in_the_slices_that_are_searched(real_data, monkeypatch):
+    ensemble = open_model(RESOURCES / "Models" / "cardiac-bbb", "cardiac", device="cpu").only((0,))
+    (stack,) = heart_stacks(prepare_heart([read_image(real_data / "cardiac/patient001/ed.nii.gz")]), None)
+    rough = locate(ensemble, stack, slice(1, None, 2))
+    monkeypatch.setattr(ensemble.networks[0], "integers", False)
+    exact = locate(ensemble, stack)[1::2]
+    assert not rough[::2].any() and 0 < np.abs(rough[1::2] - exact).sum() < 0.03 * exact.sum()

@@ -72,7 +72,12 @@ def find_heart(
 
 
 def _located(sampler: Sampler, stacks: Sequence[Stack], magnification: float) -> np.ndarray:
-    candidates = np.any([sampler.locate(Frame(stack, None, magnification)) > 0.5 for stack in stacks], axis=0)
+    # The phases take the slices in turns: the margins are wider than what lies between two slices.
+    chances = [
+        sampler.locate(Frame(stack, None, magnification), slice(turn, None, len(stacks)))
+        for turn, stack in enumerate(stacks)
+    ]
+    candidates = np.max(chances, axis=0) > 0.5
     # Bridging one slice keeps a heart in one piece where a slice is missed or blank.
     pieces = ndimage.label(ndimage.maximum_filter(candidates, (2, 1, 1)))[0] * candidates
     return candidates & (pieces == np.bincount(pieces[candidates], minlength=1).argmax())
