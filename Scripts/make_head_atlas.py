@@ -18,8 +18,6 @@ from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import COARSE_B
 PADDING_MM = 12
 DEPTH_SPACING_MM = 2
 CLOSING_MM = 14
-# The template has no skull, so a shell around the brain stands in for it.
-SKULL_MM = 9
 # Each set of probes: its blur, its reach beyond the brain (both in mm), and how many there are.
 PROBES = {"coarse": (COARSE_BLUR_MM, 16, 2500), "fine": (1.5, 5, 12000)}
 
@@ -47,7 +45,6 @@ def main() -> None:
 
     fluid = np.clip(1 - gray - white, 0, 1)
     parts = [tissue * brain for tissue in (fluid, gray, white)]
-    parts.append((~brain & (depth_mm > -SKULL_MM)).astype(np.float32))
 
     # The origin is the middle of the brain, so that rotation and scale do not move it.
     depth = Image(depth_mm, grid).cropped(bounding_box(brain, 2 * PADDING_MM))
@@ -65,8 +62,7 @@ def main() -> None:
         indices = random.choice(np.argwhere(depth_mm > -reach_mm), count, replace=False)
         shares = [ndimage.gaussian_filter(part, blur_mm)[tuple(indices.T)] for part in parts]
         arrays[f"{name}_points_mm"] = (grid.to_lps_mm(indices) - centre_mm).astype(np.float16)
-        arrays[f"{name}_tissues"] = np.transpose(shares[:3]).astype(np.float16)
-        arrays[f"{name}_skull"] = shares[3].astype(np.float16)
+        arrays[f"{name}_tissues"] = np.transpose(shares).astype(np.float16)
     np.savez_compressed(HEAD_FILE, **arrays)
 
 

@@ -20,7 +20,8 @@ def standardised(voxels: np.ndarray, mask: np.ndarray) -> np.ndarray:
     result = np.zeros(voxels.shape, np.float32)
     values = voxels[mask].astype(np.result_type(voxels, np.float32), copy=False)
     if values.size:
-        lower, median, upper = np.percentile(values, [25, 50, 75]).tolist()
+        # Sorting is several times faster than the search that np.percentile makes in unsorted values.
+        lower, median, upper = np.percentile(np.sort(values), [25, 50, 75], overwrite_input=True).tolist()
         # The quartiles coincide in a drawing or a label map.
         result[mask] = (values - median) / ((upper - lower) / IQR_PER_SD or values.std() or 1)
     return result

@@ -10,10 +10,11 @@ from scipy.spatial.transform import Rotation
 
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.filters import upright
+from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import placed_atlas, probes
-from SegmentationUncertaintyLib.studies.brain.prepare.registration import alignment, mapped
-from SegmentationUncertaintyLib.studies.brain.prepare.scan import LABELS, examined
+from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
+from SegmentationUncertaintyLib.studies.brain.prepare.registration import mapped
+from SegmentationUncertaintyLib.studies.brain.prepare.scan import LABELS
 
 COLIN = Path("/usr/share/mricron/templates")
 """Where Debian's mricron-data puts the Colin27 head."""
@@ -53,6 +54,13 @@ def moved(image, motion):
     """Show on the same grid the patient after `motion`, which maps old positions to new ones."""
     image = replace(image, voxels=image.voxels.astype(np.float32))
     return image.resampled(image.grid, transform=motion.GetInverse())
+
+
+def turned(image, order, flipped=()):
+    """Store the voxels along other axes, under a header that does not say so."""
+    image = upright(image)
+    voxels = np.flip(image.voxels.transpose(order), flipped)
+    return replace(image, voxels=voxels, grid=Grid.axial(voxels.shape, image.grid.spacing_mm[list(order)]))
 
 
 def thickened(image, thickness_mm=5, axis=0):
@@ -166,14 +174,12 @@ def with_surface_lesion(head, brain, direction_lps, radius_mm=12):
 
 def registration_errors_mm(images, motions):
     """Return, for each moved scan, the mean distance over the brain between its motion and the one found."""
-    reference = examined(images["t1c"], "t1c")
-    placement = placed_atlas(reference)
-    points_mm = placement.to_lps_mm(probes("fine").points_mm)
-    errors_mm = []
-    for name, motion in motions.items():
-        found = alignment(reference, examined(images[name], name), placement).transform or sitk.Transform()
-        errors_mm.append(np.linalg.norm(mapped(found, points_mm) - mapped(motion, points_mm), axis=1).mean())
-    return errors_mm
+    brain = prepare_brain(images)
+    points_mm = brain.grid.to_lps_mm(np.argwhere(brain.brain)[::100])
+    return [
+        np.linalg.norm(mapped(brain.transforms[name], points_mm) - mapped(motion, points_mm), axis=1).mean()
+        for name, motion in motions.items()
+    ]
 
 
 def on_grid(mask, grid, target):

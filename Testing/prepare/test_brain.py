@@ -122,6 +122,12 @@ def test_mislabelled_sequences_are_flagged(scans, given, code):
     assert code in codes({name: scans[actual] for name, actual in given.items()})
 
 
+def test_a_t2_with_little_bright_fluid_is_told_by_the_t1(real_data):
+    faint = study(real_data / "brain" / "BraTS2021_01478", ("t2", "t1", "flair"))
+    assert not codes(faint)
+    assert "wrong_sequence" in codes({"t2": faint["flair"], "t1": faint["t1"]})
+
+
 def test_another_patients_scan_fails(scans, real_data):
     other = read_image(real_data / "brain" / "Brats18_CBICA_AQR_1" / "flair.nii.gz")
     assert "registration_failed" in codes({"t1c": scans["t1c"], "flair": other}, Severity.FAIL)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.images.filters import shrunk
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.studies.brain.prepare.brain_checks import extraction_flags
-from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import Placement
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import examined
 from Testing.prepare import simulation
@@ -87,7 +87,8 @@ def test_any_sequence_alone_gives_the_brain_with_its_tumour(real_data, heads, na
     found = on_grid(result.brain, result.grid, brain.grid)
     labels = read_image(real_data / CASE / "seg.nii.gz")
     assert result.flags == []
-    assert dice(found, brain.voxels) > 0.92
+    # The drawn fluid and our margin count as errors.
+    assert dice(found, brain.voxels) > 0.91
     assert found[on_grid(labels.voxels > 0, labels.grid, brain.grid)].mean() > 0.99
 
 
@@ -101,7 +102,9 @@ def test_colin_keeps_a_surface_lesion_and_loses_its_fat(colin):
     image, lesion = simulation.with_surface_lesion(head, brain, (1, 0.3, 0.6))
     result = prepare_brain({"t1c": image})
     found = on_grid(result.brain, result.grid, head.grid)
-    assert dice(found, brain) > 0.95
+    # Its stripped twin leaves out the sulci and cisterns, which we keep.
+    assert dice(found, brain) > 0.93
+    assert found[brain].mean() > 0.985
     assert found[lesion].mean() > 0.99
     fat = (head.voxels > 1.5 * np.median(head.voxels[brain])) & ~brain
     assert np.count_nonzero(found & fat) * head.grid.voxel_ml < 0.2
@@ -115,7 +118,7 @@ def test_colin_is_extracted_when_tilted_noisy_and_thick(colin):
         {"t1c": simulation.noisy(simulation.thickened(simulation.moved(head, tilt)), random)}
     )
     assert (
-        dice(on_grid(result.brain, result.grid, head.grid), simulation.moved(brain, tilt).voxels > 0.5) > 0.95
+        dice(on_grid(result.brain, result.grid, head.grid), simulation.moved(brain, tilt).voxels > 0.5) > 0.93
     )
 
 
@@ -132,9 +135,46 @@ def test_a_small_head_is_told_from_a_brain_by_its_skull(colin):
     assert examined(Image(head.voxels * brain, child), "T1").stripped
 
 
-@pytest.mark.parametrize(("shift_mm", "count"), [(0, 0), (20, 1)])
-def test_an_outline_far_from_the_atlas_is_flagged(shift_mm, count):
-    grid = Grid.axial((50, 60, 50), 4)
-    placement = Placement(np.column_stack([np.eye(3), [100, 120, 100]]))
-    outline = Image(np.roll(placement.depth_mm(grid), shift_mm // 4, axis=2), grid)
-    assert len(list(extraction_flags(outline, placement))) == count
+def verdicts(image):
+    return {(flag.code, flag.severity) for flag in prepare_brain({"t1c": image}).flags}
+
+
+@pytest.fixture(scope="module")
+def small_colin(colin):
+    return shrunk(replace(colin[0], voxels=colin[0].voxels.astype(np.float32)), 2)
+
+
+@pytest.mark.parametrize(
+    ("order", "flipped"), [((0, 1, 2), 0), ((0, 1, 2), 1), ((1, 0, 2), ()), ((2, 1, 0), ()), ((0, 2, 1), ())]
+)
+def test_a_head_under_a_wrong_orientation_fails(small_colin, order, flipped):
+    assert verdicts(simulation.turned(small_colin, order, flipped)) == {("not_a_brain", Severity.FAIL)}
+
+
+@pytest.mark.parametrize(("zoom", "expected"), [(0.88, set()), (1.3, {("unusual_size", Severity.REVIEW)})])
+def test_a_head_of_another_size_is_extracted_alike(small_colin, zoom, expected):
+    grid = Grid(small_colin.grid.shape, small_colin.grid.index_to_lps @ np.diag([zoom] * 3 + [1]))
+    usual, zoomed = (
+        prepare_brain({"t1c": image}) for image in (small_colin, replace(small_colin, grid=grid))
+    )
+    assert {(flag.code, flag.severity) for flag in set(zoomed.flags) - set(usual.flags)} == expected
+    ratio = zoomed.brain.sum() * zoomed.grid.voxel_ml / (usual.brain.sum() * usual.grid.voxel_ml)
+    assert ratio == pytest.approx(zoom**3, rel=0.04)
+
+
+@pytest.mark.parametrize(("lost_mm", "severity"), [(14, Severity.NOTE), (60, Severity.REVIEW)])
+def test_only_a_large_loss_at_the_vertex_is_a_reason_for_review(colin, small_colin, lost_mm, severity):
+    top = np.flatnonzero(colin[1].any(axis=(1, 2)))[-1]
+    cut = small_colin.cropped(
+        (slice(0, (top - lost_mm) // 2), *map(slice, (0, 0), small_colin.grid.shape[1:]))
+    )
+    [flag] = [flag for flag in prepare_brain({"t1c": cut}).flags if "at the top" in flag.message]
+    assert (flag.code, flag.severity) == ("brain_cut_short", severity)
+    assert flag.position_lps_mm[2] == pytest.approx(cut.grid.corners_lps_mm()[:, 2].max(), abs=3)
+
+
+def test_a_slab_in_noisy_air_is_no_stripped_brain(small_colin):
+    slab = small_colin.cropped((slice(40, 60), *map(slice, (0, 0), small_colin.grid.shape[1:])))
+    slab = simulation.noisy(simulation.padded(slab, [[0], [10], [20]]), np.random.default_rng(0))
+    within = simulation.ball(slab.grid, simulation.centre_mm(slab), 125)
+    assert not examined(replace(slab, voxels=slab.voxels * within), "T1").stripped

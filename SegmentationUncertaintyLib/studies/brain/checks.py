@@ -9,9 +9,9 @@ from scipy import ndimage
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.boxes import bounding_box, placed, widened
 from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.quality.edges import edge_flags
 from SegmentationUncertaintyLib.quality.edits import edit_flags, position_of
 from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.studies.brain.coverage import cut_flags
 from SegmentationUncertaintyLib.studies.brain.faint_pieces import faint_flags
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import filled
 
@@ -20,7 +20,6 @@ MOST_LESIONS = 4
 # A tumour may grow into the meninges, and the brain's outline is not exact.
 BEYOND_BRAIN_MM = 5.0
 LEAST_OUTSIDE_ML = 0.02
-CUT_MARGIN_MM = 2.0
 # The CRF charges for edges, so its samples hold a toss-up of the networks' less than half of the time.
 CRF_TOSS_UP = 0.25
 
@@ -46,7 +45,7 @@ def check(prediction: Prediction) -> Iterator[Flag]:
     yield from edit_flags(prediction)
     yield from _outside_flags(prediction)
     if any(flag.code == "brain_cut_short" for flag in prediction.flags):
-        yield from edge_flags(prediction, bounding_box(_brain_on(samples.grid, prediction)), CUT_MARGIN_MM)
+        yield from cut_flags(prediction, bounding_box(_brain_on(samples.grid, prediction)))
 
 
 def _brain_on(grid: Grid, prediction: Prediction) -> np.ndarray:

@@ -10,7 +10,6 @@ from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import Placemen
 
 ROUNDS = 12
 OUTLIER_SD = 3.0
-FIELD_SHAPE = (24, 24, 24)
 LARGEST_FACTOR = 2.0
 RIDGE = 1e-3
 
@@ -35,12 +34,14 @@ def unshaded(image: Image, placement: Placement) -> np.ndarray:
         coefficients = np.linalg.lstsq(weighted @ terms + ridge, weighted @ logs)[0]
         residuals = logs - terms @ coefficients
 
-    small = image.grid.resized(FIELD_SHAPE)
-    field = (
-        _monomials(small.to_lps_mm(np.moveaxis(np.indices(FIELD_SHAPE), 0, -1)), placement) @ coefficients[3:]
-    )
-    factors = np.clip(np.exp(field), 1 / LARGEST_FACTOR, LARGEST_FACTOR).astype(np.float32)
-    return image.voxels / Image(factors, small).resampled(image.grid).voxels
+    # The field is a quadratic in the voxel indices too, so three values along each axis give all the others.
+    knots = np.moveaxis(np.indices((3, 3, 3)), 0, -1) * (np.array(image.grid.shape) - 1) / 2
+    field = (_monomials(image.grid.to_lps_mm(knots), placement) @ coefficients[3:]).astype(np.float32)
+    for size in image.grid.shape:
+        spread = np.vander(np.linspace(0, 2, size), 3) @ np.linalg.inv(np.vander(np.arange(3), 3))
+        field = np.tensordot(field, spread.astype(np.float32), (0, 1))
+    factors = np.clip(np.exp(field, out=field), 1 / LARGEST_FACTOR, LARGEST_FACTOR, out=field)
+    return np.divide(image.voxels, factors, out=factors)
 
 
 def _monomials(points_mm: np.ndarray, placement: Placement) -> np.ndarray:

@@ -1,123 +1,146 @@
-"""Brain extraction: the cheapest surface near the atlas's, where crossing into darkness is cheap.
+"""Brain extraction by a small network, which gives each voxel's depth in the brain in any contrast.
 
-Bone is dark in every sequence, whereas tumour, oedema and enhancement are not, so they stay inside.
+It also guesses how the brain goes on beyond the scan, and marks what looks like a bone flap.
 """
 
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
 
-import maxflow
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage, special
 
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.boxes import bounding_box
+from SegmentationUncertaintyLib.images.grid import Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import Placement, probes
-from SegmentationUncertaintyLib.studies.brain.prepare.scan import Scan
+from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import (
+    Placement,
+    brain_centre_mm,
+    placed_atlas,
+)
+from SegmentationUncertaintyLib.studies.brain.prepare.scan import Scan, filled
+from SegmentationUncertaintyLib.studies.brain.prepare.window import (
+    WINDOW_SPACING_MM,
+    network_input,
+    view,
+    window_at,
+)
+from SegmentationUncertaintyLib.unet.onnx_runtime import session
 
-SPACING_MM = 2.0
-REACH_MM = 12.0
-# Levels are relative to the nearby outer brain, between these depths.
-RIM_MM = (2, 14)
-SHADING_MM = 15.0
-DARK_LEVEL = 0.62
-LEVEL_RAMP = 0.25
-# What a voxel gains by being brain: if it is not dark, if it is, and for each squared 5 mm of atlas depth.
-TISSUE_GAIN = 0.35
-DARK_GAIN = -1.0
-ATLAS_GAIN = 0.7
-ATLAS_SD_MM = 5.0
-# What a cut through bone costs; one through tissue costs 1 more.
-BONE_CROSSING = 0.15
-FORBIDDEN = 1000.0
-STEEP_SLOPE = 0.55
-DRIFT_MM = 10.0
-SURFACE_BLUR_MM = 2.4
+NETWORK_FILE = RESOURCES / "Models" / "brain-extraction.onnx"
+# The network was trained on brains that lie about this near the middle of its window, and to this size.
+OFF_CENTRE_MM, OFF_SIZE = 20.0, 0.11
+# How much of the window a brain fills, and at most of its length.
+USUAL_SHARE, USUAL_LENGTH = 0.17, 0.84
+ZOOMS = (0.85, 1.25)
+LOOKS = 3
+# Erring outwards keeps tumour at the surface.
+MARGIN_MM = 1.0
+# Thick slices smear the bone over the vertex, so they count for less than those of this thickness.
+THIN_SLICE_MM = 3.0
+GUESS_WEIGHT = 0.01
 
 
-def brain_depth_mm(heads: Sequence[tuple[Scan, sitk.Transform | None]], placement: Placement) -> Image:
-    """Return a 2 mm map that is positive inside the brain, and near its surface the distance from that.
+@dataclass(frozen=True, eq=False)
+class Extraction:
+    """What the network makes of a head, on its window.
 
-    Parameters
+    Attributes
     ----------
-    heads
-        Scans with skull, the reference first, each with the transform from the reference to it.
+    depth_mm
+        The distance from the brain's surface up to 8 mm, negative outside.
+    voxels, covered
+        The reference scan, and where it has data.
+    weight
+        How far `depth_mm` can be trusted.
+    flap
+        The chance of a bone flap, on a coarser grid.
     """
-    grid = _search_grid(placement, heads[0][0].coarse.grid)
-    depth_mm = placement.depth_mm(grid)
-    levels: list[np.ndarray] = []
-    for scan, transform in heads:
-        head = scan.coarse.resampled(grid, transform=transform, outside=np.nan).voxels
-        if levels:
-            covered = scan.covered.resampled(grid, transform=transform, interpolator=sitk.sitkNearestNeighbor)
-            head = np.where(covered.voxels, head, np.nan)
-        levels.append(_relative_to_brain(head, depth_mm))
-    # Thick slices smear the bone over the vertex, so they count for less.
-    weights = [1 / max(*scan.image.grid.spacing_mm, SPACING_MM) for scan, _ in heads]
-    level = np.ma.filled(np.ma.average(np.ma.masked_invalid(levels), axis=0, weights=weights), np.nan)
 
-    # The first cut shows where the atlas is off; the second is guided by an atlas bent accordingly.
-    first_mm = _depth_in(_cut(level, depth_mm))
-    near = (np.abs(first_mm) < 2 * SPACING_MM) & np.isfinite(level)
-    depth_mm = depth_mm + _local_mean(first_mm - depth_mm, near, DRIFT_MM)
-    return Image(_depth_in(_cut(level, depth_mm)), grid)
+    grid: Grid
+    depth_mm: np.ndarray
+    voxels: np.ndarray
+    covered: np.ndarray
+    weight: np.ndarray
+    flap: Image
+
+    @cached_property
+    def brain(self) -> np.ndarray:
+        """The whole brain, with the part that the scan does not show."""
+        pieces, count = ndimage.label(self.depth_mm > -MARGIN_MM)
+        return filled(pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()) if count else pieces > 0
+
+    @cached_property
+    def centre_mm(self) -> np.ndarray:
+        indices = np.argwhere(self.brain) if self.brain.any() else (np.array([self.grid.shape]) - 1) / 2
+        return self.grid.to_lps_mm(indices.mean(axis=0))
+
+    @cached_property
+    def placement(self) -> Placement:
+        """The atlas is fitted at the window's scale, on which every brain has about the usual size."""
+        seen = self.brain & self.covered
+        tissue = np.median(self.voxels[seen]) if seen.any() else np.float32(1)
+        stripped = np.where(self.covered, self.voxels, tissue) * self.brain
+        zoom = self.grid.spacing_mm[0] / WINDOW_SPACING_MM
+        scaled = Grid(self.grid.shape, np.diag([1 / zoom] * 3 + [1]) @ self.grid.index_to_lps)
+        found = placed_atlas(Image(stripped, scaled), self.centre_mm / zoom)
+        return replace(found, atlas_to_lps=zoom * found.atlas_to_lps)
+
+    def outline(self, covered: Image) -> Image:
+        """Return the brain among the `covered` voxels, on a block of their grid."""
+        box = bounding_box(self.brain, 1)
+        agrees = self.brain == (self.depth_mm > -MARGIN_MM)
+        depth_mm = np.where(agrees, self.depth_mm + MARGIN_MM, np.float32(2) * (2 * self.brain - 1))
+        depth = Image(depth_mm.astype(np.float32), self.grid).cropped(box)
+        covered = covered.cropped(covered.grid.box_covering(depth.grid))
+        return replace(covered, voxels=covered.voxels & (depth.resampled(covered.grid).voxels > 0))
+
+    def with_opinion_of(self, scan: Scan, transform: sitk.Transform | None) -> "Extraction":
+        """Average in another sequence. `transform` maps points of the reference to it."""
+        other = _look(scan, self.grid, transform)
+        weight = self.weight + other.weight
+        return replace(
+            self,
+            depth_mm=(self.weight * self.depth_mm + other.weight * other.depth_mm) / weight,
+            weight=weight,
+            flap=replace(self.flap, voxels=(self.flap.voxels + other.flap.voxels) / 2),
+        )
 
 
-def _search_grid(placement: Placement, like: Grid) -> Grid:
-    lattice = Grid(like.shape, like.index_to_lps @ np.diag([*(SPACING_MM / like.spacing_mm), 1]))
-    indices = lattice.to_index(placement.to_lps_mm(probes("fine").points_mm))
-    starts = np.floor(indices.min(axis=0) - REACH_MM / SPACING_MM).astype(int).tolist()
-    stops = np.ceil(indices.max(axis=0) + REACH_MM / SPACING_MM).astype(int).tolist()
-    return lattice.cropped(tuple(map(slice, starts, stops)))
+def located(scan: Scan) -> tuple[Placement, Extraction | None]:
+    """Place the atlas in any scan, extracting the brain first if the scan has its skull."""
+    if scan.stripped:
+        return placed_atlas(scan.coarse, brain_centre_mm(scan)), None
+    head = extracted(scan)
+    return head.placement, head
 
 
-def _local_mean(values: np.ndarray, mask: np.ndarray, sigma_mm: float) -> np.ndarray:
-    total, weight = (
-        ndimage.gaussian_filter(np.where(mask, term, 0).astype(np.float32), sigma_mm / SPACING_MM, truncate=3)
-        for term in (values, 1)
+def extracted(scan: Scan) -> Extraction:
+    """Find the brain in a scan with skull, and look again if it does not suit the window."""
+    centre_mm, spacing_mm = brain_centre_mm(scan), WINDOW_SPACING_MM
+    for _ in range(LOOKS):
+        found = _look(scan, window_at(centre_mm, spacing_mm=spacing_mm))
+        longest = np.divide(box_shape(bounding_box(found.brain)), found.grid.shape).max()
+        zoom = np.clip(max(np.cbrt(found.brain.mean() / USUAL_SHARE), longest / USUAL_LENGTH), *ZOOMS)
+        suits = np.linalg.norm(found.centre_mm - centre_mm) < OFF_CENTRE_MM and abs(zoom - 1) < OFF_SIZE
+        if suits or not found.brain.any():
+            break
+        centre_mm, spacing_mm = found.centre_mm, zoom * spacing_mm
+    return found
+
+
+def _look(scan: Scan, grid: Grid, transform: sitk.Transform | None = None) -> Extraction:
+    voxels, covered = view(scan, grid, transform)
+    depth_mm, flap = _network().run(None, {"image": network_input(voxels, covered)})
+    trust = min(THIN_SLICE_MM / scan.image.grid.spacing_mm.max(), 1)
+    weight = np.where(covered, trust, GUESS_WEIGHT).astype(np.float32)
+    return Extraction(
+        grid, depth_mm, voxels, covered, weight, Image(special.expit(flap), grid.resized(flap.shape))
     )
-    return total / (weight + 1e-4)
 
 
-def _relative_to_brain(head: np.ndarray, depth_mm: np.ndarray) -> np.ndarray:
-    rim = (depth_mm > RIM_MM[0]) & (depth_mm < RIM_MM[1]) & np.isfinite(head)
-    usual = np.percentile(head[rim], 60) if rim.any() else 0
-    if usual <= 0:
-        return np.full_like(head, np.nan)
-    head = head / usual
-    shading = 1 + _local_mean(head - 1, rim & (np.abs(head - 1) < 0.4), SHADING_MM)
-    # The ceiling keeps one bright sequence from outvoting the rest.
-    return np.clip(head / shading, 0, 1.3)
-
-
-def _cut(level: np.ndarray, depth_mm: np.ndarray) -> np.ndarray:
-    """Label the band around the atlas's surface by a minimum cut."""
-    band = np.abs(depth_mm) < REACH_MM
-    tissue = np.nan_to_num(np.clip((level - DARK_LEVEL) / LEVEL_RAMP, -1, 1))
-    gain = np.where(tissue > 0, TISSUE_GAIN, DARK_GAIN) * np.abs(tissue)
-    gain += ATLAS_GAIN * depth_mm * np.abs(depth_mm) / ATLAS_SD_MM**2
-    crossing = BONE_CROSSING + np.clip(np.nan_to_num(level), 0, 1) ** 2
-
-    graph = maxflow.GraphFloat()
-    nodes = np.full(band.shape, -1)
-    nodes[band] = graph.add_nodes(np.count_nonzero(band))
-    graph.add_grid_tedges(nodes[band], np.maximum(gain[band], 0), np.maximum(-gain[band], 0))
-    for axis in range(3):
-        node, cost, depth = (np.moveaxis(array, axis, 0) for array in (nodes, crossing, depth_mm))
-        pairs = (node[:-1] >= 0) & (node[1:] >= 0)
-        descent = (depth[1:] - depth[:-1])[pairs] / SPACING_MM
-        # A cut costs by the voxel that it leaves outside. Brain may not lie over what is not brain.
-        forward = cost[1:][pairs] + FORBIDDEN * (descent > STEEP_SLOPE)
-        backward = cost[:-1][pairs] + FORBIDDEN * (descent < -STEEP_SLOPE)
-        graph.add_edges(node[:-1][pairs], node[1:][pairs], forward, backward)
-    graph.maxflow()
-    brain = depth_mm > 0
-    brain[band] = ~graph.get_grid_segments(nodes[band])
-    return brain
-
-
-def _depth_in(mask: np.ndarray) -> np.ndarray:
-    """Return the signed distance to the surface of `mask` in mm, good to two voxels from it."""
-    smooth = ndimage.gaussian_filter(mask.astype(np.float32), SURFACE_BLUR_MM / SPACING_MM)
-    # A blurred step is the normal distribution function of the distance.
-    return SURFACE_BLUR_MM * special.ndtri(np.clip(smooth, 1e-3, 1 - 1e-3))
+@cache
+def _network() -> Any:
+    return session(NETWORK_FILE.read_bytes())

@@ -1,18 +1,15 @@
-"""Where the brain lies in a scan of any contrast, with or without its skull.
+"""How the atlas lies in a brain of any contrast.
 
-The atlas is a set of probe points, each with its shares of fluid, grey matter, white matter and of the
-skull. An affine map is sought under which those shares explain the most of the scan's variance.
-The scan is first reduced to its dark structures, and the intensity of each part is fitted along the way, so
-no particular contrast is assumed.
+The atlas is a set of probe points, each with its shares of fluid, grey matter and white matter. An affine map
+is sought under which those shares explain the most of the scan's variance. The scan is first reduced to its
+dark structures, and the intensity of each tissue is fitted along the way, so no contrast is assumed.
 """
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import product
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
 from SegmentationUncertaintyLib.images.filters import blurred, shrunk, values_at
 from SegmentationUncertaintyLib.images.grid import Grid
@@ -31,7 +28,6 @@ SCALP_AND_SKULL_MM = 12.0
 CAP_HEIGHT_MM = 80.0
 CENTRE_BELOW_VERTEX_MM = 67.0
 START_PITCHES_DEGREES = (-25, 0, 25)
-START_LIFTS_MM = (-5, 12, 30)
 # The cost, in log unexplained variance, of a squared unit of strain.
 COARSE_STIFFNESS = 3.0
 FINE_STIFFNESS = 1.0
@@ -39,19 +35,16 @@ FEWEST_PROBES = 100
 STEPS = 10
 # Gauss-Newton undershoots when, as here, much stays unexplained.
 OVERSTEP = 1.8
-VALLEY_WIDTH_MM = 18.0
-# Relative to the brain's median: what is brighter is all alike, and noise in what is darker counts little.
+# Relative to the brain's median: what is brighter is all alike.
 TISSUE_LEVEL = 0.85
-AIR_LEVEL = 0.2
 
 
 @dataclass(frozen=True)
 class Probes:
-    """Points of the atlas, and their shares of fluid, grey and white matter (`tissues`), and of skull."""
+    """Points of the atlas, and their shares of fluid, grey and white matter (`tissues`)."""
 
     points_mm: np.ndarray
     tissues: np.ndarray
-    skull: np.ndarray
 
     @cached_property
     def inner(self) -> np.ndarray:
@@ -80,9 +73,7 @@ class Placement:
 @cache
 def probes(level: str) -> Probes:
     with np.load(HEAD_FILE) as arrays:
-        return Probes(
-            *(arrays[f"{level}_{part}"].astype(float) for part in ("points_mm", "tissues", "skull"))
-        )
+        return Probes(*(arrays[f"{level}_{part}"].astype(float) for part in ("points_mm", "tissues")))
 
 
 @cache
@@ -92,37 +83,31 @@ def _depth_mm() -> Image:
         return Image(depth, Grid(depth.shape, arrays["index_to_lps"]))
 
 
-def placed_atlas(scan: Scan) -> Placement:
-    """Fit the atlas to a scan: from several starts at low resolution, then finely from the best."""
-    centre_mm = _brain_centre_mm(scan)
-    image = _dark_structures(scan, centre_mm)
-    small = blurred(shrunk(image, COARSE_BLUR_MM), COARSE_BLUR_MM * 0.9)
-    lifts_mm = (0,) if scan.stripped else START_LIFTS_MM
-    starts = [
-        Placement(np.column_stack([USUAL_SCALE * _pitch(degrees), centre_mm + np.array([0, 0, lift_mm])]))
-        for degrees, lift_mm in product(START_PITCHES_DEGREES, lifts_mm)
-    ]
-    # A single part pins the outline down; with several, their free intensities would let it slide.
+def placed_atlas(brain: Image, centre_mm: np.ndarray) -> Placement:
+    """Fit the atlas to a stripped scan: from several starts at low resolution, then finely from the best."""
     coarse, fine = probes("coarse"), probes("fine")
-    outline = coarse.tissues.sum(axis=1) if scan.stripped else coarse.skull
-    fits = [_refined(start, small, coarse.points_mm, outline, COARSE_STIFFNESS) for start in starts]
+    inner = values_at(brain, centre_mm + 0.6 * coarse.points_mm)
+    level = np.float32(np.median(np.append(inner[inner > 0], 1)))
+    # All but the dark structures become 1, so that tumour and shading do not count.
+    image = replace(brain, voxels=np.clip(brain.voxels / (TISSUE_LEVEL * level), 0, 1))
+    small = blurred(shrunk(image, COARSE_BLUR_MM), COARSE_BLUR_MM * 0.9)
+    # A single part pins the outline down; with several, their free intensities would let it slide.
+    outline = coarse.tissues.sum(axis=1)
+    fits = [
+        _refined(usual_placement(centre_mm, degrees), small, coarse.points_mm, outline, COARSE_STIFFNESS)
+        for degrees in START_PITCHES_DEGREES
+    ]
     best = max(fits, key=lambda fit: fit.explained)
     return _refined(best, blurred(image, FINE_BLUR_MM), fine.points_mm, fine.tissues, FINE_STIFFNESS)
 
 
-def _dark_structures(scan: Scan, centre_mm: np.ndarray) -> Image:
-    """Flatten everything to 1 but thin dark structures, so that tumour, fat, air and shading do not count."""
-    image = scan.coarse
-    inner = values_at(image, centre_mm + 0.6 * probes("coarse").points_mm)
-    level = np.float32(np.median(np.append(inner[inner > 0], 1)))
-    voxels = np.clip(image.voxels / (TISSUE_LEVEL * level), 0, 1)
-    if not scan.stripped:
-        size = 2 * np.rint(VALLEY_WIDTH_MM / 2 / image.grid.spacing_mm).astype(int) + 1
-        voxels = (voxels + AIR_LEVEL) / (ndimage.grey_closing(voxels, size, mode="nearest") + AIR_LEVEL)
-    return replace(image, voxels=voxels)
+def usual_placement(centre_mm: np.ndarray, pitch_degrees: float = 0) -> Placement:
+    cos, sin = np.cos(np.radians(pitch_degrees)), np.sin(np.radians(pitch_degrees))
+    pitch = np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
+    return Placement(np.column_stack([USUAL_SCALE * pitch, centre_mm]))
 
 
-def _brain_centre_mm(scan: Scan) -> np.ndarray:
+def brain_centre_mm(scan: Scan) -> np.ndarray:
     """Guess from the top of the head, which looks the same however much neck is in view."""
     image = shrunk(scan.coarse, COARSE_BLUR_MM)
     cover_mm = 0 if scan.stripped else SCALP_AND_SKULL_MM
@@ -130,11 +115,6 @@ def _brain_centre_mm(scan: Scan) -> np.ndarray:
     top_mm = np.percentile(points_mm[:, 2], 99.5)
     cap_mm = points_mm[points_mm[:, 2] > top_mm - CAP_HEIGHT_MM]
     return np.array([*cap_mm[:, :2].mean(axis=0), top_mm - cover_mm - CENTRE_BELOW_VERTEX_MM])
-
-
-def _pitch(degrees: float) -> np.ndarray:
-    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    return np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
 
 
 def _refined(

@@ -9,16 +9,19 @@ import SimpleITK as sitk
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.filters import upright
-from SegmentationUncertaintyLib.images.grid import Grid, box_shape
+from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.intensity import standardised
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.studies.brain.prepare import brain_checks
 from SegmentationUncertaintyLib.studies.brain.prepare.bias import unshaded
-from SegmentationUncertaintyLib.studies.brain.prepare.extraction import brain_depth_mm
-from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import placed_atlas
-from SegmentationUncertaintyLib.studies.brain.prepare.registration import Alignment, alignment
-from SegmentationUncertaintyLib.studies.brain.prepare.scan import LABELS, Scan, examined, filled
+from SegmentationUncertaintyLib.studies.brain.prepare.extraction import located
+from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import (
+    brain_centre_mm,
+    usual_placement,
+)
+from SegmentationUncertaintyLib.studies.brain.prepare.registration import Alignment, alignment, mapped
+from SegmentationUncertaintyLib.studies.brain.prepare.scan import LABELS, Scan, examined
 from SegmentationUncertaintyLib.studies.brain.prepare.sequence_checks import appearance, sequence_flags
 from SegmentationUncertaintyLib.studies.brain.prepare.working_grid import lattice_union, onto, working_grid
 from SegmentationUncertaintyLib.threads import in_threads
@@ -44,6 +47,10 @@ class PreparedBrain:
         What was done to the scans, for the provenance.
     transforms
         From points of the reference to those of each sequence that had to be moved.
+    gaps
+        For each sequence that misses part of the brain, that part.
+    flap
+        The chance of a bone flap on a coarse grid, if the scans have their skull.
     """
 
     sequences: dict[str, np.ndarray]
@@ -53,6 +60,8 @@ class PreparedBrain:
     flags: list[Flag]
     steps: list[str]
     transforms: dict[str, sitk.Transform] = field(default_factory=dict)
+    gaps: list[np.ndarray] = field(default_factory=list)
+    flap: Image | None = None
 
 
 def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -> PreparedBrain:
@@ -74,7 +83,7 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
         zip(names, in_threads(lambda name: examined(images[name], LABELS[name]), names), strict=True)
     )
     reference = scans[first]
-    placement = placed_atlas(reference)
+    placement, head = located(reference)
     flags = [flag for scan in scans.values() for flag in scan.flags]
 
     alignments = {first: Alignment(None, 0, np.inf)}
@@ -88,39 +97,50 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
 
     progress(0.65, "Finding the brain")
     alike = [name for name in names if scans[name].stripped == reference.stripped and alignments[name].found]
-    if reference.stripped:
+    if head:
+        # A second contrast settles most doubts, and further ones would only cost time.
+        for name in alike[1:2]:
+            head = head.with_opinion_of(scans[name], alignments[name].transform)
+        outline = head.outline(reference.covered)
+        if _volume_ml(outline) < SMALLEST_BRAIN_ML:
+            outline = _stand_in(reference)
+        steps.append("extracted brain")
+    else:
         in_place = [scans[name] for name in alike if not alignments[name].transform]
         outline = lattice_union([scan.covered for scan in in_place])
         if _volume_ml(reference.covered) < PARTIAL_SHARE * _volume_ml(outline):
-            placement = placed_atlas(max(in_place, key=lambda scan: _volume_ml(scan.covered)))
-    else:
-        depth_mm = brain_depth_mm([(scans[name], alignments[name].transform) for name in alike], placement)
-        outline = _within(depth_mm, reference)
-        flags += brain_checks.extraction_flags(depth_mm, placement)
-        steps.append("extracted brain")
+            placement = located(max(in_place, key=lambda scan: _volume_ml(scan.covered)))[0]
     brain = _on_working_grid(outline)
-    flags += brain_checks.completeness_flags(brain, placement)
+    flags += brain_checks.completeness_flags(brain, placement, head)
     if not np.allclose(brain.grid.spacing_mm, upright(images[first]).grid.spacing_mm):
         steps.append("resampled to " + " × ".join(f"{mm:.2f}" for mm in brain.grid.spacing_mm[::-1]) + " mm")
 
     progress(0.85, "Standardising the intensities")
-    sequences, looks = {}, {}
+    sequences, looks, gaps = {}, {}, []
     for name, scan in scans.items():
-        voxels, covered = onto(brain.grid, scan.image, scan.covered, alignments[name].transform)
+        transform = alignments[name].transform
+        box = _box_around(brain.grid, scan, transform)
+        voxels, covered = onto(brain.grid, scan.image.cropped(box), scan.covered.cropped(box), transform)
         covered &= brain.voxels
         if not scan.stripped:
             voxels = unshaded(Image(voxels * covered, brain.grid), placement)
             steps.append(f"corrected bias of {name}")
         sequences[name] = standardised(voxels, covered)
-        flags += brain_checks.coverage_flags(LABELS[name], Image(covered, brain.grid), brain, placement)
+        for flag in brain_checks.coverage_flags(LABELS[name], Image(covered, brain.grid), brain, placement):
+            flags.append(flag)
+            gaps.append(brain.voxels & ~covered)
         if look := appearance(Image(np.where(covered, sequences[name], np.nan), brain.grid), placement):
             looks[name] = look
     flags += sequence_flags(looks)
+    anatomy = list(brain_checks.anatomy_flags(LABELS[first], placement, head))
     # The other checks assume a brain, and without one would only mislead.
-    flags = list(brain_checks.anatomy_flags(LABELS[first], placement, stripped=reference.stripped)) or flags
+    flags = [flag for flag in anatomy if flag.code == "not_a_brain"] or [*anatomy, *flags]
     progress(1, "Scans prepared")
     transforms = {name: match.transform for name, match in alignments.items() if match.transform}
-    return PreparedBrain(sequences, brain.voxels, brain.grid, images[first], flags, steps, transforms)
+    flap = head.flap if head else None
+    return PreparedBrain(
+        sequences, brain.voxels, brain.grid, images[first], flags, steps, transforms, gaps, flap
+    )
 
 
 def _sequence_names(images: Mapping[str, Image]) -> list[str]:
@@ -144,9 +164,13 @@ def _refuse_unrelated(image: Image, reference: Image, match: Alignment) -> None:
         )
 
 
-def _within(depth_mm: Image, reference: Scan) -> Image:
+def _stand_in(reference: Scan) -> Image:
+    """Without a brain the study fails, but still gets a result that shows what was given."""
     covered = reference.covered
-    return replace(covered, voxels=filled(covered.voxels & (depth_mm.resampled(covered.grid).voxels > 0)))
+    return replace(
+        covered,
+        voxels=covered.voxels & (usual_placement(brain_centre_mm(reference)).depth_mm(covered.grid) > 0),
+    )
 
 
 def _on_working_grid(outline: Image) -> Image:
@@ -157,6 +181,17 @@ def _on_working_grid(outline: Image) -> Image:
             "check its voxel size."
         )
     return Image(onto(grid, outline, outline)[1], grid)
+
+
+def _box_around(grid: Grid, scan: Scan, transform: sitk.Transform | None) -> Box:
+    """Leave out the face and neck, which are most of a head's voxels."""
+    shape = np.array(scan.image.grid.shape)
+    if scan.stripped:
+        return tuple(slice(0, size) for size in shape.tolist())
+    corners = scan.image.grid.to_index(mapped(transform or sitk.Transform(), grid.corners_lps_mm()))
+    starts = np.clip(np.floor(corners.min(axis=0)) - 1, 0, shape - 1).astype(int)
+    stops = np.clip(np.ceil(corners.max(axis=0)) + 2, starts + 1, shape).astype(int)
+    return tuple(map(slice, starts.tolist(), stops.tolist()))
 
 
 def _volume_ml(mask: Image) -> float:

@@ -1,5 +1,6 @@
 """Rigid registration of one sequence to another by mutual information, and the test that it is needed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -41,6 +42,8 @@ class Level:
 
 # The outline of the head leads from afar. The fine level stops at the skull: jaw and neck move on their own.
 LEVELS = (Level(6.0, 28, 3000, 4.0, 0.5), Level(2.0, 15, 25000, 1.0, 0.04))
+# The skull's edges are so sharp that fewer samples pin it down.
+HEAD_LEVELS = (Level(6.0, 28, 2000, 4.0, 0.5), Level(2.0, 15, 8000, 1.0, 0.08))
 INTERIOR_DEPTH_MM = 4.0
 
 
@@ -90,7 +93,8 @@ def alignment(reference: Scan, scan: Scan, placement: Placement) -> Alignment:
     if same_grid and in_place.likeness >= SURE_LIKENESS and _at_peak(fixed, moving, points_mm, step_mm):
         return in_place
 
-    transform = _registered(fixed, moving, placement, with_outline=with_outline)
+    levels = LEVELS if reference.stripped or scan.stripped else HEAD_LEVELS
+    transform = _registered(fixed, moving, placement, levels, with_outline=with_outline)
     distance_mm = float(np.linalg.norm(mapped(transform, all_mm) - all_mm, axis=1).mean())
     likeness = _likeness(fixed, inner_mm, moving, transform)
     # Scans stripped with one mask have been registered before, and labels may have been drawn on them.
@@ -164,7 +168,9 @@ def _informations(fixed: Image, points_mm: np.ndarray, moving: Image, candidates
     return informations
 
 
-def _registered(fixed: Image, moving: Image, placement: Placement, *, with_outline: bool) -> sitk.Transform:
+def _registered(
+    fixed: Image, moving: Image, placement: Placement, levels: Sequence[Level], *, with_outline: bool
+) -> sitk.Transform:
     centre_mm = placement.atlas_to_lps[:, 3]
     start = sitk.Euler3DTransform(centre_mm.tolist())
     starts = [start]
@@ -173,7 +179,7 @@ def _registered(fixed: Image, moving: Image, placement: Placement, *, with_outli
     if np.linalg.norm(offset_mm) > 2 * LOST_MM:
         starts.append(sitk.Euler3DTransform(centre_mm.tolist(), 0, 0, 0, offset_mm.tolist()))
 
-    for level in LEVELS:
+    for level in levels:
         depth_mm = -level.reach_mm if with_outline else INTERIOR_DEPTH_MM
         pair = [blurred(shrunk(image, level.spacing_mm), level.spacing_mm / 2) for image in (fixed, moving)]
         region = replace(pair[0], voxels=placement.depth_mm(pair[0].grid) > depth_mm)

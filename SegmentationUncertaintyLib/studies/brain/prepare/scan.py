@@ -28,6 +28,8 @@ BACKGROUND_SHARE_OF_FACES = 0.15
 LARGEST_BRAIN_SHARE_OF_BOX = 0.92
 PEELED_LAYERS = 12
 SKULL_DIP = 0.5
+# Content of which a third is this much darker than tissue has air in it, as a slab of a head does.
+AIR_LEVEL = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +93,10 @@ def examined(image: Image, label: str) -> Scan:
     image = replace(image, voxels=voxels)
     coarse = shrunk(image, COARSE_SPACING_MM)
     small = np.count_nonzero(covered.voxels) * image.grid.voxel_ml < LARGEST_BRAIN_ML
+    dark, tissue = np.percentile(sample[::4], [30, 75]) - darkest
+    compact = small and dark > AIR_LEVEL * tissue
     stripped = (
-        small and covered.voxels.mean() < LARGEST_BRAIN_SHARE_OF_BOX and not _shows_skull(image, covered)
+        compact and covered.voxels.mean() < LARGEST_BRAIN_SHARE_OF_BOX and not _shows_skull(image, covered)
     )
     if stripped:
         # The crop is tight, but what lies beyond it is known to be empty.
@@ -105,6 +109,8 @@ def examined(image: Image, label: str) -> Scan:
 
 def filled(mask: np.ndarray) -> np.ndarray:
     """Fill enclosed holes; several times faster than `ndimage.binary_fill_holes`."""
+    if mask.all():
+        return mask
     labels = ndimage.label(np.pad(~mask, 1, constant_values=True))[0]
     return labels[1:-1, 1:-1, 1:-1] != labels[0, 0, 0]
 

@@ -24,6 +24,10 @@ SAME_SCAN_CORRELATION = 0.99
 # Between the two limits of a pair, either answer is accepted.
 FLUID_DARK, FLUID_BRIGHT = 0.1, 0.24
 GRAY_DARK, GRAY_BRIGHT = -0.04, 0.035
+# Some FLAIRs have bright white matter too, but less so than the patient's T1.
+GRAY_ABOVE_T1 = 0.05
+# A T2 is bright where the T1 is dark, even if its fluid hardly stands out.
+OPPOSED = -0.2
 UNENHANCED_TAIL, ENHANCED_TAIL = 2.95, 6.0
 EXCHANGED_TAIL_RATIO = 1.15
 
@@ -89,11 +93,12 @@ def appearance(sequence: Image, placement: Placement) -> Appearance | None:
 def sequence_flags(looks: Mapping[str, Appearance]) -> Iterator[Flag]:
     """Flag noise, repeated scans, and sequences with the wrong contrast."""
     plausible = {}
+    t1s = [look for name, look in looks.items() if name in ("t1", "t1c")]
     for name, look in looks.items():
         if look.smoothness < LEAST_SMOOTHNESS or look.span < LEAST_SPAN:
             message = f"The {LABELS[name]} image shows noise rather than anatomy. Give another scan."
             yield Flag("noise", message, Severity.FAIL)
-        elif doubt := _wrong_contrast(name, look):
+        elif doubt := _wrong_contrast(name, look, t1s):
             message = f"The scan given as {LABELS[name]} {doubt}. {_CHECK_INPUTS}"
             yield Flag("wrong_sequence", message, Severity.FAIL)
         else:
@@ -106,12 +111,17 @@ def sequence_flags(looks: Mapping[str, Appearance]) -> Iterator[Flag]:
     yield from _enhancement_flags(plausible.get("t1c"), plausible.get("t1"))
 
 
-def _wrong_contrast(name: str, look: Appearance) -> str | None:
-    if look.gray < GRAY_DARK:
+def _wrong_contrast(name: str, look: Appearance, t1s: list[Appearance]) -> str | None:
+    """`t1s` are the scans given as T1, which settle some doubts about the others."""
+    t1_gray = max((t1.gray for t1 in t1s), default=np.inf)
+    if look.gray < min(GRAY_DARK, t1_gray + GRAY_ABOVE_T1 if name == "flair" else np.inf):
         # Enhancing vessels can pass for bright fluid, so this is settled first.
         return None if name in ("t1", "t1c") else "has white matter brighter than grey, like a T1"
     if name == "t2":
-        return "has dark fluid, like a FLAIR or T1" if look.fluid < FLUID_DARK else None
+        opposes_t1 = any(_correlation(look.detail, t1.detail) < OPPOSED for t1 in t1s)
+        return (
+            "has dark fluid, like a FLAIR or T1" if look.fluid < (0 if opposes_t1 else FLUID_DARK) else None
+        )
     if look.fluid > FLUID_BRIGHT:
         return "has bright fluid, like a T2"
     if name != "flair" and look.gray > GRAY_BRIGHT:

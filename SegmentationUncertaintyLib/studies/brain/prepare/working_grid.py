@@ -42,6 +42,10 @@ def onto(
     box = None if transform else as_block(grid, image.grid)
     if box:
         return _block(image.voxels, box), _block(covered.voxels, box)
+    if covered.voxels.all():
+        values = _antialiased(image, grid).resampled(grid, transform=transform, outside=np.nan).voxels
+        inside = ~np.isnan(values)
+        return np.where(inside, values, np.float32(0)), inside
     values = _antialiased(image, grid).resampled(grid, transform=transform).voxels
     share = _antialiased(covered, grid).resampled(grid, transform=transform).voxels
     inside = share > 0.5
@@ -84,6 +88,8 @@ def _antialiased(image: Image, grid: Grid) -> Image:
     ratios = grid.spacing_mm / image.grid.spacing_mm
     # The spread of a box as wide as the new voxel, less that of the old one.
     sigmas = np.sqrt(np.maximum(ratios**2 - 1, 0) / 12)
+    if not (sigmas > 0.2).any():
+        return replace(image, voxels=image.voxels.astype(np.float32, copy=False))
     voxels = ndimage.gaussian_filter(
         image.voxels, np.where(sigmas > 0.2, sigmas, 0), output=np.float32, truncate=3
     )
