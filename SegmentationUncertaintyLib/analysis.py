@@ -127,7 +127,7 @@ def predict(
     return replace(
         judged(prediction, masks, options.labels) if masks else prediction,
         seed=options.seed,
-        post_operative=options.post_operative,
+        post_operative=options.post_operative or prediction.post_operative,
         sources={
             name: Path(source) for name, source in spread_out(given).items() if isinstance(source, Path | str)
         },

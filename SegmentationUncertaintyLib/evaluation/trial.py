@@ -88,7 +88,9 @@ def sample_unseen(study: Study, case: Case, options: Options) -> Prediction:
     """Sample with only those networks that never saw the case's patient."""
     own = own_arguments(study, case)
     options = replace(options, post_operative=own.pop("post_operative", options.post_operative))
-    return predict(study, case.inputs, options, blind_to=case.patient, **own)
+    sampled = predict(study, case.inputs, options, blind_to=case.patient, **own)
+    # Whoever lists the cases knows of surgery, where the scans give only signs of it.
+    return replace(sampled, post_operative=options.post_operative)
 
 
 def read_references(references: References, case: Case, sampled: Prediction) -> dict[Part, np.ndarray]:

@@ -1,13 +1,15 @@
-"""Measure the preparation of brain scans on simulated raw studies.
+"""Measure the preparation of brain scans.
 
-python -m Testing.benchmarks.raw_scans [checks] [registration] [colin] [extraction] [tumour] [bias] [speed]
+python -m Testing.benchmarks.raw_scans HEADS [gliomas] [healthy] [faults] [registration] [stripped] [blood]
+
+HEADS holds the real heads, in the folders lgg, treated and healthy.
 """
 
 import argparse
 import csv
-import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -16,31 +18,20 @@ import SimpleITK as sitk
 from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
-from SegmentationUncertaintyLib.studies.brain.prepare.bias import unshaded
+from SegmentationUncertaintyLib.studies.brain.analysis import BrainScans
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
+from SegmentationUncertaintyLib.studies.brain.prepare.registration import mapped
+from SegmentationUncertaintyLib.studies.brain.subtraction import ENHANCING
+from SegmentationUncertaintyLib.studies.brain.surgery import surgery_flags
 from Testing.conftest import SHARED_DATA
-from Testing.prepare import simulation
-from Testing.prepare.simulation import COLIN, dice, on_grid, registration_errors_mm, study
+from Testing.prepare.simulation import dice, on_grid, random_motion, study, turned
 
 SAMPLES = 6
-LESION_DIRECTIONS_LPS = [
-    (1, 0, 0.5),
-    (-1, 0, -0.4),
-    (0.4, -1, 0.3),
-    (-0.4, 1, 0.3),
-    (0.3, 0, 1),
-    (0.6, 1, -1),
-]
-
-
-def whole_tumour(folder):
-    labels = read_image(folder / "seg.nii.gz")
-    return Image(labels.voxels > 0, labels.grid)
+BEYOND_MM = 5
 
 
 def patients():
@@ -59,31 +50,141 @@ def held_out(count=None):
     return [SHARED_DATA / "brain" / cases[index] for index in chosen]
 
 
-def segmented(images, method, patient=None):
-    """Return each structure's mask on the reference's grid, by networks that never saw `patient`."""
-    samples = predict(BRAIN, images, Options(method=method, samples=SAMPLES), blind_to=patient).phases[None]
-    return {
-        name: Image(one.on_grid(one.estimate, samples.grid), samples.grid)
-        for name, one in samples.structures.items()
-    }
+def unseen_gliomas(heads):
+    """Every second patient, unless the tumour networks know them. The others trained and set thresholds."""
+    with (heads / "lgg" / "cases.csv").open() as file:
+        rows = list(csv.DictReader(file))[1::2]
+    return [heads / "lgg" / row["case"] for row in rows if row["case"] == row["patient"]]
 
 
-def dice_with(found, expected):
-    return dice(on_grid(found.voxels, found.grid, expected.grid), expected.voxels)
+def scans_of(folder):
+    return study(folder, [name for name in BRAIN.inputs if (folder / f"{name}.nii.gz").exists()])
 
 
-def tumour_dice(images, folder, method):
-    return dice_with(segmented(images, method, patients()[folder.name])["whole_tumor"], whole_tumour(folder))
+def stopping(flags):
+    return {f"{flag.code} ({flag.severity})" for flag in flags if flag.severity != Severity.NOTE}
 
 
 def show(title, values):
+    low, median, high = np.percentile(values, [0, 50, 100])
     print(
-        f"{title:58} mean {np.mean(values):.3f}, from {min(values):.3f} to {max(values):.3f}, n={len(values)}"
+        f"{title}: mean {np.mean(values):.3f}, median {median:.3f}, {low:.3f} to {high:.3f}, n={len(values)}"
     )
 
 
-def checks(folders):
+def show_flags(title, each):
+    codes = Counter(code for codes in each for code in codes)
+    print(f"{title}: {sum(map(bool, each))} of {len(each)}", dict(codes.most_common()), flush=True)
+
+
+def gliomas(heads):
+    """Analyse real heads: what the mask keeps of the labelled tumour, what is found, and what is flagged."""
+    sets = {"whole_tumor": unseen_gliomas(heads), ENHANCING: sorted((heads / "treated").glob("*/"))}
+    for structure, folders in sets.items():
+        kept, overlaps, prepared, checked, operated = [], [], [], [], []
+        for folder in folders:
+            scans, labels = scans_of(folder), read_image(folder / "seg.nii.gz")
+            brain, tumor = prepare_brain(scans), labels.voxels > 0
+            with mock.patch(
+                "SegmentationUncertaintyLib.studies.brain.analysis.prepare_brain", return_value=brain
+            ):
+                prediction = predict(BRAIN, scans, Options(samples=SAMPLES))
+            part = prediction.phases[None].structures[structure]
+            kept.append(on_grid(brain.brain, brain.grid, labels.grid)[tumor].mean())
+            overlaps.append(dice(part.on_grid(part.estimate, labels.grid), tumor))
+            prepared.append(stopping(prediction.flags))
+            checked.append(stopping(BRAIN.check(prediction)))
+            operated.append({flag.message for flag in prediction.flags if flag.code == "signs_of_surgery"})
+            print(
+                folder.name, f"{kept[-1]:.3f} {overlaps[-1]:.2f}", *prepared[-1], *checked[-1], *operated[-1]
+            )
+        show("share of the tumour inside the mask", kept)
+        show(f"Dice of {structure}", overlaps)
+        show_flags("stopped by a check of the scans", prepared)
+        show_flags("stopped by a check of the segmentation", checked)
+        show_flags("taken as post-operative", operated)
+
+
+def healthy(heads):
+    """Compare with the model-labelled brains of volunteers whom the network did not see."""
+    from Scripts.extraction.heads import closed_depth_mm  # It needs torch.
+
+    overlaps, beyond_ml, stopped = [], [], []
+    for folder in sorted((heads / "healthy").glob("IXI*"))[1::6]:
+        brain = prepare_brain({"t1c": read_image(folder / "t1.nii.gz")})
+        depth_mm = closed_depth_mm(read_image(folder / "brain.nii.gz"))
+        found = on_grid(brain.brain, brain.grid, depth_mm.grid)
+        overlaps.append(dice(found, depth_mm.voxels > 0))
+        beyond_ml.append(np.sum(depth_mm.voxels[found] < -BEYOND_MM) * depth_mm.grid.voxel_ml)
+        stopped.append(stopping(flag for flag in brain.flags if flag.code != "no_contrast"))
+    show("brain Dice", overlaps)
+    show(f"mL more than {BEYOND_MM} mm outside", beyond_ml)
+    show_flags("stopped, other than for having no contrast", stopped)
+
+
+def faults(heads):
+    folders = [folder for folder in unseen_gliomas(heads) if len(scans_of(folder)) == 3][::3]
+    stopped = defaultdict(list)
+    for folder, other in zip(folders, [*folders[1:], folders[0]], strict=True):
+        t1c, flair, t1 = scans_of(folder).values()
+        for fault, images in {
+            "FLAIR and T1c exchanged": {"t1c": flair, "flair": t1c},
+            "T1 and T1c exchanged": {"t1c": t1, "t1": t1c},
+            "T1 as FLAIR, beside T1c": {"t1c": t1c, "flair": t1},
+            "another patient's FLAIR": {"t1c": t1c, "flair": scans_of(other)["flair"]},
+            "upside down": {"flair": turned(flair, (0, 1, 2), 0)},
+            "back to front": {"flair": turned(flair, (0, 1, 2), 1)},
+            "axial stored as coronal": {"flair": turned(flair, (1, 0, 2))},
+        }.items():
+            stopped[fault].append(stopping(prepare_brain(images).flags))
+    for fault, each in stopped.items():
+        show_flags(fault, each)
+
+
+def registration(heads):
+    """Move a FLAIR's header by 10 mm and 10°, and compare what is found with what was found before."""
+    errors_mm = []
+    folders = [folder for folder in unseen_gliomas(heads) if (folder / "t1c.nii.gz").exists()][::2]
+    for seed, folder in enumerate(folders):
+        scans = study(folder, ("t1c", "flair"))
+        flair, still = scans["flair"], prepare_brain(scans)
+        motion = random_motion(flair, np.random.default_rng(seed))
+        affine = flair.grid.index_to_lps.copy()
+        affine[:3, :3] = np.reshape(motion.GetMatrix(), (3, 3)) @ affine[:3, :3]
+        affine[:3, 3] = motion.TransformPoint(affine[:3, 3])
+        moved = prepare_brain(scans | {"flair": replace(flair, grid=Grid(flair.grid.shape, affine))})
+        points_mm = still.grid.to_lps_mm(np.argwhere(still.brain)[::100])
+        expected_mm = mapped(motion, mapped(still.transforms.get("flair", sitk.Transform()), points_mm))
+        errors_mm.append(
+            np.linalg.norm(mapped(moved.transforms["flair"], points_mm) - expected_mm, axis=1).mean()
+        )
+    show("mean distance over the brain in mm", errors_mm)
+
+
+def blood(_):
+    """Measure on pre-operative, stripped scans what the rules for blood and for cavities do wrongly."""
+    overlaps, operated = [], []
+    for folder in held_out():
+        brain, labels = prepare_brain(study(folder)), read_image(folder / "seg.nii.gz")
+        operated.append(
+            {flag.code for flag in surgery_flags(brain, on_grid(labels.voxels > 0, labels.grid, brain.grid))}
+        )
+        if (enhancing := on_grid(labels.voxels == 3, labels.grid, brain.grid)).any():
+            sampler = BRAIN.sampler(Options(samples=SAMPLES), blind_to=patients()[folder.name])
+            scans = BrainScans(brain)
+            bright, scans.bright_already = scans.bright_already, np.zeros_like(enhancing)
+            part = sampler.sample(scans).structures[ENHANCING]
+            found = part.on_grid(part.estimate, brain.grid)
+            overlaps.append((dice(found, enhancing), dice(found & ~bright, enhancing)))
+    without, with_rule = np.transpose(overlaps)
+    show("enhancing Dice without the rule", without)
+    show("change by the rule", with_rule - without)
+    show_flags("taken as post-operative", operated)
+
+
+def stripped(_):
     """Count the studies with a flag that stops a pass: clean ones, and those with a fault put in."""
+    folders = held_out()
     flagged, other_flair = Counter(), study(folders[-1])["flair"]
     for folder in folders:
         scans = study(folder)
@@ -114,147 +215,14 @@ def checks(folders):
         print(f"{fault:30} {count} of {len(folders)} flagged or refused")
 
 
-def registration(folders):
-    """The error is the mean distance over the brain between the motion applied and the one found."""
-    errors_mm = {}
-    for seed, folder in enumerate(folders):
-        random = np.random.default_rng(seed)
-        scans = study(folder, ("t1c", "flair", "t2"))
-        heads = simulation.raw(simulation.with_head(scans, random)[0], random)
-        for kind, images in {"stripped": scans, "with skull": heads}.items():
-            for slices, thickness_mm in {"5 mm": 5, "same grid": None}.items():
-                acquired = simulation.as_acquired(images, random, thickness_mm=thickness_mm)
-                errors_mm.setdefault(f"{kind}, {slices}", []).extend(registration_errors_mm(*acquired))
-    for title, values in errors_mm.items():
-        show(f"error in mm, {title} ({sum(np.less(values, 1))} under 1 mm)", values)
-
-
-def colin(method):
-    random = np.random.default_rng(0)
-    head, brain = (simulation.padded(read_image(COLIN / f"{name}.nii.gz"), 10) for name in ("ch2", "ch2bet"))
-    brain = replace(brain, voxels=(brain.voxels > 0).astype(np.float32))
-    tilt = simulation.random_motion(head, random, degrees=20)
-    tilted, tilted_brain = simulation.moved(head, tilt), simulation.moved(brain, tilt)
-    variants = {
-        "as it is": (head, brain),
-        "tilted by 20°": (tilted, tilted_brain),
-        "10% noise": (simulation.noisy(head, random, 0.1), brain),
-        "5 mm slices": (simulation.thickened(head), brain),
-        "all three": (simulation.noisy(simulation.thickened(tilted), random, 0.1), tilted_brain),
-    }
-    for title, (image, expected) in variants.items():
-        prepared = prepare_brain({"t1c": image})
-        overlap = dice(on_grid(prepared.brain, prepared.grid, expected.grid), expected.voxels > 0.5)
-        tumour_ml = segmented({"t1c": image}, method)["tumor_core"].voxels.sum() * image.grid.voxel_ml
-        print(f"Colin27, {title:14} brain Dice {overlap:.3f}, tumour found {tumour_ml:.2f} mL")
-
-    kept, overlaps = [], []
-    for direction in LESION_DIRECTIONS_LPS:
-        image, lesion = simulation.with_surface_lesion(head, brain.voxels > 0, direction)
-        scans = {"t1c": simulation.noisy(image, random, 0.03)}
-        prepared = prepare_brain(scans)
-        kept.append(on_grid(prepared.brain, prepared.grid, head.grid)[lesion].mean())
-        overlaps.append(dice_with(segmented(scans, method)["tumor_core"], Image(lesion, head.grid)))
-    show("surface lesion, share inside the mask", kept)
-    show("surface lesion, Dice", overlaps)
-
-
-def extraction(folders):
-    figures = {}
-    for seed, folder in enumerate(folders):
-        random = np.random.default_rng(seed)
-        heads, brain = simulation.with_head(study(folder, ("t1c", "flair", "t2")), random)
-        heads = simulation.raw(heads, random)
-        heads |= {name: simulation.thickened(heads[name]) for name in ("flair", "t2")}
-        whole = whole_tumour(folder)
-        whole = on_grid(whole.voxels, whole.grid, brain.grid)
-        for names in (["t1c"], ["flair"], ["t2"], list(heads)):
-            prepared = prepare_brain({name: heads[name] for name in names})
-            found = on_grid(prepared.brain, prepared.grid, brain.grid)
-            figures.setdefault(f"{'+'.join(names)}: brain Dice", []).append(dice(found, brain.voxels))
-            figures.setdefault(f"{'+'.join(names)}: share of the tumour kept", []).append(found[whole].mean())
-            for flag in prepared.flags:
-                print(folder.name, *names, flag.code)
-    for title, values in figures.items():
-        show(title, values)
-
-
-def tumour(folders, method):
-    """Whole-tumour Dice on the prepared scans, and on what a clinic would have."""
-    figures = {}
-    for seed, folder in enumerate(folders):
-        random = np.random.default_rng(seed)
-        scans = study(folder)
-        heads = simulation.raw(simulation.with_head(scans, random)[0], random)
-        for title, images in {
-            "as they are": scans,
-            "only T1c and FLAIR": {name: scans[name] for name in ("t1c", "flair")},
-            "moved and thickened": simulation.as_acquired(scans, random)[0],
-            "the same with skull, shading and noise": simulation.as_acquired(heads, random)[0],
-        }.items():
-            figures.setdefault(title, []).append(tumour_dice(images, folder, method))
-    for title, values in figures.items():
-        show(f"whole-tumour Dice, {title}", values)
-
-
-def bias(folders, method):
-    """Whole-tumour Dice on simulated heads with our correction, with N4 in its place, and with none."""
-
-    def n4(image, placement):
-        small = sitk.Shrink(image.to_itk(), np.rint(4 / image.grid.spacing_mm[::-1]).astype(int).tolist())
-        method = sitk.N4BiasFieldCorrectionImageFilter()
-        method.SetMaximumNumberOfIterations([20, 20])
-        method.Execute(small, small > 0)
-        return image.voxels / np.exp(sitk.GetArrayFromImage(method.GetLogBiasFieldAsImage(image.to_itk())))
-
-    figures = {}
-    for seed, folder in enumerate(folders):
-        random = np.random.default_rng(seed)
-        heads = simulation.with_head(study(folder, ("t1c", "flair")), random)[0]
-        for spread in (0, 0.15):
-            images = simulation.raw(heads, random, shading=spread)
-            for title, correction in {
-                "ours": unshaded,
-                "N4": n4,
-                "none": lambda image, _: image.voxels,
-            }.items():
-                with mock.patch(
-                    "SegmentationUncertaintyLib.studies.brain.prepare.pipeline.unshaded", correction
-                ):
-                    overlap = tumour_dice(images, folder, method)
-                figures.setdefault(f"shading of {spread:.0%}, {title}", []).append(overlap)
-    for title, values in figures.items():
-        show(f"whole-tumour Dice, {title}", values)
-
-
-def speed():
-    random = np.random.default_rng(0)
-    scans = study(next((SHARED_DATA / "brain-full").iterdir()))
-    cropped = {name: image.cropped(bounding_box(scans["t1c"].voxels > 0)) for name, image in scans.items()}
-    heads = simulation.as_acquired(simulation.with_head(cropped, random)[0], random)[0]
-    heads["t1"] = simulation.moved(heads["t1"], simulation.random_motion(heads["t1"], random))
-    for title, images in {"aligned and stripped": scans, "raw": simulation.raw(heads, random)}.items():
-        start = time.process_time()
-        steps = prepare_brain(images).steps
-        print(f"{title}: {time.process_time() - start:.2f} CPU-seconds", *steps, sep="; ")
-
-
 def main():
-    parts = {
-        "checks": lambda: checks(held_out()),
-        "registration": lambda: registration(held_out(8)),
-        "colin": lambda: colin(arguments.method),
-        "extraction": lambda: extraction(held_out(3)),
-        "tumour": lambda: tumour(held_out(8), arguments.method),
-        "bias": lambda: bias(held_out(5), arguments.method),
-        "speed": speed,
-    }
+    parts = {part.__name__: part for part in (gliomas, healthy, faults, registration, stripped, blood)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("heads", type=Path)
     parser.add_argument("parts", nargs="*", help="all by default")
-    parser.add_argument("--method", default=BRAIN.methods[0].name)
     arguments = parser.parse_args()
     for name in arguments.parts or parts:
-        parts[name]()
+        parts[name](arguments.heads)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,24 @@ from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.brain import STUDY
+from SegmentationUncertaintyLib.studies.brain.coverage import with_gaps_weighed
 from SegmentationUncertaintyLib.studies.brain.crf_layers import tumor_evidence
 from SegmentationUncertaintyLib.studies.brain.faint_pieces import without_faint_pieces
 from SegmentationUncertaintyLib.studies.brain.generative.tumor_model import tumor_probabilities
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import PreparedBrain, prepare_brain
 from SegmentationUncertaintyLib.studies.brain.stack import brain_stack
+from SegmentationUncertaintyLib.studies.brain.subtraction import (
+    ENHANCING,
+    blood_flags,
+    bright_already,
+    subtraction,
+)
+from SegmentationUncertaintyLib.studies.brain.surgery import surgery_flags
 from SegmentationUncertaintyLib.study import ReferenceOn
 from SegmentationUncertaintyLib.unet.stack import Stack
 
 NEEDS_ONE_OF = {"whole_tumor": {"flair", "t2"}, "tumor_core": {"t1c"}, "enhancing_tumor": {"t1c"}}
+SHOWN_ORDER = ["flair", "t1c", "t2", "t1"]
 SHOWN_PERCENTILES = (0.2, 99.95)
 
 
@@ -52,6 +62,10 @@ class BrainScans(Prepared):
     brain: PreparedBrain
     flags: Sequence[Flag] = ()
 
+    @cached_property
+    def bright_already(self) -> np.ndarray:
+        return bright_already(self.brain)
+
     def stack(self, channels: Sequence[str]) -> Stack:
         return brain_stack(self.brain, channels)
 
@@ -69,6 +83,8 @@ class BrainScans(Prepared):
                 f"The model reads {', '.join(channels)}, and can show none of its structures from "
                 f"{', '.join(self.brain.sequences)}. Give more sequences, or another model."
             )
+        if part := shown.get(ENHANCING):
+            shown[ENHANCING] = part.within(~self.bright_already[part.box])
         samples = replace(samples, structures=shown)
         return without_faint_pieces(samples) if shown.keys() <= STUDY.structures.keys() else samples
 
@@ -80,6 +96,8 @@ class BrainScans(Prepared):
             self.flags = [] if "flair" in brain.sequences else [Flag("weak_inputs", message)]
         elif foreign := probabilities.keys() - STUDY.structures.keys():
             raise InputError(f"The CRF does not know the model's {min(foreign)}. Use the method unet.")
+        if ENHANCING in probabilities:
+            probabilities = {**probabilities, ENHANCING: probabilities[ENHANCING] * ~self.bright_already}
         return tumor_evidence(probabilities, brain.sequences, brain.brain, brain.grid)
 
 
@@ -89,18 +107,22 @@ def predict(inputs: Mapping[str, Source], sampler: Sampler, progress: Progress) 
     scans = BrainScans(brain)
     samples = sampler.sample(scans, portion(progress, 0.3, 1), preview=True)
     grid = brain.reference.grid
-    shown = [name for name in ("flair", "t1c", "t2", "t1") if name in brain.sequences]
-    if any(flag.code in ("not_a_brain", "registration_failed") for flag in brain.flags):
-        # Only the first is known to lie in place. Another may have its face where the brain is.
-        shown = list(brain.sequences)[:1]
+    tumor = next(iter(samples.structures.values()))
+    surgery = list(surgery_flags(brain, tumor.on_grid(tumor.estimate, brain.grid)))
     return Prediction(
         conditions=sampler.conditions(images),
         structures=STUDY.described(samples.structures, sampler.structures),
         phases={None: samples.resampled(grid)},
         slice_axis=int(np.abs(grid.index_to_lps[2, :3] / grid.spacing_mm).argmax()),
-        backdrops={None: {name: _backdrop(brain, name) for name in shown}},
+        backdrops={None: _backdrops(brain)},
         image_quality=_image_quality(brain),
-        flags=[*brain.flags, *scans.flags],
+        flags=[
+            *with_gaps_weighed(brain.flags, samples, brain.gaps),
+            *scans.flags,
+            *blood_flags(samples, scans.bright_already),
+            *surgery,
+        ],
+        post_operative=bool(surgery),
         details={"preparation": brain.steps},
     )
 
@@ -112,12 +134,20 @@ def training_stacks(
     yield brain_stack(brain, channels), reference_on(None, brain.reference, brain.grid)
 
 
-def _backdrop(brain: PreparedBrain, name: str) -> Image:
-    darkest, brightest = np.percentile(brain.sequences[name][brain.brain], SHOWN_PERCENTILES)
+def _backdrops(brain: PreparedBrain) -> dict[str, Image]:
+    shown = {name: brain.sequences[name] for name in SHOWN_ORDER if name in brain.sequences}
+    if any(flag.code in ("not_a_brain", "registration_failed") for flag in brain.flags):
+        # Only the first is known to lie in place. Another may have its face where the brain is.
+        shown = dict([next(iter(brain.sequences.items()))])
+    elif {"t1", "t1c"} <= brain.sequences.keys():
+        shown["subtraction"] = subtraction(brain)
+    return {name: _backdrop(brain, voxels) for name, voxels in shown.items()}
+
+
+def _backdrop(brain: PreparedBrain, voxels: np.ndarray) -> Image:
+    darkest, brightest = np.percentile(np.sort(voxels[brain.brain]), SHOWN_PERCENTILES)
     black, white = darkest - 0.5, brightest + 1
-    shown = backdrop(
-        Image(np.where(brain.brain, brain.sequences[name], np.float32(black)), brain.grid), black, white
-    )
+    shown = backdrop(Image(np.where(brain.brain, voxels, np.float32(black)), brain.grid), black, white)
     # What was wrongly taken for the brain may hold the face.
     is_doubtful = any(flag.code in ("not_a_brain", "extraction_failed") for flag in brain.flags)
     return without_skin(shown, brain.reference) if is_doubtful else shown
