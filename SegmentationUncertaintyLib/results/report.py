@@ -26,6 +26,8 @@ from SegmentationUncertaintyLib.results.viewer import axis_order, compact_json, 
 VIEWER_SCRIPTS = ("layers.js", "drawing.js", "viewer.js")
 # With room to spare below 5 MB, which mail takes.
 MOST_BYTES = 4_850_000
+# Less probable candidates would only make the other pictures smaller.
+PICTURED_FROM = 0.5
 # No text of a user's can hold this, since all of it is escaped.
 _DATA_SLOT = "<!-- layers -->"
 
@@ -36,8 +38,12 @@ def report_html(summary: Summary, sampled: Prediction, uncertainty: Mapping[Phas
         question.id: place for question, place in zip(summary.questions, questions, strict=True) if place
     }
     sheet = printed_sheet(summary)
-    printed = (list(filter(None, places)) for places in (flags[: sheet.flags], lesions[: sheet.lesions]))
-    slices = shown_slices(sampled, uncertainty, *printed)
+    likely = [
+        place
+        for place, lesion in zip(lesions[: sheet.lesions], summary.lesions, strict=False)
+        if place and (lesion.is_segmented or lesion.probability >= PICTURED_FROM)
+    ]
+    slices = shown_slices(sampled, uncertainty, list(filter(None, flags[: sheet.flags])), likely)
     around = structures_box(sampled, [place for places in slices for place in places if place.mark])
 
     def address(place: Place) -> str:

@@ -144,6 +144,16 @@ def test_every_slice_of_every_sequence_can_be_reached(browser, tmp_path):
         assert np.median(browser.canvas("#picture")) == pytest.approx(grey, abs=3)
 
 
+@pytest.mark.parametrize("slices", [1, 24])
+def test_the_viewer_shows_a_scan_in_which_nothing_was_found(browser, tmp_path, slices):
+    grid = GRID.cropped(np.s_[0:slices, 0:40, 0:36])
+    nothing = Samples(grid, {"whole_tumor": structure_of(np.zeros((3, 1, 1, 1)))})
+    browser.open(page_of(tmp_path, spotted(grid, grid, phases={None: nothing})))
+    browser.press("ArrowRight", "u")
+    assert caption(browser).endswith(f"slice {slices // 2 + 1} of {slices}, sample 1 of 3")
+    assert np.median(browser.canvas("#picture")) == pytest.approx(60, abs=3)
+
+
 def test_contours_overlay_and_single_samples_switch(browser, tmp_path):
     browser.open(page_of(tmp_path, spotted(GRID.reordered([2, 0, 1], [0]))))
     browser.click("#lesions [data-place]")
