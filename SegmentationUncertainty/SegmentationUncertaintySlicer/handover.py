@@ -13,6 +13,7 @@ import slicer
 import vtk
 
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.input_files import SERIES_MARK, input_of, regrouped, spread_out
 from SegmentationUncertaintyLib.study import Form, Input
 from SegmentationUncertaintySlicer.examinations import SEQUENCE, VOLUME, isMultiVolume, proxyOf
 from SegmentationUncertaintySlicer.segments import writeSegmentation
@@ -27,7 +28,7 @@ class Handover:
     Attributes
     ----------
     paths, nodes
-        The file of every input, and the node of those that have one.
+        The file of every input, and the node of those that have one. A list is spread out over roles.
     reference
         The volume in whose space the result will lie, or None if that input is no volume of the scene.
     originals
@@ -35,8 +36,9 @@ class Handover:
     """
 
     def __init__(self, declared: Mapping[str, Input], arguments: Mapping[str, Any], folder: Path) -> None:
-        inputs = {role: arguments[role] for role in declared if arguments.get(role) is not None}
-        masks = [role for role in inputs if declared[role].form == Form.SEGMENTATION]
+        given = regrouped({role: value for role, value in arguments.items() if value is not None})
+        inputs = spread_out({name: given[name] for name in declared if name in given})
+        masks = [role for role in inputs if declared[input_of(role)].form == Form.SEGMENTATION]
         self.nodes = {role: given for role, given in inputs.items() if isinstance(given, slicer.vtkMRMLNode)}
         self.paths = {role: _path(role, given, folder) for role, given in inputs.items()}
         first = next((node for role, node in self.nodes.items() if role not in masks), None)
@@ -85,7 +87,8 @@ class Handover:
 def _path(role: str, given: Any, folder: Path) -> Path:
     if not isinstance(given, slicer.vtkMRMLNode):
         return Path(given).expanduser().absolute()
-    return folder / (f"{role}.seg.nrrd" if given.IsA(SEGMENTATION) else f"{role}.nrrd")
+    stem = role.replace(SERIES_MARK, "_")
+    return folder / (f"{stem}.seg.nrrd" if given.IsA(SEGMENTATION) else f"{stem}.nrrd")
 
 
 def _displayed(node: Any) -> Any:

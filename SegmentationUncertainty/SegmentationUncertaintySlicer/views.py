@@ -150,7 +150,7 @@ def _layersWith(overlay: Any) -> list[Any]:
 
 def _hideGivenMasks(result: SceneResult) -> None:
     """They would cover the overlay, and the contours to correct are the result's own."""
-    for given in result.inputs.values():
+    for given in (node for node in result.referenced() if not node.GetAttribute(PART_MARK)):
         if given.IsA("vtkMRMLSegmentationNode"):
             given.SetDisplayVisibility(False)
         elif given.IsA("vtkMRMLLabelMapVolumeNode"):

@@ -78,3 +78,30 @@ def test_a_segmentation_without_segments_is_refused(panel, tmp_path):
     panel.scans.current.choose("mask", add_segmentation(scan))
     assert not apply(panel)
     assert "ct outline has no segments" in shown_text(panel.running.message)
+
+
+def test_further_opinions_are_offered_one_by_one_and_all_arrive(panel, worker, tmp_path):
+    scan, form = add_scan(tmp_path / "a", "ct"), panel.scans.forms["mask"]
+    first, second = (add_segmentation(scan, lesion=ball(radius)) for radius in (9, 7))
+    panel.scans.study.write("mask")
+    form.choose("image", scan)
+    assert "mask#2" not in form.refresh().arguments
+    form.choose("mask", first)
+    assert "mask#3" not in form.refresh().arguments
+    form.further["mask#2"].write(second)
+    assert form.refresh().arguments.items() >= {"mask#3": None, "method": "opinions"}.items()
+    analyse(panel, scan, first)
+    grid = read_image(worker.handed("image")).grid
+    handed = sorted((worker.exchange / "handed").glob("mask*"))
+    assert [read_outlines(path, grid)[0][0].mask.sum() for path in handed] == [ball(9).sum(), ball(7).sum()]
+    assert not second.GetDisplayVisibility()
+
+
+def test_a_second_opinion_needs_the_masks_of_both_phases(panel, tmp_path):
+    form = panel.scans.forms["cardiac"]
+    panel.scans.study.write("cardiac")
+    scans = [add_scan(tmp_path / "a", phase) for phase in ("ed", "es")]
+    for phase, scan in zip(("ed", "es"), scans, strict=True):
+        form.choose(phase, scan)
+    form.further["ed_mask"].write(add_segmentation(scans[0], lv=ball(9)))
+    assert form.refresh().lacking == "Choose ES segmentation to judge too."

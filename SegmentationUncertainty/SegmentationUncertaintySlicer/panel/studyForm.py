@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from SegmentationUncertaintyLib.input_files import input_of, regrouped, spread_out
+from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.study import Form, Study
 from SegmentationUncertaintySlicer.examinations import MULTI_VOLUME, SEQUENCE, VOLUME
 from SegmentationUncertaintySlicer.handover import LABEL_MAP, SEGMENTATION
@@ -13,10 +15,15 @@ from SegmentationUncertaintySlicer.record import PART_MARK
 
 NODE_CLASSES = {Form.SCAN: [VOLUME], Form.SEGMENTATION: [SEGMENTATION, LABEL_MAP, VOLUME]}
 SOURCES = {"sequence": "{} in the scene", "folder": "{} in a DICOM folder", "file": "{} in a 4D file"}
+MOST_OPINIONS = 10
+OPINION_TIP = "The same structures from another tool, fold or reader. Their disagreement is the uncertainty."
 
 
 class StudyForm(fields.Form):
-    """`selectors` hold nodes, by the name of their input; `sources` also paths."""
+    """`selectors` hold nodes, by the name of their input; `sources` also paths.
+
+    `further` are the optional selectors: more opinions of an input, and segmentations to judge.
+    """
 
     def __init__(self, study: Study, memory: Memory) -> None:
         super().__init__()
@@ -37,6 +44,14 @@ class StudyForm(fields.Form):
             if role != self._sequence:
                 field = fields.node(*NODE_CLASSES[given.form])
                 self.selectors[role] = self._field(role, given.label, field, given.help)
+        self.further: dict[str, Field] = {}
+        for name, given in study.all_inputs.items():
+            rows = {name: (given.label, given.help)} if name in study.judged_inputs else {}
+            if given.takes_several:
+                roles = list(spread_out({name: [*range(MOST_OPINIONS)]}))[1:]
+                rows = {role: (f"Opinion {number}", OPINION_TIP) for number, role in enumerate(roles, 2)}
+            for role, (label, tip) in rows.items():
+                self.further[role] = self._field(role, label, fields.node(*NODE_CLASSES[given.form]), tip)
         self.sources, self.settings = list(self._all), {}
         for setting in study.settings.values():
             key, decimals = setting.option.replace("-", "_"), int(setting.kind is float)
@@ -60,14 +75,35 @@ class StudyForm(fields.Form):
 
     def refresh(self) -> Choice:
         study, inputs = self.study, self.inputs()
-        inUse = inputs | {"method": self.method} | ({"lesions": self.lesions} if self.lesions else {})
+        further = self._furtherOffered(inputs)
+        # Several opinions are a method of their own.
+        isPooled = any(field.read() for role, field in further.items() if role not in study.judged_inputs)
+        inUse = inputs | further | ({} if isPooled else {"method": self.method})
+        inUse |= {"lesions": self.lesions} if self.lesions else {}
         for (key, field), setting in zip(self.settings.items(), study.settings.values(), strict=True):
             if all(need in inputs or need not in study.inputs for need in setting.needs):
                 inUse[key] = field
         for field in self._all:
             self.setShown(field.widget, field in inUse.values())
         arguments = {name: field.read() for name, field in inUse.items()}
-        return Choice(study, arguments, study.what_is_lacking(inputs, [*filter(arguments.get, inputs)]))
+        if isPooled:
+            chosen = regrouped({role: given for role, given in arguments.items() if given})
+            arguments["method"] = study.method(study.options_for(Options(), chosen)).name
+        unjudged = [study.input_label(name) for name in study.judged_inputs if not arguments[name]]
+        lacking = f"Choose {unjudged[0]} too." if 0 < len(unjudged) < len(study.judged_inputs) else ""
+        return Choice(
+            study, arguments, study.what_is_lacking(inputs, [*filter(arguments.get, inputs)]) or lacking
+        )
+
+    def _furtherOffered(self, inputs: dict[str, Field]) -> dict[str, Field]:
+        """Offer the opinions that are chosen, and one more."""
+        offered, isOpen = {}, {name: bool(field.read()) for name, field in inputs.items()}
+        for role, field in self.further.items():
+            name = input_of(role)
+            if role == name or (name in inputs and (field.read() or isOpen[name])):
+                offered[role] = field
+                isOpen[name] = isOpen.get(name, False) and bool(field.read())
+        return offered
 
     def choose(self, role: str, node: Any) -> None:
         if node and self._sequence and self.refresh().lacking:
