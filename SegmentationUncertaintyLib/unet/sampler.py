@@ -14,6 +14,7 @@ from SegmentationUncertaintyLib.images.boxes import bounding_box, cut, relative_
 from SegmentationUncertaintyLib.images.grid import Box
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.threads import in_threads
 from SegmentationUncertaintyLib.unet.model import Ensemble
 from SegmentationUncertaintyLib.unet.planes import Planes
 from SegmentationUncertaintyLib.unet.runtime import Network, drawn_noise
@@ -130,11 +131,13 @@ def _sample_block(
     view = View(planes, slices, bounding_box(region[slices].any(axis=0)))
     box = (slice(int(slices[0]), int(slices[-1]) + 1), *view.box)
     tally = Tally(box, region[box], ensemble.description, len(plan))
-    for member, network in ensemble.networks.items():
+
+    def summed(member: int) -> np.ndarray:
         seeds = {sample: seed for sample, (drawn_member, seed) in enumerate(plan) if drawn_member == member}
-        for sample, logits in zip(seeds, view.logits(network, seeds.values(), rough=rough), strict=True):
-            tally.add(sample, view.to_stack(logits))
-    return tally.block()
+        logits = view.logits(ensemble.networks[member], seeds.values(), rough=rough)
+        return tally.summed(zip(seeds, map(view.to_stack, logits), strict=True))
+
+    return tally.block(in_threads(summed, dict.fromkeys(member for member, _ in plan)))
 
 
 def _searchers(ensemble: Ensemble) -> int:

@@ -1,8 +1,10 @@
 """From sampled softmax outputs to `Samples`, holding only one block of slices in full at a time."""
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -26,37 +28,38 @@ class Block:
 
 
 class Tally:
-    """Running sums over the samples of one block. Outside `region`, a mask over `box`, is background."""
+    """The samples of one block. Outside `region`, a mask over `box`, is background."""
 
     def __init__(self, box: Box, region: np.ndarray, description: ModelDescription, count: int) -> None:
         self.box, self.region = box, region
         self.classes_of = [list(classes) for classes in description.structures.values()]
-        voxels = np.count_nonzero(region)
         # Where each class's logits of the region lie in a block of shape (k, classes, j, i).
         places = np.arange(description.class_count * region.size).reshape(len(region), -1, *region.shape[1:])
         self.places = np.ascontiguousarray(places.swapaxes(0, 1)[:, region])
-        self.masks = np.empty((len(self.classes_of), count, voxels), bool)
-        self.class_sum = np.zeros((description.class_count, voxels), np.float32)
-        self.entropy_sum = np.zeros(voxels, np.float32)
-        self.square_sum = np.zeros((len(self.classes_of), voxels), np.float32)
+        self.masks = np.empty((len(self.classes_of), count, self.places.shape[1]), bool)
 
-    def add(self, sample: int, logits: np.ndarray) -> None:
-        """Count one sample's logits, of shape (k, classes, j, i)."""
-        logits = logits.take(self.places)
-        classes = softmax(logits, axis=0)
-        structures = self._structures(classes)
-        np.greater(structures, 0.5, out=self.masks[:, sample])
-        self.class_sum += classes
-        self.entropy_sum += _entropy(classes)
-        self.square_sum += structures**2
+    def summed(self, samples: Iterable[tuple[int, np.ndarray]]) -> np.ndarray:
+        """Note the masks of some samples, given as numbers with logits of shape (k, classes, j, i).
 
-    def block(self) -> Block:
-        count = self.masks.shape[1]
-        classes = self.class_sum / count
+        Returns their sums, for `block`. Threads may do this side by side.
+        """
+        sums = np.zeros((len(self.places) + len(self.masks) + 1, self.places.shape[1]), np.float32)
+        class_sum, square_sum, entropy_sum = self._rows(sums)
+        for sample, logits in samples:
+            classes = softmax(logits.take(self.places), axis=0)
+            structures = self._structures(classes)
+            np.greater(structures, 0.5, out=self.masks[:, sample])
+            class_sum += classes
+            entropy_sum += _entropy(classes)
+            square_sum += structures**2
+        return sums
+
+    def block(self, sums: Iterable[np.ndarray]) -> Block:
+        classes, squares, entropy = self._rows(reduce(operator.iadd, sums) / self.masks.shape[1])
         means = self._structures(classes).clip(0, 1)
-        variance = (self.square_sum / count - means**2).max(axis=0)
+        variance = (squares - means**2).max(axis=0)
         entropy_bits = _entropy(classes) / math.log(2)
-        information_bits = entropy_bits - self.entropy_sum / count / math.log(2)
+        information_bits = entropy_bits - entropy / math.log(2)
         maps = self._in_box(np.stack([variance, entropy_bits, information_bits]).clip(min=0))
         structures = []
         for masks, probability in zip(self.masks, self._in_box(means), strict=True):
@@ -69,6 +72,10 @@ class Tally:
                 )
             )
         return Block(self.box, structures, maps)
+
+    def _rows(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Split into the classes, the structures' squares and the entropy."""
+        return sums[: len(self.places)], sums[len(self.places) : -1], sums[-1]
 
     def _structures(self, classes: np.ndarray) -> np.ndarray:
         return np.stack([classes[own].sum(axis=0) for own in self.classes_of])
