@@ -56,15 +56,13 @@ def uncertaintySurface(result: SceneResult, phase: Phase) -> Any:
     model = parts.add(result, "vtkMRMLModelNode", part_label("surface", phase))
     model.SetAndObservePolyData(_coloured(_surface(merged, isSmooth=True), overlay))
     model.SetAndObserveTransformNodeID(segmentation.GetTransformNodeID())
-    model.CreateDefaultDisplayNodes()
-    display = model.GetDisplayNode()
+    display = _newDisplay()
     display.SetActiveScalar("Uncertainty", vtk.vtkAssignAttribute.POINT_DATA)
     display.SetAndObserveColorNodeID(overlay.GetDisplayNode().GetColorNodeID())
-    display.SetScalarRangeFlag(display.UseManualScalarRange)
-    display.SetScalarRange(0, 1)
     display.SetScalarVisibility(True)
     display.SetAmbient(0.3)
     display.SetDiffuse(0.7)
+    model.SetAndObserveDisplayNodeID(slicer.mrmlScene.AddNode(display).GetID())
     # At the top, since the view's orientation marker is at the bottom.
     parts.addLegend(model, 0.85)
     result.setNode("surface", phase, model)
@@ -130,10 +128,17 @@ def _newGuideModel() -> Any:
     model.SetAttribute(GUIDE_MARK, "1")
     model.HideFromEditorsOn()
     model.SaveWithSceneOff()
-    slicer.mrmlScene.AddNode(model).CreateDefaultDisplayNodes()
-    display = model.GetDisplayNode()
+    display = _newDisplay()
     display.SaveWithSceneOff()
-    display.SetScalarRangeFlag(display.UseManualScalarRange)
     display.SetVisibility2D(True)
     display.SetVisibility3D(False)
+    slicer.mrmlScene.AddNode(model).SetAndObserveDisplayNodeID(slicer.mrmlScene.AddNode(display).GetID())
     return model
+
+
+def _newDisplay() -> Any:
+    """It joins its model only when it is ready: a view may draw at any change, and log a missing range."""
+    display = slicer.vtkMRMLModelDisplayNode()
+    display.SetScalarRangeFlag(display.UseManualScalarRange)
+    display.SetScalarRange(0, 1)
+    return display

@@ -6,7 +6,6 @@ from DICOMLib import DICOMUtils
 from SegmentationUncertaintySlicer import surfaces
 from SegmentationUncertaintySlicer.review import REGION_COLOR
 
-from Testing.builders import ball
 from Testing.extension.scenes import (
     apply,
     finish,
@@ -17,7 +16,7 @@ from Testing.extension.scenes import (
     view_centre_ras,
     wait_until,
 )
-from Testing.extension.visits import GRID, add_segmentation, add_visit, analyse, write_reports
+from Testing.extension.visits import add_visit, analyse, write_reports
 from Testing.tutorial.patients import CONTRACTIONS, FRAME_MS
 from Testing.tutorial.window import answering, count_of, is_in_sight, paint, photograph, pixels, settle
 
@@ -142,7 +141,7 @@ def analyse_and_export_a_cine(panel, folder):
     panel.findings.selector.write(None)
     panel.findings.selector.write(result.record)
     press(panel.display.curveButton)
-    photograph(folder / "slicer-heart.png")
+    photograph(folder / "curve.png")
 
     panel.display.phases["cardiac"].write("es")
     panel.review.widget.collapsed = False
@@ -219,8 +218,8 @@ def work_through_a_cohort(panel, folder):
 
 def calibrate_on_reports(panel, folder):
     table = write_reports(folder / "reports")
-    scan, _ = add_visit(folder / "reports", "scan", 10)
-    mask = add_segmentation(scan, label_1=ball(10, GRID))
+    scan, mask = add_visit(folder / "reports", "scan", 10)
+    mask.GetSegmentation().GetSegment("Lesion").SetName("label_1")
     before = analyse(panel, scan, mask).summary.measurement("label_1")
     panel.site.widget.collapsed = False
     with answering(table, folder / "reports"):

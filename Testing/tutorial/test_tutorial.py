@@ -30,6 +30,7 @@ STEPS = (
     "steps.calibrate_on_reports",
     "steps.pass_the_self_test",
 )
+PICTURED = (*STEPS[:3], "steps.work_through_a_cohort")
 pytestmark = pytest.mark.skipif(not SLICER, reason="DESKTOP_SLICER names no Slicer")
 
 
@@ -78,14 +79,16 @@ def test_a_batch_that_is_refused_says_why_and_ends(tmp_path):
     assert status == 2 and "samples is 1" in output
 
 
-def draw_pictures():
-    with TemporaryDirectory() as name:
-        problems = walk(prepare(Path(name)), STEPS[:-2])
-        assert not any(problems.values()), problems
-        for path in Path(name).glob("slicer-*.png"):
-            picture = Image.open(path).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3)
-            picture.save(ROOT / "docs" / "images" / path.name, optimize=True)
+def publish_pictures(folder):
+    for path in folder.glob("slicer-*.png"):
+        picture = Image.open(path).convert("RGB")
+        # Only the second pass dithers, which the 3D view's gradient needs.
+        picture = picture.quantize(palette=picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3))
+        picture.save(ROOT / "docs" / "images" / path.name, optimize=True)
 
 
 if __name__ == "__main__":
-    draw_pictures()
+    with TemporaryDirectory() as name:
+        found = walk(prepare(Path(name)), PICTURED)
+        assert not any(found.values()), found
+        publish_pictures(Path(name))
