@@ -1,13 +1,14 @@
 """NRRD: volumes, Slicer's sequences and the layers of its segmentations."""
 
 import re
+import struct
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import nrrd
 import numpy as np
-from isal import igzip
+from isal import isal_zlib
 
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.grid import Box, Grid
@@ -27,6 +28,7 @@ MS_PER_UNIT = {"s": 1000.0, "sec": 1000.0, "ms": 1.0, "msec": 1.0}
 FLOAT_TYPES = {"float32": "float", "float64": "double"}
 SPATIAL_KINDS = ("domain", "space", "none", "???")
 STACK_KINDS = (*SPATIAL_KINDS, "list", "time", "vector")
+GZIP_HEADER = b"\x1f\x8b\x08" + bytes(6) + b"\xff"
 MAX_HEADER_BYTES = 2**24
 
 
@@ -72,20 +74,23 @@ def write_voxels(voxels: np.ndarray, grid: Grid, path: Path, fields: Mapping[str
     _write(voxels, voxels.shape, voxels.dtype, grid, path, fields)
 
 
-def write_block(voxels: np.ndarray, box: Box, grid: Grid, path: Path) -> None:
-    """Write a volume on `grid` that is zero but for `voxels` in `box`, without holding all of it."""
+def write_block(block: Iterable[np.ndarray], box: Box, grid: Grid, path: Path) -> None:
+    """Write a map on `grid` that is zero but for the planes of `block` in `box`, never holding it whole."""
 
-    def planes() -> Iterator[np.ndarray]:
-        plane = np.zeros(grid.shape[1:], voxels.dtype)
-        for k in range(grid.shape[0]):
-            plane[box[1:]] = voxels[k - box[0].start] if box[0].start <= k < box[0].stop else 0
+    plane = np.zeros(grid.shape[1:], block.dtype if isinstance(block, np.ndarray) else np.float32)
+
+    def planes() -> Iterator[np.ndarray | None]:
+        yield from [None] * box[0].start
+        for part in block:
+            plane[box[1:]] = part
             yield plane
+        yield from [None] * (grid.shape[0] - box[0].stop)
 
-    _write(planes(), grid.shape, voxels.dtype, grid, path, {})
+    _write(planes(), grid.shape, plane.dtype, grid, path, {})
 
 
 def _write(
-    planes: Iterable[np.ndarray],
+    planes: Iterable[np.ndarray | None],
     shape: tuple[int, ...],
     dtype: np.dtype,
     grid: Grid,
@@ -110,10 +115,27 @@ def _write(
     ]
     with path.open("wb") as stream:
         stream.write("\n".join([*lines, "", ""]).encode(errors="replace"))
-        # Most of a map is zeros, which ISA-L compresses twenty times as fast as zlib.
-        with igzip.GzipFile("", "wb", 1, stream, mtime=0) as compressed:
-            for plane in planes:
-                compressed.write(np.ascontiguousarray(plane, dtype.newbyteorder("<")).data)
+        stream.writelines(_gzipped(planes, np.zeros(shape[1:], dtype.newbyteorder("<"))))
+
+
+def _gzipped(planes: Iterable[np.ndarray | None], blank: np.ndarray) -> Iterator[bytes]:
+    """None stands for `blank`, which is compressed only once: it is most of a small structure's map.
+
+    ISA-L compresses zeros twenty times as fast as zlib. A full flush makes the next plane independent.
+    """
+    deflater = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS)
+
+    def packed(plane: np.ndarray) -> tuple[bytes, int]:
+        voxels = np.ascontiguousarray(plane, blank.dtype).data
+        return deflater.compress(voxels) + deflater.flush(isal_zlib.Z_FULL_FLUSH), isal_zlib.crc32(voxels)
+
+    packed_blank, checksum, size = packed(blank), 0, 0
+    yield GZIP_HEADER
+    for plane in planes:
+        piece, own_checksum = packed_blank if plane is None else packed(plane)
+        checksum, size = isal_zlib.crc32_combine(checksum, own_checksum, blank.nbytes), size + blank.nbytes
+        yield piece
+    yield deflater.flush() + struct.pack("<II", checksum, size % 2**32)
 
 
 def _escaped(text: str) -> str:

@@ -24,6 +24,7 @@ def uncertainty_map(samples: Samples) -> Image:
             chance = np.minimum(np.abs(chance - part.estimate), 0.5)
         doubtful = (chance > 0) & (chance < 1)
         chance = chance[doubtful]
+        bits = np.minimum((entr(chance) + entr(1 - chance)) / math.log(2), 1)
         view = highest[relative_box(part.box, box)]
-        view[doubtful] = np.maximum(view[doubtful], (entr(chance) + entr(1 - chance)) / math.log(2))
-    return Image(np.minimum(highest, 1), samples.grid.cropped(box))
+        view[doubtful] = np.maximum(view[doubtful], bits)
+    return Image(highest, samples.grid.cropped(box))

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
+from itertools import permutations
 
 import numpy as np
 
@@ -23,6 +25,7 @@ from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 
 SECOND_OPINION_CODE = "second_opinion"
+MOST_EXCHANGED_VALUES, CLEARLY_MORE_ALIKE = 5, 0.05
 
 
 def judged(ours: Prediction, masks: Mapping[Phase, MaskSource], labels: Labels | None) -> Prediction:
@@ -83,15 +86,16 @@ def judged(ours: Prediction, masks: Mapping[Phase, MaskSource], labels: Labels |
 def _structures(
     label_map: LabelMap, samples: Samples, labels: Labels | None
 ) -> tuple[dict[str, Outline], list[Flag]]:
+    """Implausible anatomy is a finding here, and no reason to refuse a mask that says what it holds."""
     study = label_map.study
     if labels:
-        known = {folded(name) for name in (*study.structures, *samples.structures)}
+        known = {folded(name): name for name in (*study.structures, *samples.structures)}
         if unknown := [name for name in labels if folded(name) not in known]:
             names = listed(list(samples.structures))
             raise InputError(f"--labels names {unknown[0]}, but the structures are {names}.")
-        return label_map.stated(labels), []
+        return label_map.read({known[folded(name)]: values for name, values in labels.items()}), []
     if called := {name: () for name in samples.structures if label_map.called(name)}:
-        return label_map.stated(called), []
+        return label_map.read(called), []
     present = [outline for outline in label_map.outlines if outline.mask.any()]
     if len(present) == 1 and label_map.background is None:
         return _by_overlap(present[0], label_map, samples)
@@ -100,7 +104,9 @@ def _structures(
     if not present:
         # A tool that finds nothing has an opinion too.
         return label_map.read(study.labels), []
-    (numbering,) = label_map.plausible([study.labels])
+    (numbering,) = (
+        [study.labels] if _is_numbered_as_usual(label_map, samples) else label_map.plausible([study.labels])
+    )
     drawn = drawn_in(numbering, label_map.values)
     # Within what is drawn, a structure that need not exist was looked for and not found.
     within = [
@@ -111,16 +117,42 @@ def _structures(
     return label_map.read({name: numbering[name] for name in within}), []
 
 
+def _is_numbered_as_usual(label_map: LabelMap, samples: Samples) -> bool:
+    """Say whether no exchange of its values would make the mask much more like our estimate."""
+    usual = label_map.study.labels
+    values = sorted({value for own in usual.values() for value in own})
+    if (
+        label_map.misfit(usual)
+        or not usual.keys() & samples.structures.keys()
+        or len(values) > MOST_EXCHANGED_VALUES
+    ):
+        return False
+
+    names = [name for name in usual if name in samples.structures]
+
+    @cache
+    def dice(name: str, own: frozenset[int]) -> float:
+        return _dice(label_map.read({name: list(own)})[name], samples.structures[name])
+
+    likeness = [
+        np.mean(
+            [dice(name, frozenset(order[values.index(value)] for value in usual[name])) for name in names]
+        )
+        for order in permutations(values)
+    ]
+    return bool(likeness[0] > 0 and max(likeness) - likeness[0] < CLEARLY_MORE_ALIKE)
+
+
+def _dice(outline: Outline, part: StructureSamples) -> float:
+    shared = shared_voxels(outline, Outline(outline.structure, part.box, part.estimate))
+    return float(2 * shared / max(outline.mask.sum() + part.estimate.sum(), 1))
+
+
 def _by_overlap(
     outline: Outline, label_map: LabelMap, samples: Samples
 ) -> tuple[dict[str, Outline], list[Flag]]:
     """A mask of one structure rarely says which, so it is the one that it is most like."""
-    dice = {
-        name: 2
-        * shared_voxels(outline, Outline(outline.structure, part.box, part.estimate))
-        / (outline.mask.sum() + part.estimate.sum())
-        for name, part in samples.structures.items()
-    }
+    dice = {name: _dice(outline, part) for name, part in samples.structures.items()}
     name = max(dice, key=dice.__getitem__)
     if not dice[name] and len(dice) > 1:
         raise InputError(

@@ -198,12 +198,10 @@ def _write_phase(sampled: Prediction, phase: Phase, uncertainty: Image, folder: 
 
 def _write_map(image: Image, grid: Grid, path: Path) -> None:
     box = grid.box_covering(image.grid)
-    voxels = np.zeros(box_shape(box), np.float32)
-    if voxels.size:
-        # Further digits mean nothing, and would take most of the time and space to compress.
-        np.rint(image.resampled(grid.cropped(box)).voxels * 4096, out=voxels)
-        voxels /= 4096
-    write_block(voxels, box, grid, path)
+    is_empty = 0 in box_shape(box)
+    voxels = np.zeros(box_shape(box)) if is_empty else image.resampled(grid.cropped(box)).voxels
+    # Further digits mean nothing, and would take most of the time and space to compress.
+    write_block((np.rint(plane * 4096) / 4096 for plane in voxels), box, grid, path)
 
 
 def _as_stored(samples: Samples) -> Samples:

@@ -38,7 +38,7 @@ from SegmentationUncertaintyLib.samples import StructureSamples
 EFFORT = 20
 TARGET_EFFORT = 5
 RANDOM_ORDERS = 20
-CT_GRID = Grid.axial((300, 512, 512), (1.5, 0.8, 0.8))
+CT_GRID = Grid.axial((600, 512, 512), (1.5, 0.8, 0.8))
 ORGAN_RADII_MM = {"kidney": (55, 28, 25), "liver": (65, 70, 85)}
 BENCHMARK_BRAIN = Path(__file__).resolve().parents[3] / "shared" / "data" / "brain-full"
 
@@ -195,7 +195,7 @@ def ellipsoid(centre, radii_mm):
 
 
 def write_ct(folder):
-    """Simulate a noisy CT with a kidney, a liver and 98 smaller structures, from faint to crisp."""
+    """Simulate a noisy CT: a kidney, a liver, 93 smaller structures and five tubes of its whole length."""
     random = np.random.default_rng(0)
     labels = np.zeros(CT_GRID.shape, np.uint8)
     shapes = [
@@ -203,11 +203,16 @@ def write_ct(folder):
         ellipsoid((60, 256, 300), ORGAN_RADII_MM["liver"]),
     ]
     shapes += [
-        ellipsoid((150 + 80 * k, 46 + 70 * j, 46 + 70 * i), random.uniform(8, 26, 3))
+        ellipsoid((220 + 240 * k, 46 + 70 * j, 46 + 70 * i), random.uniform(8, 26, 3))
         for k, j, i in np.ndindex(2, 7, 7)
-    ]
+    ][:93]
     for value, (box, mask) in enumerate(shapes, 1):
         labels[box][mask] = value
+    rows, columns = np.ogrid[:512, :512]
+    for number, k in np.ndindex(5, CT_GRID.shape[0]):
+        row, column = 410 + 40 * np.sin(k / 70 + number), 76 + 90 * number + 25 * np.cos(k / 90)
+        tube = (rows - row) ** 2 + (columns - column) ** 2 < (14 + 6 * number) ** 2
+        labels[k][tube & (labels[k] == 0)] = 96 + number
     hounsfield = np.r_[20, 100, 65, random.uniform(40, 300, 98)].astype(np.float32)
     planes = [ndimage.gaussian_filter(hounsfield[one], 1) + random.normal(0, 15, one.shape) for one in labels]
     write_image(Image(np.array(planes, np.int16), CT_GRID), folder / "ct.nrrd")

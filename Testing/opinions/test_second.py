@@ -8,6 +8,7 @@ from SegmentationUncertaintyLib import analyse_cardiac, read_summary, uncertain_
 from SegmentationUncertaintyLib.calibration.calibration import Calibration
 from SegmentationUncertaintyLib.calibration.conformal import ErrorModel
 from SegmentationUncertaintyLib.cases.finder import find_cases
+from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.cli.main import main
 from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.conditions import Conditions
@@ -122,6 +123,24 @@ def test_a_mask_is_read_by_values_names_overlap_or_labels(mask, labels, expected
     np.testing.assert_equal(
         {name: part.on_grid(part.estimate, GRID) for name, part in parts.items()}, expected
     )
+
+
+def test_a_broken_heart_is_judged_but_one_in_an_unknown_numbering_is_not_misread():
+    cavity, wall, right = distance_mm() < 8, (distance_mm() >= 8) & MAIN, distance_mm((10, 20, 36)) < 9
+    truth = {"lv": cavity, "myocardium": wall, "rv": right}
+    samples = Samples(GRID, {name: compacted(np.array([mask] * 2), mask) for name, mask in truth.items()})
+    own = Prediction(
+        conditions=replace(CONDITIONS, study="cardiac"),
+        structures=study_named("cardiac").described(truth),
+        phases={"ed": samples},
+        backdrops={"ed": {}},
+    )
+    torn = wall & (np.indices(GRID.shape)[1] < 18)
+    given = Image(np.select([cavity, torn, right], [3, 2, 1]), GRID)
+    parts = judged(own, {"ed": given}, None).phases["ed"].structures
+    assert [part.estimate.sum() for part in parts.values()] == [cavity.sum(), torn.sum(), right.sum()]
+    with pytest.raises(InputError, match="--labels"):
+        judged(own, {"ed": Image(np.select([cavity, torn, right], [1, 2, 3]), GRID)}, None)
 
 
 def test_masks_of_something_else_are_refused():
