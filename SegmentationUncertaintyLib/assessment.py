@@ -9,17 +9,17 @@ from SegmentationUncertaintyLib.calibration.calibration import Calibration, near
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.calibration.second_opinion import bounded_as_ours
 from SegmentationUncertaintyLib.catalogue import Part
-from SegmentationUncertaintyLib.flags import Flag, Severity, Subject, about_segmentation, worst_first
+from SegmentationUncertaintyLib.flags import Flag, about_segmentation, worst_first
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags, question_flags
 from SegmentationUncertaintyLib.quality.mask_fits import mask_fit
 from SegmentationUncertaintyLib.quality.risk import UNFITTED, QualityEstimate, RiskModel, expected_mean_dice
 from SegmentationUncertaintyLib.quality.verdict import (
-    REVIEW_RISK,
+    overall_verdict,
     part_verdict,
     risk_flags,
+    structure_flags,
     unusual_image_flags,
-    verdict_of,
 )
 from SegmentationUncertaintyLib.quantities import Key
 from SegmentationUncertaintyLib.results.summary import (
@@ -27,9 +27,7 @@ from SegmentationUncertaintyLib.results.summary import (
     Measurement,
     PartQuality,
     Quality,
-    Verdict,
 )
-from SegmentationUncertaintyLib.results.wording import part_label
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,19 +79,10 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
         part: part_verdict(part, estimate.low_dice[-1] * (part in substantial), flags)
         for part, estimate in estimates.items()
     }
-    verdict, priority = verdict_of(risk, flags)
-    # One structure does not fail the others, and one that fails does not pass with them.
-    failed = [verdicts[part] == Verdict.FAIL for part in substantial]
-    if (any(failed) or verdict == Verdict.FAIL) and not (all(failed) and verdict == Verdict.FAIL):
-        verdict, priority = Verdict.REVIEW, max(priority, REVIEW_RISK)
-    for name, phase in (part for part in substantial if verdicts[part] == Verdict.FAIL != verdict):
-        message = (
-            f"{part_label(study.terms(name).label, phase)}: the samples disagree too much for its numbers to "
-            "be used as they are. Correct it, or use only the other structures."
-        )
-        flags.append(
-            Flag("poor_structure", message, Severity.REVIEW, name, phase, subject=Subject.SEGMENTATION)
-        )
+    verdict, priority = overall_verdict(risk, flags, [verdicts[part] for part in substantial])
+    flags += about_segmentation(
+        structure_flags(study, {part: estimates[part].low_dice[-1] for part in substantial}, verdict)
+    )
     flags += about_segmentation(
         [*risk_flags(findings, risk, expected_dice, verdict), *cutoff_flags(study, measured.values())]
     )

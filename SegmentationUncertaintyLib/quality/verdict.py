@@ -13,6 +13,7 @@ from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.summary import Verdict
 from SegmentationUncertaintyLib.results.wording import LOOK_FIRST, first_to_look_at, part_label
 from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.study import Study
 
 REVIEW_RISK = 0.2
 FAIL_RISK = 0.9
@@ -61,6 +62,30 @@ def part_verdict(part: Part, risk: float, flags: Sequence[Flag]) -> Verdict:
         or any(beyond.structure == part[0] for beyond in flag.unseen)
     ]
     return verdict_of(risk, own)[0]
+
+
+def overall_verdict(risk: float, flags: Sequence[Flag], parts: Sequence[Verdict]) -> tuple[Verdict, float]:
+    """One structure does not fail the others, and one that fails does not pass with them."""
+    verdict, priority = verdict_of(risk, flags)
+    if len({judged == Verdict.FAIL for judged in (verdict, *parts)}) > 1:
+        return Verdict.REVIEW, max(priority, REVIEW_RISK)
+    return verdict, priority
+
+
+def structure_flags(study: Study, risks: Mapping[Part, float], verdict: Verdict) -> Iterator[Flag]:
+    """Name each structure whose own risk is worse than the study's verdict says."""
+    for (name, phase), risk in risks.items():
+        if risk >= FAIL_RISK and verdict != Verdict.FAIL:
+            advice, severity = "Correct it, or use only the other structures.", Severity.REVIEW
+        elif risk >= REVIEW_RISK and verdict == Verdict.PASS:
+            advice, severity = "Check it before you use its own numbers.", Severity.NOTE
+        else:
+            continue
+        message = (
+            f"{part_label(study.terms(name).label, phase)}: there is a {risk:.0%} chance that its Dice is "
+            f"below {study.poor_dice}. {advice}"
+        )
+        yield Flag("poor_structure", message, severity, name, phase)
 
 
 def risk_flags(findings: Findings, risk: float, expected_dice: float, verdict: Verdict) -> Iterator[Flag]:

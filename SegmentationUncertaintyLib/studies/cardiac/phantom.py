@@ -11,7 +11,7 @@ GRID = Grid.axial((10, 176, 192), (10.0, 1.4, 1.4))
 BRIGHTNESS = {"lung": 12, "wall": 60, "fat": 210, "liver": 75, "muscle": 52, "blood": 190}
 NOISE_SD = 5.0
 # The cavity's radius and the muscle's thickness at the base, the right ventricle's width, the long axis.
-SHAPES_MM = {"ed": (27.0, 8.0, 28.0, 84.0), "es": (18.5, 11.5, 18.0, 73.0)}
+SHAPES_MM = {"ed": (27.0, 8.0, 28.0, 84.0), "es": (16.5, 12.3, 15.0, 73.0)}
 
 
 def make_heart(seed: int = 0) -> Phantom:
@@ -46,7 +46,8 @@ def make_heart(seed: int = 0) -> Phantom:
             abs(depth - 0.45) < 0.2
         )
         heart = rv | (radius_mm < outer_mm)
-        above = (depth <= -0.05) & (np.hypot(y_mm / 48, (x_mm + 20) / 66) < 1)
+        # Between the lungs, above the base.
+        above = (depth <= -0.05) & (np.abs(x_mm + 20 + 0.5 * y_mm + 6 * field(10)) < 38) & (body < 0.8)
         walled, fatty = (ndimage.binary_dilation(heart, np.ones((1, 3, 3)), steps) for steps in (1, 3))
         voxels = np.select(
             [lv & ~papillary | rv, walled, fatty | above],
