@@ -13,7 +13,7 @@ from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE, read_d
 from SegmentationUncertaintyLib.unet.trainer.ensemble import train_ensemble
 
 RECIPE: dict[str, Any] = {
-    "steps": 900,
+    "steps": 760,
     "batch_size": 16,
     "crop_px": 96,
     "learning_rate": 0.003,
