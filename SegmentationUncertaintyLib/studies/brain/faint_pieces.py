@@ -10,7 +10,9 @@ from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.quality.edits import position_of
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 
-CONVINCING_CHANCE = 0.95
+CONVINCING_CHANCE = 0.85
+# On one sequence alone, vessels pass for small lesions far more often.
+CONVINCING_CHANCE_ALONE = 0.95
 # A sample holds a piece if it has this much of it.
 HELD_SHARE = 0.25
 STEADY_SHARE_OF_SAMPLES = 0.85
@@ -18,17 +20,18 @@ NOTED_ML = 0.1
 REVIEWED_ML = 0.5
 
 
-def without_faint_pieces(samples: Samples) -> Samples:
+def without_faint_pieces(samples: Samples, sequence_count: int = 1) -> Samples:
     """Make a toss-up of each separate piece that convinces the ensemble nowhere.
 
-    Every training brain had a tumour, so the networks lean towards finding one in healthy tissue. Beside a
+    The networks have learnt small lesions, and so take some vessels and specks for them. Beside a
     convincing tumour, though, a piece that nearly every sample holds stays. The samples keep all pieces, so
     those left out still count as doubt. All structures share one box.
     """
     outermost = max(samples.structures.values(), key=lambda part: part.estimate.sum())
     pieces = ndimage.label(outermost.estimate, np.ones((3, 3, 3)))[0]
     sizes = np.bincount(pieces.ravel())
-    kept = np.bincount(pieces[outermost.probability >= CONVINCING_CHANCE], minlength=len(sizes)) > 0
+    least_chance = CONVINCING_CHANCE if sequence_count > 1 else CONVINCING_CHANCE_ALONE
+    kept = np.bincount(pieces[outermost.probability >= least_chance], minlength=len(sizes)) > 0
     if kept[1:].any():
         doubtful = np.flatnonzero(~kept & (sizes * samples.grid.voxel_ml >= NOTED_ML))
         for piece in doubtful[doubtful > 0]:
