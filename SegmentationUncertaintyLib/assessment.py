@@ -12,7 +12,7 @@ from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.flags import Flag, about_segmentation, worst_first
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags, question_flags
-from SegmentationUncertaintyLib.quality.mask_fits import mask_fit
+from SegmentationUncertaintyLib.quality.mask_fits import mask_fit, weak_opinion_flags
 from SegmentationUncertaintyLib.quality.risk import UNFITTED, QualityEstimate, RiskModel, expected_mean_dice
 from SegmentationUncertaintyLib.quality.verdict import (
     overall_verdict,
@@ -75,8 +75,11 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
     if findings.post_operative and not (related and related[0].post_operative):
         message = "The method has not been validated after surgery. Check the contours around the cavity."
         flags.append(Flag("post_operative", message))
+    # Samples that disagree among themselves may doubt a given mask, but cannot fail it.
+    doubts = about_segmentation(weak_opinion_flags(findings))
+    flags, most = flags + doubts, REVIEW_RISK if doubts else 1
     verdicts = {
-        part: part_verdict(part, estimate.low_dice[-1] * (part in substantial), flags)
+        part: part_verdict(part, min(estimate.low_dice[-1], most) * (part in substantial), flags)
         for part, estimate in estimates.items()
     }
     verdict, priority = overall_verdict(risk, flags, [verdicts[part] for part in substantial])

@@ -1,12 +1,13 @@
 """What real errors say about masks that others drew, where no calibration knows their maker."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import expit, logit, ndtr
 
 from SegmentationUncertaintyLib.catalogue import Part
+from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.measures.agreement import Agreement
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quality.risk import (
@@ -65,3 +66,13 @@ def mask_fit(findings: Findings) -> MaskFit | None:
     if path.exists():
         return read_json(path, MaskFit, "Install the package again.")
     return MaskFit() if is_judged else None
+
+
+def weak_opinion_flags(findings: Findings) -> Iterator[Flag]:
+    dice = np.mean([findings.agreements[part].pairwise_dice[-1] for part in findings.substantial])
+    if findings.own_volumes_ml and dice < findings.study.poor_dice:
+        yield Flag(
+            "weak_second_opinion",
+            f"Our own samples have a Dice of only {dice:.2f} with each other, so they are a weak judge of the "
+            "given segmentation. Look at it yourself.",
+        )

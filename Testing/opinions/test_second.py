@@ -99,6 +99,15 @@ def test_a_missed_lesion_is_flagged_shown_and_can_be_accepted(tmp_path):
     assert updated.findings.own_volumes_ml == result.findings.own_volumes_ml != {}
 
 
+def test_samples_that_disagree_among_themselves_fail_no_mask():
+    masks = np.array([distance_mm() < radius_mm for radius_mm in (7, 9, 12, 15, 18)])
+    unsure = replace(ours(), phases={None: Samples(GRID, {"whole_tumor": compacted(masks, masks[2])})})
+    given = judged(unsure, {None: named(whole_tumor=distance_mm((10, 20, 27)) < 7)}, None)
+    qc = conclude(given, Options(), []).summary.qc
+    assert qc.risk > 0.9 and qc.verdict == "review"
+    assert "weak_second_opinion" in {flag.code for flag in qc.flags}
+
+
 def test_a_lesion_that_only_the_mask_has_is_flagged():
     flags = judge(MAIN | SATELLITE | (distance_mm((4, 5, 5)) < 5)).summary.qc.flags
     assert "unconfirmed_lesion" in {flag.code for flag in flags}
