@@ -77,7 +77,7 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
         flags.append(Flag("post_operative", message))
     # Samples that disagree among themselves may doubt a given mask, but cannot fail it.
     doubts = about_segmentation(weak_opinion_flags(findings))
-    flags, most = flags + doubts, REVIEW_RISK if doubts else 1
+    flags, most = flags + doubts, 0.5 if doubts else 1
     verdicts = {
         part: part_verdict(part, min(estimate.low_dice[-1], most) * (part in substantial), flags)
         for part, estimate in estimates.items()
