@@ -12,7 +12,7 @@ from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.flags import Flag, about_segmentation, worst_first
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags, question_flags
-from SegmentationUncertaintyLib.quality.mask_fits import mask_fit, weak_opinion_flags
+from SegmentationUncertaintyLib.quality.mask_fits import WEAK_OPINION_RISK, mask_fit, weak_opinion_flags
 from SegmentationUncertaintyLib.quality.risk import UNFITTED, QualityEstimate, RiskModel, expected_mean_dice
 from SegmentationUncertaintyLib.quality.verdict import (
     overall_verdict,
@@ -77,15 +77,11 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
         flags.append(Flag("post_operative", message))
     # Samples that disagree among themselves may doubt a given mask, but cannot fail it.
     doubts = about_segmentation(weak_opinion_flags(findings))
-    flags, most = flags + doubts, 0.5 if doubts else 1
-    verdicts = {
-        part: part_verdict(part, min(estimate.low_dice[-1], most) * (part in substantial), flags)
-        for part, estimate in estimates.items()
-    }
-    verdict, priority = overall_verdict(risk, flags, [verdicts[part] for part in substantial])
-    flags += about_segmentation(
-        structure_flags(study, {part: estimates[part].low_dice[-1] for part in substantial}, verdict)
-    )
+    flags, most = flags + doubts, WEAK_OPINION_RISK if doubts else 1
+    risks = {part: min(estimates[part].low_dice[-1], most) for part in substantial}
+    verdicts = {part: part_verdict(part, risks.get(part, 0), flags) for part in estimates}
+    verdict, priority = overall_verdict(min(risk, most), flags, [verdicts[part] for part in substantial])
+    flags += about_segmentation(structure_flags(study, risks, verdict))
     flags += about_segmentation(
         [*risk_flags(findings, risk, expected_dice, verdict), *cutoff_flags(study, measured.values())]
     )

@@ -21,6 +21,7 @@ from SegmentationUncertaintyLib.stored import read_json
 
 MASK_FITS = RESOURCES / "MaskFits"
 SECOND_OPINION = "second-opinion"
+WEAK_OPINION_RISK = 0.5
 DICE_LIMITS = (0.005, 0.995)
 
 
@@ -73,6 +74,6 @@ def weak_opinion_flags(findings: Findings) -> Iterator[Flag]:
     if findings.own_volumes_ml and dice < findings.study.poor_dice:
         yield Flag(
             "weak_second_opinion",
-            f"Our own samples have a Dice of only {dice:.2f} with each other, so they are a weak judge of the "
-            "given segmentation. Look at it yourself.",
+            f"Our own samples have a Dice of only {dice:.2f} with each other, so they are a weak judge of "
+            "the given segmentation. Look at it yourself.",
         )
