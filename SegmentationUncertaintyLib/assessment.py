@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from SegmentationUncertaintyLib.calibration.bounds import bounded
-from SegmentationUncertaintyLib.calibration.calibration import Calibration, nearest_first
+from SegmentationUncertaintyLib.calibration.calibration import Calibration, Origin, nearest_first
+from SegmentationUncertaintyLib.calibration.cuts import without_usual_cuts
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.calibration.second_opinion import bounded_as_ours
 from SegmentationUncertaintyLib.catalogue import Part
@@ -46,6 +47,12 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
     """Each structure is assessed by the nearest of `calibrations` that has it."""
     study = findings.study
     nearest = nearest_first(calibrations, findings.conditions, post_operative=findings.post_operative)
+    if (
+        nearest
+        and nearest[0].origin != Origin.SHIPPED
+        and findings.conditions.same_model(nearest[0].conditions)
+    ):
+        findings = without_usual_cuts(findings, nearest[0].usually_cut)
     fit = mask_fit(findings)
     if findings.own_volumes_ml:
         bounds = list(bounded_as_ours(findings, nearest, level))

@@ -41,6 +41,8 @@ class Calibration:
         The same for each structure's volume in the first phase, where the study's sizes vary little.
     removes_offset
         It is one site's, so its bounds follow that site's readers even where they leave our value out.
+    usually_cut
+        The structures that reach the image's edge in many of the patients.
     """
 
     conditions: Conditions
@@ -54,6 +56,7 @@ class Calibration:
     quality_limits: dict[str, float]
     size_limits_ml: dict[str, tuple[float, float]] = field(default_factory=dict)
     removes_offset: bool = False
+    usually_cut: list[str] = field(default_factory=list)
 
     def to_json(self) -> str:
         return json_text(self, CALIBRATION_MIGRATIONS, indent=None)

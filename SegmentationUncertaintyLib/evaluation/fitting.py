@@ -9,6 +9,7 @@ import numpy as np
 from SegmentationUncertaintyLib.assessment import Assessment, assess
 from SegmentationUncertaintyLib.calibration.calibration import Calibration
 from SegmentationUncertaintyLib.calibration.conformal import ErrorModel, in_powers
+from SegmentationUncertaintyLib.calibration.cuts import usually_cut
 from SegmentationUncertaintyLib.calibration.difficulty import difficulty
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.calibration.sites import without_offsets
@@ -82,6 +83,7 @@ def fit_calibration(
             if len(volumes) >= PATIENTS_FOR_WEIGHTS
         },
         removes_offset=len({trial.site for trial in trials}) == 1,
+        usually_cut=usually_cut([trial.findings for trial in trials]),
     )
 
 

@@ -97,12 +97,12 @@ def test_an_opinion_that_does_not_fit_is_named(odd, cause):
         pooled(usual[0], odd, usual[1])
 
 
-def write_case(folder, radius_mm, radii_mm):
+def write_case(folder, radius_mm, radii_mm, centre=(10, 20, 20)):
     folder.mkdir(parents=True)
     write_image(Image(np.roll(SCAN.voxels, int(1000 * radius_mm)), GRID), folder / "image.nrrd")
-    write_image(labels(ball(radius_mm)), folder / "seg.nrrd")
+    write_image(labels(ball(radius_mm, centre)), folder / "seg.nrrd")
     for number, radius in enumerate(radii_mm, 1):
-        write_image(labels(ball(radius)), folder / f"mask_{number}.nrrd")
+        write_image(labels(ball(radius, centre)), folder / f"mask_{number}.nrrd")
     return sorted(folder.glob("mask_*"))
 
 
@@ -138,17 +138,18 @@ def test_a_table_gives_opinions_in_columns_in_a_list_or_by_a_pattern(tmp_path):
 
 
 def test_opinions_are_calibrated_and_run_as_a_cohort(tmp_path):
-    random = np.random.default_rng(0)
+    # At this site the structure always reaches the first slice.
+    random, centre = np.random.default_rng(0), (3, 20, 20)
     for number in range(10):
         radius_mm = 9 + number / 2
-        write_case(tmp_path / f"cases/{number}", radius_mm, radius_mm - 1 + random.normal(0, 0.3, 3))
+        write_case(tmp_path / f"cases/{number}", radius_mm, radius_mm - 1 + random.normal(0, 0.3, 3), centre)
     calibrate("mask", tmp_path / "cases", out=tmp_path / "site")
-    masks = write_case(tmp_path / "new/a", 11, (9.7, 10, 10.3))
+    masks = write_case(tmp_path / "new/a", 11, (9.7, 10, 10.3), centre)
     assert not run_cohort(
         "mask", tmp_path / "new", out=tmp_path / "out", calibration=tmp_path / "site"
     ).failed
     found = read_summary(next((tmp_path / "out").rglob("result.json")).parent).measurement("label_1")
     assert found.calibrated
-    assert found.value < found.lower < ball(11).sum() * GRID.voxel_ml < found.upper
+    assert found.value < found.lower < ball(11, centre).sum() * GRID.voxel_ml < found.upper
     fewer = analyse_mask(image=SCAN, mask=masks[:2], calibration=tmp_path / "site")
     assert not fewer.summary.measurement("label_1").calibrated
