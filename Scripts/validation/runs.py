@@ -29,22 +29,25 @@ LIBRARY = Path(SegmentationUncertaintyLib.__file__).parent
 FEWER_SEQUENCES = [
     given for count in (3, 2, 1) for given in combinations(BRAIN.network_inputs, count) if given != ("t1",)
 ]
+COMMON_SEQUENCES = [("t1", "t1c", "flair"), ("t1c", "flair"), ("t1c",), ("flair",)]
 
 
 @dataclass(frozen=True)
 class Run:
-    """`inputs` keeps only those sequences. A degraded run takes every third case."""
+    """`inputs` keeps only those sequences. Of every three cases it takes `thirds`."""
 
     source: Source
     options: Options
     inputs: tuple[str, ...] = ()
     degraded: bool = False
+    thirds: int = 3
 
     def cases(self, roots: Roots) -> list[Case]:
-        cases = unseen(self.source, roots, self.options.method)[:: 3 if self.degraded else 1]
+        cases = unseen(self.source, roots, self.options.method)
         return [
             replace(case, inputs={name: case.inputs[name] for name in self.inputs or case.inputs})
-            for case in cases
+            for number, case in enumerate(cases)
+            if number % 3 < self.thirds
         ]
 
     def trial(self, case: Case, number: int) -> Trial:
@@ -64,17 +67,19 @@ RUNS = {
         for method in ("unet", "bbb")
         for source in (ACDC, SUNNYBROOK, CHILDREN)
     },
-    "cardiac-unet-degraded": Run(ACDC, Options(method="unet"), degraded=True),
+    "cardiac-unet-degraded": Run(ACDC, Options(method="unet"), degraded=True, thirds=1),
     "brain-unet": Run(BRATS, Options(method="unet")),
-    "brain-unet-degraded": Run(BRATS, Options(method="unet"), degraded=True),
+    "brain-unet-degraded": Run(BRATS, Options(method="unet"), degraded=True, thirds=1),
     "lgg-unet": Run(LGG, Options(method="unet")),
-    "lgg-unet-flair": Run(LGG, Options(method="unet"), inputs=("flair",)),
+    "lgg-unet-flair": Run(LGG, Options(method="unet"), inputs=("flair",), thirds=2),
     "treated-unet": Run(TREATED, Options(method="unet")),
     **{
-        f"brain-unet-{'-'.join(given)}": Run(BRATS, Options(method="unet"), inputs=given)
+        f"brain-unet-{'-'.join(given)}": Run(
+            BRATS, Options(method="unet"), inputs=given, thirds=3 if given in COMMON_SEQUENCES else 2
+        )
         for given in FEWER_SEQUENCES
     },
-    "brain-unet-crf": Run(BRATS, Options(method="unet-crf")),
+    "brain-unet-crf": Run(BRATS, Options(method="unet-crf"), thirds=2),
     "brain-crf": Run(BRATS, Options(method="crf")),
     "brain-crf-voxel": Run(BRATS, Options(method="crf", perturbation="voxel")),
     "brain-crf-supervoxel": Run(BRATS, Options(method="crf", perturbation="supervoxel")),
