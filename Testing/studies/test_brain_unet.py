@@ -30,10 +30,12 @@ def test_a_piece_that_convinces_nowhere_is_left_out_and_asks_for_review():
     assert not list(faint_flags(drawn, "whole_tumor")), "the flag must end once the piece is added"
 
 
-@pytest.mark.parametrize(("sequence_count", "kept"), [(1, []), (2, [5, 6])])
-def test_a_second_sequence_lets_a_fainter_piece_count(sequence_count, kept):
-    samples = without_faint_pieces(sampled([0, 0, 0, 0, 0, 10, 10, 0], most_probable=0.9), sequence_count)
-    assert np.flatnonzero(samples.structures["whole_tumor"].estimate).tolist() == kept
+@pytest.mark.parametrize(("outermost", "kept"), [("tumor_core", []), ("whole_tumor", [5, 6])])
+def test_a_sequence_that_shows_oedema_lets_a_fainter_lesion_count(outermost, kept):
+    drawn = sampled([0, 0, 0, 0, 0, 10, 10, 0], most_probable=0.9)
+    structures = dict.fromkeys([outermost, "enhancing_tumor"], drawn.structures["whole_tumor"])
+    samples = without_faint_pieces(replace(drawn, structures=structures))
+    assert np.flatnonzero(samples.structures["enhancing_tumor"].estimate).tolist() == kept
 
 
 def test_a_small_piece_that_is_left_out_is_noted():

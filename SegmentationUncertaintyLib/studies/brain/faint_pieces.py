@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.quality.edits import position_of
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 
 CONVINCING_CHANCE = 0.85
-# On one sequence alone, vessels pass for small lesions far more often.
+# Unless a contrast T1 has a FLAIR or a T2 beside it, vessels pass for small lesions far more often.
 CONVINCING_CHANCE_ALONE = 0.95
 # A sample holds a piece if it has this much of it.
 HELD_SHARE = 0.25
@@ -20,7 +20,7 @@ NOTED_ML = 0.1
 REVIEWED_ML = 0.5
 
 
-def without_faint_pieces(samples: Samples, sequence_count: int = 1) -> Samples:
+def without_faint_pieces(samples: Samples) -> Samples:
     """Make a toss-up of each separate piece that convinces the ensemble nowhere.
 
     The networks have learnt small lesions, and so take some vessels and specks for them. Beside a
@@ -30,7 +30,8 @@ def without_faint_pieces(samples: Samples, sequence_count: int = 1) -> Samples:
     outermost = max(samples.structures.values(), key=lambda part: part.estimate.sum())
     pieces = ndimage.label(outermost.estimate, np.ones((3, 3, 3)))[0]
     sizes = np.bincount(pieces.ravel())
-    least_chance = CONVINCING_CHANCE if sequence_count > 1 else CONVINCING_CHANCE_ALONE
+    shows_both = {"whole_tumor", "enhancing_tumor"} <= samples.structures.keys()
+    least_chance = CONVINCING_CHANCE if shows_both else CONVINCING_CHANCE_ALONE
     kept = np.bincount(pieces[outermost.probability >= least_chance], minlength=len(sizes)) > 0
     if kept[1:].any():
         doubtful = np.flatnonzero(~kept & (sizes * samples.grid.voxel_ml >= NOTED_ML))
