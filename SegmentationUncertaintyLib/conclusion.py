@@ -25,6 +25,7 @@ from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.results.summary import Measurement, Provenance, Summary
 from SegmentationUncertaintyLib.results.wording import edit_note
+from SegmentationUncertaintyLib.threads import side_by_side
 
 
 def conclude(
@@ -35,10 +36,12 @@ def conclude(
     findings: Findings | None = None,
 ) -> Result:
     """`findings` spares the measuring, where they are known already."""
-    findings = findings or measure(prediction)
-    rules = findings.study.lesions
+    rules = prediction.study.lesions
     lists_lesions = bool(rules and (options.lesions or not rules.on_request))
-    lesions, lesion_notes = list_lesions(prediction, options.level) if lists_lesions else ([], [])
+    findings, (lesions, lesion_notes) = side_by_side(
+        lambda: findings or measure(prediction),
+        lambda: list_lesions(prediction, options.level) if lists_lesions else ([], []),
+    )
     if findings.own_volumes_ml:
         disputes = about_segmentation(disputed_lesions(prediction, lesions))
         findings = replace(findings, flags=[*findings.flags, *disputes])

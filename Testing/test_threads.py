@@ -6,15 +6,21 @@ import sys
 import threading
 
 import pytest
-import SimpleITK as sitk
 
 from SegmentationUncertaintyLib import read_summary
 from SegmentationUncertaintyLib.cohort.cluster import ONE_THREAD
-from SegmentationUncertaintyLib.threads import in_threads
+from SegmentationUncertaintyLib.threads import core_count, in_threads
+
+
+def test_threads_follow_the_variable_within_the_cores(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(6), raising=False)
+    for asked, threads in {"1": 1, "3,2": 3, "64": 6, "": 6, "0": 6, "many": 6}.items():
+        monkeypatch.setenv("OMP_NUM_THREADS", asked)
+        assert core_count() == threads
 
 
 def test_work_runs_side_by_side_and_comes_back_in_order(monkeypatch):
-    monkeypatch.setattr(sitk.ProcessObject, "GetGlobalDefaultNumberOfThreads", lambda: 2)
+    monkeypatch.setattr("SegmentationUncertaintyLib.threads.core_count", lambda: 2)
     second_done = threading.Event()
     steps = [lambda: second_done.wait(30), second_done.set, lambda: 1 / 0]
     outcomes = in_threads(lambda step: step(), steps)
@@ -36,5 +42,5 @@ def test_two_threads_give_the_numbers_of_one(real_data, tmp_path, words, case, i
         command = [sys.executable, "-m", "SegmentationUncertaintyLib", *words, *scans, "--samples=6"]
         environment = os.environ | dict.fromkeys(ONE_THREAD, threads)
         subprocess.run([*command, f"--out={tmp_path / threads}"], env=environment, check=True)
-    one, two = (read_summary(tmp_path / threads) for threads in ("1", "2"))
-    assert one.measurements == two.measurements and one.qc == two.qc
+    single, double = (read_summary(tmp_path / threads) for threads in ("1", "2"))
+    assert single.measurements == double.measurements and single.qc == double.qc

@@ -21,6 +21,7 @@ from typing import IO, Any
 
 from SegmentationUncertaintyLib.child import script
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.threads import BLAS_THREADS
 
 NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 CAUSE_LINES = 3
@@ -58,7 +59,7 @@ class Worker:
 
     def start(self, function: str, arguments: Mapping[str, Any], limit_s: float | None = None) -> None:
         """Begin a call of "module:name", in a new process unless the last one is fit for it."""
-        environment = os.environ | self._own_environment
+        environment = {BLAS_THREADS: "1"} | os.environ | self._own_environment
         is_warm = time.monotonic() < self._warm_until and self._process.poll() is None
         if not is_warm or environment != self._environment:
             self._launch(environment)

@@ -1,5 +1,6 @@
 """Progress and results in a terminal."""
 
+import sys
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,11 +19,11 @@ MOST_LESIONS_SHOWN = 10
 @contextmanager
 def progress_display(style: str) -> Iterator[Progress]:
     """Draw a bar if standard error is a terminal, or print "progress <fraction> <step>" for a program."""
-    if style == "bar":
+    if style == "bar" and sys.stderr and sys.stderr.isatty():
         from tqdm import tqdm
 
         layout = "{percentage:3.0f}% |{bar:30}| {elapsed} {desc}"
-        with tqdm(total=1, bar_format=layout, leave=False, disable=None, miniters=0) as bar:
+        with tqdm(total=1, bar_format=layout, leave=False, miniters=0) as bar:
 
             def show(fraction: float, step: str) -> None:
                 bar.set_description_str(step, refresh=False)

@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from SegmentationUncertaintyLib import __version__
 from SegmentationUncertaintyLib.cli import analyse, change, cohort, correction, export, learn
 from SegmentationUncertaintyLib.cli.display import progress_display
 from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.threads import BLAS_THREADS
 
 COMMAND_GROUPS = (analyse, learn, cohort, correction, change, export)
 OBJECTS_PER_COLLECTION = 50_000
@@ -32,6 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Its `run` gets the other arguments by name, and returns its text and exit status."""
+    os.environ.setdefault(BLAS_THREADS, "1")
     # Searching the objects of the imported packages for garbage, in and after the run, takes half a second.
     gc.set_threshold(OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)

@@ -1,7 +1,7 @@
 """A whole result, to and from its folder."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, astuple, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -38,7 +38,9 @@ from SegmentationUncertaintyLib.results.summary import (
 from SegmentationUncertaintyLib.results.tables import write_table
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.stored import read_json
-from SegmentationUncertaintyLib.threads import in_threads
+from SegmentationUncertaintyLib.threads import side_by_side
+
+Writer = Callable[[Path], None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,13 +63,20 @@ def write_result(result: Result, out: Path, *, overwrite: bool = False) -> None:
 def write_result_files(result: Result, folder: Path) -> None:
     """Fill a staging folder. Images and samples that are in it already stay as they are."""
     summary, sampled = result.summary, result.sampled
-    sampled = replace(sampled, phases={phase: _as_stored(one) for phase, one in sampled.phases.items()})
-    uncertainty = {phase: uncertainty_map(samples) for phase, samples in sampled.phases.items()}
-    for phase in sampled.phases:
-        _write_phase(sampled, phase, uncertainty[phase], folder)
-    if sampled.movie and not (folder / names.MOVIE_FILE).exists():
-        write_movie(sampled.movie, folder / names.MOVIE_FILE)
-    (folder / names.THUMBNAIL_FILE).write_bytes(thumbnail(sampled))
+    phases = {phase: _as_stored(samples) for phase, samples in sampled.phases.items()}
+    sampled = replace(sampled, phases=phases)
+    uncertainty = {phase: uncertainty_map(samples) for phase, samples in phases.items()}
+    writers: dict[str, Writer] = {}
+    if sampled.movie:
+        writers[names.MOVIE_FILE] = partial(write_movie, sampled.movie)
+    for phase in phases:
+        writers |= _phase_writers(sampled, phase, uncertainty[phase])
+    report, picture, *_ = side_by_side(
+        partial(report_html, summary, sampled, uncertainty),
+        partial(thumbnail, sampled),
+        *(partial(write, folder / file) for file, write in writers.items() if not (folder / file).exists()),
+    )
+    (folder / names.THUMBNAIL_FILE).write_bytes(picture)
     _write_agreements(result.findings, summary, folder / names.AGREEMENT_FILE)
     for name, kind, rows in (
         (names.MEASUREMENTS_FILE, Measurement, summary.measurements),
@@ -87,7 +96,7 @@ def write_result_files(result: Result, folder: Path) -> None:
             for number, text in enumerate(result.own_calibrations, 1)
         ),
         (names.SOURCES_FILE, json.dumps(sources, indent=1)),
-        (names.REPORT_FILE, report_html(summary, sampled, uncertainty)),
+        (names.REPORT_FILE, report),
         (SUMMARY_FILE, summary.to_json()),
     ):
         (folder / name).write_text(text, encoding="utf-8")
@@ -102,7 +111,7 @@ def read_sampled(folder: Path | str) -> Prediction:
     """Read back a result's samples and images, as they were computed: later edits of files do not count."""
     folder, summary = Path(folder), read_summary(folder)
     provenance = summary.provenance
-    structures = [one.name for one in summary.structures]
+    structures = [structure.name for structure in summary.structures]
     try:
         return Prediction(
             conditions=provenance.conditions,
@@ -146,9 +155,9 @@ def read_agreements(folder: Path, summary: Summary) -> dict[Part, Agreement]:
     """Read back how well the samples of each structure and phase agree."""
     with np.load(folder / names.AGREEMENT_FILE, allow_pickle=False) as arrays:
         tables = {
-            (one.name, phase): arrays[f"{phase}/{index}"]
+            (structure.name, phase): arrays[f"{phase}/{index}"]
             for phase in summary.phases
-            for index, one in enumerate(summary.structures)
+            for index, structure in enumerate(summary.structures)
         }
     return {part: Agreement(table[0, :-1].astype(int), *table[1:]) for part, table in tables.items()}
 
@@ -156,15 +165,15 @@ def read_agreements(folder: Path, summary: Summary) -> dict[Part, Agreement]:
 def write_estimate(samples: Samples, structures: Sequence[Structure], path: Path) -> None:
     segments = [
         Segment(
-            one.name,
-            samples.structures[one.name].estimate,
-            samples.structures[one.name].box,
-            one.color,
-            one.terminology,
-            one.value,
-            one.segment_id,
+            structure.name,
+            samples.structures[structure.name].estimate,
+            samples.structures[structure.name].box,
+            structure.color,
+            structure.terminology,
+            structure.value,
+            structure.segment_id,
         )
-        for one in structures
+        for structure in structures
     ]
     write_segmentation(segments, samples.grid, path)
 
@@ -172,28 +181,27 @@ def write_estimate(samples: Samples, structures: Sequence[Structure], path: Path
 def _write_agreements(findings: Findings, summary: Summary, path: Path) -> None:
     tables = {}
     for phase in summary.phases:
-        for index, one in enumerate(summary.structures):
-            indices, *columns = astuple(findings.agreements[one.name, phase])
+        for index, structure in enumerate(summary.structures):
+            indices, *columns = astuple(findings.agreements[structure.name, phase])
             tables[f"{phase}/{index}"] = np.array([np.r_[indices, -1], *columns])
     np.savez(path, **tables)  # type: ignore[arg-type]
 
 
-def _write_phase(sampled: Prediction, phase: Phase, uncertainty: Image, folder: Path) -> None:
+def _phase_writers(sampled: Prediction, phase: Phase, uncertainty: Image) -> dict[str, Writer]:
     samples = sampled.phases[phase]
     grid = samples.grid
-    writers = {
+    writers: dict[str, Writer] = {
         names.segmentation_file(phase): partial(write_estimate, samples, sampled.structures),
         names.samples_file(phase): partial(write_samples, samples),
     }
     for name, file in names.probability_files(list(samples.structures), phase).items():
-        one = samples.structures[name]
-        writers[file] = partial(_write_map, Image(one.probability, grid.cropped(one.box)), grid)
+        structure = samples.structures[name]
+        writers[file] = partial(_write_map, Image(structure.probability, grid.cropped(structure.box)), grid)
     for name, image in {"uncertainty": uncertainty, **samples.maps}.items():
         writers[names.map_file(name, phase)] = partial(_write_map, image, grid)
     for name, image in sampled.backdrops[phase].items():
         writers[names.backdrop_file(name, phase)] = partial(write_image, image)
-    missing = [file for file in writers if not (folder / file).exists()]
-    list(in_threads(lambda file: writers[file](folder / file), missing))
+    return writers
 
 
 def _write_map(image: Image, grid: Grid, path: Path) -> None:
@@ -208,7 +216,7 @@ def _as_stored(samples: Samples) -> Samples:
     """Round probabilities as `samples.npz` does, so that maps written after reading it are the same."""
     most = np.iinfo(np.uint16).max
     structures = {
-        name: replace(one, probability=np.rint(one.probability * most) / most)
-        for name, one in samples.structures.items()
+        name: replace(structure, probability=np.rint(structure.probability * most) / most)
+        for name, structure in samples.structures.items()
     }
     return replace(samples, structures=structures)

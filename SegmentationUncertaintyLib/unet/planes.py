@@ -35,6 +35,8 @@ class Planes:
         unscaled = (self.scales == 1).all()
         inputs = self.stack.inputs_at(indices, self.architecture, window if unscaled else ())
         pixels = inputs.reshape(len(inputs), -1, *inputs.shape[3:])
+        if unscaled and pixels.shape[2:] == box_shape(window):
+            return pixels
         if unscaled:
             padded = np.zeros((*pixels.shape[:2], *box_shape(window)), np.float32)
             padded[..., : pixels.shape[2], : pixels.shape[3]] = pixels

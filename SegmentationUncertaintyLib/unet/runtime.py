@@ -1,6 +1,6 @@
 """What the sampler asks of whatever runs a network, and the randomness that it hands over."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,15 +11,18 @@ from SegmentationUncertaintyLib.unet.weights import Arrays, Shapes
 DROPOUT_NOISE, WEIGHT_NOISE = ".kept", ".noise"
 
 
+NoiseSource = Callable[[int | None], Arrays]
+
+
 class Network(Protocol):
-    """One member. It holds no randomness: `noise`, from `drawn_noise`, fixes its opinion."""
+    """One member. The `seed` of its `drawn_noise` fixes its opinion. Members may run side by side."""
 
-    noise_shapes: Shapes
-
-    def encode(self, slices: np.ndarray, noise: Arrays, boxes: Sequence[Box], *, rough: bool = False) -> Any:
+    def encode(
+        self, slices: np.ndarray, seed: int | None, boxes: Sequence[Box], *, rough: bool = False
+    ) -> Any:
         """Return each level's features within its box. `rough` allows 8-bit arithmetic."""
 
-    def decode(self, levels: Any, noise: Arrays, crops: Sequence[Box]) -> np.ndarray:
+    def decode(self, levels: Any, seed: int | None, crops: Sequence[Box]) -> np.ndarray:
         """Return the logits, (slices, classes, y, x), over the finest level's box."""
 
 

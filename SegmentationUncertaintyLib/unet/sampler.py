@@ -6,6 +6,7 @@ samples of a member share its encoder wherever that holds no randomness.
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import chain, zip_longest
 
 import numpy as np
 from scipy import ndimage
@@ -17,7 +18,7 @@ from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.threads import in_threads
 from SegmentationUncertaintyLib.unet.model import Ensemble
 from SegmentationUncertaintyLib.unet.planes import Planes
-from SegmentationUncertaintyLib.unet.runtime import Network, drawn_noise
+from SegmentationUncertaintyLib.unet.runtime import Network
 from SegmentationUncertaintyLib.unet.stack import Stack
 from SegmentationUncertaintyLib.unet.tally import Block, Tally, joined, softmax
 from SegmentationUncertaintyLib.unet.windows import support_of
@@ -46,10 +47,9 @@ class View:
         architecture, support = self.planes.architecture, self.support
         levels = None
         for seed in seeds:
-            noise = drawn_noise(network.noise_shapes, architecture.dropout_rate, seed)
             if levels is None or architecture.encoder_is_random:
-                levels = network.encode(self.inputs, noise, support.levels, rough=rough)
-            yield cut(network.decode(levels, noise, support.crops), support.logits)
+                levels = network.encode(self.inputs, seed, support.levels, rough=rough)
+            yield cut(network.decode(levels, seed, support.crops), support.logits)
 
     def to_stack(self, values: np.ndarray) -> np.ndarray:
         """From `window` to `box`."""
@@ -74,13 +74,17 @@ def locate(ensemble: Ensemble, stack: Stack, searched: slice = slice(None)) -> n
     foreground = np.zeros(stack.grid.shape, np.float32)
     imaged = np.asarray(stack.channels.any(axis=0))
     occupied = np.intersect1d(np.flatnonzero(imaged.any(axis=(1, 2))), np.arange(len(imaged))[searched])
-    for turn, half in enumerate((networks[:searchers], networks[-searchers:])):
-        for slices in _in_blocks(occupied[turn::2]):
-            view = View(planes, slices, bounding_box(imaged[slices].any(axis=0)))
-            background = sum(
-                softmax(next(view.logits(network, [None], rough=True)), axis=1)[:, :1] for network in half
-            )
-            cut(foreground, view.box)[slices] = view.to_stack(1 - background / searchers)[:, 0]
+
+    def search(batch: tuple[list[Network], np.ndarray]) -> None:
+        half, slices = batch
+        view = View(planes, slices, bounding_box(imaged[slices].any(axis=0)))
+        logits = (next(view.logits(network, [None], rough=True)) for network in half)
+        background = np.sum([softmax(own, axis=1)[:, :1] for own in logits], axis=0)
+        cut(foreground, view.box)[slices] = view.to_stack(1 - background / searchers)[:, 0]
+
+    halves = networks[:searchers], networks[-searchers:]
+    turns = ([(half, slices) for slices in _in_blocks(occupied[turn::2])] for turn, half in enumerate(halves))
+    list(in_threads(search, filter(None, chain.from_iterable(zip_longest(*turns)))))
     return foreground
 
 

@@ -19,7 +19,8 @@ class Stack:
     def inputs_at(self, slices: np.ndarray, architecture: Architecture, box: Box) -> np.ndarray:
         """Return `box` of `slices` and their neighbours, as float32 (slices, inputs, neighbours, j, i)."""
         neighbours = with_neighbours(slices, self.grid, architecture)
-        return cut(self.channels, box)[:, neighbours].swapaxes(0, 1).astype(np.float32, copy=False)
+        inputs = np.arange(len(self.channels))[:, None]
+        return cut(self.channels, box)[inputs, neighbours[:, None]].astype(np.float32, copy=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,6 +35,11 @@ def read_weights(path: Path) -> Arrays:
     return weights
 
 
+def unrepeated(array: np.ndarray) -> np.ndarray:
+    """Undo broadcasting, so that a function of the array is computed once for each value."""
+    return array[tuple(slice(None if stride else 1) for stride in array.strides)]
+
+
 def compacted(weights: Arrays) -> Arrays:
     """Return what a file holds.
 

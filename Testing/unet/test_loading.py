@@ -12,7 +12,6 @@ from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.unet.description import graph_paths, read_description, weights_path
 from SegmentationUncertaintyLib.unet.loading import open_model
-from SegmentationUncertaintyLib.unet.onnx_runtime import thread_count
 from SegmentationUncertaintyLib.unet.pytorch.export import write_graphs
 from SegmentationUncertaintyLib.unet.sampler import locate
 from SegmentationUncertaintyLib.unet.settings import Architecture
@@ -112,13 +111,6 @@ assert device == "cpu" or not {{"torch", "onnx"}} & sys.modules.keys()
     environment |= {"HOME": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([sys.executable, "-c", program], check=True, env=environment)
     assert not list(tmp_path.rglob("*Microsoft*"))
-
-
-def test_threads_follow_the_variable_within_the_cores(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(6), raising=False)
-    for asked, threads in {"1": 1, "3,2": 3, "64": 6, "": 6, "0": 6, "many": 6}.items():
-        monkeypatch.setenv("OMP_NUM_THREADS", asked)
-        assert thread_count() == threads
 
 
 @pytest.mark.parametrize("folder", SHIPPED, ids=lambda folder: folder.name)

@@ -70,12 +70,12 @@ class Spotter:
     """A network that finds what is brighter than 1.5, or else nothing."""
 
     def __init__(self, chance):
-        self.chance, self.noise_shapes = chance, {}
+        self.chance = chance
 
-    def encode(self, slices, noise, boxes, rough):
+    def encode(self, slices, seed, boxes, rough):
         return cut(slices, boxes[0])
 
-    def decode(self, levels, noise, crops):
+    def decode(self, levels, seed, crops):
         chance = np.where(levels > 1.5, self.chance, 1e-4)
         return np.log(np.concatenate([1 - chance, chance], axis=1), dtype=np.float32)
 

@@ -36,6 +36,7 @@ from SegmentationUncertaintyLib.studies.brain.subtraction import (
 )
 from SegmentationUncertaintyLib.studies.brain.surgery import surgery_flags
 from SegmentationUncertaintyLib.study import ReferenceOn
+from SegmentationUncertaintyLib.threads import side_by_side
 from SegmentationUncertaintyLib.unet.stack import Stack
 
 NEEDS_ONE_OF = {"whole_tumor": {"flair", "t2"}, "tumor_core": {"t1c"}, "enhancing_tumor": {"t1c"}}
@@ -108,14 +109,19 @@ def predict(inputs: Mapping[str, Source], sampler: Sampler, progress: Progress) 
     samples = sampler.sample(scans, portion(progress, 0.3, 1), preview=True)
     grid = brain.reference.grid
     tumor = next(iter(samples.structures.values()))
-    surgery = list(surgery_flags(brain, tumor.on_grid(tumor.estimate, brain.grid)))
+    backdrops, surgery, resampled, quality = side_by_side(
+        lambda: _backdrops(brain),
+        lambda: list(surgery_flags(brain, tumor.on_grid(tumor.estimate, brain.grid))),
+        lambda: samples.resampled(grid),
+        lambda: _image_quality(brain),
+    )
     return Prediction(
         conditions=sampler.conditions(images),
         structures=STUDY.described(samples.structures, sampler.structures),
-        phases={None: samples.resampled(grid)},
+        phases={None: resampled},
         slice_axis=int(np.abs(grid.index_to_lps[2, :3] / grid.spacing_mm).argmax()),
-        backdrops={None: _backdrops(brain)},
-        image_quality=_image_quality(brain),
+        backdrops={None: backdrops},
+        image_quality=quality,
         flags=[
             *with_gaps_weighed(brain.flags, samples, brain.gaps),
             *scans.flags,

@@ -64,7 +64,9 @@ def scaled(heart: PreparedHeart, region: np.ndarray | None = None) -> np.ndarray
     box: Box = ()
     if region is not None and region.any():
         box = bounding_box(region, [0, *(SURROUNDINGS_MM / heart.grid.spacing_mm[1:])])
-    dark, bright = np.percentile(cut(heart.frames, box), [1, 99]).tolist()
+    # Sorting is several times faster than the search that np.percentile makes in unsorted values.
+    values = np.sort(cut(heart.frames, box), axis=None)
+    dark, bright = np.percentile(values, [1, 99], overwrite_input=True).tolist()
     frames = heart.frames - dark
     frames /= bright - dark or 1
     return frames.clip(0, BRIGHTEST, out=frames)

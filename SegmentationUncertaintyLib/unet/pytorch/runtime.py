@@ -13,35 +13,35 @@ from SegmentationUncertaintyLib.unet.description import ModelDescription, weight
 from SegmentationUncertaintyLib.unet.pytorch.device import as_array, as_tensor, choose_device
 from SegmentationUncertaintyLib.unet.pytorch.network import UNet
 from SegmentationUncertaintyLib.unet.pytorch.weights import new_network
-from SegmentationUncertaintyLib.unet.runtime import Network, is_noise
-from SegmentationUncertaintyLib.unet.weights import Arrays, Shapes, folded_weights
+from SegmentationUncertaintyLib.unet.runtime import Network, drawn_noise, is_noise
+from SegmentationUncertaintyLib.unet.weights import folded_weights
 
 
 class TorchNetwork:
     def __init__(self, network: UNet, device: torch.device) -> None:
         self.network, self.device = network.to(device).eval(), device
         self.noise = {name: buffer for name, buffer in network.named_buffers() if is_noise(name)}
-        self.noise_shapes: Shapes = {name: tuple(buffer.shape) for name, buffer in self.noise.items()}
-        self.current_noise: Arrays | None = None
+        self.seed: int | None = -1  # Of the draw that the buffers hold.
 
     @torch.no_grad()
     def encode(
-        self, slices: np.ndarray, noise: Arrays, boxes: Sequence[Box], *, rough: bool = False
+        self, slices: np.ndarray, seed: int | None, boxes: Sequence[Box], *, rough: bool = False
     ) -> list[Tensor]:
-        self._use(noise)
+        self._use(seed)
         levels = self.network.encode(as_tensor(slices).to(self.device))
         return [cut(features, box) for features, box in zip(levels, boxes, strict=True)]
 
     @torch.no_grad()
-    def decode(self, levels: list[Tensor], noise: Arrays, crops: Sequence[Box]) -> np.ndarray:
-        self._use(noise)
+    def decode(self, levels: list[Tensor], seed: int | None, crops: Sequence[Box]) -> np.ndarray:
+        self._use(seed)
         return as_array(self.network.decode(levels, crops))
 
-    def _use(self, noise: Arrays) -> None:
-        if noise is not self.current_noise:
-            for name, buffer in self.noise.items():
-                buffer.copy_(as_tensor(noise[name]))
-            self.current_noise = noise
+    def _use(self, seed: int | None) -> None:
+        if seed != self.seed:
+            shapes = {name: tuple(buffer.shape) for name, buffer in self.noise.items()}
+            for name, noise in drawn_noise(shapes, self.network.architecture.dropout_rate, seed).items():
+                self.noise[name].copy_(as_tensor(noise))
+            self.seed = seed
 
 
 def torch_networks(folder: Path, description: ModelDescription, device: str) -> dict[int, Network]:
