@@ -162,8 +162,8 @@ class FollowUp:
         The stored images in which a structure's lesions are seen, best first. By default any.
     brightened
         The stored images in which a new lesion of the first headline turns bright. The first is needed.
-    paired_error
-        Without it, the samples of two visits are never paired.
+    paired_error, paired_diameter_error
+        Of volumes, and of products of diameters. Without them, the samples of two visits are never paired.
     """
 
     criteria: Mapping[str, float] = field(default_factory=dict)
@@ -179,6 +179,7 @@ class FollowUp:
     shown_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     brightened: tuple[str, ...] = ()
     paired_error: PairedError | None = None
+    paired_diameter_error: PairedError | None = None
 
 
 class Study:

@@ -121,8 +121,9 @@ def _samples_pair(earlier: Visit, later: Visit) -> bool:
 
 
 def _is_redrawn(visit: Visit) -> bool:
+    """In a second opinion, the segmentation is another tool's altogether."""
     edits = visit.summary.edits
-    return any(
+    return bool(next(iter(visit.sampled.phases.values())).own_volumes_ml) or any(
         sum(edit.added_ml + edit.removed_ml for edit in edits if edit.structure == volume.structure)
         > REDRAWN_SHARE * volume.value
         for volume in visit.summary.measurements

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from SegmentationUncertaintyLib.change.criteria import Criteria
-from SegmentationUncertaintyLib.change.error_model import Size, percent_range, ratios_of, total
+from SegmentationUncertaintyLib.change.error_model import SharedError, Size, percent_range, ratios_of, total
 from SegmentationUncertaintyLib.change.links import Link, links
 from SegmentationUncertaintyLib.change.summary import DiameterResponse, Trend
 from SegmentationUncertaintyLib.change.verdicts import NewLesions, judged
@@ -24,7 +24,7 @@ def choose_targets(baseline: Pairing, structure: str | None) -> list[Link]:
         for link in baseline.links
         if link.structure == structure and any(map(is_measurable, link.earlier))
     ]
-    return sorted(measurable, key=lambda link: -_products([link.earlier]).values[0])[:MOST_TARGETS]
+    return sorted(measurable, key=lambda link: -products_of([link.earlier]).values[0])[:MOST_TARGETS]
 
 
 def by_diameters(
@@ -49,15 +49,15 @@ def by_diameters(
 
     first = [piece for link in targets for piece in link.earlier]
     sums = [
-        _products([link.earlier for link in targets]),
+        products_of([link.earlier for link in targets]),
         *(_products_at(pair, pairs[0], first) for pair in pairs[1:]),
     ]
-    latest = _products([link.later for link in targets])
+    latest = products_of([link.later for link in targets])
     _, scan = min((size.values[0], scan) for scan, size in enumerate(sums) if size)
     baseline, nadir = sums[0], sums[scan]
     assert baseline and nadir
-    from_baseline = ratios_of(baseline, latest, error=pairs[0].error)
-    from_nadir = ratios_of(nadir, latest, error=pairs[scan].error)
+    from_baseline = ratios_of(baseline, latest, error=_error(pairs[0]))
+    from_nadir = ratios_of(nadir, latest, error=_error(pairs[scan]))
     # A speck that returns is no progression, however many times larger it is than nothing.
     can_progress = any(is_measurable(piece) for link in targets for piece in link.later)
     grown = float(np.mean(from_nadir >= 1 + criteria.increase_percent / 100))
@@ -67,6 +67,12 @@ def by_diameters(
         **asdict(replace(response, nadir=pairs[scan].earlier.number - 1)),
         products_mm2=[float(size.values[0]) if size else None for size in (*sums, latest)],
         change_percent=percent_range(latest.values[0] / baseline.values[0], from_baseline, criteria.level),
+    )
+
+
+def _error(pair: Pairing) -> SharedError:
+    return replace(
+        pair.error, paired=pair.error.paired and pair.latest.sampled.study.follow_up.paired_diameter_error
     )
 
 
@@ -81,10 +87,10 @@ def _products_at(pair: Pairing, baseline: Pairing, targets: Sequence[Piece]) -> 
         lambda points_mm: pair.back(baseline.forward(points_mm)),
         lambda points_mm: baseline.back(pair.forward(points_mm)),
     )
-    return _products([link.later for link in found if set(link.earlier) & set(targets)])
+    return products_of([link.later for link in found if set(link.earlier) & set(targets)])
 
 
-def _products(lesions: Sequence[Sequence[Piece]]) -> Size:
+def products_of(lesions: Sequence[Sequence[Piece]]) -> Size:
     """A lesion in several pieces counts by the widest, or a ring that breaks in two would seem to double."""
     sizes = []
     for pieces in filter(None, lesions):

@@ -21,13 +21,17 @@ from scipy import optimize, stats
 
 from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
+from SegmentationUncertaintyLib.change.error_model import TAIL_DEGREES, paired_sd, volume_of
 from SegmentationUncertaintyLib.change.follow_up import measure_change
+from SegmentationUncertaintyLib.change.targets import products_of
 from SegmentationUncertaintyLib.conclusion import conclude
 from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.lesions.pieces import find_lesions
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.results.result import read_sampled, write_result
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.study import PairedError
 from Testing.change.follow_up_scans import Testing, Tuning, later_scans, with_new_lesions
 from Testing.conftest import SHARED_DATA
 
@@ -147,28 +151,31 @@ def print_figures(chosen, changes, work):
 
 def print_fit(chosen, work):
     """Fit the spread's factor and the contour's offset by maximum likelihood."""
-    from SegmentationUncertaintyLib.change.error_model import TAIL_DEGREES, paired_sd, volume_of
+    rows = {"volumes": [], "diameters": []}
+    for case, growth in product(chosen, (1, 2)):
+        visits = [
+            read_sampled(work / case["case"] / name).phases[None]
+            for name in ("baseline", list(GROWTH)[growth - 1])
+        ]
+        for name in BRAIN.labels:
+            sizes = [volume_of(samples.structures[name], samples.grid) for samples in visits]
+            rows["volumes"].append((*sizes, visits[0].members, growth))
+        largest = [find_lesions(samples, BRAIN.lesions)[:1] for samples in visits]
+        if all(largest) and largest[0][0].structure == largest[1][0].structure:
+            rows["diameters"].append(
+                (*(products_of([pieces]) for pieces in largest), visits[0].members, growth ** (2 / 3))
+            )
 
-    rows = []
-    for case in chosen:
-        first, *later = (
-            read_sampled(work / case["case"] / visit).phases[None]
-            for visit in ("baseline", "repeat", "doubled")
-        )
-        for (growth, second), name in product(enumerate(later, 1), BRAIN.labels):
-            before, after = (volume_of(samples.structures[name], samples.grid) for samples in (first, second))
-            if before.values[0] and after.values[0]:
-                rows.append(
-                    (before, after, first.members, np.log(after.values[0] / before.values[0] / growth))
-                )
+    def cost(logs, changes):
+        fitted = PairedError(*np.exp(logs))
+        errors = [np.log(later.values[0] / earlier.values[0] / true) for earlier, later, _, true in changes]
+        scales = [paired_sd(fitted, *change[:3]) for change in changes]
+        return -stats.t.logpdf(errors, TAIL_DEGREES, scale=scales).sum()
 
-    def cost(logs):
-        fitted = BRAIN.follow_up.paired_error._make(np.exp(logs))
-        return -sum(
-            stats.t.logpdf(error, TAIL_DEGREES, scale=paired_sd(fitted, *sizes)) for *sizes, error in rows
-        )
-
-    print(f"Fitted on {len(rows)} changes:", np.exp(optimize.minimize(cost, [0, -3], method="Nelder-Mead").x))
+    for kind, changes in rows.items():
+        found = [change for change in changes if change[0].values[0] and change[1].values[0]]
+        best = optimize.minimize(cost, [1, -2], args=(found,), method="Nelder-Mead")
+        print(f"Fitted on {len(found)} changes of {kind}:", np.exp(best.x))
 
 
 def treated(folder, options, work):

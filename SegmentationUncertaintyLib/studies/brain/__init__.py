@@ -121,8 +121,9 @@ class Brain(Study):
             "whole_tumor": ("flair", "t2"),
         },
         brightened=("t1c", "flair"),
-        # As Testing/benchmarks/follow_up.py fits it, with --tuning.
-        paired_error=PairedError(spread_factor=4.8, offset_mm=0.036),
+        # As Testing/benchmarks/follow_up.py fits them, with --tuning. Diameters need only their plain spread.
+        paired_error=PairedError(spread_factor=3.8, offset_mm=0.056),
+        paired_diameter_error=PairedError(spread_factor=0.0, offset_mm=0.0),
     )
     network = {
         "neighbours_mm": (2.0, 6.0),
