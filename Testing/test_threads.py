@@ -4,11 +4,13 @@ import os
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
 from SegmentationUncertaintyLib import read_summary
-from SegmentationUncertaintyLib.cohort.cluster import ONE_THREAD
+from SegmentationUncertaintyLib.cohort import workers
+from SegmentationUncertaintyLib.cohort.workers import ONE_THREAD
 from SegmentationUncertaintyLib.threads import core_count, in_threads
 
 
@@ -44,3 +46,20 @@ def test_two_threads_give_the_numbers_of_one(real_data, tmp_path, words, case, i
         subprocess.run([*command, f"--out={tmp_path / threads}"], env=environment, check=True)
     single, double = (read_summary(tmp_path / threads) for threads in ("1", "2"))
     assert single.measurements == double.measurements and single.qc == double.qc
+
+
+@pytest.mark.parametrize(
+    ("cores", "cases", "asked", "threads"),
+    [(8, 9, None, "44"), (3, 9, None, "11"), (8, 1, None, "8"), (1, 9, None, "1"), (8, 9, 3, "111")],
+)
+def test_a_cohorts_workers_share_the_cores(monkeypatch, cores, cases, asked, threads):
+    def limits(started, jobs):
+        for worker in started:
+            worker.start("os:getenv", {"key": "OMP_NUM_THREADS"})
+            while not worker.has_ended():
+                time.sleep(0.01)
+            yield worker.outcome()
+
+    monkeypatch.setattr(workers, "core_count", lambda: cores)
+    monkeypatch.setattr(workers, "shared_among", limits)
+    assert "".join(workers.on_this_machine([None] * cases, asked)) == threads

@@ -75,7 +75,7 @@ def run_cohort(
         A table of cases, a folder with one subfolder per case, or a folder or zip of exports.
     workers, scheduler
         Start that many single-threaded processes on this machine, or join a Dask cluster by its address.
-        With neither, the cases run in turn in one child process.
+        With neither, two child processes share the cores.
     timeout_s
         How long one case may take.
     overwrite

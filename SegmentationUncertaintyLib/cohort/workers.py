@@ -9,8 +9,11 @@ from dataclasses import asdict
 from SegmentationUncertaintyLib.child.worker import CrashError, Worker, WorkerError
 from SegmentationUncertaintyLib.cohort.job import Job, perform
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.threads import BLAS_THREADS, core_count
 
 POLL_S = 0.01
+# A third of an analysis uses one core, so a second case fills the gaps. Each further one costs memory.
+DEFAULT_WORKERS = 2
 ONE_THREAD = dict.fromkeys(
     (
         "OMP_NUM_THREADS",
@@ -27,10 +30,18 @@ Outcomes = Generator[tuple[str, str | None], None, None]
 
 
 def on_this_machine(jobs: Sequence[Job], count: int | None) -> Outcomes:
-    """Use `count` workers of one thread each, or else one that uses all cores."""
+    """Use `count` workers of one thread each, or else share the cores among two."""
+    threads = 1
+    if count is None:
+        count = min(DEFAULT_WORKERS, len(jobs), core_count())
+        threads = core_count() // count
     with ExitStack() as stack:
-        workers = (Worker(environment=ONE_THREAD if count else {}) for _ in range(count or 1))
+        workers = (Worker(environment=_thread_limits(threads)) for _ in range(count))
         yield from shared_among([stack.enter_context(closing(worker)) for worker in workers], jobs)
+
+
+def _thread_limits(threads: int) -> dict[str, str]:
+    return dict.fromkeys(ONE_THREAD, str(threads)) | {BLAS_THREADS: "1"}
 
 
 def shared_among(workers: Sequence[Worker], jobs: Sequence[Job]) -> Outcomes:
