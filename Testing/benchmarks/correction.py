@@ -1,7 +1,6 @@
 """Guided correction and `mask`: what reviewing our regions gains, and how long things take.
 
 python -m Testing.benchmarks.correction benefit RESULT... [--plot FILE]
-python -m Testing.benchmarks.correction update RESULT...
 python -m Testing.benchmarks.correction ct FOLDER
 
 Each RESULT is a brain or cardiac result of a labelled case in ../shared/data.
@@ -11,8 +10,6 @@ import argparse
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +17,6 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.correction import regions as ranking
 from SegmentationUncertaintyLib.correction.views import read_phases
@@ -144,12 +140,6 @@ def command_cost(*arguments):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
 
 
-def call_seconds(function, *arguments, **options):
-    start = time.process_time()
-    function(*arguments, **options, overwrite=True)
-    return time.process_time() - start
-
-
 def write_top_region_corrected(result, folder):
     """Correct the first region from the reference, as a user would in Segment Editor."""
     phases = read_phases(result)
@@ -162,27 +152,6 @@ def write_top_region_corrected(result, folder):
         segments.append(Segment(name, mask, tuple(slice(0, size) for size in mask.shape)))
     write_segmentation(segments, samples.grid, folder / segmentation_file(region.phase))
     return folder / segmentation_file(region.phase)
-
-
-def update(results):
-    print("Processor seconds of a full run and of an update: as commands, then as calls")
-    for result in results:
-        summary, sources = read_summary(result), read_sources(result)
-        inputs = sources | {"method": summary.provenance.conditions.method}
-        analyse = getattr(library, f"analyse_{summary.study}")
-        with tempfile.TemporaryDirectory() as temporary:
-            folder = Path(temporary)
-            edited = write_top_region_corrected(result, folder)
-            seconds = [
-                command_cost(
-                    summary.study, *(f"--{key}={one}" for key, one in inputs.items()), "--out", folder / "a"
-                )[0],
-                command_cost("update", result, "--edited", edited, "--out", folder / "b")[0],
-                call_seconds(analyse, **inputs, out=folder / "c"),
-                call_seconds(library.update_result, result, edited=edited, out=folder / "d"),
-            ]
-        ratios = f"ratios {seconds[1] / seconds[0]:.2f} {seconds[3] / seconds[2]:.2f}"
-        print(f"{result.name:24}", *(f"{one:5.2f}" for one in seconds), ratios)
 
 
 def ellipsoid(centre, radii_mm):
@@ -241,14 +210,12 @@ def ct(folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("measure", choices=("benefit", "update", "ct"))
+    parser.add_argument("measure", choices=("benefit", "ct"))
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--plot", type=Path)
     given = parser.parse_args()
     match given.measure:
         case "benefit":
             benefit(given.folders, given.plot)
-        case "update":
-            update(given.folders)
         case "ct":
             ct(given.folders[0])

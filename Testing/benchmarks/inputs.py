@@ -1,62 +1,81 @@
-"""Inputs to time, by the option that takes each. Only the two usual studies were looked at while tuning."""
+"""Write the inputs that `speed` times. All are made from real scans, and nothing was tuned on them.
 
-import nrrd
+python -m Testing.benchmarks.inputs NAME FOLDER [RESULT]
+"""
+
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.images.files import read_cine, read_image
+from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from Testing.benchmarks.correction import write_top_region_corrected
+from Testing.benchmarks.timing import BRAIN_FILES, BRAIN_LABELS, HEART_FILES
 from Testing.change.follow_up_scans import Tuning, later_scans
-from Testing.conftest import SHARED_DATA
-from Testing.prepare.simulation import COLIN, with_surface_lesion
+from Testing.images.dicom_series import save, series
+from Testing.prepare.simulation import as_acquired, raw, with_head
 
-BRAIN_FOLDER = SHARED_DATA / "brain-full" / "Brats18_CBICA_ASG_1"
-BRAIN_FILES = {name: BRAIN_FOLDER / f"{name}.nii.gz" for name in BRAIN.inputs}
-HEART_FILES = {name: SHARED_DATA / "cardiac" / "patient001" / f"{name}.nii.gz" for name in ("ed", "es")}
-CINE_FOLDER = SHARED_DATA / "cine-dicom"
+LARGE_TUMOUR_ML = 300
 
 
-def saved(images, folder):
-    folder.mkdir(parents=True)
+def read(files):
+    return {name: read_image(path) for name, path in files.items()}
+
+
+def write(images, folder):
     for name, image in images.items():
-        write_image(image, folder / f"{name}.nrrd")
-    return {name: folder / f"{name}.nrrd" for name in images}
+        voxels = np.rint(image.voxels).astype(np.int16)
+        write_image(replace(image, voxels=voxels), folder / f"{name}.nrrd")
 
 
 def finer(files, factors, folder):
     """The same field of view, with so many times the voxels along each axis."""
-
-    def refined(image):
+    for name, image in read(files).items():
         shape = np.rint(np.multiply(image.grid.shape, factors)).astype(int).tolist()
-        return image.resampled(image.grid.resized(shape))
-
-    return saved({name: refined(read_image(path)) for name, path in files.items()}, folder)
+        write({name: image.resampled(image.grid.resized(shape))}, folder)
 
 
-def small_lesion(folder):
-    """A contrast T1 of a whole head, with a lesion of about half a millilitre."""
-    head, brain = (read_image(COLIN / f"{name}.nii.gz") for name in ("ch2", "ch2bet"))
-    return saved({"t1c": with_surface_lesion(head, brain.voxels > 0, (1, 0, 0.5), radius_mm=5)[0]}, folder)
+def raw_head(folder):
+    """With a skull, shading and noise, and with FLAIR and T2 moved and in thick slices."""
+    random = np.random.default_rng(0)
+    write(raw(as_acquired(with_head(read(BRAIN_FILES), random)[0], random)[0], random), folder)
 
 
-def large_tumour(folder, volume_ml=300):
-    labels = read_image(BRAIN_FOLDER / "seg.nii.gz")
-    growth = volume_ml / (np.count_nonzero(labels.voxels) * labels.grid.voxel_ml)
-    images = {name: read_image(path) for name, path in BRAIN_FILES.items()}
-    return saved(later_scans(images, labels, Tuning(), np.random.default_rng(0), growth=growth)[0], folder)
+def large_tumour(folder):
+    labels = read_image(BRAIN_LABELS)
+    growth = LARGE_TUMOUR_ML / (np.count_nonzero(labels.voxels) * labels.grid.voxel_ml)
+    write(
+        later_scans(read(BRAIN_FILES), labels, Tuning(), np.random.default_rng(0), growth=growth)[0], folder
+    )
 
 
-def long_cine(folder, phases=30):
-    cine = read_cine(CINE_FOLDER)
-    frames = ndimage.zoom(cine.frames, (phases / len(cine.frames), 1, 1, 1), order=1)
-    *steps, origin = cine.grid.index_to_lps[:3].T
-    header = {
-        "space": "left-posterior-superior",
-        "space origin": origin,
-        "space directions": np.array([*steps[::-1], np.full(3, np.nan)]),
-        "kinds": ["domain", "domain", "domain", "list"],
-    }
-    folder.mkdir(parents=True)
-    nrrd.write(str(folder / "cine.nrrd"), frames, header, compression_level=1, index_order="C")
-    return {"cine": folder / "cine.nrrd"}
+def opinions(folder):
+    """The raters' whole tumour, and the same a voxel smaller and larger."""
+    labels = read_image(BRAIN_LABELS)
+    tumour = labels.voxels > 0
+    masks = tumour, ndimage.binary_erosion(tumour), ndimage.binary_dilation(tumour)
+    write({number: replace(labels, voxels=mask) for number, mask in enumerate(masks)}, folder)
+
+
+def dicom_export(folder):
+    descriptions = {"t1": "T1 MPRAGE", "t1c": "T1 MPRAGE post Gd", "t2": "T2 SPACE", "flair": "T2 FLAIR"}
+    for number, (name, image) in enumerate(read(BRAIN_FILES).items(), 1):
+        save(series(image, number, SeriesDescription=descriptions[name]), folder)
+
+
+MAKERS = {
+    "raw_head": raw_head,
+    "large_tumour": large_tumour,
+    "opinions": opinions,
+    "dicom_export": dicom_export,
+    "fine_brain": partial(finer, BRAIN_FILES, 2),
+    "fine_heart": partial(finer, HEART_FILES, [1, 10**0.5, 10**0.5]),
+    "correction": lambda folder, result: write_top_region_corrected(result, folder),
+}
+
+if __name__ == "__main__":
+    MAKERS[sys.argv[1]](*map(Path, sys.argv[2:]))
