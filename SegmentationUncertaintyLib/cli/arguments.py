@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES
 from SegmentationUncertaintyLib.crf.settings import Perturbation
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.label_tables import read_table
-from SegmentationUncertaintyLib.options import named_calibrations
+from SegmentationUncertaintyLib.options import CRF_SAMPLES, UNET_SAMPLES, named_calibrations
 
 Commands = argparse._SubParsersAction
 Outcome = tuple[str, int]
@@ -79,7 +79,12 @@ def add_analysis_options(parser: argparse.ArgumentParser, methods: Sequence[str]
     group = parser.add_argument_group("analysis")
     default = methods[0] if methods else "the one that measures best"
     group.add_argument("--method", choices=methods or None, help=f"default: {default}")
-    group.add_argument("--samples", type=int, metavar="N", help="default: 100 from the CRF, 50 from a U-Net")
+    group.add_argument(
+        "--samples",
+        type=int,
+        metavar="N",
+        help=f"default: {CRF_SAMPLES} from the CRF, {UNET_SAMPLES} from a U-Net",
+    )
     group.add_argument("--seed", type=int, metavar="N", help="default: 0")
     group.add_argument("--level", type=float, help="of the intervals; default: 0.9")
     group.add_argument(
