@@ -18,7 +18,16 @@ from Testing.extension.scenes import (
 )
 from Testing.extension.visits import add_visit, analyse, write_reports
 from Testing.tutorial.patients import CONTRACTIONS, FRAME_MS
-from Testing.tutorial.window import answering, count_of, is_in_sight, paint, photograph, pixels, settle
+from Testing.tutorial.window import (
+    answering,
+    count_of,
+    is_in_sight,
+    paint,
+    photograph,
+    pixels,
+    scroll_to,
+    settle,
+)
 
 
 def load(folder):
@@ -141,7 +150,7 @@ def analyse_and_export_a_cine(panel, folder):
     panel.findings.selector.write(None)
     panel.findings.selector.write(result.record)
     press(panel.display.curveButton)
-    photograph(folder / "curve.png")
+    photograph(folder / "slicer-heart.png")
 
     panel.display.phases["cardiac"].write("es")
     panel.review.widget.collapsed = False
@@ -227,7 +236,8 @@ def calibrate_on_reports(panel, folder):
     finish(panel)
     after = analyse(panel, scan, mask).summary.measurement("label_1")
     assert after.calibrated and after.upper - after.lower < before.upper - before.lower, (before, after)
-    photograph(folder / "site.png")
+    scroll_to(panel.site.widget)
+    photograph(folder / "slicer-site.png")
 
 
 def pass_the_self_test(panel, folder):

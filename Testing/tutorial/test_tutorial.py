@@ -25,12 +25,14 @@ STEPS = (
     "steps.analyse_the_next_patient",
     "steps.review_and_correct",
     "steps.analyse_and_export_a_cine",
+    "tumour_steps.follow_a_tumour",
+    "tumour_steps.judge_another_tools_mask",
     "steps.check_masks_and_compare",
     "steps.work_through_a_cohort",
     "steps.calibrate_on_reports",
     "steps.pass_the_self_test",
 )
-PICTURED = (*STEPS[:3], "steps.work_through_a_cohort")
+UNPICTURED = ("steps.check_masks_and_compare", "steps.pass_the_self_test")
 pytestmark = pytest.mark.skipif(not SLICER, reason="DESKTOP_SLICER names no Slicer")
 
 
@@ -89,6 +91,6 @@ def publish_pictures(folder):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as name:
-        found = walk(prepare(Path(name)), PICTURED)
+        found = walk(prepare(Path(name)), [step for step in STEPS if step not in UNPICTURED])
         assert not any(found.values()), found
         publish_pictures(Path(name))

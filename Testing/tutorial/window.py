@@ -95,6 +95,11 @@ def answering(*answers):
     assert not left and not unexpected, (left, unexpected)
 
 
+def scroll_to(widget):
+    settle()
+    slicer.util.findChildren(_dock(), className="QScrollArea")[0].ensureWidgetVisible(widget, 0, 0)
+
+
 def is_in_sight(widget):
     settle()
     return widget.isVisible() and widget.visibleRegion().boundingRect().height() == widget.height
