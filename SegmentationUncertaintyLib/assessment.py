@@ -14,8 +14,9 @@ from SegmentationUncertaintyLib.flags import Flag, about_segmentation, worst_fir
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags, question_flags
 from SegmentationUncertaintyLib.quality.mask_fits import WEAK_OPINION_RISK, mask_fit, weak_opinion_flags
-from SegmentationUncertaintyLib.quality.risk import UNFITTED, QualityEstimate, RiskModel, expected_mean_dice
+from SegmentationUncertaintyLib.quality.risk import UNFITTED, QualityEstimate, RiskModel, mean_dice
 from SegmentationUncertaintyLib.quality.verdict import (
+    REVIEW_RISK,
     overall_verdict,
     part_verdict,
     risk_flags,
@@ -29,6 +30,8 @@ from SegmentationUncertaintyLib.results.summary import (
     PartQuality,
     Quality,
 )
+
+MINOR_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,8 +75,7 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
         risk_model = fit
     estimates = risk_model.estimates(findings)
     substantial = findings.substantial
-    expected_dice = expected_mean_dice(estimates, substantial)
-    risk = risk_model.study_risk(study, expected_dice)
+    risk = risk_model.study_risk(study, mean_dice(estimates, substantial))
     flags = [
         *findings.flags,
         *question_flags(study, findings.questions, measured),
@@ -85,12 +87,17 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
     # Samples that disagree among themselves may doubt a given mask, but cannot fail it.
     doubts = about_segmentation(weak_opinion_flags(findings))
     flags, most = flags + doubts, WEAK_OPINION_RISK if doubts else 1
-    risks = {part: min(estimates[part].low_dice[-1], most) for part in substantial}
+    # A small structure beside large ones may ask for a look, but its Dice is too unsteady to fail on.
+    least_weight = MINOR_SHARE * max(substantial.values())
+    risks = {
+        part: min(estimates[part].low_dice[-1], most, 1 if weight >= least_weight else REVIEW_RISK)
+        for part, weight in substantial.items()
+    }
     verdicts = {part: part_verdict(part, risks.get(part, 0), flags) for part in estimates}
     verdict, priority = overall_verdict(min(risk, most), flags, [verdicts[part] for part in substantial])
     flags += about_segmentation(structure_flags(study, risks, verdict))
     flags += about_segmentation(
-        [*risk_flags(findings, risk, expected_dice, verdict), *cutoff_flags(study, measured.values())]
+        [*risk_flags(findings, risk, verdict), *cutoff_flags(study, measured.values())]
     )
     qualities = list(_qualities(findings, estimates))
     return Assessment(
@@ -103,7 +110,7 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
             verdict=verdict,
             risk=risk,
             priority=priority,
-            expected_dice=expected_dice,
+            expected_dice=mean_dice(estimates, dict.fromkeys(substantial, 1.0)),
             risk_fitted=bool(related),
             flags=worst_first(flags),
             structures=[

@@ -204,6 +204,8 @@ class Study:
         the mean Dice of its structures is below `poor_dice`.
     negligible_ml
         A structure that is this small, doubt included, has no Dice to speak of, and stays out of the risk.
+    weighs_by_size
+        The study's risk weighs its structures by their volumes, and not equally. Each keeps its own verdict.
     error_power
         Errors are scored on the values to this power. Below 1 they are relative, and skewed.
     site_spreads, reported
@@ -231,6 +233,7 @@ class Study:
     poor_dice: ClassVar[float] = 0.7
     poor_assd_mm: ClassVar[float] = 3.0
     negligible_ml: ClassVar[float] = 0.0
+    weighs_by_size: ClassVar[bool] = False
     error_power: ClassVar[float] = 1.0
     site_spreads: ClassVar[Mapping[str, SiteSpread]] = {}
     reported: ClassVar[Mapping[str, Reported]] = {}

@@ -50,13 +50,12 @@ class Findings:
         }
 
     @property
-    def substantial(self) -> list[Part]:
-        """The parts that are large or doubtful enough for their Dice to matter, or else all."""
-        parts = self.agreements.items()
-        least_ml = self.study.negligible_ml
-        return [part for part, own in parts if own.volume_ml[-1] + own.pairwise_ml[-1] >= least_ml] or [
-            *self.agreements
-        ]
+    def substantial(self) -> dict[Part, float]:
+        """The weights in the risk of the parts that are large or doubtful enough to count, or of all."""
+        study = self.study
+        sizes_ml = {part: own.volume_ml[-1] + own.pairwise_ml[-1] for part, own in self.agreements.items()}
+        large = {part: size_ml for part, size_ml in sizes_ml.items() if size_ml >= study.negligible_ml}
+        return large if large and study.weighs_by_size else dict.fromkeys(large or sizes_ml, 1.0)
 
 
 def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = None) -> Findings:

@@ -70,9 +70,9 @@ class RiskModel:
         unspread = cls(slices, wholes)
         log_ratios = []
         for findings, truth in cases:
-            if parts := [part for part in findings.substantial if part in truth]:
-                true = np.mean([truth[part].dice[-1] for part in parts])
-                expected = expected_mean_dice(unspread.estimates(findings), parts)
+            if parts := {part: weight for part, weight in findings.substantial.items() if part in truth}:
+                true = mean_dice(truth, parts)
+                expected = mean_dice(unspread.estimates(findings), parts)
                 log_ratios.append(log_shortfall(true) - log_shortfall(expected))
         if len(log_ratios) < 2:
             return unspread
@@ -109,8 +109,8 @@ class RiskModel:
 UNFITTED = RiskModel({}, {})
 
 
-def expected_mean_dice(estimates: Mapping[Part, QualityEstimate], parts: Sequence[Part]) -> float:
-    return float(np.mean([estimates[part].dice[-1] for part in parts]))
+def mean_dice(parts: Mapping[Part, QualityEstimate | Agreement], weights: Mapping[Part, float]) -> float:
+    return float(np.average([parts[part].dice[-1] for part in weights], weights=list(weights.values())))
 
 
 def true_outcomes(study: Study, truth: Agreement, indices: np.ndarray) -> np.ndarray:

@@ -82,19 +82,19 @@ def structure_flags(study: Study, risks: Mapping[Part, float], verdict: Verdict)
         else:
             continue
         message = (
-            f"{part_label(study.terms(name).label, phase)}: there is a {risk:.0%} chance that its Dice is "
+            f"{part_label(study.terms(name).label, phase)}: the samples disagree, and its Dice may be "
             f"below {study.poor_dice}. {advice}"
         )
         yield Flag("poor_structure", message, severity, name, phase)
 
 
-def risk_flags(findings: Findings, risk: float, expected_dice: float, verdict: Verdict) -> Iterator[Flag]:
+def risk_flags(findings: Findings, risk: float, verdict: Verdict) -> Iterator[Flag]:
     study, other = findings.study, " with the given segmentation" * bool(findings.own_volumes_ml)
     if risk >= REVIEW_RISK:
         yield Flag(
             "poor_segmentation_risk",
-            f"The samples disagree{other}. The expected Dice is {expected_dice:.2f}, with a {risk:.0%} "
-            f"chance that it is below {study.poor_dice}. Review the contours before using the numbers.",
+            f"The samples disagree{other}. There is a {risk:.0%} chance that the segmentation's Dice is "
+            f"below {study.poor_dice}. Review the contours before using the numbers.",
             Severity.FAIL if risk >= FAIL_RISK and verdict == Verdict.FAIL else Severity.REVIEW,
         )
 

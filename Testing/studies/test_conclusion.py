@@ -135,8 +135,8 @@ def test_a_calibration_reads_back_and_a_damaged_one_is_refused(calibration, tmp_
         read_calibration(path)
 
 
-def glioma(*enhancing_radii_mm):
-    whole = sampled_balls([11.8, 12, 12.2]).phases[None]
+def glioma(*enhancing_radii_mm, whole_mm=12):
+    whole = sampled_balls([whole_mm - 0.2, whole_mm, whole_mm + 0.2]).phases[None]
     enhancing = structure_of([ball(radius_mm) for radius_mm in enhancing_radii_mm])
     samples = replace(whole, structures=whole.structures | {"enhancing_tumor": enhancing})
     prediction = replace(EASY, phases={None: samples}, structures=BRAIN.described(samples.structures))
@@ -154,3 +154,9 @@ def test_a_structure_in_real_doubt_fails_alone_and_the_study_asks_for_review():
     assert [summary.verdict_on(name) for name in ("whole_tumor", "enhancing_tumor")] == ["pass", "fail"]
     assert summary.qc.verdict == "review" and "fail" not in [flag.severity for flag in summary.qc.flags]
     assert [row.structure for row in rows(summary)] == ["Whole tumour (pass)", "Enhancing tumour (fail)"]
+
+
+def test_a_doubtful_trace_beside_a_large_tumour_asks_for_a_look_at_itself_alone():
+    summary = glioma(-1, 3, 8, whole_mm=19)
+    assert (summary.qc.verdict, summary.verdict_on("enhancing_tumor")) == ("pass", "review")
+    assert "poor_structure" in [flag.code for flag in summary.qc.flags]

@@ -98,6 +98,7 @@ class Brain(Study):
         Crf(settings=GENERATIVE_CRF_SETTINGS, tuned_on=RESOURCES / "Atlas" / "tuning_cases.txt"),
     )
     negligible_ml = 1.0
+    weighs_by_size = True
     error_power = 1 / 3
     previews = True
     lesions = Lesions(
