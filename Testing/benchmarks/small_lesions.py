@@ -74,23 +74,24 @@ def main():
     parser.add_argument("--heads", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--model", type=Path, default=SHIPPED)
-    parser.add_argument("--every", type=int, default=1, help="take every Nth case")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth of the cases")
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
     cases = list(sources(SHARED_DATA / "brain", arguments.heads))
     blind_to = read_description(arguments.model).members_blind_to
 
-    def examples(kind, every=1):
-        chosen = [case for case in cases if case.kind == kind][::every]
+    def examples(kind, part):
+        chosen = [case for case in cases if case.kind == kind][part]
         return [example for case in chosen if (example := example_of(case, arguments.cache))]
 
     donors = defaultdict(list)
-    for example in examples("brain"):
+    for example in examples("brain", slice(None)):
         if donor := donor_from(example):
             donors[blind_to(example.patient)].append((example.patient, donor))
     for title in arguments.hosts or HOSTS:
         (kind, names), counts = HOSTS[title], Counter()
-        for number, host in enumerate(examples(kind, arguments.every)):
+        # The rule on faint pieces was set on cases of even number.
+        for number, host in enumerate(examples(kind, slice(1, None, 2 * arguments.every))):
             others = [donor for patient, donor in donors[blind_to(host.patient)] if patient != host.patient]
             if host.stack.channels[BRAIN.network_inputs.index("t1c")].any():
                 counts.update(tally(host, others, names, arguments.model, np.random.default_rng(number)))
