@@ -163,9 +163,10 @@ def registration(heads):
 
 def blood(_):
     """Measure on pre-operative, stripped scans what the rules for blood and for cavities do wrongly."""
-    overlaps, operated = [], []
+    overlaps, operated, stopped = [], [], []
     for folder in held_out():
         brain, labels = prepare_brain(study(folder)), read_image(folder / "seg.nii.gz")
+        stopped.append(stopping(brain.flags))
         operated.append(
             {flag.code for flag in surgery_flags(brain, on_grid(labels.voxels > 0, labels.grid, brain.grid))}
         )
@@ -176,6 +177,7 @@ def blood(_):
             part = sampler.sample(scans).structures[ENHANCING]
             found = part.on_grid(part.estimate, brain.grid)
             overlaps.append((dice(found, enhancing), dice(found & ~bright, enhancing)))
+    show_flags("stopped by a check of the scans", stopped)
     without, with_rule = np.transpose(overlaps)
     show("enhancing Dice without the rule", without)
     show("change by the rule", with_rule - without)

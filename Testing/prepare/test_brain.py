@@ -1,6 +1,7 @@
 """Aligned, stripped scans: their arrays, the refusals and the flags."""
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.studies.brain.prepare import sequence_checks
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from Testing.prepare.simulation import on_grid, padded, study
 
@@ -126,6 +128,12 @@ def test_a_t2_with_little_bright_fluid_is_told_by_the_t1(real_data):
     faint = study(real_data / "brain" / "BraTS2021_01478", ("t2", "t1", "flair"))
     assert not codes(faint)
     assert "wrong_sequence" in codes({"t2": faint["flair"], "t1": faint["t1"]})
+
+
+def test_a_t1_with_little_contrast_is_no_flair_beside_the_contrast_t1(real_data):
+    scans = study(real_data / "brain" / "Brats18_CBICA_AQR_1", ("t1c", "t1"))
+    with mock.patch.object(sequence_checks, "GRAY_DARK", -1):
+        assert "wrong_sequence" in codes({"t1c": scans["t1c"], "flair": scans["t1"]}, Severity.REVIEW)
 
 
 def test_another_patients_scan_fails(scans, real_data):

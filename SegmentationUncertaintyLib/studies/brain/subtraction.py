@@ -16,9 +16,9 @@ from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import PreparedBr
 ENHANCING = "enhancing_tumor"
 BLUR_MM = 0.8
 # In the brain's standard deviations above its median. White matter stays below the first.
-BRIGHT, BRIGHT_AT_RIM = 2.0, 1.0
+BRIGHT, BRIGHT_AT_RIM = 2.5, 1.5
 # The two scans are standardised apart, so what has not changed may still measure this much more.
-GAIN, OFFSET = 1.4, 0.5
+GAIN, OFFSET = 1.25, 0.5
 NOTED_ML = 0.1
 REVIEWED_ML = 0.5
 

@@ -36,7 +36,7 @@ ROUTINE_UNSEEN_SHARE = 0.1
 LARGEST_GAP_SHARE = 0.02
 
 _FACES = (("bottom", "top"), ("front", "back"), ("right", "left"))
-_TURNS = (((0, 1, 2), (1,)), ((1, 0, 2), ()), ((1, 0, 2), (1,)))
+_TURNS = (((0, 1, 2), (0,)), ((0, 1, 2), (1,)), ((1, 0, 2), ()), ((1, 0, 2), (1,)))
 
 
 def anatomy_flags(label: str, placement: Placement, head: Extraction | None) -> Iterator[Flag]:

@@ -28,6 +28,7 @@ GRAY_DARK, GRAY_BRIGHT = -0.04, 0.035
 GRAY_ABOVE_T1 = 0.05
 # A T2 is bright where the T1 is dark, even if its fluid hardly stands out.
 OPPOSED = -0.2
+TISSUE_PERCENTILES, LIKE_T1 = (15, 95), 0.3
 UNENHANCED_TAIL, ENHANCED_TAIL = 2.95, 6.0
 EXCHANGED_TAIL_RATIO = 1.15
 
@@ -108,6 +109,9 @@ def sequence_flags(looks: Mapping[str, Appearance]) -> Iterator[Flag]:
         if _correlation(looks[first].detail, looks[second].detail) > SAME_SCAN_CORRELATION:
             message = f"The same scan was given as {LABELS[first]} and as {LABELS[second]}. Leave one out."
             yield Flag("repeated_sequence", message, Severity.FAIL)
+    if {"flair", "t1c"} <= plausible.keys() and _tissue_likeness(looks["flair"], looks["t1c"]) > LIKE_T1:
+        message = f"The scan given as FLAIR shows the tissues as the contrast T1 does. {_CHECK_INPUTS}"
+        yield Flag("wrong_sequence", message)
     yield from _enhancement_flags(plausible.get("t1c"), plausible.get("t1"))
 
 
@@ -130,9 +134,10 @@ def _wrong_contrast(name: str, look: Appearance, t1s: list[Appearance]) -> str |
 
 
 def _enhancement_flags(t1c: Appearance | None, t1: Appearance | None) -> Iterator[Flag]:
-    if t1c and t1 and t1.tail > EXCHANGED_TAIL_RATIO * t1c.tail:
+    if t1c and t1 and t1.tail > t1c.tail:
         message = f"The T1 shows more enhancement than the contrast T1: they seem exchanged. {_CHECK_INPUTS}"
-        yield Flag("wrong_sequence", message, Severity.FAIL)
+        surely = t1.tail > EXCHANGED_TAIL_RATIO * t1c.tail
+        yield Flag("wrong_sequence", message, Severity.FAIL if surely else Severity.REVIEW)
     elif t1c and t1c.tail < UNENHANCED_TAIL:
         yield Flag(
             "no_contrast",
@@ -141,6 +146,13 @@ def _enhancement_flags(t1c: Appearance | None, t1: Appearance | None) -> Iterato
         )
     elif t1 and not t1c and t1.tail > ENHANCED_TAIL:
         yield Flag("wrong_sequence", f"The scan given as T1 seems to have contrast. {_CHECK_INPUTS}")
+
+
+def _tissue_likeness(first: Appearance, second: Appearance) -> float:
+    """Correlate grey and white matter, leaving out the fluid and vessels that are alike in any contrast."""
+    details = np.array([first.detail, second.detail])
+    low, high = np.nanpercentile(details, TISSUE_PERCENTILES, axis=1, keepdims=True)
+    return _correlation(*details[:, ((details > low) & (details < high)).all(axis=0)])
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:
