@@ -5,11 +5,14 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 
 import pytest
 
 from SegmentationUncertaintyLib import read_summary
+from SegmentationUncertaintyLib.child.worker import Worker
 from SegmentationUncertaintyLib.cohort import workers
+from SegmentationUncertaintyLib.cohort.job import Job
 from SegmentationUncertaintyLib.cohort.workers import ONE_THREAD
 from SegmentationUncertaintyLib.threads import core_count, in_threads
 
@@ -63,3 +66,19 @@ def test_a_cohorts_workers_share_the_cores(monkeypatch, cores, cases, asked, thr
     monkeypatch.setattr(workers, "core_count", lambda: cores)
     monkeypatch.setattr(workers, "shared_among", limits)
     assert "".join(workers.on_this_machine([None] * cases, asked)) == threads
+
+
+def test_a_worker_is_renewed_before_its_memory_can_grow(monkeypatch):
+    class Reporting(Worker):
+        def start(self, *_):
+            super().start("os:getpid", {})
+
+        def outcome(self):
+            processes.append(super().outcome())
+
+    processes = []
+    monkeypatch.setattr(workers, "CASES_PER_PROCESS", 2)
+    job = Job(case="a", cohort="", analysis="", inputs={}, arguments={}, settings="", limit_s=60)
+    with closing(Reporting()) as worker:
+        assert list(workers.shared_among([worker], [job] * 5)) == [("a", None)] * 5
+    assert list(map(processes.index, processes)) == [0, 0, 2, 2, 4]

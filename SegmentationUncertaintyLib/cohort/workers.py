@@ -1,7 +1,7 @@
 """Share cases among child processes of this machine, each of which keeps its model loaded."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict
@@ -14,6 +14,8 @@ from SegmentationUncertaintyLib.threads import BLAS_THREADS, core_count
 POLL_S = 0.01
 # A third of an analysis uses one core, so a second case fills the gaps. Each further one costs memory.
 DEFAULT_WORKERS = 2
+# Arrays of ever other sizes fragment the heap, which only a new process gives back.
+CASES_PER_PROCESS = 50
 ONE_THREAD = dict.fromkeys(
     (
         "OMP_NUM_THREADS",
@@ -48,9 +50,13 @@ def shared_among(workers: Sequence[Worker], jobs: Sequence[Job]) -> Outcomes:
     """A missing package would fail every case, and is raised."""
     waiting, idle, crashed_once = deque(jobs), list(workers), set()
     busy: dict[Worker, Job] = {}
+    started = Counter[Worker]()
     while waiting or busy:
         while waiting and idle:
             worker = idle.pop()
+            if started[worker] and started[worker] % CASES_PER_PROCESS == 0:
+                worker.close()
+            started[worker] += 1
             job = busy[worker] = waiting.popleft()
             worker.start(f"{perform.__module__}:{perform.__name__}", asdict(job), job.limit_s)
         time.sleep(POLL_S)
