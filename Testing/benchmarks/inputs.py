@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from Testing.benchmarks.correction import write_top_region_corrected
@@ -26,9 +27,10 @@ def read(files):
     return {name: read_image(path) for name, path in files.items()}
 
 
-def write(images, folder):
+def write(images, folder, scale=1):
+    """As 16-bit integers, as a scanner does."""
     for name, image in images.items():
-        voxels = np.rint(image.voxels).astype(np.int16)
+        voxels = np.rint(image.voxels * scale).astype(np.int16)
         write_image(replace(image, voxels=voxels), folder / f"{name}.nrrd")
 
 
@@ -42,15 +44,17 @@ def finer(files, factors, folder):
 def raw_head(folder):
     """With a skull, shading and noise, and with FLAIR and T2 moved and in thick slices."""
     random = np.random.default_rng(0)
-    write(raw(as_acquired(with_head(read(BRAIN_FILES), random)[0], random)[0], random), folder)
+    images = read(BRAIN_FILES)
+    box = bounding_box(images["t1"].voxels > 0)
+    heads = with_head({name: image.cropped(box) for name, image in images.items()}, random)[0]
+    write(raw(as_acquired(heads, random)[0], random), folder)
 
 
 def large_tumour(folder):
     labels = read_image(BRAIN_LABELS)
     growth = LARGE_TUMOUR_ML / (np.count_nonzero(labels.voxels) * labels.grid.voxel_ml)
-    write(
-        later_scans(read(BRAIN_FILES), labels, Tuning(), np.random.default_rng(0), growth=growth)[0], folder
-    )
+    grown = later_scans(read(BRAIN_FILES), labels, Tuning(), np.random.default_rng(0), growth=growth)[0]
+    write(grown, folder, scale=1000)
 
 
 def opinions(folder):

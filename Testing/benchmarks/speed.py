@@ -192,16 +192,22 @@ def main():
     parser.add_argument("release", type=Path, help="a checkout of commit 147e38a")
     parser.add_argument("--only", nargs="+", choices=Benchmark.PARTS, help="the page then stays as it is")
     parser.add_argument("--trial", action="store_true", help="2 samples and no repeats; the page stays too")
-    given = parser.parse_args()
+    given, failed = parser.parse_args(), []
     with TemporaryDirectory() as folder:
         benchmark = Benchmark(given.release.resolve(), Path(folder), trial=given.trial)
         for checkout in benchmark.checkouts:
             python("-m", "compileall", "-q", "SegmentationUncertaintyLib", checkout=checkout)
         for part in given.only or Benchmark.PARTS:
-            getattr(benchmark, part)()
+            try:
+                getattr(benchmark, part)()
+            except RuntimeError as error:
+                print(error, file=sys.stderr)
+                failed.append(part)
     if not (given.only or given.trial):
         before, rest = PAGE.read_text("utf-8").split(START)
         PAGE.write_text(before + benchmark.text() + rest.split(END)[1], "utf-8")
+    if failed:
+        sys.exit(f"Rows are missing, since these parts failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
