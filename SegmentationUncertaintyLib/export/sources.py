@@ -1,8 +1,9 @@
 """The DICOM images on which a result lies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import permutations, product
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from SegmentationUncertaintyLib.study import Form
 
 # Slicer and converters round positions, and even out the steps between slices.
 SAME_POSITION_VOXELS = 0.2
+LEAST_LIKENESS = 0.7
 REQUIRED_TEXTS = ("PatientName", "PatientID", "StudyID", "AccessionNumber", "ReferringPhysicianName")
 OPTIONAL_TEXTS = ("IssuerOfPatientID", "StudyDescription")
 POSSIBLE_FORMATS = (
@@ -86,7 +88,14 @@ def find_sources(result: Path, sampled: Prediction, given: list[Path]) -> dict[P
             )
         volumes = [volumes[sampled.curve.ed_frame], volumes[sampled.curve.es_frame]]
     elif given and len(phases) > 1:
-        volumes = _most_alike(volumes, sampled)
+        # A result of several stacks does not know where they came from, so their pixels tell the phases.
+        volumes = [max(volumes, key=partial(_likeness, stored)) for stored in sampled.backdrops.values()]
+    for stored, volume in zip(sampled.backdrops.values(), volumes if given else (), strict=False):
+        if _likeness(stored, volume) < LEAST_LIKENESS:
+            raise InputError(
+                f"{volume[0]} lies where the result does, but shows something else: it may be another "
+                "patient's. Give the series that was analysed."
+            )
     return {
         phase: _source(*volume, sampled.phases[phase].grid)
         for phase, volume in zip(phases, volumes, strict=True)
@@ -141,23 +150,18 @@ def _reorderings(grid: Grid, target: Grid) -> Iterator[tuple[tuple[int, ...], tu
             yield order, flipped
 
 
-def _most_alike(volumes: list[tuple[Path, Stack]], sampled: Prediction) -> list[tuple[Path, Stack]]:
-    """Tell the phases by their pixels, as a result of two stacks does not know where they came from."""
-    stored = [next(iter(images.values())) for images in sampled.backdrops.values()]
-    likeness = []
-    for path, stack in volumes:
-        with refusing(path):
-            image = Image(read_voxels(stack)[0].astype(np.float32), stack.grid)
-        row = []
-        for backdrop in stored:
-            unclipped = (backdrop.voxels > 0) & (backdrop.voxels < 255)
-            row.append(
-                np.corrcoef(image.resampled(backdrop.grid).voxels[unclipped], backdrop.voxels[unclipped])[
-                    0, 1
-                ]
-            )
-        likeness.append(row)
-    return [volumes[index] for index in np.argmax(likeness, axis=0)]
+def _likeness(stored: Mapping[str, Image], volume: tuple[Path, Stack]) -> float:
+    """Return the best correlation of a volume with the stored images, or 1 if they are all blank."""
+    path, stack = volume
+    with refusing(path):
+        image = Image(read_voxels(stack)[0].astype(np.float32), stack.grid)
+    correlations = []
+    for backdrop in stored.values():
+        unclipped = (backdrop.voxels > 0) & (backdrop.voxels < 255)
+        if len(np.unique(backdrop.voxels[unclipped])) > 1:
+            pairs = image.resampled(backdrop.grid).voxels[unclipped], backdrop.voxels[unclipped]
+            correlations.append(np.corrcoef(*pairs)[0, 1] if np.ptp(pairs[0]) else 0)
+    return float(max(correlations, default=1))
 
 
 def _source(path: Path, stack: Stack, grid: Grid) -> Source:

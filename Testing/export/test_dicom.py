@@ -257,3 +257,9 @@ def test_without_highdicom_the_error_says_how_to_get_it(brain, tmp_path, monkeyp
     monkeypatch.setitem(sys.modules, "highdicom", None)
     with pytest.raises(MissingPackageError, match="pip install"):
         export_dicom(brain[0], out=tmp_path / "out")
+
+
+def test_another_patients_series_on_the_same_grid_is_refused_as_the_source(brain, tmp_path):
+    other = save(series(scan(5)), tmp_path / "other")
+    with pytest.raises(InputError, match="another patient's"):
+        export_dicom(brain[0], source=other, out=tmp_path / "out")
