@@ -143,7 +143,7 @@ class Samples:
     def resampled(self, grid: Grid) -> "Samples":
         if grid.matches(self.grid):
             return self
-        structures = {name: one.resampled(self.grid, grid) for name, one in self.structures.items()}
+        structures = {name: part.resampled(self.grid, grid) for name, part in self.structures.items()}
         return Samples(grid, structures, self.maps, self.members)
 
 

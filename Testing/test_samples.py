@@ -123,7 +123,7 @@ def test_nested_structures_stay_nested(masks, structure, name):
     moved = samples.resampled(TARGETS[name])
     assert moved.grid is TARGETS[name] and moved.count == 7 and moved.members is samples.members
     whole, core = (
-        np.array([one.on_grid(mask, moved.grid) for mask in [one.estimate, *map(one.mask, range(7))]])
-        for one in moved.structures.values()
+        np.array([part.on_grid(mask, moved.grid) for mask in [part.estimate, *map(part.mask, range(7))]])
+        for part in moved.structures.values()
     )
     assert core.any() and not (core & ~whole).any()

@@ -56,9 +56,9 @@ class Run:
             rng = np.random.default_rng(number)
             kind, severity = KINDS[number % len(KINDS)], rng.uniform(0.2, 1)
             inputs = {name: degraded(image, kind, severity, rng) for name, image in inputs.items()}
-        sampled = sample_unseen(self.source.study, replace(case, inputs=inputs), self.options)
+        prediction = sample_unseen(self.source.study, replace(case, inputs=inputs), self.options)
         references = References(self.source.study, [case], self.source.labels)
-        return compare(case, sampled, read_references(references, case, sampled))
+        return compare(case, prediction, read_references(references, case, prediction))
 
 
 RUNS = {

@@ -77,10 +77,12 @@ def write_calibrations(trials: Mapping[str, Sequence[Trial]]) -> None:
 
 
 def probe(trial: Trial) -> dict[str, dict[str, float]]:
-    agreements = {"/".join(filter(None, part)): one for part, one in trial.findings.agreements.items()}
+    agreements = {
+        "/".join(filter(None, part)): agreement for part, agreement in trial.findings.agreements.items()
+    }
     return {
-        "volume_ml": {part: round(one.volume_ml[-1], 3) for part, one in agreements.items()},
-        "pairwise_ml": {part: round(one.pairwise_ml[-1], 3) for part, one in agreements.items()},
+        "volume_ml": {part: round(agreement.volume_ml[-1], 3) for part, agreement in agreements.items()},
+        "pairwise_ml": {part: round(agreement.pairwise_ml[-1], 3) for part, agreement in agreements.items()},
         "image_quality": {name: round(value, 5) for name, value in trial.findings.image_quality.items()},
     }
 

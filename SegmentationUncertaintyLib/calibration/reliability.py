@@ -17,13 +17,13 @@ def binned(probability: np.ndarray, truth: np.ndarray) -> np.ndarray:
     values = probability[possible]
     bins = np.searchsorted(BIN_EDGES[1:-1], values)
     return np.array(
-        [np.bincount(bins, one, len(BIN_EDGES) - 1) for one in (None, values, truth[possible])], float
+        [np.bincount(bins, weights, len(BIN_EDGES) - 1) for weights in (None, values, truth[possible])], float
     )
 
 
 def capped(cases: Sequence[np.ndarray]) -> np.ndarray:
     """Scale each case's `binned` voxels down to the median size, or one huge failure would speak for all."""
-    sizes = np.array([one[1].sum() for one in cases]) + 1
+    sizes = np.array([case[1].sum() for case in cases]) + 1
     return np.minimum(np.median(sizes) / sizes, 1)[:, None, None] * cases
 
 

@@ -23,13 +23,13 @@ REDRAWN_SHARE = 0.1
 def pairings(visits: list[Visit]) -> Iterator[Pairing]:
     """Set each earlier result against the latest."""
     *earlier_visits, latest = visits
-    phase, rules = latest.summary.phases[0], latest.sampled.study.follow_up
-    anatomy = lru_cache(maxsize=2)(lambda visit, name: Anatomy(visit.sampled.backdrops[phase][name]))
+    phase, rules = latest.summary.phases[0], latest.prediction.study.follow_up
+    anatomy = lru_cache(maxsize=2)(lambda visit, name: Anatomy(visit.prediction.backdrops[phase][name]))
     follows_lesions = all(map(_has_lesions, visits))
     for earlier in earlier_visits:
         scans = f"Scans {earlier.number} and {latest.number}"
         shared = [
-            name for name in latest.sampled.backdrops[phase] if name in earlier.sampled.backdrops[phase]
+            name for name in latest.prediction.backdrops[phase] if name in earlier.prediction.backdrops[phase]
         ]
         name = rules.matched_on if rules.matched_on in shared else next(iter(shared), None)
         found = match(anatomy(earlier, name), anatomy(latest, name)) if name else None
@@ -56,8 +56,8 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
         elif follows_lesions:
             message = f"{scans} could not be laid over each other, so look for new lesions yourself."
             flags.append(Flag("lesions_unchecked", message))
-        spans_surgery = not earlier.sampled.post_operative and any(
-            visit.sampled.post_operative for visit in visits if visit.number > earlier.number
+        spans_surgery = not earlier.prediction.post_operative and any(
+            visit.prediction.post_operative for visit in visits if visit.number > earlier.number
         )
         if spans_surgery:
             message = (
@@ -77,8 +77,8 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
         error = SharedError(
             rules.error_correlation if shares_error else 0.0,
             rules.paired_error if same_patient and pairs and not unlike else None,
-            earlier.sampled.post_operative or latest.sampled.post_operative,
-            latest.sampled.phases[phase].members,
+            earlier.prediction.post_operative or latest.prediction.post_operative,
+            latest.prediction.phases[phase].members,
         )
         yield Pairing(
             earlier=earlier,
@@ -92,12 +92,12 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
 
 
 def _has_lesions(visit: Visit) -> bool:
-    rules = visit.sampled.study.lesions
+    rules = visit.prediction.study.lesions
     return bool(rules and (visit.summary.lists_lesions or not rules.on_request))
 
 
 def _grid(visit: Visit) -> Grid:
-    return next(iter(visit.sampled.phases.values())).grid
+    return next(iter(visit.prediction.phases.values())).grid
 
 
 def _lesion_points_mm(earlier: Visit, latest: Visit, rigid: Match) -> np.ndarray:
@@ -112,10 +112,10 @@ def _lesion_points_mm(earlier: Visit, latest: Visit, rigid: Match) -> np.ndarray
 
 def _samples_pair(earlier: Visit, later: Visit) -> bool:
     """The seed alone fixes a sample's weights. A large correction overrules them, and ends the pairing."""
-    first, second = (next(iter(visit.sampled.phases.values())).members for visit in (earlier, later))
+    first, second = (next(iter(visit.prediction.phases.values())).members for visit in (earlier, later))
     if first is None or second is None or _is_redrawn(earlier) or _is_redrawn(later):
         return False
-    return earlier.sampled.seed == later.sampled.seed and all(
+    return earlier.prediction.seed == later.prediction.seed and all(
         a == b for a, b in zip(first, second, strict=False)
     )
 
@@ -123,7 +123,7 @@ def _samples_pair(earlier: Visit, later: Visit) -> bool:
 def _is_redrawn(visit: Visit) -> bool:
     """In a second opinion, the segmentation is another tool's altogether."""
     edits = visit.summary.edits
-    return bool(next(iter(visit.sampled.phases.values())).own_volumes_ml) or any(
+    return bool(next(iter(visit.prediction.phases.values())).own_volumes_ml) or any(
         sum(edit.added_ml + edit.removed_ml for edit in edits if edit.structure == volume.structure)
         > REDRAWN_SHARE * volume.value
         for volume in visit.summary.measurements
@@ -132,7 +132,7 @@ def _is_redrawn(visit: Visit) -> bool:
 
 
 def _method_differences(earlier: Visit, later: Visit, *, pairs: bool) -> Iterator[str]:
-    first, second = earlier.sampled.conditions, later.sampled.conditions
+    first, second = earlier.prediction.conditions, later.prediction.conditions
     if first.method != second.method:
         yield "method"
     elif first.model != second.model:
@@ -141,7 +141,7 @@ def _method_differences(earlier: Visit, later: Visit, *, pairs: bool) -> Iterato
         yield "settings"
     if first.inputs != second.inputs:
         yield "input sequences"
-    if not pairs and bool(earlier.sampled.edits) != bool(later.sampled.edits):
+    if not pairs and bool(earlier.prediction.edits) != bool(later.prediction.edits):
         yield "being edited"
     sizes_mm = [_grid(visit).spacing_mm.max() for visit in (earlier, later)]
     if max(sizes_mm) > VOXEL_SIZE_FACTOR * min(sizes_mm):

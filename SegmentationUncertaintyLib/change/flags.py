@@ -28,7 +28,7 @@ def absence_flags(visits: Sequence[Visit], labels: Mapping[str, str]) -> Iterato
         if absent := [label for name, label in labels.items() if name not in present]:
             remedy = (
                 "A segment counts as zero until it first appears. Check that none was renamed or left out."
-                if visit.sampled.study.follow_up.absent_is_zero
+                if visit.prediction.study.follow_up.absent_is_zero
                 else "Analyse the same sequences at every date."
             )
             yield Flag("structure_absent", f"Scan {visit.number} lacks {', '.join(absent)}. {remedy}")

@@ -50,7 +50,7 @@ class Judgement:
 def judge(all_series: Sequence[Series], pairs: Sequence[Pairing], criteria: Criteria) -> Judgement:
     """The series and the pairs begin at the baseline."""
     latest = pairs[0].latest
-    study, first = latest.sampled.study, pairs[0].earlier.number - 1
+    study, first = latest.prediction.study, pairs[0].earlier.number - 1
     contrasts = {series.key: _contrasts(series, pairs, criteria) for series in all_series}
     changes: list[Difference] = []
     for series in all_series:
@@ -98,8 +98,10 @@ def _contrasts(series: Series, pairs: Sequence[Pairing], criteria: Criteria) -> 
         visits = pair.earlier, pair.latest
         if not pair.error.paired or any(_is_partly_unknown(visit, series.structure) for visit in visits):
             return bounded_contrast(earlier, latest, pair.error.correlation, criteria.measurable_ml)
-        sampled = (visit.sampled.phases[series.phase] for visit in visits)
-        before, now = (volume_of(samples.structures[series.structure], samples.grid) for samples in sampled)
+        prediction = (visit.prediction.phases[series.phase] for visit in visits)
+        before, now = (
+            volume_of(samples.structures[series.structure], samples.grid) for samples in prediction
+        )
         found = paired_contrast(before, now, pair.error, criteria.measurable_ml)
         # A site's calibration may have taken an offset out of each volume.
         then, since = (

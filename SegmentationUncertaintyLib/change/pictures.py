@@ -61,8 +61,8 @@ def change_map(tracks: Sequence[Track], grid: Grid) -> tuple[np.ndarray, Box]:
 
 
 def _view(track: Track) -> SideBySide | None:
-    lesion, link, sampled = track.lesion, track.link, track.pair.latest.sampled
-    earlier, latest = track.pair.earlier.sampled.backdrops[None], sampled.backdrops[None]
+    lesion, link, prediction = track.lesion, track.link, track.pair.latest.prediction
+    earlier, latest = track.pair.earlier.prediction.backdrops[None], prediction.backdrops[None]
     if not (name := track.pair.image_showing(lesion.structure)):
         return None
     reach_mm = max(
@@ -74,7 +74,7 @@ def _view(track: Track) -> SideBySide | None:
     color = shown_color(
         next(
             part.color
-            for part in [*sampled.structures, *track.pair.earlier.sampled.structures]
+            for part in [*prediction.structures, *track.pair.earlier.prediction.structures]
             if part.name == lesion.structure
         )
     )
@@ -94,7 +94,7 @@ def _view(track: Track) -> SideBySide | None:
     difference = _difference(track, plane)[0, ..., None]
     opacity = OPACITY * np.abs(difference) * (np.abs(difference) >= MAP_SHOWN_FROM)
     mapped = greys[1] * (1 - opacity) + np.where(difference > 0, GROWTH_COLOR, SHRINKAGE_COLOR) * opacity
-    return SideBySide(lesion, sampled.study.input_label(name), *map(data_url, (*outlined, mapped)))
+    return SideBySide(lesion, prediction.study.input_label(name), *map(data_url, (*outlined, mapped)))
 
 
 def _match_at(track: Track) -> Match:

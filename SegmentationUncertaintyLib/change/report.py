@@ -51,7 +51,7 @@ def write_change(
 def _write_lesions(change: Change, baseline: Pairing, tracks: Sequence[Track], folder: Path) -> None:
     rows = [lesion.cells for lesion in change.lesions]
     write_table(folder / LESIONS_FILE, rows, list(rows[0]))
-    grid = baseline.latest.sampled.phases[None].grid
+    grid = baseline.latest.prediction.phases[None].grid
     mapped = [
         track
         for track in tracks
@@ -62,7 +62,7 @@ def _write_lesions(change: Change, baseline: Pairing, tracks: Sequence[Track], f
     )
     if baseline.alignment and (name := baseline.image_showing(change.headline)):
         earlier, latest = (
-            visit.sampled.backdrops[None][name] for visit in (baseline.earlier, baseline.latest)
+            visit.prediction.backdrops[None][name] for visit in (baseline.earlier, baseline.latest)
         )
         laid = replace(earlier, grid=baseline.alignment.rigid.later_grid(earlier.grid))
         for image, file in zip((laid, latest), ALIGNED_FILES, strict=True):

@@ -37,8 +37,8 @@ def new_spots(pair: Pairing) -> Iterator[tuple[Piece, float]]:
     """Yield round spots apart from all old lesions, as candidates, with the chance that each is a lesion."""
     if not pair.alignment:
         return
-    earlier, later = (visit.sampled.backdrops[None] for visit in (pair.earlier, pair.latest))
-    rules = pair.latest.sampled.study.follow_up
+    earlier, later = (visit.prediction.backdrops[None] for visit in (pair.earlier, pair.latest))
+    rules = pair.latest.prediction.study.follow_up
     names = [name for name in rules.brightened if name in earlier and name in later]
     if not (names and names[0] == rules.brightened[0]):
         return
@@ -63,7 +63,7 @@ def new_spots(pair: Pairing) -> Iterator[tuple[Piece, float]]:
             if spreads[2] <= MOST_ELONGATION**2 * spreads[1]:
                 mask = Image(np.float32(1) * spot, grid.cropped(box))
                 yield (
-                    _candidate(mask, rules.headlines[0], pair.latest.sampled.phases[None]),
+                    _candidate(mask, rules.headlines[0], pair.latest.prediction.phases[None]),
                     CHANCES[len(names) > 1],
                 )
 

@@ -72,7 +72,7 @@ def by_diameters(
 
 def _error(pair: Pairing) -> SharedError:
     return replace(
-        pair.error, paired=pair.error.paired and pair.latest.sampled.study.follow_up.paired_diameter_error
+        pair.error, paired=pair.error.paired and pair.latest.prediction.study.follow_up.paired_diameter_error
     )
 
 

@@ -51,8 +51,8 @@ def tracks(
     latest = baseline.latest
     numbers = {piece: number for number, piece in enumerate(latest.listed, 1)}
     further = count(len(numbers) + 1)
-    places = latest.sampled.study.places(
-        latest.sampled, [_points_now_mm(track.link, track.pair) for track in found]
+    places = latest.prediction.study.places(
+        latest.prediction, [_points_now_mm(track.link, track.pair) for track in found]
     )
     numbered = [
         replace(
@@ -186,9 +186,9 @@ def _lacking(piece: Piece, counterparts: Sequence[Piece], pair: Pairing, *, earl
     held_ml = sum(counterpart.volumes_ml[1:] for counterpart in counterparts)
     clear = float(np.mean(held_ml < HELD_SHARE * piece.shape_ml))
     rules, images, others = (
-        own.sampled.study.follow_up,
-        own.sampled.backdrops[None],
-        other.sampled.backdrops[None],
+        own.prediction.study.follow_up,
+        own.prediction.backdrops[None],
+        other.prediction.backdrops[None],
     )
     for name in rules.shown_by.get(piece.structure, images):
         if (
@@ -198,7 +198,7 @@ def _lacking(piece: Piece, counterparts: Sequence[Piece], pair: Pairing, *, earl
         ):
             return clear * chance
     # Only the surroundings of a user's outlines are stored, but the user has seen the whole scan.
-    grid = other.sampled.phases[None].grid
+    grid = other.prediction.phases[None].grid
     index = np.rint(grid.to_index(carry(piece.centre_lps_mm[None])))
     return (
         clear if rules.absent_is_zero and ((index >= 0) & (index < grid.shape)).all() else clear * UNCONFIRMED

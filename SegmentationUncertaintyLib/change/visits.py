@@ -22,22 +22,22 @@ class Visit:
 
     number: int
     summary: Summary
-    sampled: Prediction
+    prediction: Prediction
 
     @cached_property
     def _pieces(self) -> dict[str, list[Piece]]:
-        rules = self.sampled.study.lesions
-        return pieces_by_structure(self.sampled.phases[None], rules) if rules else {}
+        rules = self.prediction.study.lesions
+        return pieces_by_structure(self.prediction.phases[None], rules) if rules else {}
 
     @cached_property
     def listed(self) -> list[Piece]:
         """The lesions as the result lists them, or would if it is of release 0.1.0."""
-        rules = self.sampled.study.lesions
+        rules = self.prediction.study.lesions
         return listed_among(self._pieces, rules) if rules else []
 
     @cached_property
     def layouts(self) -> dict[str, Layout]:
-        rules, structures = self.sampled.study.lesions, self.sampled.phases[None].structures
+        rules, structures = self.prediction.study.lesions, self.prediction.phases[None].structures
         return {
             name: Layout(
                 pieces[:MOST_LESIONS], structures.get(rules.joined_by.get(name, "")) if rules else None
@@ -66,14 +66,14 @@ class Pairing:
         return [
             link
             for name in now
-            if name in before or self.latest.sampled.study.follow_up.absent_is_zero
+            if name in before or self.latest.prediction.study.follow_up.absent_is_zero
             for link in links(before.get(name, Layout([], None)), now[name], self.forward, self.back)
         ]
 
     def image_showing(self, structure: str | None) -> str | None:
         """Name the stored image of both visits in which a structure's lesions are seen."""
-        earlier, latest = self.earlier.sampled.backdrops[None], self.latest.sampled.backdrops[None]
-        wanted = self.latest.sampled.study.follow_up.shown_by.get(structure or "", latest)
+        earlier, latest = self.earlier.prediction.backdrops[None], self.latest.prediction.backdrops[None]
+        wanted = self.latest.prediction.study.follow_up.shown_by.get(structure or "", latest)
         return next((name for name in wanted if name in earlier and name in latest), None)
 
     def forward(self, points_lps_mm: np.ndarray) -> np.ndarray:

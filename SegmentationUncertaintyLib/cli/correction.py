@@ -49,11 +49,18 @@ def list_regions(*, result: Path, progress: Progress) -> Outcome:
     rows = [
         (
             str(number),
-            wording.part_label(summary.label_of(one.structure), one.phase),
-            *(f"{volume_ml:.2f}" for volume_ml in (one.at_stake_ml, one.inside_ml, one.outside_ml)),
-            ", ".join(f"{coordinate:.0f}" for coordinate in one.position_lps_mm),
+            wording.part_label(summary.label_of(uncertain_region.structure), uncertain_region.phase),
+            *(
+                f"{volume_ml:.2f}"
+                for volume_ml in (
+                    uncertain_region.at_stake_ml,
+                    uncertain_region.inside_ml,
+                    uncertain_region.outside_ml,
+                )
+            ),
+            ", ".join(f"{coordinate:.0f}" for coordinate in uncertain_region.position_lps_mm),
         )
-        for number, one in enumerate(library.uncertain_regions(result), 1)
+        for number, uncertain_region in enumerate(library.uncertain_regions(result), 1)
     ]
     header = ("Region", "Structure", "At stake (mL)", "Inside (mL)", "Outside (mL)", "Position (LPS, mm)")
     return aligned([header, *rows]) if rows else "No region is in doubt.", 0

@@ -69,5 +69,5 @@ def _worst_place(result: "Result") -> tuple[Phase, tuple[float, ...] | None]:
         return result.summary.phases[0], None
     from SegmentationUncertaintyLib.quality.verdict import slice_position
 
-    samples, axis = result.sampled.phases[worst.phase], result.sampled.slice_axis
+    samples, axis = result.prediction.phases[worst.phase], result.prediction.slice_axis
     return worst.phase, slice_position(samples, worst.structure, axis, worst.slice - 1)

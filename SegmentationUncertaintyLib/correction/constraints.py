@@ -40,17 +40,20 @@ def constrained(
         own = structures[name]
         voxels, reached = _reach(own, correction.fixed, samples.grid, backdrop, seed)
         overruled = reached & (_draws_at(own, voxels) != own.estimate.take(voxels))
-        structures = {other: _overruled(one, own.box, voxels, overruled) for other, one in structures.items()}
+        structures = {
+            other: _overruled(structure, own.box, voxels, overruled)
+            for other, structure in structures.items()
+        }
         structures[name] = _pinned(structures[name], correction.fixed)
     # The sampler's further maps describe its own opinion, which no longer holds.
     return replace(samples, structures=structures, maps={})
 
 
-def _with_estimate(one: StructureSamples, correction: Correction) -> StructureSamples:
+def _with_estimate(part: StructureSamples, correction: Correction) -> StructureSamples:
     box = correction.box
-    probability, certain = placed(one.probability, one.box, box), placed(one.certain, one.box, box)
+    probability, certain = placed(part.probability, part.box, box), placed(part.certain, part.box, box)
     return StructureSamples(
-        box, correction.after, probability, certain, moved(one.varying, one.box, box), one.draws
+        box, correction.after, probability, certain, moved(part.varying, part.box, box), part.draws
     )
 
 
@@ -80,44 +83,44 @@ def _reach(
     return moved(voxels, nested_box(box, reach.box), own.box), _draws_at(reach, voxels)[turns]
 
 
-def _draws_at(one: StructureSamples, voxels: np.ndarray) -> np.ndarray:
+def _draws_at(part: StructureSamples, voxels: np.ndarray) -> np.ndarray:
     """Return which samples hold each of `voxels`, of shape (samples, voxels)."""
-    draws = np.tile(one.certain.take(voxels), (len(one.draws), 1))
-    _, asked, columns = np.intersect1d(voxels, one.varying, assume_unique=True, return_indices=True)
-    draws[:, asked] = one.draws.take(columns, axis=1)
+    draws = np.tile(part.certain.take(voxels), (len(part.draws), 1))
+    _, asked, columns = np.intersect1d(voxels, part.varying, assume_unique=True, return_indices=True)
+    draws[:, asked] = part.draws.take(columns, axis=1)
     return draws
 
 
 def _overruled(
-    one: StructureSamples, box: Box, voxels: np.ndarray, overruled: np.ndarray
+    part: StructureSamples, box: Box, voxels: np.ndarray, overruled: np.ndarray
 ) -> StructureSamples:
     """Make the samples agree with the estimate where `overruled`, of shape (samples, `voxels` of `box`)."""
-    own_voxels = moved(voxels, box, one.box)
+    own_voxels = moved(voxels, box, part.box)
     inside = np.flatnonzero(own_voxels >= 0)
     shared, asked, columns = np.intersect1d(
-        own_voxels[inside], one.varying, assume_unique=True, return_indices=True
+        own_voxels[inside], part.varying, assume_unique=True, return_indices=True
     )
-    estimate = one.estimate.take(shared)
-    dissent = one.draws.take(columns, axis=1) != estimate
+    estimate = part.estimate.take(shared)
+    dissent = part.draws.take(columns, axis=1) != estimate
     remaining = dissent & ~overruled.take(inside[asked], axis=1)
     before, after = dissent.sum(axis=0), remaining.sum(axis=0)
     if not (changed := after < before).any():
-        return one
-    draws, probability = one.draws.copy(), one.probability.copy()
+        return part
+    draws, probability = part.draws.copy(), part.probability.copy()
     draws[:, columns] = remaining != estimate
     # Scaling the doubt, where counting the samples would do, keeps a network's finer probabilities.
     doubt = (probability.take(shared) - estimate) * after / np.maximum(before, 1)
     np.put(probability, shared[changed], (estimate + doubt)[changed])
-    settled = np.zeros(one.estimate.shape, bool)
+    settled = np.zeros(part.estimate.shape, bool)
     np.put(settled, shared[changed & (after == 0)], True)
-    return _pinned(replace(one, probability=probability, draws=draws), settled)
+    return _pinned(replace(part, probability=probability, draws=draws), settled)
 
 
-def _pinned(one: StructureSamples, fixed: np.ndarray) -> StructureSamples:
-    free = np.flatnonzero(~fixed.take(one.varying))
+def _pinned(part: StructureSamples, fixed: np.ndarray) -> StructureSamples:
+    free = np.flatnonzero(~fixed.take(part.varying))
     probability, certain = (
-        np.where(fixed, one.estimate, voxels) for voxels in (one.probability, one.certain)
+        np.where(fixed, part.estimate, voxels) for voxels in (part.probability, part.certain)
     )
     return StructureSamples(
-        one.box, one.estimate, probability, certain, one.varying[free], one.draws.take(free, axis=1)
+        part.box, part.estimate, probability, certain, part.varying[free], part.draws.take(free, axis=1)
     )

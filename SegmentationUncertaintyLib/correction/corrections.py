@@ -40,15 +40,15 @@ def corrections(
     """
     painted = [(region, strokes(samples, region, decision)) for region, decision in decisions]
     found = {}
-    for name, one in samples.structures.items():
+    for name, part in samples.structures.items():
         clicks = [stroke for answer in answers for stroke in answer.strokes(name)]
         clicks += [(region.box, *by_name[name]) for region, by_name in painted if name in by_name]
         drawn = outlines.get(name) if outlines else None
         drawn_boxes = [drawn.box] if drawn and drawn.mask.any() else []
         box = enclosing_box(
-            [one.box, *drawn_boxes, *(box for box, mask, paints in clicks if paints and mask.any())]
+            [part.box, *drawn_boxes, *(box for box, mask, paints in clicks if paints and mask.any())]
         )
-        before = placed(one.estimate, one.box, box)
+        before = placed(part.estimate, part.box, box)
         after = before.copy()
         for click_box, mask, paints in clicks:
             after[placed(mask, click_box, box)] = paints
@@ -58,7 +58,7 @@ def corrections(
         fixed = after != before
         if before.any() and not after.any():
             # Whoever erases all of a structure says that it is absent.
-            fixed |= placed((one.probability > 0) | one.certain | one.varying_mask(), one.box, box)
+            fixed |= placed((part.probability > 0) | part.certain | part.varying_mask(), part.box, box)
         for region, _ in decisions:
             if region.structure == name:
                 fixed[relative_box(region.box, box)] |= region.mask

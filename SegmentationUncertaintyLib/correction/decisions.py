@@ -37,7 +37,7 @@ def strokes(samples: Samples, region: Region, decision: Decision) -> dict[str, t
         elif not shared and accepted:
             painted[name] = region.mask, False
         elif not shared:
-            chance, other_chance = (placed(one.probability, one.box, region.box) for one in (own, other))
+            chance, other_chance = (placed(part.probability, part.box, region.box) for part in (own, other))
             painted[name] = unclaimed & (other_chance > (1 - chance) / 2), True
             unclaimed = unclaimed & ~painted[name][0]
     return painted

@@ -18,9 +18,9 @@ def write_update(result: Result, source: Path, before: Prediction, out: Path, *,
     earlier = earlier_folder(out)
     with staged(out, Output.RESULT, overwrite=overwrite, keep_earlier=True) as folder:
         intact = {path.name for path in untouched_files(source)}
-        for name in intact.intersection(_unchanged_files(before, result.sampled, intact)):
+        for name in intact.intersection(_unchanged_files(before, result.prediction, intact)):
             shutil.copyfile(source / name, folder / name)
-        for phase in before.phases if result.sampled.edits else ():
+        for phase in before.phases if result.prediction.edits else ():
             original = names.original_file(phase)
             if not before.edits:
                 write_estimate(before.phases[phase], before.structures, folder / original)
@@ -36,9 +36,9 @@ def _complete(earlier: Path) -> None:
     with suppress(InputError):
         paths = {phase: earlier / names.segmentation_file(phase) for phase in read_summary(earlier).phases}
         if missing := [phase for phase, path in paths.items() if not path.exists()]:
-            sampled = read_sampled(earlier)
+            prediction = read_sampled(earlier)
             for phase in missing:
-                write_estimate(sampled.phases[phase], sampled.structures, paths[phase])
+                write_estimate(prediction.phases[phase], prediction.structures, paths[phase])
 
 
 def _unchanged_files(before: Prediction, after: Prediction, present: set[str]) -> Iterator[str]:

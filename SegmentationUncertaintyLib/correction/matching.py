@@ -23,39 +23,40 @@ SUSPECT_DICE = 0.3
 
 
 def matched(
-    label_map: LabelMap, sampled: Prediction, phase: Phase, labels: Labels | None
+    label_map: LabelMap, prediction: Prediction, phase: Phase, labels: Labels | None
 ) -> dict[str, Outline]:
     """Return the outlines by the name of their structure. One that is new to the result keeps its own."""
     if labels:
-        known = {folded(part.name): part.name for part in sampled.structures}
+        known = {folded(part.name): part.name for part in prediction.structures}
         stated = label_map.stated({known.get(folded(name), name): values for name, values in labels.items()})
-        return _with_the_rest(stated, sampled, phase)
+        return _with_the_rest(stated, prediction, phase)
     if not label_map.is_named:
-        return _from_labels(label_map, sampled, phase)
+        return _from_labels(label_map, prediction, phase)
     found: dict[str, Outline] = {}
     # Names come first: IDs such as Segment_1 recur in segmentations that have nothing in common.
     for is_same in (_same_name, _similar_name, _same_id):
-        for known_part in sampled.structures:
+        for known_part in prediction.structures:
             free = (outline for outline in label_map.outlines if outline not in found.values())
             same = (outline for outline in free if is_same(outline.structure, known_part))
             if known_part.name not in found and (outline := next(same, None)):
                 found[known_part.name] = outline
     used = list(found.values())
-    for known_part in sampled.structures:
+    for known_part in prediction.structures:
         if known_part.name not in found and (parts := label_map.called(known_part.name)):
             found[known_part.name] = united(known_part, parts)
             used += parts
     return found | {new.structure.name: new for new in label_map.outlines if new not in used}
 
 
-def phase_of(label_map: LabelMap, sampled: Prediction, labels: Labels | None) -> Phase:
+def phase_of(label_map: LabelMap, prediction: Prediction, labels: Labels | None) -> Phase:
     """Return the phase that a file's name gives, or else the one whose segmentation it is clearly near."""
-    phases = list(sampled.phases)
+    phases = list(prediction.phases)
     words = re.findall("[a-z]+", Path(label_map.name).name.lower())
     if len(named := [phase for phase in phases if phase in words] or phases) == 1:
         return named[0]
     changes = {
-        phase: _changed(matched(label_map, sampled, phase, labels), sampled.phases[phase]) for phase in phases
+        phase: _changed(matched(label_map, prediction, phase, labels), prediction.phases[phase])
+        for phase in phases
     }
     nearest, other, *_ = sorted(phases, key=changes.__getitem__)
     if changes[nearest] >= CLEARLY_CLOSER * changes[other]:
@@ -64,8 +65,8 @@ def phase_of(label_map: LabelMap, sampled: Prediction, labels: Labels | None) ->
     return nearest
 
 
-def require_match(source: MaskSource, found: Mapping[str, Outline], sampled: Prediction) -> None:
-    names = [known.name for known in sampled.structures]
+def require_match(source: MaskSource, found: Mapping[str, Outline], prediction: Prediction) -> None:
+    names = [known.name for known in prediction.structures]
     if not found.keys() & names:
         raise InputError(
             f"{source_name(source)} has none of the result's segments. Name them {listed(names)}, or edit "
@@ -85,12 +86,12 @@ def _same_id(given: Structure, known: Structure) -> bool:
     return given.identifier == known.segment_id
 
 
-def _from_labels(label_map: LabelMap, sampled: Prediction, phase: Phase) -> dict[str, Outline]:
+def _from_labels(label_map: LabelMap, prediction: Prediction, phase: Phase) -> dict[str, Outline]:
     """Of the plausible numberings take the one that changes least: the data sets', the user's or Slicer's."""
-    samples, study, structures = sampled.phases[phase], sampled.study, sampled.structures
+    samples, study, structures = prediction.phases[phase], prediction.study, prediction.structures
     own = {known.name: known.value or place for place, known in enumerate(structures, 1)}
     in_order = {known.name: place for place, known in enumerate(structures, 1)}
-    usual = [_with_enclosed(values, sampled, samples) for values in (own, in_order)]
+    usual = [_with_enclosed(values, prediction, samples) for values in (own, in_order)]
     if own.keys() & study.labels.keys():
         usual.append(dict(study.labels))
 
@@ -118,11 +119,11 @@ def _from_labels(label_map: LabelMap, sampled: Prediction, phase: Phase) -> dict
     return found or label_map.read(dict.fromkeys(own, ()))
 
 
-def _with_enclosed(values: Mapping[str, int], sampled: Prediction, samples: Samples) -> Labels:
+def _with_enclosed(values: Mapping[str, int], prediction: Prediction, samples: Samples) -> Labels:
     """Add to each structure's value those of the later structures that lie within it, and so cover it."""
 
     def encloses(outer: str, inner: str) -> bool:
-        if {outer, inner} <= (known := sampled.study.labels).keys():
+        if {outer, inner} <= (known := prediction.study.labels).keys():
             return set(known[inner]) < set(known[outer])
         around, part = samples.structures[outer], samples.structures[inner]
         return bool(
@@ -136,12 +137,12 @@ def _with_enclosed(values: Mapping[str, int], sampled: Prediction, samples: Samp
     }
 
 
-def _with_the_rest(drawn: Mapping[str, Outline], sampled: Prediction, phase: Phase) -> dict[str, Outline]:
+def _with_the_rest(drawn: Mapping[str, Outline], prediction: Prediction, phase: Phase) -> dict[str, Outline]:
     """Keep the structures that `--labels` leaves out, yielding to the drawn ones only where they must."""
-    found, values = dict(drawn), {name: set(values) for name, values in sampled.study.labels.items()}
-    for known in sampled.structures:
+    found, values = dict(drawn), {name: set(values) for name, values in prediction.study.labels.items()}
+    for known in prediction.structures:
         if known.name not in drawn:
-            part = sampled.phases[phase].structures[known.name]
+            part = prediction.phases[phase].structures[known.name]
             related = {name: drawn[name] for name in drawn if {name, known.name} <= values.keys()}
             inner = [outline for name, outline in related.items() if values[name] < values[known.name]]
             kept = united(known, [Outline(known, part.box, part.estimate.copy()), *inner])

@@ -58,15 +58,15 @@ def rank_regions(phases: Mapping[Phase, Samples]) -> list[Region]:
 
 def _regions(samples: Samples, name: str, phase: Phase) -> Iterator[Region]:
     """Take, again and again, the ball that holds the most expected error."""
-    one, grid = samples.structures[name], samples.grid
-    chance = np.abs(one.probability - one.estimate)
+    part, grid = samples.structures[name], samples.grid
+    chance = np.abs(part.probability - part.estimate)
     voxels = np.flatnonzero(chance >= DOUBTFUL_CHANCE)
     stakes_ml = chance.take(voxels).astype(float) * grid.voxel_ml
-    indices = grid_indices(voxels, one.box)
+    indices = grid_indices(voxels, part.box)
     # Sums over balls are first taken on coarse cells, which is enough to find the best place.
     strides = np.maximum(np.rint(RADIUS_MM / CELLS_PER_RADIUS / grid.spacing_mm), 1).astype(int)
     ball = _ball(strides * grid.spacing_mm)
-    cells = (indices - [side.start for side in one.box]) // strides
+    cells = (indices - [side.start for side in part.box]) // strides
     shape = tuple(-(-np.array(chance.shape) // strides))
     cells = np.ravel_multi_index(tuple(cells.T), shape)
 
@@ -82,7 +82,7 @@ def _regions(samples: Samples, name: str, phase: Phase) -> Iterator[Region]:
         mask = np.zeros(chance.shape, bool)
         np.put(mask, voxels[near], True)
         box = bounding_box(mask)
-        inside = np.count_nonzero(one.estimate.take(voxels[near]))
+        inside = np.count_nonzero(part.estimate.take(voxels[near]))
         yield Region(
             structure=name,
             phase=phase,
@@ -90,7 +90,7 @@ def _regions(samples: Samples, name: str, phase: Phase) -> Iterator[Region]:
             inside_ml=float(inside * grid.voxel_ml),
             outside_ml=float((np.count_nonzero(near) - inside) * grid.voxel_ml),
             position_lps_mm=tuple(grid.to_lps_mm(indices[centre]).tolist()),
-            box=nested_box(one.box, box),
+            box=nested_box(part.box, box),
             mask=mask[box].copy(),
         )
         voxels, stakes_ml, indices, cells = (kept[~near] for kept in (voxels, stakes_ml, indices, cells))

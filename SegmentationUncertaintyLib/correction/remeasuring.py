@@ -18,7 +18,7 @@ def remeasured(
         return earlier
     new = agreement(after, samples.grid, slice_axis, samples.members, assd_samples=PAIRED_SAMPLES)
     old = agreement(replace(before, draws=before.draws[:PAIRED_SAMPLES]), samples.grid, slice_axis, None)
-    all_mm, few_mm = (one.at(new.indices, one.assd_mm, blank=0) for one in (earlier, old))
+    all_mm, few_mm = (known.at(new.indices, known.assd_mm, blank=0) for known in (earlier, old))
     scaled_mm = np.divide(all_mm * new.assd_mm, few_mm, out=new.assd_mm.copy(), where=few_mm > 0)
     untouched = new.dice == earlier.at(new.indices, earlier.dice, blank=1)
     return replace(new, assd_mm=np.where(untouched, all_mm, scaled_mm))

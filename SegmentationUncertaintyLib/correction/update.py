@@ -111,7 +111,7 @@ def update_result(
     findings = measure(after, _known_agreements(source, summary, before, after))
     if after.edits == before.edits:
         updated = replace(
-            conclude(after, options, calibrations, findings=findings), summary=summary, sampled=before
+            conclude(after, options, calibrations, findings=findings), summary=summary, prediction=before
         )
     else:
         after = _with_curve_points(after, findings, options.level)
@@ -123,32 +123,33 @@ def update_result(
 
 
 def _read_edits(
-    sampled: Prediction,
+    prediction: Prediction,
     edited: MaskSource | None,
     by_phase: Mapping[str, MaskSource | None],
     labels: Labels | None,
 ) -> tuple[Outlines, list[Flag]]:
     found: Outlines = {}
     flags = []
-    grid, shown = next(iter(sampled.phases.values())).grid, next(iter(sampled.backdrops.values()))
+    grid, shown = next(iter(prediction.phases.values())).grid, next(iter(prediction.backdrops.values()))
     for phase, source in [*by_phase.items(), (None, edited)]:
         if source is None:
             continue
-        if phase and phase not in sampled.phases:
+        if phase and phase not in prediction.phases:
             raise InputError(f"This result has no phase {phase}. Give the file as --edited, not --{phase}.")
         source = adopted(source, "The edit")
         outlines, grid_flags = read_outlines(source, grid, named=not labels)
-        label_map = LabelMap(source_name(source), outlines, grid, sampled.study, shown.get)
-        phase = phase or phase_of(label_map, sampled, labels)
+        label_map = LabelMap(source_name(source), outlines, grid, prediction.study, shown.get)
+        phase = phase or phase_of(label_map, prediction, labels)
         if phase in found:
             raise InputError("Both files are of the same phase. Give each by the option of its phase.")
-        found[phase] = matched(label_map, sampled, phase, labels)
-        require_match(source, found[phase], sampled)
+        found[phase] = matched(label_map, prediction, phase, labels)
+        require_match(source, found[phase], prediction)
         flags += grid_flags
         if left_out := [
-            one.label
-            for one in sampled.structures
-            if one.name not in found[phase] and sampled.phases[phase].structures[one.name].estimate.any()
+            structure.label
+            for structure in prediction.structures
+            if structure.name not in found[phase]
+            and prediction.phases[phase].structures[structure.name].estimate.any()
         ]:
             message = (
                 f"Not in the edited file, and so emptied: {listed(left_out)}. Check that this was meant."
@@ -158,10 +159,10 @@ def _read_edits(
 
 
 def _decisions(
-    sampled: Prediction, numbers: Mapping[Decision, Sequence[int]]
+    prediction: Prediction, numbers: Mapping[Decision, Sequence[int]]
 ) -> list[tuple[Region, Decision]]:
     chosen = sorted({(number, decision) for decision, some in numbers.items() for number in some})
-    regions = rank_regions(sampled.phases) if chosen else []
+    regions = rank_regions(prediction.phases) if chosen else []
     for number, decision in chosen:
         if not 1 <= number <= len(regions):
             raise InputError(
@@ -173,57 +174,60 @@ def _decisions(
     return [(regions[number - 1], decision) for number, decision in reversed(chosen)]
 
 
-def _with_new_segments(sampled: Prediction, outlines: Outlines) -> Prediction:
+def _with_new_segments(prediction: Prediction, outlines: Outlines) -> Prediction:
     """Add each segment that the user has created as an empty structure, which the correction then fills."""
-    structures = {one.name: one for one in sampled.structures}
+    structures = {structure.name: structure for structure in prediction.structures}
     for name, outline in (item for found in outlines.values() for item in found.items()):
         if name not in structures and outline.mask.any():
-            identifiers = {one.segment_id for one in structures.values()}
+            identifiers = {structure.segment_id for structure in structures.values()}
             is_taken = outline.structure.identifier in identifiers
             structures[name] = replace(outline.structure, identifier=None) if is_taken else outline.structure
-    if len(structures) == len(sampled.structures):
-        return sampled
+    if len(structures) == len(prediction.structures):
+        return prediction
     phases = {}
-    for phase, samples in sampled.phases.items():
+    for phase, samples in prediction.phases.items():
         nothing = np.zeros((samples.count, 1, 1, 1), bool)
         empty = {name: StructureSamples.from_masks(nothing, nothing[0], nothing[0]) for name in structures}
         phases[phase] = replace(samples, structures=empty | samples.structures)
-    return replace(sampled, structures=list(structures.values()), phases=phases)
+    return replace(prediction, structures=list(structures.values()), phases=phases)
 
 
 def _corrected(
-    sampled: Prediction,
+    prediction: Prediction,
     outlines: Outlines,
     decisions: Sequence[tuple[Region, Decision]],
     answers: Sequence[Answer],
 ) -> Prediction:
-    phases, edits = dict(sampled.phases), list(sampled.edits)
-    revision = 1 + max((one.revision for one in edits), default=0)
-    for phase, samples in sampled.phases.items():
+    phases, edits = dict(prediction.phases), list(prediction.edits)
+    revision = 1 + max((edit.revision for edit in edits), default=0)
+    for phase, samples in prediction.phases.items():
         decided = [(region, decision) for region, decision in decisions if region.phase == phase]
         answered = [answer for answer in answers if answer.phase == phase]
         found = corrections(samples, outlines.get(phase), decided, answered)
         if found:
-            backdrop = next(iter(sampled.backdrops[phase].values()))
-            phases[phase] = constrained(samples, found, backdrop, sampled.seed)
+            backdrop = next(iter(prediction.backdrops[phase].values()))
+            phases[phase] = constrained(samples, found, backdrop, prediction.seed)
             is_answer = not (decided or phase in outlines)
             edits += [
                 replace(edit, is_answer=is_answer)
                 for edit in _edits(found, revision, phase, samples.grid.voxel_ml)
             ]
-    return replace(sampled, phases=phases, edits=edits)
+    return replace(prediction, phases=phases, edits=edits)
 
 
 def _edits(found: Mapping[str, Correction], revision: int, phase: Phase, voxel_ml: float) -> Iterator[Edit]:
-    for name, one in found.items():
-        added, removed = int((one.after & ~one.before).sum()), int((one.before & ~one.after).sum())
+    for name, correction in found.items():
+        added, removed = (
+            int((correction.after & ~correction.before).sum()),
+            int((correction.before & ~correction.after).sum()),
+        )
         yield Edit(
             revision=revision,
             structure=name,
             phase=phase,
             added_ml=added * voxel_ml,
             removed_ml=removed * voxel_ml,
-            confirmed_ml=(int(one.fixed.sum()) - added - removed) * voxel_ml,
+            confirmed_ml=(int(correction.fixed.sum()) - added - removed) * voxel_ml,
         )
 
 
@@ -239,16 +243,16 @@ def _known_agreements(
     return known
 
 
-def _with_curve_points(sampled: Prediction, findings: Findings, level: float) -> Prediction:
+def _with_curve_points(prediction: Prediction, findings: Findings, level: float) -> Prediction:
     """Put the corrected phases into the volume curve, so that it agrees with the table."""
-    if not (curve := sampled.curve):
-        return sampled
+    if not (curve := prediction.curve):
+        return prediction
     tails = [(1 - level) / 2, (1 + level) / 2]
     volumes_ml = {name: list(rows) for name, rows in curve.volumes_ml.items()}
-    for edit in sampled.edits:
+    for edit in prediction.edits:
         if edit.structure in volumes_ml:
             value, *draws = findings.values[Key(edit.structure, edit.phase, "volume")].tolist()
             lower, upper = np.quantile(draws, tails).tolist()
-            frame = (curve.ed_frame, curve.es_frame)[list(sampled.phases).index(edit.phase)]
+            frame = (curve.ed_frame, curve.es_frame)[list(prediction.phases).index(edit.phase)]
             volumes_ml[edit.structure][frame] = [value, min(lower, value), max(upper, value)]
-    return replace(sampled, curve=replace(curve, volumes_ml=volumes_ml))
+    return replace(prediction, curve=replace(curve, volumes_ml=volumes_ml))

@@ -18,7 +18,7 @@ DOUBTFUL_CHANCE = 0.1
 def read_phases(result: Path | str) -> dict[Phase, Samples]:
     """Read the samples of a result folder, and none of its images."""
     summary = read_summary(result)
-    structures = [one.name for one in summary.structures]
+    structures = [structure.name for structure in summary.structures]
     try:
         return {
             phase: read_samples(Path(result) / samples_file(phase), structures) for phase in summary.phases
@@ -30,19 +30,19 @@ def read_phases(result: Path | str) -> dict[Phase, Samples]:
 def inner_contours(samples: Samples) -> list[Segment]:
     """Return what is left of each structure without its doubtful voxels."""
     return [
-        Segment(name, one.estimate & (1 - one.probability < DOUBTFUL_CHANCE), one.box)
-        for name, one in samples.structures.items()
+        Segment(name, part.estimate & (1 - part.probability < DOUBTFUL_CHANCE), part.box)
+        for name, part in samples.structures.items()
     ]
 
 
 def outer_contours(samples: Samples) -> list[Segment]:
     """Return each structure together with its doubtful voxels."""
     return [
-        Segment(name, one.estimate | (one.probability >= DOUBTFUL_CHANCE), one.box)
-        for name, one in samples.structures.items()
+        Segment(name, part.estimate | (part.probability >= DOUBTFUL_CHANCE), part.box)
+        for name, part in samples.structures.items()
     ]
 
 
 def sample_segments(samples: Samples, sample: int) -> list[Segment]:
     """Return one sample of all structures. They count from 0 to `samples.count - 1`."""
-    return [Segment(name, one.mask(sample), one.box) for name, one in samples.structures.items()]
+    return [Segment(name, part.mask(sample), part.box) for name, part in samples.structures.items()]

@@ -39,7 +39,9 @@ class Evidence:
         for name, layer in self.layers.items():
             if layer.within not in earlier:
                 raise ValueError(f"layer {name!r} lies within {layer.within!r}, which must come before it")
-            if any(one.shape != self.grid.shape for one in (self.domain, layer.probability, *layer.guides)):
+            if any(
+                array.shape != self.grid.shape for array in (self.domain, layer.probability, *layer.guides)
+            ):
                 raise ValueError(f"an array of layer {name!r} lacks the grid's shape, {self.grid.shape}")
             earlier.add(name)
 

@@ -157,7 +157,7 @@ def write_calibrations(
 def write_evidence(held_out: Sequence[HeldOut], level: float, folder: Path, left_out: int = 0) -> Tables:
     from SegmentationUncertaintyLib.evaluation import plots
 
-    trials = [one.trial for one in held_out]
+    trials = [test.trial for test in held_out]
     tables = evidence_tables(held_out, level)
     tables["studies"][0]["left_out_as_calibration_cases"] = left_out
     for name, rows in ((name, rows) for name, rows in tables.items() if rows):
@@ -178,7 +178,7 @@ def write_evidence(held_out: Sequence[HeldOut], level: float, folder: Path, left
 
 def evidence_tables(held_out: Sequence[HeldOut], level: float) -> Tables:
     return {
-        "accuracy": list(figures.accuracy_rows([one.trial for one in held_out])),
+        "accuracy": list(figures.accuracy_rows([test.trial for test in held_out])),
         "intervals": list(figures.interval_rows(held_out, level)),
         "subgroups": figures.subgroup_rows(held_out, level),
         "reliability": list(figures.reliability_rows(held_out)),

@@ -25,12 +25,17 @@ def structure_names(trials: Sequence[Trial]) -> list[str]:
 
 
 def case_rows(held_out: Sequence[HeldOut]) -> Iterator[Row]:
-    for one in held_out:
-        qc = one.assessed().qc
-        row = {"case": one.trial.case, "group": one.trial.group, "verdict": str(qc.verdict), "risk": qc.risk}
-        row |= {"mean_dice": one.trial.mean_dice, "log_likelihood": one.trial.log_likelihood}
+    for test in held_out:
+        qc = test.assessed().qc
+        row = {
+            "case": test.trial.case,
+            "group": test.trial.group,
+            "verdict": str(qc.verdict),
+            "risk": qc.risk,
+        }
+        row |= {"mean_dice": test.trial.mean_dice, "log_likelihood": test.trial.log_likelihood}
         yield row | {
-            f"dice {Key(*part, '')}": float(truth.dice[-1]) for part, truth in one.trial.truth.items()
+            f"dice {Key(*part, '')}": float(truth.dice[-1]) for part, truth in test.trial.truth.items()
         }
 
 
@@ -130,10 +135,10 @@ def slice_scores(held_out: Sequence[HeldOut]) -> dict[tuple[str, str], np.ndarra
     Slices that are blank in both the estimate and the reference are left out.
     """
     tables = defaultdict(list)
-    for one in held_out:
-        study, estimates = one.trial.findings.study, one.assessed().estimates
-        for part, truth in one.trial.truth.items():
-            found, estimate = one.trial.findings.agreements[part], estimates[part]
+    for test in held_out:
+        study, estimates = test.trial.findings.study, test.assessed().estimates
+        for part, truth in test.trial.truth.items():
+            found, estimate = test.trial.findings.agreements[part], estimates[part]
             indices = truth.indices[(truth.volume_ml + truth.presence)[:-1] > 0]
             _, low_dice, high_assd, _ = true_outcomes(study, truth, indices).T
             for criterion, poor, risk, paper in (
@@ -172,10 +177,10 @@ def slice_rows(held_out: Sequence[HeldOut]) -> Iterator[Row]:
 def reliability_curves(held_out: Sequence[HeldOut], name: str) -> dict[str, np.ndarray]:
     """Return the voxels, mean stated probability and observed share per bin, raw and calibrated."""
     totals: dict[str, Any] = defaultdict(float)
-    cases = [(one, bins) for one in held_out for part, bins in one.trial.bins.items() if part[0] == name]
-    for (one, _), (counts, sums, true) in zip(cases, capped([bins for _, bins in cases]), strict=True):
+    cases = [(test, bins) for test in held_out for part, bins in test.trial.bins.items() if part[0] == name]
+    for (test, _), (counts, sums, true) in zip(cases, capped([bins for _, bins in cases]), strict=True):
         totals["raw"] += np.array([counts, sums, true])
-        if curve := one.assessed().reliability.get(name):
+        if curve := test.assessed().reliability.get(name):
             stated = curve.apply(sums / np.where(counts, counts, 1))
             totals["calibrated"] += np.array([counts, stated * counts, true])
     curves = {}
@@ -187,7 +192,7 @@ def reliability_curves(held_out: Sequence[HeldOut], name: str) -> dict[str, np.n
 
 def reliability_rows(held_out: Sequence[HeldOut]) -> Iterator[Row]:
     """The calibration error is the mean gap between stated and observed, over voxels stated at 5 to 95%."""
-    for name in structure_names([one.trial for one in held_out]):
+    for name in structure_names([test.trial for test in held_out]):
         for kind, (counts, stated, observed) in reliability_curves(held_out, name).items():
             weights = counts * (np.abs(stated - 0.5) <= 0.45)
             error = float(np.average(np.abs(stated - observed), weights=weights)) if weights.any() else None

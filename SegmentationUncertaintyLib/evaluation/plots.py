@@ -55,7 +55,7 @@ def coverage_plot(held_out: Sequence[HeldOut]) -> Figure:
 
 
 def reliability_plot(held_out: Sequence[HeldOut]) -> Figure:
-    names = figures.structure_names([one.trial for one in held_out])
+    names = figures.structure_names([test.trial for test in held_out])
     figure, panels = _panels(names, "Stated probability", "Share of voxels that are the structure")
     for name, axes in zip(names, panels, strict=True):
         axes.plot([0, 1], [0, 1], "k:")

@@ -79,8 +79,8 @@ def run_trials(
     for done, case in enumerate(cases):
         progress(done / len(cases), f"Analysing case {done + 1} of {len(cases)}")
         with naming(case):
-            sampled = sample_unseen(study, case, options)
-            trials.append(compare(case, sampled, read_references(references, case, sampled)))
+            prediction = sample_unseen(study, case, options)
+            trials.append(compare(case, prediction, read_references(references, case, prediction)))
     return trials
 
 
@@ -88,44 +88,44 @@ def sample_unseen(study: Study, case: Case, options: Options) -> Prediction:
     """Sample with only those networks that never saw the case's patient."""
     own = own_arguments(study, case)
     options = replace(options, post_operative=own.pop("post_operative", options.post_operative))
-    sampled = predict(study, case.inputs, options, blind_to=case.patient, **own)
+    prediction = predict(study, case.inputs, options, blind_to=case.patient, **own)
     # Whoever lists the cases knows of surgery, where the scans give only signs of it.
-    return replace(sampled, post_operative=options.post_operative)
+    return replace(prediction, post_operative=options.post_operative)
 
 
-def read_references(references: References, case: Case, sampled: Prediction) -> dict[Part, np.ndarray]:
-    ours = {references.name_for(structure): structure.name for structure in sampled.structures}
+def read_references(references: References, case: Case, prediction: Prediction) -> dict[Part, np.ndarray]:
+    ours = {references.name_for(structure): structure.name for structure in prediction.structures}
     return {
         (ours[name], phase): mask
-        for phase, samples in sampled.phases.items()
+        for phase, samples in prediction.phases.items()
         if phase in case.references
         for name, mask in references.masks(case, phase, list(ours), samples.grid).items()
     }
 
 
-def compare(case: Case, sampled: Prediction, references: Mapping[Part, np.ndarray]) -> Trial:
+def compare(case: Case, prediction: Prediction, references: Mapping[Part, np.ndarray]) -> Trial:
     truth, bins, curves = {}, {}, {}
     measured: dict[Key, np.ndarray] = {}
     for (name, phase), reference in references.items():
-        grid, one = sampled.phases[phase].grid, sampled.phases[phase].structures[name]
-        truth[name, phase] = _agreement_with(reference, one, grid, sampled.slice_axis)
-        bins[name, phase] = binned(one.probability, reference[one.box])
+        grid, part = prediction.phases[phase].grid, prediction.phases[phase].structures[name]
+        truth[name, phase] = _agreement_with(reference, part, grid, prediction.slice_axis)
+        bins[name, phase] = binned(part.probability, reference[part.box])
         measured |= {
             Key(name, phase, quantity.name): np.array(quantity.measure(reference, grid))
-            for quantity in sampled.study.quantities
+            for quantity in prediction.study.quantities
             if isinstance(quantity, Measured)
         }
         if reference.any():
-            curves[name, phase] = _precision_recall(one, reference)
+            curves[name, phase] = _precision_recall(part, reference)
     log_likelihoods = [
         _log_likelihood(samples, drawn)
-        for phase, samples in sampled.phases.items()
+        for phase, samples in prediction.phases.items()
         if (drawn := {name: mask for (name, own), mask in references.items() if own == phase})
     ]
-    findings = measure(sampled)
-    true_values = {key: float(value) for key, value in with_derived(sampled.study, measured).items()}
+    findings = measure(prediction)
+    true_values = {key: float(value) for key, value in with_derived(prediction.study, measured).items()}
     if not case.references and not references:
-        reported = reported_values(sampled.study, case, list(findings.agreements))
+        reported = reported_values(prediction.study, case, list(findings.agreements))
         true_values = {key: value for key, value in reported.items() if key in findings.values}
     if not true_values:
         raise InputError("its reference has none of the structures. Name them, or give --labels.")
@@ -150,13 +150,13 @@ def precisions_by_rank(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
     return (found / (len(scores) - np.searchsorted(np.sort(scores), thresholds)))[::-1]
 
 
-def _precision_recall(one: StructureSamples, reference: np.ndarray) -> PrecisionRecall:
-    possible, inside = one.probability > 0, reference[one.box]
+def _precision_recall(part: StructureSamples, reference: np.ndarray) -> PrecisionRecall:
+    possible, inside = part.probability > 0, reference[part.box]
     # What has no probability at all is found at no threshold.
     precisions = np.zeros(np.count_nonzero(reference))
-    ranked = precisions_by_rank(one.probability[possible], inside[possible])
+    ranked = precisions_by_rank(part.probability[possible], inside[possible])
     precisions[: len(ranked)] = ranked
-    hits, estimated = int((one.estimate & inside).sum()), int(one.estimate.sum())
+    hits, estimated = int((part.estimate & inside).sum()), int(part.estimate.sum())
     return PrecisionRecall(
         precisions[np.ceil(RECALLS * len(precisions)).astype(int) - 1],
         float(precisions.mean()),
@@ -164,9 +164,9 @@ def _precision_recall(one: StructureSamples, reference: np.ndarray) -> Precision
     )
 
 
-def _agreement_with(reference: np.ndarray, one: StructureSamples, grid: Grid, slice_axis: int) -> Agreement:
+def _agreement_with(reference: np.ndarray, part: StructureSamples, grid: Grid, slice_axis: int) -> Agreement:
     """Treat the reference as the only sample."""
-    estimate = one.on_grid(one.estimate, grid)
+    estimate = part.on_grid(part.estimate, grid)
     box = bounding_box(estimate | reference)
     pair = StructureSamples.from_masks(reference[box][None], estimate[box], estimate[box], box)
     return agreement(pair, grid, slice_axis, None)

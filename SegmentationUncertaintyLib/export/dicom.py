@@ -54,12 +54,12 @@ def export_dicom(
 
     result, out = Path(result), Path(out)
     summary = read_summary(result)
-    sampled = read_sampled(result)
+    prediction = read_sampled(result)
     given = [source] if isinstance(source, Path | str) else source or []
-    read = [result, *given, *sampled.sources.values()]
+    read = [result, *given, *prediction.sources.values()]
     check_destination(out, Output.EXPORT, overwrite=overwrite, inputs=read)
     progress(0, "Reading the source images")
-    sources = find_sources(result, sampled, list(map(Path, given)))
+    sources = find_sources(result, prediction, list(map(Path, given)))
 
     files: list[str] = []
     segmentations = {}
@@ -77,7 +77,7 @@ def export_dicom(
             progress(0.2 + 0.7 * index / len(kinds), f"Writing the {stem}")
             written = segmentation(
                 summary,
-                sampled.phases[phase],
+                prediction.phases[phase],
                 phase,
                 sources[phase],
                 fractional=stem == "probability",
@@ -100,7 +100,7 @@ def export_dicom(
 
     if empty := [
         wording.part_label(summary.label_of(name), phase)
-        for phase, samples in sampled.phases.items()
+        for phase, samples in prediction.phases.items()
         for name, structure in samples.structures.items()
         if not structure.estimate.any()
     ]:

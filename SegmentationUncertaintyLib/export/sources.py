@@ -71,43 +71,43 @@ class Source:
         return list({plane.image.SOPInstanceUID: plane.image for plane in self.slices}.values())
 
 
-def find_sources(result: Path, sampled: Prediction, given: list[Path]) -> dict[Phase, Source]:
+def find_sources(result: Path, prediction: Prediction, given: list[Path]) -> dict[Phase, Source]:
     """Find each phase's slices among the `given` series, or without any in what was analysed."""
-    phases = list(sampled.phases)
-    paths = given or _analysed(result, sampled)
+    phases = list(prediction.phases)
+    paths = given or _analysed(result, prediction)
     if len(paths) > len(phases):
         raise InputError(
             f"{len(paths)} sources were given. Give the one series on whose grid the result lies."
         )
     is_cine = len(paths) < len(phases)
-    volumes = [volume for path in paths for volume in _volumes(path, sampled, is_cine=is_cine)]
-    if sampled.curve and is_cine:
-        if len(volumes) != (count := len(next(iter(sampled.curve.volumes_ml.values())))):
+    volumes = [volume for path in paths for volume in _volumes(path, prediction, is_cine=is_cine)]
+    if prediction.curve and is_cine:
+        if len(volumes) != (count := len(next(iter(prediction.curve.volumes_ml.values())))):
             raise InputError(
                 f"{paths[0]} has {len(volumes)} phases, but the analysed cine had {count}. Give that one."
             )
-        volumes = [volumes[sampled.curve.ed_frame], volumes[sampled.curve.es_frame]]
+        volumes = [volumes[prediction.curve.ed_frame], volumes[prediction.curve.es_frame]]
     elif given and len(phases) > 1:
         # A result of several stacks does not know where they came from, so their pixels tell the phases.
-        volumes = [max(volumes, key=partial(_likeness, stored)) for stored in sampled.backdrops.values()]
-    for stored, volume in zip(sampled.backdrops.values(), volumes if given else (), strict=False):
+        volumes = [max(volumes, key=partial(_likeness, stored)) for stored in prediction.backdrops.values()]
+    for stored, volume in zip(prediction.backdrops.values(), volumes if given else (), strict=False):
         if _likeness(stored, volume) < LEAST_LIKENESS:
             raise InputError(
                 f"{volume[0]} lies where the result does, but shows something else: it may be another "
                 "patient's. Give the series that was analysed."
             )
     return {
-        phase: _source(*volume, sampled.phases[phase].grid)
+        phase: _source(*volume, prediction.phases[phase].grid)
         for phase, volume in zip(phases, volumes, strict=True)
     }
 
 
-def _analysed(result: Path, sampled: Prediction) -> list[Path]:
-    sources = sampled.sources
-    paths = [sources[phase] for phase in sampled.phases if phase in sources]
+def _analysed(result: Path, prediction: Prediction) -> list[Path]:
+    sources = prediction.sources
+    paths = [sources[phase] for phase in prediction.phases if phase in sources]
     paths = (
         paths
-        or [sources[name] for name in study_named(sampled.conditions.study).inputs if name in sources][:1]
+        or [sources[name] for name in study_named(prediction.conditions.study).inputs if name in sources][:1]
     )
     if not paths or not all(split_address(path)[0].exists() for path in paths):
         raise InputError(
@@ -117,7 +117,7 @@ def _analysed(result: Path, sampled: Prediction) -> list[Path]:
     return paths
 
 
-def _volumes(path: Path, sampled: Prediction, *, is_cine: bool) -> list[tuple[Path, Stack]]:
+def _volumes(path: Path, prediction: Prediction, *, is_cine: bool) -> list[tuple[Path, Stack]]:
     """Return each time point of the series, once it is known to lie where the result does."""
     with refusing(path):
         stack = None if header_reader(path) else find_stack(path, cine=is_cine)
@@ -127,9 +127,9 @@ def _volumes(path: Path, sampled: Prediction, *, is_cine: bool) -> list[tuple[Pa
             f"it was converted from DICOM, name that folder with --source. {POSSIBLE_FORMATS}"
         )
     with refusing(path):
-        grid = next(iter(sampled.phases.values())).grid
+        grid = next(iter(prediction.phases.values())).grid
         if not any(_reorderings(grid, stack.grid)):
-            study = study_named(sampled.conditions.study)
+            study = study_named(prediction.conditions.study)
             scans = ", ".join(study.input_label(name) for name in study.inputs_of(Form.SCAN))
             raise InputError(
                 f"its geometry ({stack.grid.describe()}) is not the result's ({grid.describe()}) in size, "

@@ -100,7 +100,10 @@ def risk_flags(findings: Findings, risk: float, verdict: Verdict) -> Iterator[Fl
 
 
 def slice_flags(
-    sampled: Prediction, findings: Findings, estimates: Mapping[Part, QualityEstimate], graver: Sequence[Flag]
+    prediction: Prediction,
+    findings: Findings,
+    estimates: Mapping[Part, QualityEstimate],
+    graver: Sequence[Flag],
 ) -> Iterator[Flag]:
     """Point to the doubtful slices with the most volume at stake, one per structure and phase.
 
@@ -115,7 +118,7 @@ def slice_flags(
         if at_stake_ml.max(initial=0) > NEGLIGIBLE_SHARE * agreement.volume_ml[-1]:
             row = at_stake_ml.argmax()
             worst.append((at_stake_ml[row], part, int(agreement.indices[row])))
-    labels = {structure.name: structure.label for structure in sampled.structures}
+    labels = {structure.name: structure.label for structure in prediction.structures}
     worst.sort(key=lambda entry: -entry[0])
     for rank, (at_stake, (name, phase), index) in enumerate(worst[:MOST_SLICE_FLAGS]):
         yield Flag(
@@ -125,7 +128,7 @@ def slice_flags(
             Severity.NOTE,
             name,
             phase,
-            slice_position(sampled.phases[phase], name, sampled.slice_axis, index),
+            slice_position(prediction.phases[phase], name, prediction.slice_axis, index),
         )
 
 

@@ -23,7 +23,7 @@ class ResultView:
     """The images lie on the grid of the scan that was analysed. `phase` is needed where there are several."""
 
     summary: Summary
-    sampled: Prediction
+    prediction: Prediction
 
     def segmentation(self, structure: str | None = None, phase: Phase = None) -> sitk.Image:
         """Return one structure's mask, or a label map of all by `label_values`, later ones over earlier."""
@@ -37,7 +37,7 @@ class ResultView:
 
     def label_values(self) -> dict[str, int]:
         """Return the values of the mask that was given, or of the study's public data sets, or 1, 2, 3..."""
-        usual = self.sampled.study.labels
+        usual = self.prediction.study.labels
         own = {}
         for structure in self.summary.structures:
             values = set(usual.get(structure.name, ()))
@@ -73,13 +73,13 @@ class ResultView:
 
     def _repr_html_(self) -> str:
         """Show the report in a frame, which keeps its styles and the notebook apart."""
-        uncertainty = {phase: uncertainty_map(samples) for phase, samples in self.sampled.phases.items()}
-        page = html.escape(report_html(self.summary, self.sampled, uncertainty))
+        uncertainty = {phase: uncertainty_map(samples) for phase, samples in self.prediction.phases.items()}
+        page = html.escape(report_html(self.summary, self.prediction, uncertainty))
         style = "width: 100%; height: 50em; border: 0; background: white"
         return f'<iframe title="Report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
     def _samples(self, phase: Phase) -> Samples:
-        if phase not in (phases := self.sampled.phases):
+        if phase not in (phases := self.prediction.phases):
             raise InputError(f"phase is {phase!r}. Give {' or '.join(map(repr, phases))}.")
         return phases[phase]
 

@@ -41,22 +41,22 @@ class View:
 
 
 def slice_views(
-    sampled: Prediction, uncertainty: Mapping[Phase, Image], slices: Sequence[Sequence[Place]], around: Box
+    prediction: Prediction, uncertainty: Mapping[Phase, Image], slices: Sequence[Sequence[Place]], around: Box
 ) -> list[View]:
-    views, estimates = [], {phase: _estimates(samples) for phase, samples in sampled.phases.items()}
+    views, estimates = [], {phase: _estimates(samples) for phase, samples in prediction.phases.items()}
     for places in slices:
-        place, axis = places[0], sampled.slice_axis
-        plane = _plane(sampled, place, around, SIDE_PX)
-        grey, paint = _grey(sampled, place, plane), _contours(sampled, estimates[place.phase], plane)
+        place, axis = places[0], prediction.slice_axis
+        plane = _plane(prediction, place, around, SIDE_PX)
+        grey, paint = _grey(prediction, place, plane), _contours(prediction, estimates[place.phase], plane)
         pictures = [grey]
         if len(slices) <= MOST_PAIRED_SLICES:
             pictures.append(_overlaid(grey, _cut(uncertainty[place.phase], plane)))
         urls = [jpeg_url(jpeg(_painted(picture, paint), QUALITY)) for picture in pictures]
-        grid = sampled.phases[place.phase].grid
+        grid = prediction.phases[place.phase].grid
         views.append(
             View(
                 place,
-                f"{image_label(sampled, place.phase, place.image)}, slice {round(place.point[axis]) + 1}",
+                f"{image_label(prediction, place.phase, place.image)}, slice {round(place.point[axis]) + 1}",
                 urls[0],
                 urls[1] if urls[1:] else None,
                 "" if place.phase else plane_across(grid, axis).sides,
@@ -71,47 +71,47 @@ def slice_views(
 
 
 def answer_pictures(
-    sampled: Prediction, places: Mapping[str, Place], around: Box
+    prediction: Prediction, places: Mapping[str, Place], around: Box
 ) -> dict[str, dict[bool, str]]:
     """Show the slice of each question among `places` with the contours of either answer, as data URLs."""
     pictures: dict[str, dict[bool, str]] = {}
-    for fork in sampled.study.questions(sampled) if places else ():
+    for fork in prediction.study.questions(prediction) if places else ():
         if place := places.get(fork.question.id):
-            plane, grid = _plane(sampled, place, around, ANSWER_PX), sampled.phases[place.phase].grid
-            grey, pictures[fork.question.id] = _grey(sampled, place, plane), {}
+            plane, grid = _plane(prediction, place, around, ANSWER_PX), prediction.phases[place.phase].grid
+            grey, pictures[fork.question.id] = _grey(prediction, place, plane), {}
             for choice, answer in fork.answers.items():
                 masks = {
                     name: (Image(mask, grid.cropped(answer.box)), ()) for name, mask in answer.masks.items()
                 }
-                picture = _painted(grey, _contours(sampled, masks, plane))
+                picture = _painted(grey, _contours(prediction, masks, plane))
                 pictures[fork.question.id][choice] = jpeg_url(jpeg(picture, QUALITY))
     return pictures
 
 
-def thumbnail(sampled: Prediction) -> bytes:
+def thumbnail(prediction: Prediction) -> bytes:
     """Show the fullest slice, small, as a JPEG."""
-    place = fullest_place(sampled, next(iter(sampled.phases)))
-    plane = _plane(sampled, place, structures_box(sampled, []), THUMBNAIL_PX)
-    paint = _contours(sampled, _estimates(sampled.phases[place.phase]), plane)
-    return jpeg(_painted(_grey(sampled, place, plane), paint), QUALITY)
+    place = fullest_place(prediction, next(iter(prediction.phases)))
+    plane = _plane(prediction, place, structures_box(prediction, []), THUMBNAIL_PX)
+    paint = _contours(prediction, _estimates(prediction.phases[place.phase]), plane)
+    return jpeg(_painted(_grey(prediction, place, plane), paint), QUALITY)
 
 
-def structures_box(sampled: Prediction, places: Sequence[Place]) -> Box:
+def structures_box(prediction: Prediction, places: Sequence[Place]) -> Box:
     """Return the block that holds every structure and place, or else the first image."""
     boxes = [
         nested_box(part.box, bounding_box(part.estimate))
-        for samples in sampled.phases.values()
+        for samples in prediction.phases.values()
         for part in samples.structures.values()
         if part.estimate.any()
     ]
-    phase, samples = next(iter(sampled.phases.items()))
-    boxes = boxes or [samples.grid.box_covering(next(iter(sampled.backdrops[phase].values())).grid)]
+    phase, samples = next(iter(prediction.phases.items()))
+    boxes = boxes or [samples.grid.box_covering(next(iter(prediction.backdrops[phase].values())).grid)]
     points = [tuple(slice(round(index), round(index) + 1) for index in place.point) for place in places]
     return enclosing_box(boxes + points)
 
 
-def image_label(sampled: Prediction, phase: Phase, name: str) -> str:
-    return wording.phase_label(phase).capitalize() if phase else sampled.study.input_label(name)
+def image_label(prediction: Prediction, phase: Phase, name: str) -> str:
+    return wording.phase_label(phase).capitalize() if phase else prediction.study.input_label(name)
 
 
 def overlay_palette() -> np.ndarray:
@@ -132,9 +132,9 @@ def data_url(picture: np.ndarray) -> str:
     return jpeg_url(jpeg(np.rint(picture * 255).astype(np.uint8), QUALITY))
 
 
-def _plane(sampled: Prediction, place: Place, around: Box, side_px: int) -> Grid:
+def _plane(prediction: Prediction, place: Place, around: Box, side_px: int) -> Grid:
     """Return a square picture's grid, in the slice of `place`."""
-    grid, axis = sampled.phases[place.phase].grid, sampled.slice_axis
+    grid, axis = prediction.phases[place.phase].grid, prediction.slice_axis
     centre = np.array([(side.start + side.stop - 1) / 2 for side in around])
     centre[axis] = round(place.point[axis])
     pixel_mm = (np.delete(grid.cropped(around).extent_mm, axis).max() + 2 * MARGIN_MM) / side_px
@@ -151,8 +151,8 @@ def _cut(image: Image, plane: Grid) -> np.ndarray:
     return Image(near.voxels.astype(np.float32), near.grid).resampled(plane).voxels[0]
 
 
-def _grey(sampled: Prediction, place: Place, plane: Grid) -> np.ndarray:
-    grey = np.rint(_cut(sampled.backdrops[place.phase][place.image], plane)).astype(np.uint8)
+def _grey(prediction: Prediction, place: Place, plane: Grid) -> np.ndarray:
+    grey = np.rint(_cut(prediction.backdrops[place.phase][place.image], plane)).astype(np.uint8)
     return np.stack([grey] * 3, axis=-1)
 
 
@@ -163,7 +163,7 @@ def _estimates(samples: Samples) -> Masks:
     }
 
 
-def _contours(sampled: Prediction, masks: Masks, plane: Grid) -> np.ndarray:
+def _contours(prediction: Prediction, masks: Masks, plane: Grid) -> np.ndarray:
     """Return red, green, blue and opacity. Each line lies just inside its structure, on a dark edge."""
     paint = np.zeros((*plane.shape[1:], 4), np.uint8)
     crossed = {
@@ -171,7 +171,7 @@ def _contours(sampled: Prediction, masks: Masks, plane: Grid) -> np.ndarray:
         for name, (image, _) in masks.items()
         if image.voxels[image.grid.box_covering(plane)].any()
     }
-    for structure in (known for known in sampled.structures if known.name in crossed):
+    for structure in (known for known in prediction.structures if known.name in crossed):
         within = [crossed[name] for name in masks[structure.name][1] if name in crossed]
         box = bounding_box(crossed[structure.name], len(within) * LINE_PX + 1)
         mask = crossed[structure.name][box]

@@ -32,8 +32,8 @@ PICTURED_FROM = 0.5
 _DATA_SLOT = "<!-- layers -->"
 
 
-def report_html(summary: Summary, sampled: Prediction, uncertainty: Mapping[Phase, Image]) -> str:
-    flags, questions, lesions = named_places(summary, sampled)
+def report_html(summary: Summary, prediction: Prediction, uncertainty: Mapping[Phase, Image]) -> str:
+    flags, questions, lesions = named_places(summary, prediction)
     asked = {
         question.id: place for question, place in zip(summary.questions, questions, strict=True) if place
     }
@@ -43,11 +43,13 @@ def report_html(summary: Summary, sampled: Prediction, uncertainty: Mapping[Phas
         for place, lesion in zip(lesions[: sheet.lesions], summary.lesions, strict=False)
         if place and (lesion.is_segmented or lesion.probability >= PICTURED_FROM)
     ]
-    slices = shown_slices(sampled, uncertainty, list(filter(None, flags[: sheet.flags])), likely)
-    around = structures_box(sampled, [place for places in slices for place in places if place.mark])
+    slices = shown_slices(prediction, uncertainty, list(filter(None, flags[: sheet.flags])), likely)
+    around = structures_box(prediction, [place for places in slices for place in places if place.mark])
 
     def address(place: Place) -> str:
-        return compact_json([place.phase, place.image, [place.point[axis] for axis in axis_order(sampled)]])
+        return compact_json(
+            [place.phase, place.image, [place.point[axis] for axis in axis_order(prediction)]]
+        )
 
     page = render(
         "report.html",
@@ -56,14 +58,14 @@ def report_html(summary: Summary, sampled: Prediction, uncertainty: Mapping[Phas
             "questions": questions,
             "flags": flags,
             "lesions": lesions,
-            "parts": structure_places(sampled),
+            "parts": structure_places(prediction),
         },
         address=address,
         first=wording.first_to_look_at(summary.qc.flags),
-        fullest=fullest_place(sampled, summary.phases[0]),
+        fullest=fullest_place(prediction, summary.phases[0]),
         lines=table_lines(summary),
-        views=slice_views(sampled, uncertainty, slices, around),
-        answers=answer_pictures(sampled, asked, around),
+        views=slice_views(prediction, uncertainty, slices, around),
+        answers=answer_pictures(prediction, asked, around),
         bars=interval_bars(summary),
         plot=summary.curve and curve_plot(summary, summary.curve),
         sheet=sheet,
@@ -71,5 +73,5 @@ def report_html(summary: Summary, sampled: Prediction, uncertainty: Mapping[Phas
         script=page_script(*VIEWER_SCRIPTS),
         data_slot=Markup(_DATA_SLOT),
     )
-    data = viewer_data(sampled, uncertainty, around, MOST_BYTES - len(page.encode()))
+    data = viewer_data(prediction, uncertainty, around, MOST_BYTES - len(page.encode()))
     return page.replace(_DATA_SLOT, htmlsafe_json_dumps(data, dumps=compact_json))

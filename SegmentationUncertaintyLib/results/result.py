@@ -45,7 +45,7 @@ Writer = Callable[[Path], None]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(ResultView):
-    """`sampled` holds the probabilities as they are saved: calibrated, where the intervals are.
+    """`prediction` holds the probabilities as they are saved: calibrated, where the intervals are.
 
     `own_calibrations` are the texts of those that the user brought, which an update needs again.
     """
@@ -56,24 +56,24 @@ class Result(ResultView):
 
 
 def write_result(result: Result, out: Path, *, overwrite: bool = False) -> None:
-    with staged(out, Output.RESULT, overwrite=overwrite, inputs=result.sampled.sources.values()) as folder:
+    with staged(out, Output.RESULT, overwrite=overwrite, inputs=result.prediction.sources.values()) as folder:
         write_result_files(result, folder)
 
 
 def write_result_files(result: Result, folder: Path) -> None:
     """Fill a staging folder. Images and samples that are in it already stay as they are."""
-    summary, sampled = result.summary, result.sampled
-    phases = {phase: _as_stored(samples) for phase, samples in sampled.phases.items()}
-    sampled = replace(sampled, phases=phases)
+    summary, prediction = result.summary, result.prediction
+    phases = {phase: _as_stored(samples) for phase, samples in prediction.phases.items()}
+    prediction = replace(prediction, phases=phases)
     uncertainty = {phase: uncertainty_map(samples) for phase, samples in phases.items()}
     writers: dict[str, Writer] = {}
-    if sampled.movie:
-        writers[names.MOVIE_FILE] = partial(write_movie, sampled.movie)
+    if prediction.movie:
+        writers[names.MOVIE_FILE] = partial(write_movie, prediction.movie)
     for phase in phases:
-        writers |= _phase_writers(sampled, phase, uncertainty[phase])
+        writers |= _phase_writers(prediction, phase, uncertainty[phase])
     report, picture, *_ = side_by_side(
-        partial(report_html, summary, sampled, uncertainty),
-        partial(thumbnail, sampled),
+        partial(report_html, summary, prediction, uncertainty),
+        partial(thumbnail, prediction),
         *(partial(write, folder / file) for file, write in writers.items() if not (folder / file).exists()),
     )
     (folder / names.THUMBNAIL_FILE).write_bytes(picture)
@@ -89,7 +89,7 @@ def write_result_files(result: Result, folder: Path) -> None:
         )
     if summary.lists_lesions:
         write_table(folder / names.LESIONS_FILE, (lesion.cells for lesion in summary.lesions), LESION_COLUMNS)
-    sources = {name: str(path.absolute()) for name, path in sampled.sources.items()}
+    sources = {name: str(path.absolute()) for name, path in prediction.sources.items()}
     for name, text in (
         *(
             (names.CALIBRATION_COPIES.format(number), text)
@@ -187,11 +187,11 @@ def _write_agreements(findings: Findings, summary: Summary, path: Path) -> None:
     np.savez(path, **tables)  # type: ignore[arg-type]
 
 
-def _phase_writers(sampled: Prediction, phase: Phase, uncertainty: Image) -> dict[str, Writer]:
-    samples = sampled.phases[phase]
+def _phase_writers(prediction: Prediction, phase: Phase, uncertainty: Image) -> dict[str, Writer]:
+    samples = prediction.phases[phase]
     grid = samples.grid
     writers: dict[str, Writer] = {
-        names.segmentation_file(phase): partial(write_estimate, samples, sampled.structures),
+        names.segmentation_file(phase): partial(write_estimate, samples, prediction.structures),
         names.samples_file(phase): partial(write_samples, samples),
     }
     for name, file in names.probability_files(list(samples.structures), phase).items():
@@ -199,7 +199,7 @@ def _phase_writers(sampled: Prediction, phase: Phase, uncertainty: Image) -> dic
         writers[file] = partial(_write_map, Image(structure.probability, grid.cropped(structure.box)), grid)
     for name, image in {"uncertainty": uncertainty, **samples.maps}.items():
         writers[names.map_file(name, phase)] = partial(_write_map, image, grid)
-    for name, image in sampled.backdrops[phase].items():
+    for name, image in prediction.backdrops[phase].items():
         writers[names.backdrop_file(name, phase)] = partial(write_image, image)
     return writers
 

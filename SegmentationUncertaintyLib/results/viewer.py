@@ -52,26 +52,26 @@ class _Volume:
 
 
 def viewer_data(
-    sampled: Prediction, uncertainty: Mapping[Phase, Image], around: Box, room_bytes: int
+    prediction: Prediction, uncertainty: Mapping[Phase, Image], around: Box, room_bytes: int
 ) -> dict[str, Any]:
     """A scene is a phase or the movie. `around` is the block to zoom in on."""
-    order = axis_order(sampled)
-    first = next(iter(sampled.phases.values()))
+    order = axis_order(prediction)
+    first = next(iter(prediction.phases.values()))
     frame = first.grid.reordered(order, [])
-    numbers = {structure.name: number for number, structure in enumerate(sampled.structures)}
+    numbers = {structure.name: number for number, structure in enumerate(prediction.structures)}
     scenes, images, contours = [], [], []
-    for scene, (phase, samples) in enumerate(sampled.phases.items()):
+    for scene, (phase, samples) in enumerate(prediction.phases.items()):
         scenes.append({"label": wording.phase_label(phase).capitalize(), "phase": phase, "frames": 1})
-        for name, image in sampled.backdrops[phase].items():
+        for name, image in prediction.backdrops[phase].items():
             image = _along(image, frame)
-            facts = {"scene": scene, "name": name, "label": sampled.study.input_label(name)}
+            facts = {"scene": scene, "name": name, "label": prediction.study.input_label(name)}
             images.append(_Volume(image.voxels, image.grid, facts))
         for name, within in nesting(samples).items():
             part = samples.structures[name]
             facts = {"scene": scene, "structure": numbers[name], "holds": [numbers[own] for own in within]}
             contours.append(_Volume(part.estimate, samples.grid.cropped(part.box), facts, part))
         contours.append(_Volume(uncertainty[phase].voxels, uncertainty[phase].grid, {"scene": scene}))
-    if movie := sampled.movie:
+    if movie := prediction.movie:
         scene = len(scenes)
         scenes.append({"label": "Cine", "phase": "", "frames": len(movie.frames)})
         images.append(_Volume(movie.frames, movie.grid, {"scene": scene, "name": "", "label": ""}))
@@ -82,13 +82,15 @@ def viewer_data(
 
     drawn, drawn_bytes, drawn_mm = _fitted(contours, frame, _contour_layer, CONTOURS_SHARE * room_bytes)
     grey, _, grey_mm = _fitted(images, frame, _image_layer, room_bytes - drawn_bytes)
-    is_flat = None not in sampled.phases or frame.shape[0] == 1
+    is_flat = None not in prediction.phases or frame.shape[0] == 1
     planes = [plane_across(frame, axis) for axis in range(1 if is_flat else 3)]
     return {
         "shape": frame.shape,
         "spacing": frame.spacing_mm.tolist(),
         "around": [[around[axis].start - 0.5, around[axis].stop - 0.5] for axis in order],
-        "planes": [asdict(plane if None in sampled.phases else replace(plane, sides="")) for plane in planes],
+        "planes": [
+            asdict(plane if None in prediction.phases else replace(plane, sides="")) for plane in planes
+        ],
         "scenes": scenes,
         "images": grey,
         "parts": [layer for layer in drawn if "structure" in layer],
@@ -99,8 +101,8 @@ def viewer_data(
     }
 
 
-def axis_order(sampled: Prediction) -> list[int]:
-    return [sampled.slice_axis, *sorted({0, 1, 2} - {sampled.slice_axis})]
+def axis_order(prediction: Prediction) -> list[int]:
+    return [prediction.slice_axis, *sorted({0, 1, 2} - {prediction.slice_axis})]
 
 
 def compact_json(value: Any, **options: Any) -> str:

@@ -28,7 +28,7 @@ def make_phantom(seed: int = 0) -> Phantom:
         atlas = Grid(stored["tissues"].shape[1:], stored["index_to_lps"])
         grid = atlas.resized(tuple(np.rint(atlas.extent_mm / SPACING_MM).astype(int).tolist()))
         tissues = np.array(
-            [Image(one / np.float32(255), atlas).resampled(grid).voxels for one in stored["tissues"]]
+            [Image(tissue / np.float32(255), atlas).resampled(grid).voxels for tissue in stored["tissues"]]
         )
 
     def field(scale_mm: float) -> np.ndarray:

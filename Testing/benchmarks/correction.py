@@ -67,7 +67,7 @@ def remaining_share(errors_mm, visits):
 def random_visits(boundaries_mm, random):
     """Draw places evenly along all boundaries, never one that has been reviewed already."""
     parts, points_mm = list(boundaries_mm), np.vstack(list(boundaries_mm.values()))
-    owners = np.repeat(range(len(parts)), [len(one) for one in boundaries_mm.values()])
+    owners = np.repeat(range(len(parts)), [len(boundarie_mm) for boundarie_mm in boundaries_mm.values()])
     visits = []
     while len(visits) < EFFORT and len(owners):
         drawn = random.integers(len(owners))
@@ -78,7 +78,10 @@ def random_visits(boundaries_mm, random):
 
 
 def ranked_visits(phases):
-    return [((one.structure, one.phase), one.position_lps_mm) for one in ranking.rank_regions(phases)]
+    return [
+        ((rank_region.structure, rank_region.phase), rank_region.position_lps_mm)
+        for rank_region in ranking.rank_regions(phases)
+    ]
 
 
 def error_curves(result):
@@ -108,7 +111,7 @@ def benefit(results, plot):
     removed = np.array([[1 - curve[TARGET_EFFORT] for curve in case.values()] for case in cases])
     print(f"Error removed by {TARGET_EFFORT} regions: {'; '.join(cases[0])}")
     for name, row in [
-        *zip((one.name for one in results), removed, strict=True),
+        *zip((result.name for result in results), removed, strict=True),
         ("mean", removed.mean(axis=0)),
     ]:
         print(f"{name:24}", *(f"{share:6.1%}" for share in row), f" ours / random {row[1] / row[0]:.2f}")
@@ -145,8 +148,8 @@ def write_top_region_corrected(result, folder):
     phases = read_phases(result)
     region, truths = ranking.rank_regions(phases)[0], references(result, phases)
     samples, segments = phases[region.phase], []
-    for name, one in samples.structures.items():
-        mask = one.on_grid(one.estimate, samples.grid)
+    for name, part in samples.structures.items():
+        mask = part.on_grid(part.estimate, samples.grid)
         wrong = np.argwhere(mask != truths[name, region.phase])
         mask[tuple(wrong[within_ball(samples.grid.to_lps_mm(wrong), region.position_lps_mm)].T)] ^= True
         segments.append(Segment(name, mask, tuple(slice(0, size) for size in mask.shape)))
@@ -160,7 +163,7 @@ def ellipsoid(centre, radii_mm):
         *(np.arange(-n, n + 1) * s / r for n, s, r in zip(reach, CT_GRID.spacing_mm, radii_mm, strict=True))
     )
     box = tuple(slice(middle - n, middle + n + 1) for middle, n in zip(centre, reach, strict=True))
-    return box, sum(one**2 for one in offsets) < 1
+    return box, sum(offset**2 for offset in offsets) < 1
 
 
 def write_ct(folder):
@@ -183,7 +186,9 @@ def write_ct(folder):
         tube = (rows - row) ** 2 + (columns - column) ** 2 < (14 + 6 * number) ** 2
         labels[k][tube & (labels[k] == 0)] = 96 + number
     hounsfield = np.r_[20, 100, 65, random.uniform(40, 300, 98)].astype(np.float32)
-    planes = [ndimage.gaussian_filter(hounsfield[one], 1) + random.normal(0, 15, one.shape) for one in labels]
+    planes = [
+        ndimage.gaussian_filter(hounsfield[label], 1) + random.normal(0, 15, label.shape) for label in labels
+    ]
     write_image(Image(np.array(planes, np.int16), CT_GRID), folder / "ct.nrrd")
     for name, voxels in {"kidney": labels == 1, "liver": labels == 2, "all": labels}.items():
         write_image(Image(voxels, CT_GRID), folder / f"{name}.nrrd")
@@ -204,7 +209,7 @@ def ct(folder):
     }
     for name, arguments in runs.items():
         seconds, gigabytes = command_cost(*arguments, "--out", folder / name)
-        volume_ml = sum(one.value for one in read_summary(folder / name).measurements)
+        volume_ml = sum(measurement.value for measurement in read_summary(folder / name).measurements)
         print(f"{name:8}{volume_ml:6.0f} mL{seconds:6.1f} s{gigabytes:6.2f} GB", flush=True)
 
 

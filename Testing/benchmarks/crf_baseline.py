@@ -71,9 +71,9 @@ class PlainCrf:
         """Return one of the sampler's samples, or else its estimate, in this graph's order of nodes."""
         return np.concatenate(
             [
-                one.on_grid(one.estimate if sample is None else one.mask(sample), samples.grid)[
+                part.on_grid(part.estimate if sample is None else part.mask(sample), samples.grid)[
                     self.evidence.domain
                 ]
-                for one in samples.structures.values()
+                for part in samples.structures.values()
             ]
         )

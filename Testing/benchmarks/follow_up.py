@@ -57,8 +57,8 @@ def read_case(case, names=BRAIN.inputs):
 
 
 def analysed(images, options, patient, out, **changed):
-    sampled = replace(predict(BRAIN, images, options, blind_to=patient), **changed)
-    write_result(conclude(sampled, options, available_calibrations(BRAIN, options)), out)
+    prediction = replace(predict(BRAIN, images, options, blind_to=patient), **changed)
+    write_result(conclude(prediction, options, available_calibrations(BRAIN, options)), out)
 
 
 def analyse(case, options, simulation, folder):

@@ -32,7 +32,8 @@ def test_a_shipped_calibration_still_matches_its_model_and_preparation(real_data
 
 def test_every_method_has_a_shipped_calibration():
     calibrated = {
-        (one.conditions.study, one.conditions.method) for one in read_calibrations(SHIPPED_CALIBRATIONS)
+        (read_calibration.conditions.study, read_calibration.conditions.method)
+        for read_calibration in read_calibrations(SHIPPED_CALIBRATIONS)
     }
     assert calibrated == {(study.name, method.name) for study in (BRAIN, CARDIAC) for method in study.methods}
 

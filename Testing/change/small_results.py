@@ -26,7 +26,7 @@ def small_result(
     out, study, masks, images, *, method=None, calibrated_share=None, shown=("t1c",), members=None, **others
 ):
     """`masks` is by phase and name, `images` by phase. Bounds may be set to plus or minus a share."""
-    sampled = Prediction(
+    prediction = Prediction(
         conditions=Conditions(
             study=study,
             method=method or study_named(study).methods[-1].name,
@@ -50,7 +50,7 @@ def small_result(
         },
         **others,
     )
-    result = conclude(sampled, Options(), [])
+    result = conclude(prediction, Options(), [])
     if calibrated_share:
         result.summary.measurements[:] = [
             replace(

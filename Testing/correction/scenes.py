@@ -58,7 +58,7 @@ def heart():
 
 
 def write_scene(study, phases, folder, **more):
-    sampled = Prediction(
+    prediction = Prediction(
         conditions=Conditions(study=study, method="unet", model="scene", inputs=[], settings={}),
         structures=study_named(study).described(next(iter(phases.values())).structures),
         phases=phases,
@@ -66,18 +66,18 @@ def write_scene(study, phases, folder, **more):
         backdrops={phase: {"image": Image(np.full(GRID.shape, 90, np.uint8), GRID)} for phase in phases},
         **more,
     )
-    write_result(conclude(sampled, Options(), []), folder)
+    write_result(conclude(prediction, Options(), []), folder)
     return folder
 
 
 def saved_segments(result, phase=None):
     """Return the saved segments by name, each covering the whole grid and free to edit."""
     segments = read_segmentation(result / segmentation_file(phase)).segments
-    return {one.name: replace(one, mask=one.on_grid(GRID), box=WHOLE) for one in segments}
+    return {segment.name: replace(segment, mask=segment.on_grid(GRID), box=WHOLE) for segment in segments}
 
 
 def saved_masks(result, phase=None):
-    return {name: one.mask for name, one in saved_segments(result, phase).items()}
+    return {name: saved_segment.mask for name, saved_segment in saved_segments(result, phase).items()}
 
 
 def save(segments, path):
@@ -92,8 +92,8 @@ def save_masks(masks, path):
 def all_samples(samples):
     """Return each structure's samples in full: (samples, k, j, i)."""
     return {
-        name: np.array([one.on_grid(one.mask(n), samples.grid) for n in range(samples.count)])
-        for name, one in samples.structures.items()
+        name: np.array([part.on_grid(part.mask(n), samples.grid) for n in range(samples.count)])
+        for name, part in samples.structures.items()
     }
 
 

@@ -108,7 +108,7 @@ def test_an_answer_gives_the_promised_value_in_every_sample(basal_radii, answer,
     updated = update_result(result, answers={"lv-es": answer}, out=tmp_path / "updated")
     found = updated.summary.measurement("lv", "ejection_fraction")
     assert [found.value, found.sample_lower, found.sample_upper] == [ejection([10 * answer, *ES_RADII])] * 3
-    assert updated.sampled.phases["es"].structures["myocardium"].estimate[1].any() == answer
+    assert updated.prediction.phases["es"].structures["myocardium"].estimate[1].any() == answer
     assert not updated.summary.questions and all(edit.is_answer for edit in updated.summary.edits)
 
 

@@ -32,7 +32,7 @@ def test_regions_rank_by_the_volume_expected_to_be_wrong():
 
 def test_a_shell_of_doubt_is_cut_into_separate_local_regions():
     regions = rank_regions({None: Samples(GRID, {"a": shell(-9, 17)})})
-    masks = [placed(one.mask, one.box, WHOLE) for one in regions]
+    masks = [placed(region.mask, region.box, WHOLE) for region in regions]
     assert len(regions) > 5
     assert np.sum(masks, axis=0).max() == 1
     for region, mask in zip(regions, masks, strict=True):
@@ -58,7 +58,9 @@ def test_contours_and_samples_are_the_balls_that_were_drawn(tumor_result):
 
 def test_what_the_cavity_gives_up_becomes_muscle():
     samples = heart()["ed"]
-    region = next(one for one in rank_regions({"ed": samples}) if one.structure == "lv")
+    region = next(
+        rank_region for rank_region in rank_regions({"ed": samples}) if rank_region.structure == "lv"
+    )
     mask, paints = strokes(samples, region, Decision.REJECT)["myocardium"]
     assert paints
     assert np.array_equal(mask, region.mask & (distance_mm() < 12)[region.box])

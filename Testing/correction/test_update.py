@@ -76,7 +76,7 @@ def test_every_sample_obeys_the_edit_and_changes_only_near_it(tumor_result, upda
 
 def test_reused_measures_equal_fresh_ones(updated):
     result = updated[2]
-    for part, fresh in measure(result.sampled).agreements.items():
+    for part, fresh in measure(result.prediction).agreements.items():
         reused = result.findings.agreements[part]
         assert np.array_equal(reused.indices, fresh.indices)
         assert np.allclose(reused.pairwise_dice, fresh.pairwise_dice)
@@ -98,10 +98,10 @@ def test_a_second_update_builds_on_the_first(tumor_result, updated, tmp_path):
     erased = (distance_mm((10, 23, 29)) < 3) & ~BUMP & ~masks["tumor_core"] & masks["whole_tumor"]
     edited = save_masks(masks | {"whole_tumor": masks["whole_tumor"] & ~erased}, tmp_path / "e.seg.nrrd")
     result = update_result(out, edited=edited, out=tmp_path / "out")
-    draws = all_samples(result.sampled.phases[None])["whole_tumor"]
+    draws = all_samples(result.prediction.phases[None])["whole_tumor"]
     assert draws[:, BUMP & ~saved_masks(tumor_result)["whole_tumor"]].all()
     assert not draws[:, erased].any()
-    assert [one.revision for one in result.summary.edits] == [1, 2]
+    assert [edit.revision for edit in result.summary.edits] == [1, 2]
     assert [flag.code for flag in result.summary.qc.flags].count("edited") == 1
     assert contents(tmp_path / "out")["original.seg.nrrd"] == contents(out)["original.seg.nrrd"]
 
@@ -148,10 +148,10 @@ def test_one_phase_is_told_by_its_content_and_the_other_stays_bit_for_bit(heart_
     )
     assert same(saved_masks(tmp_path / "out", "es"), masks)
     after = contents(tmp_path / "out")
-    assert all(after[name] == one for name, one in contents(heart_result).items() if ".ed." in name)
+    assert all(after[name] == content for name, content in contents(heart_result).items() if ".ed." in name)
     fraction = 100 * (1 - masks["lv"].sum() / saved_masks(heart_result, "ed")["lv"].sum())
     assert result.summary.measurement("lv", "ejection_fraction").value == pytest.approx(fraction)
-    draws = all_samples(result.sampled.phases["es"])
+    draws = all_samples(result.prediction.phases["es"])
     assert not (draws["lv"] & draws["myocardium"]).any()
 
 
@@ -176,7 +176,9 @@ def test_named_phases_are_obeyed_and_the_anatomy_and_curve_follow(tmp_path):
 @pytest.mark.parametrize("decision", ["accept", "reject", "confirm"])
 def test_a_decision_settles_its_region_and_keeps_the_nesting(tumor_result, tmp_path, decision):
     number, region = next(
-        one for one in enumerate(uncertain_regions(tumor_result), 1) if one[1].structure == "tumor_core"
+        uncertain_region
+        for uncertain_region in enumerate(uncertain_regions(tumor_result), 1)
+        if uncertain_region[1].structure == "tumor_core"
     )
     assert (
         main(["update", str(tumor_result), f"--{decision}", str(number), "--out", str(tmp_path / "out")]) == 0

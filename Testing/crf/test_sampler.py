@@ -58,7 +58,10 @@ def test_every_sample_is_nested_and_within_the_domain(perturbation):
     evidence = random_evidence(7)
     structures = sample(evidence, perturbation, count=10).structures
     for index in range(10):
-        masks = {name: one.on_grid(one.mask(index), evidence.grid) for name, one in structures.items()}
+        masks = {
+            name: structure.on_grid(structure.mask(index), evidence.grid)
+            for name, structure in structures.items()
+        }
         for name, layer in evidence.layers.items():
             assert (masks[name] <= masks.get(layer.within, evidence.domain)).all()
 

@@ -39,7 +39,7 @@ def test_a_trial_of_nested_balls_has_the_values_worked_out_from_their_sizes():
 
 def test_cross_validation_never_fits_on_the_patient_and_reaches_the_level(tmp_path):
     held_out = cross_validated(ball_trials(80))
-    assert not any(one.trial.patient in one.calibrations[0].patients for one in held_out)
+    assert not any(test.trial.patient in test.calibrations[0].patients for test in held_out)
     tables = write_evidence(held_out, 0.9, tmp_path)
     raw, calibrated, constant = tables["intervals"]
     assert raw["coverage"] < 0.5 and 0.84 < calibrated["coverage"] < 0.97

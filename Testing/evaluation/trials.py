@@ -12,9 +12,9 @@ def ball_trials(count, seed=0):
     trials = []
     for number in range(count):
         radius_mm, doubt_mm = rng.uniform(9, 13), np.exp(rng.uniform(-2, 0))
-        sampled = sampled_balls(
+        prediction = sampled_balls(
             radius_mm + doubt_mm * np.array([-1, 0, 1]), image_quality={"FLAIR/noise": 1.0}
         )
         reference = ball(radius_mm + 2.5 * doubt_mm * rng.normal())
-        trials.append(compare(Case(f"p{seed}-{number}"), sampled, {("whole_tumor", None): reference}))
+        trials.append(compare(Case(f"p{seed}-{number}"), prediction, {("whole_tumor", None): reference}))
     return trials

@@ -32,7 +32,7 @@ def write_heart(out):
         masks = {name: structure_of(np.isin(labels, values)) for name, values in CARDIAC.labels.items()}
         phases[phase] = Samples(HEART_GRID, masks)
         backdrops[phase] = {"cine": Image(np.array([10, 150, 60, 200], np.uint8)[labels[2]], HEART_GRID)}
-    sampled = Prediction(
+    prediction = Prediction(
         conditions=Conditions(study="cardiac", method="unet", model="0", inputs=["ed", "es"], settings={}),
         structures=CARDIAC.described(CARDIAC.labels),
         phases=phases,
@@ -44,9 +44,9 @@ def write_heart(out):
             times_ms=[0, 200, 400], volumes_ml=dict.fromkeys(CARDIAC.labels, CURVE_ML), ed_frame=0, es_frame=2
         ),
     )
-    return _written(sampled, out)
+    return _written(prediction, out)
 
 
-def _written(sampled, out):
-    write_result(conclude(sampled, Options(), []), out)
+def _written(prediction, out):
+    write_result(conclude(prediction, Options(), []), out)
     return out

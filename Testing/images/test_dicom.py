@@ -130,7 +130,7 @@ def test_compressed_pixels_are_exact(tmp_path, capfd, codec, multi_frame, dtype,
     stored = Image(numbered(grid, dtype).voxels + dtype(offset), grid)
     datasets = series(stored, RescaleSlope=2, RescaleIntercept=-7)
     datasets = [compress(one, codec) for one in ([enhanced(datasets)] if multi_frame else datasets)]
-    assert all(one.file_meta.TransferSyntaxUID.is_compressed for one in datasets)
+    assert all(dataset.file_meta.TransferSyntaxUID.is_compressed for dataset in datasets)
     capfd.readouterr()
     assert_same(read_image(save(datasets, tmp_path / "患者")), Image(stored.voxels * 2.0 - 7, grid))
     assert capfd.readouterr().err == ""

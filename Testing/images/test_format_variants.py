@@ -60,7 +60,7 @@ def test_slicer_segmentations_lie_on_their_ct(formats, name, count):
     assert found.grid.matches(read_image(formats / "nrrd/CTChest4.nrrd").grid)
     layers = nrrd.read(str(path))[0].reshape(-1, 128, 128, 34)
     expected = [layers[0] == value for value in range(1, 8)] + [layer == 1 for layer in layers[1:]]
-    np.testing.assert_array_equal([one.on_grid(found.grid).T for one in found.segments], expected)
+    np.testing.assert_array_equal([segment.on_grid(found.grid).T for segment in found.segments], expected)
     assert len(found.segments) == count
     assert found.segments[0].name == "ribs" and "SCT^113197003^Rib" in found.segments[0].terminology
 

@@ -48,10 +48,10 @@ def test_overlapping_segments_come_back_as_written(path):
     write_segmentation(segments, GRID, path)
     found = read_segmentation(path)
     assert found.grid.matches(GRID)
-    for one, written in zip(found.segments, segments, strict=True):
-        np.testing.assert_array_equal(one.on_grid(GRID), written.on_grid(GRID))
+    for segment, written in zip(found.segments, segments, strict=True):
+        np.testing.assert_array_equal(segment.on_grid(GRID), written.on_grid(GRID))
         for attribute in ("name", "color", "terminology", "identifier"):
-            assert getattr(one, attribute) == getattr(written, attribute)
+            assert getattr(segment, attribute) == getattr(written, attribute)
 
 
 def test_only_overlap_opens_a_new_layer(path):

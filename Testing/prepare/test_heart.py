@@ -21,7 +21,8 @@ PREPARED = prepare_heart(FRAMES)
 @pytest.mark.parametrize(("number", "order"), list(enumerate(permutations(range(3)))))
 def test_storage_order_scale_and_offset_change_nothing(number, order):
     frames = [
-        stored_as(Image(one.voxels * 7.5 - 1000, one.grid), order, flipped=(number % 3,)) for one in FRAMES
+        stored_as(Image(frame.voxels * 7.5 - 1000, frame.grid), order, flipped=(number % 3,))
+        for frame in FRAMES
     ]
     heart = prepare_heart([frames[0], stored_as(frames[1], (1, 0, 2), flipped=(2,))])
     assert heart.grid.matches(PREPARED.grid)
@@ -30,7 +31,7 @@ def test_storage_order_scale_and_offset_change_nothing(number, order):
 
 def test_padding_changes_nothing():
     grid = HEART_GRID.cropped((slice(0, 10), slice(-30, 60), slice(-7, 56)))
-    heart = prepare_heart([one.resampled(grid) for one in FRAMES])
+    heart = prepare_heart([frame.resampled(grid) for frame in FRAMES])
     assert heart.grid.matches(PREPARED.grid) and np.array_equal(heart.frames, PREPARED.frames)
 
 
@@ -46,11 +47,11 @@ def test_a_few_invalid_voxels_are_filled_in_and_flagged():
     ("frames", "cause"),
     [
         (
-            [Image(one.voxels, Grid.axial(HEART_GRID.shape, (1, 2.5, 2.5)), "ed") for one in FRAMES],
+            [Image(frame.voxels, Grid.axial(HEART_GRID.shape, (1, 2.5, 2.5)), "ed") for frame in FRAMES],
             "ed claims 10 slices of 1 mm",
         ),
         (
-            [Image(one.voxels, Grid.axial(HEART_GRID.shape, (10, 0.1, 0.1)), "ed") for one in FRAMES],
+            [Image(frame.voxels, Grid.axial(HEART_GRID.shape, (10, 0.1, 0.1)), "ed") for frame in FRAMES],
             "pixel spacing",
         ),
         ([FRAMES[0], Image(np.zeros(HEART_GRID.shape), HEART_GRID, "es")], "es is blank"),

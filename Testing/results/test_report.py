@@ -77,11 +77,13 @@ def beating(**changes):
     return replace(balls, **fields | changes)
 
 
-def page_of(folder, sampled, **stated):
+def page_of(folder, prediction, **stated):
     """Write only the report. `stated` replaces parts of the summary."""
-    summary = replace(conclude(sampled, Options(), []).summary, **stated)
-    uncertainty = {phase: uncertainty_map(samples) for phase, samples in sampled.phases.items()}
-    (folder / "report.html").write_text(report.report_html(summary, sampled, uncertainty), encoding="utf-8")
+    summary = replace(conclude(prediction, Options(), []).summary, **stated)
+    uncertainty = {phase: uncertainty_map(samples) for phase, samples in prediction.phases.items()}
+    (folder / "report.html").write_text(
+        report.report_html(summary, prediction, uncertainty), encoding="utf-8"
+    )
     return folder / "report.html"
 
 
@@ -267,8 +269,8 @@ def test_it_prints_on_one_page(browser, tmp_path, case):
         for k in range(8)
     ]
     if case == "fullest heart":
-        sampled = beating(flags=flags, body_surface_m2=1.9, cycles_per_minute=60, title="Wide " * 40)
-        page = page_of(tmp_path, sampled, questions=[question(4)] * 4)
+        prediction = beating(flags=flags, body_surface_m2=1.9, cycles_per_minute=60, title="Wide " * 40)
+        page = page_of(tmp_path, prediction, questions=[question(4)] * 4)
     else:
         page = page_of(tmp_path, spotted(names=NESTED) if case == "plain" else many_structures(45))
     browser.open(page)
@@ -283,10 +285,10 @@ def test_it_prints_on_one_page(browser, tmp_path, case):
 def test_a_result_that_is_too_large_is_thinned_and_stays_in_place(browser, tmp_path, monkeypatch):
     monkeypatch.setattr(report, "MOST_BYTES", 220_000)
     fine = GRID.resized((72, 80, 72))
-    sampled = spotted(fine, fine)
-    for image in sampled.backdrops[None].values():
+    prediction = spotted(fine, fine)
+    for image in prediction.backdrops[None].values():
         image.voxels[:] -= np.random.default_rng(0).integers(0, 20, fine.shape, np.uint8)
-    page = page_of(tmp_path, sampled)
+    page = page_of(tmp_path, prediction)
     assert page.stat().st_size <= 220_000
     browser.open(page)
     assert "thinned to about 2 mm" in browser.texts("#hint")[0]
@@ -297,8 +299,8 @@ def test_a_result_that_is_too_large_is_thinned_and_stays_in_place(browser, tmp_p
 
 def test_users_text_stays_text_in_the_browser(browser, tmp_path):
     text = "</script><img src=x onerror=alert(1)><!-- layers -->\"'"
-    sampled = replace(many_structures(1, text), title=text, flags=[Flag("odd", text, Severity.NOTE)])
-    browser.open(page_of(tmp_path, sampled))
+    prediction = replace(many_structures(1, text), title=text, flags=[Flag("odd", text, Severity.NOTE)])
+    browser.open(page_of(tmp_path, prediction))
     assert browser.run("document.title").startswith(text) and browser.texts("#structures label") == [text]
     assert len(browser.requests) == 1
 

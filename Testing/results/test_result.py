@@ -13,8 +13,8 @@ from SegmentationUncertaintyLib.results.result import write_result
 from Testing.builders import sampled_balls
 
 
-def written(folder, sampled):
-    result = conclude(sampled, Options(), [])
+def written(folder, prediction):
+    result = conclude(prediction, Options(), [])
     write_result(result, folder)
     return result
 
@@ -41,7 +41,7 @@ def test_a_result_reads_back_whole(tmp_path):
     result = written(tmp_path, sampled_balls([10, 11, 12, 13, 14]))
     assert read_summary(tmp_path) == result.summary
     before, after = (
-        one.phases[None].structures["whole_tumor"] for one in (result.sampled, read_sampled(tmp_path))
+        one.phases[None].structures["whole_tumor"] for one in (result.prediction, read_sampled(tmp_path))
     )
     assert all(np.array_equal(before.mask(sample), after.mask(sample)) for sample in range(5))
     np.testing.assert_allclose(after.probability, before.probability, atol=1e-4)

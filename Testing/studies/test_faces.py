@@ -52,8 +52,8 @@ def kept(shown, grid):
     return shown.resampled(grid, interpolator=sitk.sitkNearestNeighbor).voxels > 0
 
 
-def stored(sampled, grid):
-    images = [image for named in sampled.backdrops.values() for image in named.values()]
+def stored(prediction, grid):
+    images = [image for named in prediction.backdrops.values() for image in named.values()]
     return np.any([kept(image, grid) for image in images], axis=0)
 
 
@@ -90,21 +90,21 @@ def test_no_mask_keeps_the_face(head, brain, face, outlined):
         "frontal lesion": ball(head, (42, 88, 50), 14),
         "half the face": ball(head, (15, 97, 45), 40),
     }[outlined]
-    left = stored(analysed(head, mask).sampled, head.grid)
+    left = stored(analysed(head, mask).prediction, head.grid)
     assert not left[face].any()
     assert left[mask & brain].sum() >= 0.9 * (mask & brain).sum()
 
 
 def test_a_small_lesion_of_the_skin_keeps_only_its_own_patch(head, face):
     lesion = ball(head, (12, 96, 65), 8)
-    left = stored(analysed(head, lesion).sampled, head.grid)
+    left = stored(analysed(head, lesion).prediction, head.grid)
     assert (lesion & face).any() and left[lesion & (head.voxels > 60)].mean() > 0.9
     assert not (left & face & ~ball(head, (12, 96, 65), 24)).any()
 
 
 def test_a_stripped_brain_is_kept_up_to_its_surface(head, brain):
     stripped = Image(head.voxels * brain, head.grid)
-    assert stored(analysed(stripped, brain).sampled, head.grid)[brain].mean() > 0.97
+    assert stored(analysed(stripped, brain).prediction, head.grid)[brain].mean() > 0.97
 
 
 def test_what_is_left_of_a_head_serves_change_and_update(head, tmp_path):
@@ -132,26 +132,30 @@ def test_a_face_that_is_taken_for_a_brain_is_not_kept(head, face, noise_sd):
     box = np.s_[0:55, 60:108, 0:90]
     scan = head.cropped(box)
     noise = np.abs(np.random.default_rng(0).normal(0, noise_sd, scan.grid.shape))
-    sampled = analyse_brain(flair=Image(scan.voxels + noise, scan.grid), method="crf", samples=4).sampled
-    assert not stored(sampled, scan.grid)[face[box]].any()
+    prediction = analyse_brain(
+        flair=Image(scan.voxels + noise, scan.grid), method="crf", samples=4
+    ).prediction
+    assert not stored(prediction, scan.grid)[face[box]].any()
 
 
 def test_a_sequence_whose_face_may_lie_over_the_brain_is_not_kept(head, brain):
     front = np.roll(np.where(np.arange(108)[:, None] >= 70, head.voxels, 0), (22, -40), (0, 1))
     scans = {"t1c": Image(head.voxels * brain, head.grid), "flair": Image(front, head.grid)}
-    assert list(analyse_brain(**scans, method="crf", samples=4).sampled.backdrops[None]) == ["t1c"]
+    assert list(analyse_brain(**scans, method="crf", samples=4).prediction.backdrops[None]) == ["t1c"]
 
 
 def test_a_head_given_as_a_heart_leaves_no_face(head, face):
     thick = Grid((30, *head.grid.shape[1:]), head.grid.index_to_lps @ np.diag([3, 1, 1, 1]))
     scan = Image(head.voxels[::3], thick)
-    sampled = analyse_cardiac(ed=scan, es=Image(np.roll(scan.voxels, 1, 2), thick), samples=6).sampled
-    assert not stored(sampled, thick)[face[::3]].any()
+    prediction = analyse_cardiac(ed=scan, es=Image(np.roll(scan.voxels, 1, 2), thick), samples=6).prediction
+    assert not stored(prediction, thick)[face[::3]].any()
 
 
 def test_a_head_given_as_a_cine_leaves_no_face_in_any_frame(head, face):
     thick = Grid((30, *head.grid.shape[1:]), head.grid.index_to_lps @ np.diag([3, 1, 1, 1]))
     frames = np.array([np.roll(head.voxels[::3], shift, 2) for shift in (0, 1, 2)])
-    movie = analyse_cardiac(cine=Cine(frames, thick, None), ed_frame=0, es_frame=2, samples=6).sampled.movie
+    movie = analyse_cardiac(
+        cine=Cine(frames, thick, None), ed_frame=0, es_frame=2, samples=6
+    ).prediction.movie
     for shift, frame in enumerate(movie.frames):
         assert frame.any() and not kept(Image(frame, movie.grid), thick)[np.roll(face[::3], shift, 2)].any()

@@ -27,7 +27,7 @@ NOISE = np.random.default_rng(0).normal(size=GRID.shape)
 SCAN = Image(3 * BALL + NOISE, GRID)
 
 
-def sampled(image=SCAN, mask=None):
+def prediction(image=SCAN, mask=None):
     return predict(MASK, {"image": image, "mask": mask or Image(BALL, GRID)}, Options(samples=20))
 
 
@@ -55,7 +55,7 @@ def test_depth_is_the_distance_to_the_nearest_voxel_of_the_other_side():
 
 def test_the_crisp_side_of_a_ball_is_sure_and_the_faint_side_is_not():
     column = np.indices(GRID.shape)[2]
-    result = sampled(Image(BALL * np.where(column < 20, 12, 0.5) + NOISE, GRID))
+    result = prediction(Image(BALL * np.where(column < 20, 12, 0.5) + NOISE, GRID))
     doubtful = np.abs(on_grid(result, "probability") - BALL) >= 0.1
     assert np.array_equal(on_grid(result, "estimate"), BALL)
     assert doubtful[column > 24].sum() > 200 > 20 * doubtful[column < 16].sum()
@@ -63,7 +63,7 @@ def test_the_crisp_side_of_a_ball_is_sure_and_the_faint_side_is_not():
 
 def test_a_mask_that_overshoots_a_crisp_edge_stays_the_estimate_but_is_flagged():
     wide = distance_mm() < 15
-    result = sampled(Image(12 * BALL + NOISE, GRID), Image(wide, GRID))
+    result = prediction(Image(12 * BALL + NOISE, GRID), Image(wide, GRID))
     assert np.array_equal(on_grid(result, "estimate"), wide)
     assert on_grid(result, "probability")[wide & ~BALL].mean() < 0.3
     assert "outline_off_edge" in codes(result)
@@ -71,41 +71,41 @@ def test_a_mask_that_overshoots_a_crisp_edge_stays_the_estimate_but_is_flagged()
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (-300, 1e12)])
 def test_the_scale_of_the_image_makes_no_difference(scale, offset):
-    scaled = sampled(Image(SCAN.voxels * scale + offset, GRID))
-    assert np.abs(on_grid(scaled, "probability") - on_grid(sampled(), "probability")).max() < 0.11
+    scaled = prediction(Image(SCAN.voxels * scale + offset, GRID))
+    assert np.abs(on_grid(scaled, "probability") - on_grid(prediction(), "probability")).max() < 0.11
 
 
 def test_missing_values_and_pure_noise_are_flagged():
     holed = SCAN.voxels.copy()
     holed[10, 20, 27:30] = np.nan, np.inf, -np.inf
-    assert codes(sampled(Image(holed, GRID))) == {"invalid_voxels"}
-    assert "outline_not_seen" in codes(sampled(Image(NOISE, GRID)))
+    assert codes(prediction(Image(holed, GRID))) == {"invalid_voxels"}
+    assert "outline_not_seen" in codes(prediction(Image(NOISE, GRID)))
 
 
 def test_a_mask_on_another_grid_lands_where_it_lies():
-    stored = sampled(mask=turned(Image(BALL, GRID).cropped((slice(2, 19), slice(5, 35), slice(8, 40)))))
+    stored = prediction(mask=turned(Image(BALL, GRID).cropped((slice(2, 19), slice(5, 35), slice(8, 40)))))
     assert np.array_equal(on_grid(stored, "estimate"), BALL)
     assert not codes(stored)
     doubled = Image(BALL.repeat(3, axis=2), GRID.resized((20, 40, 144)))
-    assert np.array_equal(on_grid(sampled(mask=doubled), "estimate"), BALL)
-    assert codes(sampled(mask=doubled)) == {"resampled_mask"}
-    assert "outside_image" in codes(sampled(SCAN.cropped((slice(0, 10), *WHOLE[1:]))))
+    assert np.array_equal(on_grid(prediction(mask=doubled), "estimate"), BALL)
+    assert codes(prediction(mask=doubled)) == {"resampled_mask"}
+    assert "outside_image" in codes(prediction(SCAN.cropped((slice(0, 10), *WHOLE[1:]))))
 
 
 def test_probability_maps_of_one_class_and_of_several_are_taken(tmp_path):
     chance = (1 / (1 + np.exp(distance_mm() - 13))).astype(np.float32)
     write_voxels(np.stack([1 - chance, chance], axis=-1), GRID, tmp_path / "softmax.nrrd", {})
     for mask in (Image(chance, GRID), tmp_path / "softmax.nrrd"):
-        result = sampled(mask=mask)
-        assert [one.name for one in result.structures] == ["label_1"]
+        result = prediction(mask=mask)
+        assert [structure.name for structure in result.structures] == ["label_1"]
         assert np.array_equal(on_grid(result, "estimate"), chance >= 0.5)
         assert np.ptp(result.phases[None].structures["label_1"].voxel_counts()) > 100
 
 
 def test_a_large_segment_is_sampled_coarsely_to_much_the_same_effect(monkeypatch):
-    fine = sampled(Image(BALL + NOISE, GRID))
+    fine = prediction(Image(BALL + NOISE, GRID))
     monkeypatch.setattr(mask_sampling, "MOST_BAND_VOXELS", 2000)
-    coarse = sampled(Image(BALL + NOISE, GRID))
+    coarse = prediction(Image(BALL + NOISE, GRID))
     assert np.array_equal(on_grid(coarse, "estimate"), BALL)
     sizes = [all_samples(one.phases[None])["label_1"].sum(axis=(1, 2, 3)) for one in (fine, coarse)]
     assert sizes[1].mean() == pytest.approx(sizes[0].mean(), rel=0.2)
@@ -157,7 +157,9 @@ def test_a_real_label_map_keeps_its_volumes(real_data):
     case = real_data / "cardiac" / "patient001"
     result = analyse_mask(image=case / "ed.nii.gz", mask=case / "ed_seg.nii.gz", samples=10)
     counts = np.bincount(read_image(case / "ed_seg.nii.gz").voxels.astype(int).ravel())[1:]
-    assert [one.value for one in result.summary.measurements] == pytest.approx(counts * 1.5625**2 / 100)
+    assert [measurement.value for measurement in result.summary.measurements] == pytest.approx(
+        counts * 1.5625**2 / 100
+    )
 
 
 def test_a_stack_has_air_at_0_and_tissue_at_1_however_it_is_stored():

@@ -8,7 +8,8 @@ from SegmentationUncertaintyLib.images.segmentation_sources import read_segmenta
 def volumes_ml(path):
     segmentation = read_segmentation(path)
     return {
-        one.name: np.count_nonzero(one.mask) * segmentation.grid.voxel_ml for one in segmentation.segments
+        segment.name: np.count_nonzero(segment.mask) * segmentation.grid.voxel_ml
+        for segment in segmentation.segments
     }
 
 
@@ -31,7 +32,10 @@ def test_a_hearts_preview_is_of_end_diastole_and_changes_no_number(real_data, tm
     files = {phase: real_data / "cardiac" / "patient062" / f"{phase}.nii.gz" for phase in ("ed", "es")}
     summary = analyse_cardiac(**files, samples=6, preview=tmp_path / "first.seg.nrrd").summary
     assert summary.measurements == analyse_cardiac(**files, samples=6).summary.measurements
-    final_ml = {one.name: summary.measurement(one.name, phase="ed").value for one in summary.structures}
+    final_ml = {
+        structure.name: summary.measurement(structure.name, phase="ed").value
+        for structure in summary.structures
+    }
     assert volumes_ml(tmp_path / "first.seg.nrrd") == pytest.approx(final_ml, rel=0.15)
 
 

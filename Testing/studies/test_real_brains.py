@@ -30,19 +30,21 @@ def plain(scans):
 
 
 def values(summary):
-    return [one.value for one in summary.measurements]
+    return [measurement.value for measurement in summary.measurements]
 
 
 def test_a_default_run_at_1_mm_gives_calibrated_intervals_and_nested_structures(real_data):
     case = real_data / "brain-full" / "Brats18_CBICA_ASG_1"
     result = analyse_brain(**{name: case / f"{name}.nii.gz" for name in BRAIN.inputs})
-    labels, samples = read_image(case / "seg.nii.gz"), result.sampled.phases[None]
+    labels, samples = read_image(case / "seg.nii.gz"), result.prediction.phases[None]
     assert samples.grid.matches(labels.grid) and result.summary.qc.verdict == "pass"
-    for name, one in samples.structures.items():
+    for name, part in samples.structures.items():
         true, volume = np.isin(labels.voxels, BRAIN.labels[name]), result.summary.measurement(name)
-        assert simulation.dice(one.on_grid(one.estimate, samples.grid), true) > 0.8
+        assert simulation.dice(part.on_grid(part.estimate, samples.grid), true) > 0.8
         assert volume.calibrated and volume.lower < true.sum() / 1000 < volume.upper
-    whole, core, enhancing = (one.on_grid(one.mask(7), samples.grid) for one in samples.structures.values())
+    whole, core, enhancing = (
+        part.on_grid(part.mask(7), samples.grid) for part in samples.structures.values()
+    )
     assert (whole >= core).all() and (core >= enhancing).all()
 
 
@@ -54,7 +56,7 @@ def test_no_change_of_storage_changes_the_numbers(scans, plain):
         )
     }
     result = analyse_brain(**stored, samples=FEW)
-    assert result.sampled.phases[None].grid.matches(stored["t1c"].grid)
+    assert result.prediction.phases[None].grid.matches(stored["t1c"].grid)
     assert values(result.summary) == pytest.approx(values(plain), rel=0.002)
 
 
@@ -63,7 +65,7 @@ def test_no_change_of_storage_changes_the_numbers(scans, plain):
 )
 def test_only_what_the_sequences_can_show_is_reported(scans, plain, given, reported):
     summary = analyse_brain(**{given: scans[given]}, samples=FEW).summary
-    assert [one.structure for one in summary.measurements] == reported
+    assert [measurement.structure for measurement in summary.measurements] == reported
     assert values(summary) == pytest.approx([plain.measurement(name).value for name in reported], rel=0.25)
 
 

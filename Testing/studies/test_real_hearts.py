@@ -31,13 +31,16 @@ def changed(frames, change):
 
 
 def values(summary):
-    return [one.value for one in summary.measurements]
+    return [measurement.value for measurement in summary.measurements]
 
 
 @pytest.mark.parametrize("method", ["unet", "bbb"])
 def test_a_default_run_gives_calibrated_intervals_around_the_true_volumes(frames, method):
     summary = analyse_cardiac(**frames, method=method).summary
-    assert all(one.calibrated for one in summary.measurements) and "ACDC" in summary.intervals.population
+    assert (
+        all(measurement.calibrated for measurement in summary.measurements)
+        and "ACDC" in summary.intervals.population
+    )
     for phase, true_ml in (("ed", 295.5), ("es", 225.6)):
         volume = summary.measurement("lv", phase=phase)
         assert volume.lower < true_ml < volume.upper and volume.value == pytest.approx(true_ml, rel=0.07)
@@ -118,7 +121,7 @@ def test_the_user_can_choose_the_frames_of_a_cine(frames, plain):
 def test_an_infants_heart_is_found_on_every_slice(real_data):
     case = real_data / "children" / "chla54"
     result = analyse_cardiac(ed=case / "ed.nii.gz", es=case / "es.nii.gz", samples=FEW)
-    samples, reference = result.sampled.phases["ed"], read_image(case / "ed_seg.nii.gz")
+    samples, reference = result.prediction.phases["ed"], read_image(case / "ed_seg.nii.gz")
     assert samples.grid.matches(reference.grid)
     assert all(
         image.grid.spacing_mm == pytest.approx(samples.grid.spacing_mm[[0, 1, 1]])

@@ -61,7 +61,7 @@ def test_a_tiny_model_trains_resumes_and_segments(hearts, tmp_path, posterior):
 
     case = hearts / "heart00"
     result = analyse_cardiac(ed=case / "ed.nrrd", es=case / "es.nrrd", model=tmp_path, samples=6)
-    cavity = result.sampled.phases["ed"].structures["lv"]
+    cavity = result.prediction.phases["ed"].structures["lv"]
     found, true = cavity.on_grid(cavity.estimate, HEART_GRID), read_labels(case) == LV
     assert 2 * (found & true).sum() / (found.sum() + true.sum()) > 0.8
     assert np.ptp(cavity.voxel_counts()) > 0

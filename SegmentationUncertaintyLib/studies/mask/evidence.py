@@ -66,7 +66,7 @@ def _likeness(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return how like the inside (1) or the outside (-1) nearby each voxel is, and the contrast there."""
     coordinates = [(index * share).astype(int) for index, share in zip(indices, cells_per_voxel, strict=True)]
-    shape = tuple(int(one.max()) + 1 for one in coordinates)
+    shape = tuple(int(coordinate.max()) + 1 for coordinate in coordinates)
     cells = np.ravel_multi_index(coordinates, shape)
 
     def local_sum(terms: np.ndarray) -> np.ndarray:

@@ -69,8 +69,8 @@ def register_atlas(
         maps = ndimage.gaussian_filter(tissues, blur_mm / atlas_mm, axes=(1, 2, 3))
         maps_and_slopes = np.concatenate([maps, *np.gradient(maps, axis=(1, 2, 3))])
         for _ in range(steps):
-            sampled = _interpolate(maps_and_slopes, affine @ positions).reshape(4, 3, -1)
-            affine += _gauss_newton_step(sampled[0], sampled[1:], observed, positions)
+            prediction = _interpolate(maps_and_slopes, affine @ positions).reshape(4, 3, -1)
+            affine += _gauss_newton_step(prediction[0], prediction[1:], observed, positions)
 
     index_to_position = np.vstack([np.column_stack([np.diag(grid.spacing_mm), -center]), [0, 0, 0, 1]])
     index_to_atlas = np.vstack([affine, [0, 0, 0, 1]]) @ index_to_position
@@ -114,4 +114,4 @@ def _gauss_newton_step(
 
 
 def _interpolate(maps: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    return np.array([ndimage.map_coordinates(one, indices, order=1) for one in maps])
+    return np.array([ndimage.map_coordinates(voxels, indices, order=1) for voxels in maps])
