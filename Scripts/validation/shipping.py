@@ -40,8 +40,8 @@ They saw no real metastasis and no labelled cavity. The accuracy below is that o
 }
 TERMS = {
     "cardiac": "Non-commercial research use, under the data's CC BY-NC-SA 4.0. Cite Bernard et al. 2018.",
-    "brain": "Non-commercial research use, under the terms of the BraTS and TCGA-LGG data. Cheng's slices are "
-    "CC BY 4.0, Brain-Tumor-Progression CC BY 3.0 and IXI CC BY-SA 3.0. Cite the papers above.",
+    "brain": "Non-commercial research use, under the terms of the BraTS and TCGA-LGG data. Cheng's slices "
+    "are CC BY 4.0, Brain-Tumor-Progression CC BY 3.0 and IXI CC BY-SA 3.0. Cite the papers above.",
 }
 
 

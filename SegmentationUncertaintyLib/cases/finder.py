@@ -150,7 +150,7 @@ def _opinions(cell: str, path_in: Callable[[str], Path]) -> Iterator[Path]:
     for text in [cell] if _exists(path_in(cell)) else filter(None, map(str.strip, cell.split(";"))):
         path = path_in(text)
         pattern = "*".join(map(glob.escape, str(path).split("*")))
-        yield from map(Path, sorted(glob.glob(pattern)) or [path])  # noqa: PTH207
+        yield from map(Path, sorted(glob.glob(pattern)) or [str(path)])  # noqa: PTH207
 
 
 def _case(

@@ -70,7 +70,7 @@ def read_npz(path: Path, image_grid: Grid | None) -> tuple[Segmentation, list[La
     )
     winners = volumes.argmax(axis=0) if is_softmax else None
     held = (volumes > 0.5).any(axis=0) if winners is None else winners > 0
-    grid = _grid_of(held, grid, header.read()[0] > 0 if header else None)
+    grid = _grid_of(np.asarray(held), grid, header.read()[0] > 0 if header else None)
     segments = [
         _segment(volume, value, winners, regions[value - 1].name if regions else None)
         for value, volume in enumerate(volumes[int(is_softmax) :], 1)
@@ -134,7 +134,9 @@ def _holds_bytes(volumes: Sequence[np.ndarray] | np.ndarray) -> bool:
         return bool(
             highest == CERTAIN_BYTE and min(np.median(volume[::2, ::2, ::2]) for volume in volumes) == 0
         )
-    counts = sum(np.bincount(plane.ravel().astype(np.uint8), minlength=256) for plane in volumes[0])
+    counts = np.sum(
+        [np.bincount(plane.ravel().astype(np.uint8), minlength=256) for plane in volumes[0]], axis=0
+    )
     if (levels := np.count_nonzero(counts)) < FEWEST_BYTE_LEVELS or counts[:6].sum() < counts.sum() / 2:
         return False
     # Towards its rim a probability fades out, and in a large structure it saturates.

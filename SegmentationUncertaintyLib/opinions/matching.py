@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -83,7 +84,7 @@ def _require_alike(opinions: Sequence[LabelMap], votes: Sequence[Votes], grid: G
     objections: list[dict[int, str]] = [{} for _ in opinions]
     sizes = [[np.count_nonzero(own.mask) if own else 0 for own in vote.outlines] for vote in votes]
     for first, second in combinations(range(count), 2):
-        rows = [
+        rows: list[tuple[Any, ...]] = [
             (mine, theirs, size[first], size[second], shared_voxels(mine, theirs))
             for vote, size in zip(votes, sizes, strict=True)
             if (mine := vote.outlines[first]) and (theirs := vote.outlines[second])

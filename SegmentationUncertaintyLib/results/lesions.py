@@ -56,7 +56,9 @@ class Lesion:
     @property
     def cells(self) -> dict[str, Any]:
         """By the names of `LESION_COLUMNS`."""
-        cells = asdict(self) | dict(zip(LESION_COLUMNS[5:8], self.position_lps_mm, strict=True))
+        cells: dict[str, Any] = asdict(self) | dict(
+            zip(LESION_COLUMNS[5:8], self.position_lps_mm, strict=True)
+        )
         for name in MEASURES:
             bounds = cells.pop(name)
             cells |= {name + end: bounds[end[1:] or "value"] for end in ("", "_lower", "_upper")}

@@ -68,7 +68,7 @@ class Tally:
             places, draws = np.flatnonzero(self.region)[varying], masks.compress(varying, axis=1)
             structures.append(
                 StructureSamples(
-                    self.box, probability > 0.5, probability, self._in_box(certain), places, draws
+                    self.box, probability > 0.5, probability, self._in_box(np.asarray(certain)), places, draws
                 )
             )
         return Block(self.box, structures, maps)

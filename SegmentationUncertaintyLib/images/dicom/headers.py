@@ -149,7 +149,7 @@ def _parsed(stream: BinaryIO) -> tuple[Any, bool]:
         has_more = number >= end or number == DIRECTORY_RECORDS
         return has_more
 
-    return read_partial(stream, is_enough, force=True, specific_tags=_KEPT), has_more
+    return read_partial(stream, is_enough, force=True, specific_tags=[*_KEPT]), has_more
 
 
 class _Place:
