@@ -11,13 +11,13 @@ from SegmentationUncertaintyLib.studies.brain.generative.atlas import ATLAS_FILE
 SPACING_MM = (2.0, 1.0, 1.0)
 TUMOR_FROM_CENTRE_MM = (18.0, -8.0, 30.0)
 RADII_MM = {"oedema": 25.0, "core": 16.0, "necrosis": 10.0}
-NOISE_SD = 2.0
+NOISE_SD = 1.6
 # Fluid, grey matter, white matter, oedema, enhancing rim, necrosis.
 BRIGHTNESS = {
     "t1": (28, 72, 100, 72, 70, 48),
-    "t1c": (28, 76, 100, 76, 165, 52),
-    "t2": (240, 135, 100, 205, 165, 225),
-    "flair": (35, 110, 100, 172, 160, 140),
+    "t1c": (28, 78, 100, 78, 145, 40),
+    "t2": (240, 120, 100, 205, 165, 225),
+    "flair": (25, 104, 100, 165, 150, 135),
 }
 
 
@@ -37,7 +37,8 @@ def make_phantom(seed: int = 0) -> Phantom:
         return Image(smooth / smooth.std(), coarse).resampled(grid).voxels
 
     brain = ndimage.binary_fill_holes(tissues.sum(axis=0) > 0.5)
-    # An atlas is an average. One brain has sharper borders between its tissues.
+    # An atlas is an average. One brain has sharper borders between its tissues, and wider sulci.
+    tissues[0] *= 2.2
     tissues = (tissues + np.float32(1e-3)) ** 2
     tissues /= tissues.sum(axis=0)
 
@@ -57,7 +58,7 @@ def make_phantom(seed: int = 0) -> Phantom:
     }
     depths_mm["oedema"] = np.maximum(depths_mm["oedema"], depths_mm["core"] + 1)
     depths_mm["necrosis"] = np.minimum(depths_mm["necrosis"], depths_mm["core"] - 2)
-    fades_mm = (np.clip(1 + j / 6, 1, 5), 0.8, 0.8)
+    fades_mm = (np.clip(0.5 + j / 10, 0.5, 3), 0.3, 0.3)
     shares = [
         (1 + np.tanh(depth / fade)) / 2 for depth, fade in zip(depths_mm.values(), fades_mm, strict=True)
     ]
