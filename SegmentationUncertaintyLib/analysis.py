@@ -8,6 +8,7 @@ from typing import Any
 from SegmentationUncertaintyLib.calibration.calibration import available_calibrations, with_calibrated_count
 from SegmentationUncertaintyLib.catalogue import Phase, study_named
 from SegmentationUncertaintyLib.conclusion import conclude
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.image import Image
@@ -21,7 +22,7 @@ from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.preview import preview_writer
 from SegmentationUncertaintyLib.results.result import Result, write_result
 from SegmentationUncertaintyLib.samples import Preview
-from SegmentationUncertaintyLib.study import Form, Study
+from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.survey.inputs import OnChoice, gather
 
 MOST_TITLE_CHARACTERS = 200

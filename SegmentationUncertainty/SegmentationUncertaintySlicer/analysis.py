@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from SegmentationUncertaintyLib.catalogue import studies
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.input_files import input_of, regrouped
-from SegmentationUncertaintyLib.study import Form
 from SegmentationUncertaintySlicer.handover import Handover
 from SegmentationUncertaintySlicer.loading import loadResult
 from SegmentationUncertaintySlicer.preview import Preview

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import slicer
 
 import SegmentationUncertaintyLib as library
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.results.summary import read_summary
 from SegmentationUncertaintyLib.results.wording import part_label
-from SegmentationUncertaintyLib.study import Form
 from SegmentationUncertaintySlicer import views
 from SegmentationUncertaintySlicer.examinations import OFFERED_MARK, SETTLED, VOLUME
 from SegmentationUncertaintySlicer.loading import loadResult

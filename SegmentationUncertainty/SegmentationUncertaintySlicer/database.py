@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import slicer
 
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.study import Form, Study
+from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintySlicer.examinations import OFFERED_MARK, SEQUENCE, SETTLED, VOLUME
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from typing import Any
 import slicer
 
 from SegmentationUncertaintyLib.catalogue import studies
-from SegmentationUncertaintyLib.study import Form, mentions
+from SegmentationUncertaintyLib.declarations import Form
+from SegmentationUncertaintyLib.study import mentions
 from SegmentationUncertaintySlicer.record import PART_MARK
 
 VOLUME = "vtkMRMLScalarVolumeNode"

@@ -12,9 +12,9 @@ import numpy as np
 import slicer
 import vtk
 
+from SegmentationUncertaintyLib.declarations import Form, Input
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.input_files import SERIES_MARK, input_of, regrouped, spread_out
-from SegmentationUncertaintyLib.study import Form, Input
 from SegmentationUncertaintySlicer.examinations import SEQUENCE, VOLUME, isMultiVolume, proxyOf
 from SegmentationUncertaintySlicer.segments import writeSegmentation
 

@@ -8,11 +8,11 @@ import numpy as np
 import slicer
 
 from SegmentationUncertaintyLib.catalogue import Phase, study_named
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.results import names, wording
 from SegmentationUncertaintyLib.results.summary import VolumeCurve, read_summary
 from SegmentationUncertaintyLib.results.tables import FORMULA_STARTS
-from SegmentationUncertaintyLib.study import Form
 from SegmentationUncertaintySlicer import parts, segments
 from SegmentationUncertaintySlicer.handover import ijkToRas
 from SegmentationUncertaintySlicer.record import PART_MARK

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SegmentationUncertaintyLib.study import SiteSpread
+from SegmentationUncertaintyLib.declarations import SiteSpread
 
 
 @dataclass(frozen=True)

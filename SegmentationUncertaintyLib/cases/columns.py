@@ -6,8 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from SegmentationUncertaintyLib.cases.case import Case
+from SegmentationUncertaintyLib.declarations import Setting
 from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.study import Setting, Study
+from SegmentationUncertaintyLib.study import Study
 
 TRUTHS = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from SegmentationUncertaintyLib.cases.roles import REFERENCE_WORDS, opinion_role, roles_by_name, words
-from SegmentationUncertaintyLib.study import Form, Study
+from SegmentationUncertaintyLib.declarations import Form
+from SegmentationUncertaintyLib.study import Study
 
 # Not .img, which is read through the .hdr beside it.
 _IMAGE_SUFFIX = re.compile(r"\.(nii|nii\.gz|hdr|nrrd|nhdr|mha|mhd|dcm)$", re.IGNORECASE)

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from SegmentationUncertaintyLib.declarations import PairedError
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.lesions.listing import ml_per_mm, reader_offset_mm
 from SegmentationUncertaintyLib.quantities import VOLUME
 from SegmentationUncertaintyLib.results.lesions import Bounds
 from SegmentationUncertaintyLib.results.summary import Measurement
 from SegmentationUncertaintyLib.samples import StructureSamples
-from SegmentationUncertaintyLib.study import PairedError
 
 RESCAN_VOLUME_SPREAD = 0.04
 DRAWS = 50_000

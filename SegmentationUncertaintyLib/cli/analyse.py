@@ -15,7 +15,8 @@ from SegmentationUncertaintyLib.cli.arguments import (
     add_scan,
 )
 from SegmentationUncertaintyLib.cli.display import summary_text
-from SegmentationUncertaintyLib.study import Form, Study
+from SegmentationUncertaintyLib.declarations import Form
+from SegmentationUncertaintyLib.study import Study
 
 SCAN_FORMS = "X is a NIfTI, NRRD or MetaImage file, a DICOM folder or zip, or FOLDER#5 for series 5."
 TITLE_HELP = "names the case in the report and in result.json"

@@ -27,13 +27,14 @@ from SegmentationUncertaintyLib.cohort.settings import (
 )
 from SegmentationUncertaintyLib.cohort.tables import write_tables
 from SegmentationUncertaintyLib.cohort.workers import Outcomes, on_this_machine
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.input_files import input_of
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.results.folder import Output, check_destination
 from SegmentationUncertaintyLib.results.staging import clear_abandoned
-from SegmentationUncertaintyLib.study import Form, Study
+from SegmentationUncertaintyLib.study import Study
 
 TIMEOUT_S = 1800.0
 MAX_TIMEOUT_S = 7 * 24 * 3600

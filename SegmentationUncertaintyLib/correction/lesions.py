@@ -6,11 +6,11 @@ import numpy as np
 
 from SegmentationUncertaintyLib.correction.decisions import Decision
 from SegmentationUncertaintyLib.correction.regions import Region
+from SegmentationUncertaintyLib.declarations import Lesions
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.boxes import placed
 from SegmentationUncertaintyLib.lesions.pieces import Piece, find_lesions, pieces_of
 from SegmentationUncertaintyLib.samples import Samples
-from SegmentationUncertaintyLib.study import Lesions
 
 # An outer structure's piece goes with a rejected lesion that makes up this share of it.
 OWN_SURROUNDINGS_SHARE = 0.2

@@ -13,12 +13,12 @@ from SegmentationUncertaintyLib.calibration.cuts import usually_cut
 from SegmentationUncertaintyLib.calibration.difficulty import difficulty
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.calibration.sites import without_offsets
+from SegmentationUncertaintyLib.declarations import SiteSpread
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.trial import Trial
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.risk import RiskModel
 from SegmentationUncertaintyLib.quantities import Key
-from SegmentationUncertaintyLib.study import SiteSpread
 
 FOLDS = 10
 FEWEST_PATIENTS = 3

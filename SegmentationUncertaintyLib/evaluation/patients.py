@@ -14,13 +14,14 @@ import numpy as np
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.cases.case import Case
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.evaluation.references import naming
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.files import read_cine, read_image
 from SegmentationUncertaintyLib.input_files import input_of
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.stored import json_text, read_json
-from SegmentationUncertaintyLib.study import Form, Study
+from SegmentationUncertaintyLib.study import Study
 
 REGISTER_FILE = "patients.json"
 NAMESAKE = " (new)"

@@ -10,6 +10,7 @@ import numpy as np
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.catalogue import Phase, Structure
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.reported import has_numbers
 from SegmentationUncertaintyLib.images.boxes import placed
@@ -22,7 +23,7 @@ from SegmentationUncertaintyLib.input_files import input_of
 from SegmentationUncertaintyLib.labels import LabelMap, drawn_in, folded
 from SegmentationUncertaintyLib.options import Labels, check_labels
 from SegmentationUncertaintyLib.outlines import listed, read_outlines
-from SegmentationUncertaintyLib.study import Form, Study
+from SegmentationUncertaintyLib.study import Study
 
 ON_LATTICE_VOXELS = 0.1
 

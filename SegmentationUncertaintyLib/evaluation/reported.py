@@ -9,10 +9,11 @@ import numpy as np
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.columns import number_in
 from SegmentationUncertaintyLib.catalogue import Part
+from SegmentationUncertaintyLib.declarations import Reported
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.measures.findings import with_derived
 from SegmentationUncertaintyLib.quantities import VOLUME, Key
-from SegmentationUncertaintyLib.study import Reported, Study
+from SegmentationUncertaintyLib.study import Study
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.evaluation.trial import Trial

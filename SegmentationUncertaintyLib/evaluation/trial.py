@@ -11,6 +11,7 @@ from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.columns import own_arguments
 from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.references import References, naming
 from SegmentationUncertaintyLib.evaluation.reported import reported_values
@@ -23,7 +24,7 @@ from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.quantities import Key, Measured
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
-from SegmentationUncertaintyLib.study import Form, Study
+from SegmentationUncertaintyLib.study import Study
 
 RECALLS = np.linspace(0.01, 1, 100)
 LEAST_PROBABILITY = 1e-6

@@ -20,6 +20,7 @@ from pydicom.valuerep import format_number_as_ds
 
 from SegmentationUncertaintyLib import __version__
 from SegmentationUncertaintyLib.catalogue import Phase, Structure, study_named
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.export import vocabulary
 from SegmentationUncertaintyLib.export.sources import REQUIRED_TEXTS, Source, SourceSlice
@@ -29,7 +30,6 @@ from SegmentationUncertaintyLib.opinions.second import SECOND_OPINION_CODE
 from SegmentationUncertaintyLib.results.summary import Summary
 from SegmentationUncertaintyLib.results.wording import part_label
 from SegmentationUncertaintyLib.samples import Samples
-from SegmentationUncertaintyLib.study import Form
 
 CERTAIN = 255
 MOST_PIXEL_BYTES = 2**32 - 2

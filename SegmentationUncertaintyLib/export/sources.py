@@ -13,6 +13,7 @@ from pydicom.uid import UID, generate_uid
 from pydicom.valuerep import DA, TM
 
 from SegmentationUncertaintyLib.catalogue import Phase, study_named
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.archives import File
 from SegmentationUncertaintyLib.images.dicom.headers import opened
@@ -24,7 +25,6 @@ from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.stacks import Stack, find_stack
 from SegmentationUncertaintyLib.input_files import split_address
 from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.study import Form
 
 # Slicer and converters round positions, and even out the steps between slices.
 SAME_POSITION_VOXELS = 0.2

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from SegmentationUncertaintyLib.declarations import Lesions
 from SegmentationUncertaintyLib.images.boxes import grid_indices, moved, placed
 from SegmentationUncertaintyLib.images.grid import Grid, box_shape
 from SegmentationUncertaintyLib.lesions.diameters import Diameters, diameters
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
-from SegmentationUncertaintyLib.study import Lesions
 
 TOUCHING = np.ones((3, 3, 3), bool)
 # A sample holds a lesion if it has this share of its usual volume.

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.files import read_header
 from SegmentationUncertaintyLib.images.formats import header_reader, refusing
 from SegmentationUncertaintyLib.images.in_memory import adopted
 from SegmentationUncertaintyLib.input_files import split_address
-from SegmentationUncertaintyLib.study import Form, Study
+from SegmentationUncertaintyLib.study import Study
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.survey.choice import Choice

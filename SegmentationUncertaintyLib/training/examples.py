@@ -7,6 +7,7 @@ import SimpleITK as sitk
 
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.references import References, naming
 from SegmentationUncertaintyLib.images.files import read_image
@@ -14,7 +15,7 @@ from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Labels
 from SegmentationUncertaintyLib.progress import Progress
-from SegmentationUncertaintyLib.study import Form, Study
+from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.unet.description import ModelDescription
 from SegmentationUncertaintyLib.unet.stack import LabelledStack
 

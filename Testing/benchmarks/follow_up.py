@@ -25,13 +25,13 @@ from SegmentationUncertaintyLib.change.error_model import TAIL_DEGREES, paired_s
 from SegmentationUncertaintyLib.change.follow_up import measure_change
 from SegmentationUncertaintyLib.change.targets import products_of
 from SegmentationUncertaintyLib.conclusion import conclude
+from SegmentationUncertaintyLib.declarations import PairedError
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.lesions.pieces import find_lesions
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.results.result import read_sampled, write_result
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
-from SegmentationUncertaintyLib.study import PairedError
 from Testing.change.follow_up_scans import Testing, Tuning, later_scans, with_new_lesions
 from Testing.conftest import SHARED_DATA
 

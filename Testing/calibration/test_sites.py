@@ -5,7 +5,7 @@ import pytest
 
 from SegmentationUncertaintyLib.calibration.conformal import ErrorModel
 from SegmentationUncertaintyLib.calibration.sites import SiteOffset, without_offsets
-from SegmentationUncertaintyLib.study import SiteSpread
+from SegmentationUncertaintyLib.declarations import SiteSpread
 
 PUBLISHED = SiteSpread("constant", 3.0, 7)
 

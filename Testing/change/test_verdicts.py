@@ -8,11 +8,11 @@ from scipy import stats
 from SegmentationUncertaintyLib.change import error_model, verdicts
 from SegmentationUncertaintyLib.change.criteria import criteria_for
 from SegmentationUncertaintyLib.change.summary import Series
+from SegmentationUncertaintyLib.declarations import PairedError
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags
 from SegmentationUncertaintyLib.results.summary import Measurement
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
-from SegmentationUncertaintyLib.study import PairedError
 
 REPEATED = [0.8] * 5
 RANO = criteria_for("brain")

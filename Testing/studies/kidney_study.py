@@ -6,13 +6,14 @@ from SegmentationUncertaintyLib.analysis import image_from
 from SegmentationUncertaintyLib.catalogue import Code
 from SegmentationUncertaintyLib.crf.evidence import Evidence, Layer
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
+from SegmentationUncertaintyLib.declarations import Input, Setting, StructureTerms
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.filters import backdrop
 from SegmentationUncertaintyLib.methods import Crf
 from SegmentationUncertaintyLib.methods.sampler import Prepared
 from SegmentationUncertaintyLib.quantities import VOLUME, Derived, Key, Measured
 from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.study import Input, Setting, StructureTerms, Study
+from SegmentationUncertaintyLib.study import Study
 
 LENGTH = Measured(
     name="length",

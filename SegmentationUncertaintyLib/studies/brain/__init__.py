@@ -4,19 +4,18 @@ from pathlib import Path
 
 from SegmentationUncertaintyLib.catalogue import Code
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
-from SegmentationUncertaintyLib.methods import Crf, UNet, UNetCrf
-from SegmentationUncertaintyLib.methods.accounts import Account
-from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.study import (
+from SegmentationUncertaintyLib.declarations import (
     FollowUp,
     Form,
     Input,
     Lesions,
     PairedError,
     StructureTerms,
-    Study,
-    deferred,
 )
+from SegmentationUncertaintyLib.methods import Crf, UNet, UNetCrf
+from SegmentationUncertaintyLib.methods.accounts import Account
+from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.study import Study, deferred
 
 _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 _NEOPLASM = Code("108369006", "SCT", "Neoplasm")

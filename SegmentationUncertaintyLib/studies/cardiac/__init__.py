@@ -5,10 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from SegmentationUncertaintyLib.catalogue import Code
-from SegmentationUncertaintyLib.methods import UNet
-from SegmentationUncertaintyLib.methods.accounts import BAYES_BY_BACKPROP, Account
-from SegmentationUncertaintyLib.quantities import VOLUME, Cutoffs, Derived, Flow, Key
-from SegmentationUncertaintyLib.study import (
+from SegmentationUncertaintyLib.declarations import (
     FollowUp,
     Form,
     Input,
@@ -17,10 +14,11 @@ from SegmentationUncertaintyLib.study import (
     Setting,
     SiteSpread,
     StructureTerms,
-    Study,
-    deferred,
-    mentions,
 )
+from SegmentationUncertaintyLib.methods import UNet
+from SegmentationUncertaintyLib.methods.accounts import BAYES_BY_BACKPROP, Account
+from SegmentationUncertaintyLib.quantities import VOLUME, Cutoffs, Derived, Flow, Key
+from SegmentationUncertaintyLib.study import Study, deferred, mentions
 
 MYOCARDIUM_G_PER_ML = 1.05
 LVEF_CUTOFFS = Cutoffs(

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from SegmentationUncertaintyLib.crf.settings import CrfSettings
+from SegmentationUncertaintyLib.declarations import FollowUp, Form, Input, Lesions
 from SegmentationUncertaintyLib.input_files import several
 from SegmentationUncertaintyLib.methods import Crf, Method, UNet
 from SegmentationUncertaintyLib.methods.accounts import Account
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.study import FollowUp, Form, Input, Lesions, Study, deferred
+from SegmentationUncertaintyLib.study import Study, deferred
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.methods.sampler import Sampler
