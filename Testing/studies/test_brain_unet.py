@@ -38,6 +38,14 @@ def test_a_sequence_that_shows_oedema_lets_a_fainter_lesion_count(outermost, kep
     assert np.flatnonzero(samples.structures["enhancing_tumor"].estimate).tolist() == kept
 
 
+@pytest.mark.parametrize(("voxel_mm", "kept"), [(5, [2]), (10, [2, 5, 6])])
+def test_a_small_piece_on_a_contrast_t1_alone_must_be_all_but_certain(voxel_mm, kept):
+    drawn = sampled([0, 0, 10, 0, 0, 10, 10, 0], voxel_mm, most_probable=0.97)
+    structures = dict.fromkeys(["tumor_core", "enhancing_tumor"], drawn.structures["whole_tumor"])
+    samples = without_faint_pieces(replace(drawn, structures=structures))
+    assert np.flatnonzero(samples.structures["enhancing_tumor"].estimate).tolist() == kept
+
+
 def test_a_small_piece_that_is_left_out_is_noted():
     (flag,) = faint_flags(without_faint_pieces(sampled([0, 6, 10, 6, 0, 7, 8, 7, 0], 5)), "whole_tumor")
     assert flag.severity == Severity.NOTE and "0.4 mL" in flag.message

@@ -13,6 +13,9 @@ from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 CONVINCING_CHANCE = 0.85
 # Unless a contrast T1 has a FLAIR or a T2 beside it, vessels pass for small lesions far more often.
 CONVINCING_CHANCE_ALONE = 0.95
+# On a contrast T1 alone even the steadiest small piece is often a vessel.
+VESSEL_ML = 1.0
+NO_VESSEL_CHANCE = 0.99
 # A sample holds a piece if it has this much of it.
 HELD_SHARE = 0.25
 STEADY_SHARE_OF_SAMPLES = 0.85
@@ -37,6 +40,9 @@ def without_faint_pieces(samples: Samples) -> Samples:
         doubtful = np.flatnonzero(~kept & (sizes * samples.grid.voxel_ml >= NOTED_ML))
         for piece in doubtful[doubtful > 0]:
             kept[piece] = _share_holding(outermost, pieces == piece) >= STEADY_SHARE_OF_SAMPLES
+    if not shows_both and (enhancing := samples.structures.get("enhancing_tumor")):
+        sure = np.bincount(pieces[enhancing.probability >= NO_VESSEL_CHANCE], minlength=len(sizes)) > 0
+        kept &= sure | (sizes * samples.grid.voxel_ml >= VESSEL_ML)
     faint = outermost.estimate & ~kept[pieces]
     structures = {
         name: replace(
