@@ -18,9 +18,17 @@ _ABOUT_SEGMENTATION = {
 }
 
 
+def _conditions_from_1(conditions: dict[str, Any]) -> None:
+    """The weights of a mask's outline were fixed, and so were no setting."""
+    if (conditions["study"], conditions["method"]) == ("mask", "crf"):
+        weights = {"depth": 1.0, "likeness": 7.0, "half_contrast": 3.0, "certain_log_odds": 20.0}
+        conditions["settings"]["outline"] = weights
+
+
 def _result_from_1(result: dict[str, Any]) -> None:
     provenance = result["provenance"]
     provenance |= {"image_quality": provenance.pop("traits"), "seed": provenance["details"].pop("seed", 0)}
+    _conditions_from_1(provenance["conditions"])
     # Its risk had been raised by the worst flag, as the priority now is.
     qc = result["qc"]
     qc["priority"] = qc["risk"]
@@ -35,6 +43,7 @@ def _comparison_from_1(comparison: dict[str, Any]) -> None:
 
 def _calibration_from_1(calibration: dict[str, Any]) -> None:
     calibration["quality_limits"] = calibration.pop("trait_limits")
+    _conditions_from_1(calibration["conditions"])
 
 
 RESULT_MIGRATIONS = (_result_from_1,)

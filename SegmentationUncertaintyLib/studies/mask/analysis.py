@@ -1,13 +1,16 @@
 """From an image, and its mask if it has one, to samples."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
+from SegmentationUncertaintyLib.calibration.calibration import read_calibrations
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.boxes import enclosing_box, widened
@@ -24,11 +27,14 @@ from SegmentationUncertaintyLib.options import Labels
 from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, read_outlines, source_name
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.quality.image_quality import image_quality
+from SegmentationUncertaintyLib.quality.mask_fits import MASK_FITS
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.stored import read_json
 from SegmentationUncertaintyLib.studies.mask import STUDY
 from SegmentationUncertaintyLib.studies.mask.backdrop import faceless, surroundings
+from SegmentationUncertaintyLib.studies.mask.evidence import OutlineWeights
 from SegmentationUncertaintyLib.studies.mask.sampling import sample_outline
 from SegmentationUncertaintyLib.studies.mask.stack import image_stack, require_contrast, stacked
 from SegmentationUncertaintyLib.study import ReferenceOn
@@ -36,6 +42,9 @@ from SegmentationUncertaintyLib.unet.stack import Stack
 
 UNSEEN_CONTRAST = 0.4
 MOST_OPINIONS = 100
+OUTLINE_WEIGHTS = MASK_FITS / "mask-outline.json"
+# More segments share the work that these few would take, on coarser lattices and with fewer samples.
+FEW_SEGMENTS, LEAST_SHARE, SAMPLES_OF_MANY_SEGMENTS = 16, 0.15, 16
 
 
 def analyse_mask(
@@ -67,14 +76,38 @@ class MaskedImage(Prepared):
 
 
 class OutlineSampler(CrfSampler):
+    @cached_property
+    def weights(self) -> OutlineWeights:
+        """The fitted ones, or those of the user's calibration, which thus outlives a new fit."""
+        own = read_calibrations(Path(self.options.calibration)) if self.options.calibration else []
+        if earlier := [
+            known.conditions.settings["outline"] for known in own if "outline" in known.conditions.settings
+        ]:
+            try:
+                return msgspec.convert(earlier[0], OutlineWeights)
+            except msgspec.ValidationError as error:
+                raise InputError(
+                    f"{self.options.calibration} is damaged ({error}). Calibrate again."
+                ) from error
+        return read_json(OUTLINE_WEIGHTS, OutlineWeights, "Install the package again.")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"outline": asdict(self.weights)}
+
     def sample(self, scans: Prepared, progress: Progress = silent, *, preview: bool = False) -> Samples:
         assert isinstance(scans, MaskedImage)
         sizes = np.array([np.count_nonzero(outline.mask) for outline in scans.outlines])
         ends = np.r_[0, np.cumsum(np.sqrt(sizes))] / np.sqrt(sizes).sum()
+        share = max(min(FEW_SEGMENTS / len(sizes), 1), LEAST_SHARE)
+        if share < 1 and not self.options.samples:
+            self.count = SAMPLES_OF_MANY_SEGMENTS
         structures, unseen = {}, []
         for index, outline in enumerate(scans.outlines):
             name, step = outline.structure.name, portion(progress, *ends[index : index + 2])
-            structures[name], contrast = sample_outline(outline, scans.image, self, step)
+            structures[name], contrast = sample_outline(
+                outline, scans.image, self, self.weights, step, share=share
+            )
             if sizes[index] and contrast is not None and contrast < UNSEEN_CONTRAST:
                 unseen.append(name)
         if unseen:

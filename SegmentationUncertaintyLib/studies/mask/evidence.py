@@ -2,9 +2,11 @@
 
 A voxel's log-odds have two parts. The first grows with its depth inside or outside the mask. The second says
 whether it looks like the tissue just inside or just outside this stretch of the outline, and counts only as
-far as the two can be told apart. So a crisp edge leaves no doubt, a faint one leaves a band, and a mask that
-misses a crisp edge is drawn towards it.
+far as the two can be told apart. So a crisp edge leaves little doubt, a faint one leaves a band, and a mask
+that misses a crisp edge is drawn towards it.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
@@ -16,9 +18,25 @@ from SegmentationUncertaintyLib.images.intensity import standardised
 REACH = 6.0
 CELL_SIDE = 4.0
 FULL_WEIGHT_DEPTH = 3.0
-CRISP_LOG_ODDS = 7.0
-HALF_CRISP_CONTRAST = 3.0
 DEPTH_LEVELS = 2**14
+
+
+@dataclass(frozen=True)
+class OutlineWeights:
+    """The log-odds of a unit of `depth`, and of `likeness`, which counts half at `half_contrast`.
+
+    Voxels beyond `certain_log_odds` are not sampled.
+    """
+
+    depth: float
+    likeness: float
+    half_contrast: float
+    certain_log_odds: float = 3.5
+
+    def log_odds(self, depths: np.ndarray, likeness: np.ndarray, contrast: np.ndarray) -> np.ndarray:
+        appearance = self.likeness * contrast**2 / (contrast**2 + self.half_contrast**2) * likeness
+        # The cube lets the mask prevail towards the end of the reach, whatever the tissue there looks like.
+        return np.asarray(self.depth * (depths + depths**3 / REACH**2) + appearance)
 
 
 def signed_depth(mask: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -40,25 +58,30 @@ def signed_depth(mask: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return np.negative(depth, out=depth, where=~mask)
 
 
-def outline_evidence(
+def outline_terms(
     mask: np.ndarray, voxels: np.ndarray, steps: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return the probability, the standardised image, and the outline's median contrast-to-noise ratio.
+) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Return the band around the outline, the standardised image, and the band's terms for `log_odds`.
 
     `steps` are the sides of a voxel in units of the slack.
     """
     depth = signed_depth(mask, steps)
     band = np.abs(depth) < REACH
-    guide = standardised(voxels, band)
-    probability = mask.astype(np.float32)
+    guide, depths = standardised(voxels, band), depth[band]
     if not band.any():
-        return probability, guide, 0.0
-    depths = depth[band]
-    likeness, contrast = _likeness(guide[band], depths, np.nonzero(band), np.minimum(steps / CELL_SIDE, 1))
-    appearance = CRISP_LOG_ODDS * contrast**2 / (contrast**2 + HALF_CRISP_CONTRAST**2) * likeness
-    # The cube lets the mask prevail at the end of the reach, whatever the tissue there looks like.
-    probability[band] = expit(depths + depths**3 / REACH**2 + appearance)
-    return probability, guide, float(np.median(contrast))
+        return band, guide, (depths, depths, depths)
+    cells_per_voxel = np.minimum(steps / CELL_SIDE, 1)
+    return band, guide, (depths, *_likeness(guide[band], depths, np.nonzero(band), cells_per_voxel))
+
+
+def outline_evidence(
+    mask: np.ndarray, voxels: np.ndarray, steps: np.ndarray, weights: OutlineWeights
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return the probability, the standardised image, and the outline's median contrast-to-noise ratio."""
+    band, guide, terms = outline_terms(mask, voxels, steps)
+    probability, log_odds = mask.astype(np.float32), weights.log_odds(*terms)
+    probability[band] = np.where(np.abs(log_odds) < weights.certain_log_odds, expit(log_odds), log_odds > 0)
+    return probability, guide, float(np.median(terms[2])) if band.any() else 0.0
 
 
 def _likeness(

@@ -14,7 +14,7 @@ from SegmentationUncertaintyLib.methods.crf import CrfSampler
 from SegmentationUncertaintyLib.outlines import Outline
 from SegmentationUncertaintyLib.progress import Progress
 from SegmentationUncertaintyLib.samples import StructureSamples
-from SegmentationUncertaintyLib.studies.mask.evidence import REACH, outline_evidence
+from SegmentationUncertaintyLib.studies.mask.evidence import REACH, OutlineWeights, outline_evidence
 
 MOST_SLACK_MM = 1.0
 SLACK_PER_RADIUS = 0.1
@@ -38,24 +38,38 @@ def thinned(image: Image, strides: list[int]) -> Image:
     return Image(voxels, Grid(voxels.shape, affine))
 
 
+def slack_of(outline: Outline, grid: Grid) -> np.ndarray:
+    """Return, in mm along each axis, the distance by which an outline may well be off."""
+    radius_mm = np.cbrt(np.count_nonzero(outline.mask) * grid.voxel_ml * 1000 * 3 / (4 * np.pi))
+    return np.maximum(min(SLACK_PER_RADIUS * radius_mm, MOST_SLACK_MM), LEAST_SLACK_VOXELS * grid.spacing_mm)
+
+
 def sample_outline(
-    outline: Outline, image: Image, sampler: CrfSampler, progress: Progress
+    outline: Outline,
+    image: Image,
+    sampler: CrfSampler,
+    weights: OutlineWeights,
+    progress: Progress,
+    *,
+    share: float = 1,
 ) -> tuple[StructureSamples, float | None]:
-    """Return the samples, whose estimate is the mask, and the outline's contrast if it was measured."""
-    radius_mm = np.cbrt(np.count_nonzero(outline.mask) * image.grid.voxel_ml * 1000 * 3 / (4 * np.pi))
-    slack_mm = np.maximum(
-        min(SLACK_PER_RADIUS * radius_mm, MOST_SLACK_MM), LEAST_SLACK_VOXELS * image.grid.spacing_mm
-    )
+    """Return the samples, whose estimate is the mask, and the outline's contrast if it was measured.
+
+    The segment gets this `share` of the usual work.
+    """
+    slack_mm = slack_of(outline, image.grid)
     window = widened(outline.box, REACH * slack_mm, image.grid)
     grid, mask = image.grid.cropped(window), placed(outline.mask, outline.box, window)
-    strides = strides_for(_band_voxels(outline, slack_mm / grid.spacing_mm) / MOST_BAND_VOXELS, grid)
+    strides = strides_for(
+        _band_voxels(outline, slack_mm / grid.spacing_mm) / (share * MOST_BAND_VOXELS), grid
+    )
     scan = thinned(image.cropped(window), strides)
     coarse, coarse_mask = scan.grid, thinned(Image(mask, grid), strides).voxels.copy()
 
     contrast = None
     if outline.probability is None:
         steps = np.minimum(coarse.spacing_mm / slack_mm, 1 / LEAST_SLACK_VOXELS)
-        probability, guide, contrast = outline_evidence(coarse_mask, scan.voxels, steps)
+        probability, guide, contrast = outline_evidence(coarse_mask, scan.voxels, steps, weights)
     else:
         probability = thinned(Image(placed(outline.probability, outline.box, window), grid), strides).voxels
         guide = standardised(scan.voxels, ndimage.maximum_filter(probability > 0, 3))
