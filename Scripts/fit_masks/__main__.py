@@ -29,8 +29,14 @@ from SegmentationUncertaintyLib.measures.findings import Findings, measure
 from SegmentationUncertaintyLib.opinions.second import judged
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.outlines import shared_voxels
-from SegmentationUncertaintyLib.quality.mask_fits import MASK_FITS, SECOND_OPINION, MaskFit, dice_features
-from SegmentationUncertaintyLib.quality.risk import expected_mean_dice, log_shortfall, logistic_regressions
+from SegmentationUncertaintyLib.quality.mask_fits import (
+    MASK_FITS,
+    SECOND_OPINION,
+    MaskFit,
+    dice_features,
+    mapped_dice,
+)
+from SegmentationUncertaintyLib.quality.risk import expected_mean_dice, log_shortfall
 from SegmentationUncertaintyLib.results.summary import Verdict
 from SegmentationUncertaintyLib.stored import json_text
 from SegmentationUncertaintyLib.studies.mask import STUDY as MASK
@@ -146,12 +152,20 @@ def fitted(masks: Sequence[Judged]) -> MaskFit:
     parts = [(mask, part) for mask in masks for part in mask.parts]
     features = np.array([dice_features(mask.findings.agreements[part])[-1] for mask, part in parts])
     true = np.array([mask.dice[part] for mask, part in parts])
-    fit = MaskFit(coefficients=logistic_regressions(features, np.tile(true[:, None], 4))[0])
+    # A robust loss, so that the few patients on whom our own networks fail do not flatten the map.
+    best = optimize.least_squares(
+        lambda coefficients: mapped_dice(features, coefficients) - true,
+        [-0.05, 1, 0],
+        loss="soft_l1",
+        f_scale=0.03,
+    )
+    fit = MaskFit(coefficients=best.x.tolist())
     expected = np.array([fit.estimates(mask.findings)[part].dice[-1] for mask, part in parts])
     misses = [log_shortfall(mask.mean_dice) - log_shortfall(expected_dice(fit, mask)) for mask in masks]
-    part_log_sd = float(np.std(log_shortfall(true) - log_shortfall(expected)))
+    spread = partial(stats.median_abs_deviation, scale="normal")
+    part_log_sd = float(spread(log_shortfall(true) - log_shortfall(expected)))
     return replace(
-        fit, part_log_sd=part_log_sd, log_bias=float(np.mean(misses)), log_sd=float(np.std(misses))
+        fit, part_log_sd=part_log_sd, log_bias=float(np.median(misses)), log_sd=float(spread(misses))
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import expit, logit, ndtr
+from scipy.special import ndtr
 
 from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.flags import Flag
@@ -22,7 +22,8 @@ from SegmentationUncertaintyLib.stored import read_json
 MASK_FITS = RESOURCES / "MaskFits"
 SECOND_OPINION = "second-opinion"
 WEAK_OPINION_RISK = 0.5
-DICE_LIMITS = (0.005, 0.995)
+# Our samples' disagreement among themselves excuses a mask only so far.
+LEAST_DICE, LEAST_PAIRWISE_DICE = 1e-3, 0.3
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class MaskFit(RiskModel):
     Attributes
     ----------
     coefficients
-        Of `dice_features`, for the logit of the expected Dice.
+        Of `dice_features`, for the logarithm of the expected Dice.
     part_log_sd
         As `log_sd`, for a single structure.
     range_factor
@@ -48,7 +49,7 @@ class MaskFit(RiskModel):
     def estimates(self, findings: Findings) -> dict[Part, QualityEstimate]:
         study, estimates = findings.study, {}
         for part, agreement in findings.agreements.items():
-            dice = np.where(agreement.dice == 1, 1, expit(dice_features(agreement) @ self.coefficients))
+            dice = np.where(agreement.dice == 1, 1, mapped_dice(dice_features(agreement), self.coefficients))
             low_dice = ndtr((log_shortfall(dice) - log_shortfall(study.poor_dice)) / self.part_log_sd)
             high_assd = ndtr(np.log(agreement.assd_mm / study.poor_assd_mm + 1e-6) / UNFITTED_LOG_SD)
             estimates[part] = QualityEstimate(dice, low_dice, high_assd, np.maximum(low_dice, high_assd))
@@ -56,8 +57,13 @@ class MaskFit(RiskModel):
 
 
 def dice_features(agreement: Agreement) -> np.ndarray:
-    scores = logit(np.clip([agreement.dice, agreement.pairwise_dice], *DICE_LIMITS))
+    scores = np.log([agreement.dice.clip(LEAST_DICE), agreement.pairwise_dice.clip(LEAST_PAIRWISE_DICE)])
     return np.column_stack([np.ones(len(agreement.dice)), *scores])
+
+
+def mapped_dice(features: np.ndarray, coefficients: Sequence[float]) -> np.ndarray:
+    """The first coefficient gives the Dice of a mask that agrees wholly, which no other exceeds."""
+    return np.asarray(np.exp(np.minimum(features @ coefficients, min(coefficients[0], 0))))
 
 
 def mask_fit(findings: Findings) -> MaskFit | None:

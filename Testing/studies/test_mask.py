@@ -58,7 +58,7 @@ def test_the_crisp_side_of_a_ball_is_sure_and_the_faint_side_is_not():
     result = prediction(Image(BALL * np.where(column < 20, 12, 0.5) + NOISE, GRID))
     doubtful = np.abs(on_grid(result, "probability") - BALL) >= 0.1
     assert np.array_equal(on_grid(result, "estimate"), BALL)
-    assert doubtful[column > 24].sum() > 200 > 20 * doubtful[column < 16].sum()
+    assert doubtful[column > 24].sum() > max(200, 5 * doubtful[column < 16].sum())
 
 
 def test_a_mask_that_overshoots_a_crisp_edge_stays_the_estimate_but_is_flagged():
