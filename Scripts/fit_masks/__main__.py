@@ -162,11 +162,15 @@ def fitted(masks: Sequence[Judged]) -> MaskFit:
     fit = MaskFit(coefficients=best.x.tolist())
     expected = np.array([fit.estimates(mask.findings)[part].dice[-1] for mask, part in parts])
     misses = [log_shortfall(mask.mean_dice) - log_shortfall(expected_dice(fit, mask)) for mask in masks]
-    spread = partial(stats.median_abs_deviation, scale="normal")
-    part_log_sd = float(spread(log_shortfall(true) - log_shortfall(expected)))
+    part_log_sd = spread(log_shortfall(true) - log_shortfall(expected))
     return replace(
-        fit, part_log_sd=part_log_sd, log_bias=float(np.median(misses)), log_sd=float(spread(misses))
+        fit, part_log_sd=part_log_sd, log_bias=float(np.median(misses)), log_sd=spread(np.array(misses))
     )
+
+
+def spread(misses: np.ndarray) -> float:
+    """Return the standard deviation that fits the tail which matters: masks that are worse than expected."""
+    return float((np.quantile(misses, 0.95) - np.median(misses)) / stats.norm.ppf(0.95))
 
 
 def expected_dice(fit: MaskFit, mask: Judged) -> float:
