@@ -39,7 +39,10 @@ def test_the_citation_and_the_changelog_name_this_version():
 
 
 @each_page
-def test_the_commands_shown_are_understood(page):
+def test_the_commands_shown_are_understood(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # A table of labels is read while the arguments are parsed.
+    Path("labels.csv").write_text("LabelValue,Name\n1,liver\n")
     for line in "".join(blocks(page, "(?:sh|bash|shell)?")).replace("\\\n", " ").splitlines():
         if line.startswith("segmentation-uncertainty "):
             assert build_parser().parse_args(shlex.split(line, comments=True)[1:]).run
