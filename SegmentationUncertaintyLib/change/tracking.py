@@ -117,7 +117,7 @@ def _with_spot(
 
 
 def _lesion(
-    link: Link, pair: Pairing, criteria: Criteria, *, is_target: bool, trust: float = 1
+    link: Link, pair: Pairing, criteria: Criteria, *, is_target: bool, trust: float | None = None
 ) -> TrackedLesion:
     before_ml, now_ml = (sum(piece.volumes_ml[0] for piece in side) for side in (link.earlier, link.later))
     status, change, chance_new = Status.INDETERMINATE, None, None
@@ -138,7 +138,11 @@ def _lesion(
         status = Status.GONE
     # A speck in the earlier segmentation does not make a lesion old.
     if link.later and before_ml < LEAST_NEW_ML <= (piece := link.later[0]).shape_ml:
-        chance_new = trust * piece.probability * _lacking(piece, link.earlier, pair, earlier=True)
+        chance_new = (
+            (trust or _trust_in(piece, pair))
+            * piece.probability
+            * _lacking(piece, link.earlier, pair, earlier=True)
+        )
         status = Status.NEW if chance_new >= PROBABLE else status
 
     centre_mm = (
@@ -169,6 +173,12 @@ def _lesion(
         measurable=bool(now_ml) and _is_measurable(link.later[0], pair.latest.summary.study, criteria),
         target=is_target,
     )
+
+
+def _trust_in(piece: Piece, pair: Pairing) -> float:
+    """On one slice alone, it may be an artefact, or a vessel that the earlier slices happened to miss."""
+    slices = np.moveaxis(piece.shape, int(piece.grid.spacing_mm.argmax()), 0).any(axis=(1, 2)).sum()
+    return 1 if slices > 1 or pair.latest.sampled.study.follow_up.absent_is_zero else UNCONFIRMED
 
 
 def _is_measurable(piece: Piece, study: str, criteria: Criteria) -> bool:

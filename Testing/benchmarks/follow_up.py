@@ -178,8 +178,22 @@ def print_fit(chosen, work):
         print(f"Fitted on {len(found)} changes of {kind}:", np.exp(best.x))
 
 
+def has_drawn_new_lesion(change, earlier, later):
+    """Tell whether the readers drew a measurable lesion that we call new, and nothing near it before."""
+
+    def gap_mm(labels, position_mm):
+        return np.linalg.norm(labels.grid.to_lps_mm(np.argwhere(labels.voxels)) - position_mm, axis=1).min()
+
+    return any(
+        gap_mm(later, lesion.position_lps_mm) < FOUND_WITHIN_MM
+        and gap_mm(earlier, lesion.earlier_position_lps_mm) > 3 * FOUND_WITHIN_MM
+        for lesion in change.lesions
+        if lesion.status == "new" and lesion.measurable
+    )
+
+
 def treated(folder, options, work):
-    """A verdict is wrong if the readers' volumes give another."""
+    """A verdict is wrong if the readers' labels give another, by their volumes or by a new lesion."""
     with (folder / "cases.csv").open() as stream:
         rows = sorted(csv.DictReader(stream), key=lambda row: (row["patient"], int(row["day"])))
     for patient, visits in groupby(rows, lambda row: row["patient"]):
@@ -192,6 +206,8 @@ def treated(folder, options, work):
         change = measure_change([work / name for name in names])
         true, cell = 100 * (true_ml[1] / true_ml[0] - 1), range_of(change, ENHANCING)
         expected = "progression" if true >= 40 else "response" if true <= -65 else "stable"
+        if has_drawn_new_lesion(change, *(read_image(folder / name / "seg.nii.gz") for name in names)):
+            expected = "progression"
         verdict = change.response_of(ENHANCING).verdict
         outcome = "undecided" if verdict == "indeterminate" else "right" if verdict == expected else "WRONG"
         held = "held" if cell.value is not None and cell.lower <= true <= cell.upper else "MISSED"

@@ -175,6 +175,15 @@ def test_a_spot_that_no_sample_has_is_found_in_the_images(result, sequences, sta
     assert (change.response[0].verdict == "stable") == (status != "new")
 
 
+def test_a_lesion_on_one_slice_may_be_new_but_no_more(baseline, tmp_path):
+    (image, tumor), (_, disc) = head([TUMOR], day=1), head([SATELLITE], day=1)
+    disc[np.arange(len(disc)) != disc.sum(axis=(1, 2)).argmax()] = False
+    image.voxels[disc] = 220
+    later = small_result(tmp_path, "brain", {None: {"enhancing_tumor": tumor | disc}}, {None: image})
+    change = measure_change([baseline, later])
+    assert change.lesions[1].status == "indeterminate" and "possible_lesion" in codes(change)
+
+
 def test_each_lesion_has_its_own_status_and_the_targets_their_verdict(result):
     first = result([TUMOR, (SATELLITE[0], 12)])
     change = measure_change([first, result([(TUMOR[0], 7), (SATELLITE[0], 17)], day=1)])
