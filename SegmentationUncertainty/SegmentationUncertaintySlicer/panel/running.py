@@ -6,7 +6,6 @@ from pathlib import Path
 import qt
 
 from SegmentationUncertaintyLib.catalogue import studies
-from SegmentationUncertaintyLib.input_files import input_of
 from SegmentationUncertaintyLib.results.summary import Verdict
 from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintySlicer.examinations import describe
@@ -60,7 +59,7 @@ class RunningSection:
         self.applyButton.enabled = not (busy or lacking)
         self._idle.enabled = not busy
         self._scans = describe(
-            given for role, given in arguments.items() if given and input_of(role) in study.all_inputs
+            given for role, given in arguments.items() if given and role in study.all_inputs
         )
         self.hint.text = (
             fields.escaped(lacking) or f"Apply will analyse <b>{fields.escaped(self._scans)}</b>."
