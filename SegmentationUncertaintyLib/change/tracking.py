@@ -18,7 +18,7 @@ from SegmentationUncertaintyLib.lesions.listing import is_measurable
 from SegmentationUncertaintyLib.lesions.pieces import HELD_SHARE, Piece
 
 PROBABLE = 0.5
-LEAST_NEW_ML = 0.05
+LEAST_NEW_ML, SPECK_ML = 0.05, 0.02
 SAME_SPOT_MM = 8.0
 # What the samples alone say counts this much, where the images cannot confirm it.
 UNCONFIRMED = 0.45
@@ -85,12 +85,15 @@ def _tracks(pair: Pairing, criteria: Criteria, targets: Collection[Link]) -> lis
         for link in pair.links
         if link in targets or listed & {*link.earlier[:1], *link.later[:1]}
     ]
+    # A user's own outlines are all meant, however small.
+    speck_ml = 0 if pair.latest.prediction.study.follow_up.absent_is_zero else SPECK_ML
     for spot, chance in new_spots(pair):
         found = _with_spot(found, Link([], [spot]), chance, pair, criteria)
     return [
         track
         for track in found
-        if track.lesion.earlier_ml or track.lesion.latest_ml or track.lesion.may_be_new(criteria)
+        if max(track.lesion.earlier_ml, track.lesion.latest_ml) > speck_ml
+        or track.lesion.may_be_new(criteria)
     ]
 
 
@@ -178,7 +181,7 @@ def _lesion(
 def _trust_in(piece: Piece, pair: Pairing) -> float:
     """On one slice alone, it may be an artefact, or a vessel that the earlier slices happened to miss."""
     slices = np.moveaxis(piece.shape, int(piece.grid.spacing_mm.argmax()), 0).any(axis=(1, 2)).sum()
-    return 1 if slices > 1 or pair.latest.sampled.study.follow_up.absent_is_zero else UNCONFIRMED
+    return 1 if slices > 1 or pair.latest.prediction.study.follow_up.absent_is_zero else UNCONFIRMED
 
 
 def _is_measurable(piece: Piece, study: str, criteria: Criteria) -> bool:
