@@ -151,14 +151,9 @@ def _dice(outline: Outline, part: StructureSamples) -> float:
 def _by_overlap(
     outline: Outline, label_map: LabelMap, samples: Samples
 ) -> tuple[dict[str, Outline], list[Flag]]:
-    """A mask of one structure rarely says which, so it is the one that it is most like."""
+    """A mask of one structure rarely says which, so it is the one that it is most like, or else the first."""
     dice = {name: _dice(outline, part) for name, part in samples.structures.items()}
     name = max(dice, key=dice.__getitem__)
-    if not dice[name] and len(dice) > 1:
-        raise InputError(
-            f"{label_map.name} has one segment, which overlaps nothing that we find. Say which of "
-            f"{listed(list(dice))} it is, with --labels NAME={outline.structure.value or 1}."
-        )
     message = (
         f"The given segment does not say what it is, and is taken for the "
         f"{label_map.study.terms(name).label.lower()}. If it is another structure, name it."

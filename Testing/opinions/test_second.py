@@ -122,6 +122,7 @@ ALL = {"whole_tumor": WHOLE_TUMOR, "tumor_core": CORE, "enhancing_tumor": CORE &
     [
         (Image(np.select([NECROSIS, CORE, WHOLE_TUMOR], [1, 4, 2]), GRID), None, ALL),
         (named(Necrosis=NECROSIS, Edema=WHOLE_TUMOR & ~CORE, Enhancing=CORE & ~NECROSIS), None, ALL),
+        (named(Glioma=SATELLITE), None, {"whole_tumor": SATELLITE}),
         (Image(np.uint8(CORE), GRID), None, {"tumor_core": CORE}),
         (Image(np.uint8(CORE), GRID), {"whole_tumor": [1]}, {"whole_tumor": CORE}),
     ],
