@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +75,7 @@ def write_page(trials: Trials, roots: Roots) -> None:
                         "BraTS, degraded": degraded["brain-unet"],
                         "BraTS, `crf`": held_out["brain-crf"],
                         "Low-grade gliomas, with skull": heads,
-                        "Treated, with skull": treated,
+                        "Treated, with skull, taken as not operated": treated,
                     }
                 )
             ),
@@ -174,6 +175,11 @@ def _coverage(held_out: Mapping[str, Sequence[HeldOut]]) -> Iterator[Row]:
         }
 
 
+def _after_surgery(test: HeldOut) -> HeldOut:
+    findings = replace(test.trial.findings, post_operative=True)
+    return replace(test, trial=replace(test.trial, findings=findings))
+
+
 def _estimated(
     trials: Mapping[str, Sequence[Trial]],
     clean: Mapping[str, Sequence[HeldOut]],
@@ -189,7 +195,7 @@ def _estimated(
     for label, tests in {
         "heart, degraded images": degraded["cardiac-unet"],
         "brain, degraded images": degraded["brain-unet"],
-        "brain, after surgery": treated,
+        "brain, marked as post-operative": list(map(_after_surgery, treated)),
         "heart, `bbb` from the calibration of `unet`": under("cardiac-bbb", "cardiac-unet"),
         "brain, `crf` from the calibration of `unet`": under("brain-crf", "brain-unet"),
         "brain, FLAIR from the calibration of all four": under("brain-unet-flair", "brain-unet"),

@@ -88,7 +88,7 @@ def test_the_mr_slice_is_refused_alone_and_decoded_in_a_stack(formats, tmp_path,
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("nrrd/BallBinary30x30x30.raw", "Give a DICOM folder, or one NIfTI"),
+        ("nrrd/BallBinary30x30x30.raw", "Give a DICOM folder or a zip of one, or a NIfTI"),
         ("nrrd/test2d_ascii.nrrd", "2D image"),
         ("nrrd/test_simple4d_raw.nrrd", "single slice"),
         ("nrrd/SegmentationOverlapping.seg.nrrd", "2 volumes"),

@@ -3,6 +3,7 @@ import pytest
 
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.measures.findings import measure
 from SegmentationUncertaintyLib.measures.uncertainty import uncertainty_map
 from SegmentationUncertaintyLib.quantities import Key
@@ -20,7 +21,10 @@ def rods(*lengths):
 
 def heart_values(phases):
     conditions = Conditions(study="cardiac", method="unet", model=None, inputs=[], settings={})
-    return measure(sampled_balls([5], phases=phases, conditions=conditions)).values
+    backdrops = {
+        phase: {"cine": Image(np.ones(MILLILITRE_GRID.shape, np.uint8), MILLILITRE_GRID)} for phase in phases
+    }
+    return measure(sampled_balls([5], phases=phases, conditions=conditions, backdrops=backdrops)).values
 
 
 def test_derived_quantities_are_computed_within_each_sample():

@@ -116,7 +116,7 @@ def test_any_structures_can_be_learnt_from_the_shell_and_then_given_a_posterior(
         (Image(heart_labels(25)[:, :40], Grid.axial((10, 40, 56), (10, 2.5, 2.5))), "does not fit its image"),
         (Image(heart_labels(25), Grid.axial((10, 48, 56), (10, 2, 2))), "does not fit its image"),
         (Image(np.uint8([0, 0, 2, 1])[heart_labels(25)], HEART_GRID), "encloses the right ventricle"),
-        (None, "no reference segmentation"),
+        (None, "no reference.*es_seg"),
     ],
 )
 def test_labels_that_do_not_fit_are_refused_before_training(hearts, tmp_path, labels, cause):
