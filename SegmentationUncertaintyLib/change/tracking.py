@@ -203,13 +203,13 @@ def _lacking(piece: Piece, counterparts: Sequence[Piece], pair: Pairing, *, earl
         own.prediction.backdrops[None],
         other.prediction.backdrops[None],
     )
-    for name in rules.shown_by.get(piece.structure, images):
-        if (
-            name in images
-            and name in others
-            and (chance := chance_of_absence(piece, images[name], others[name], carry)) is not None
-        ):
-            return clear * chance
+    shared = [
+        name for name in rules.shown_by.get(piece.structure, images) if name in images and name in others
+    ]
+    chances = [chance_of_absence(piece, images[name], others[name], carry) for name in shared]
+    # A lesion may be plain in one image and faint in another.
+    if told := [chance for chance in chances if chance is not None]:
+        return clear * max(told)
     # Only the surroundings of a user's outlines are stored, but the user has seen the whole scan.
     grid = other.prediction.phases[None].grid
     index = np.rint(grid.to_index(carry(piece.centre_lps_mm[None])))
