@@ -53,10 +53,9 @@ def test_a_sites_calibration_turns_estimated_ranges_into_intervals_that_hold(tmp
     inputs = {name: new / "site1-0" / f"{name}.nrrd" for name in ("image", "mask")}
     summary = analyse_mask(**inputs, calibration=tmp_path / "site").summary
     assert summary.measurements[0].calibrated and summary.intervals.population == "20 adults"
-    raw, calibrated = evaluate("mask", new, out=tmp_path / "test", samples=10, calibration=tmp_path / "site")[
-        "intervals"
-    ]
-    assert calibrated["coverage"] >= 0.7 > raw["coverage"]
+    tables = evaluate("mask", new, out=tmp_path / "test", samples=10, calibration=tmp_path / "site")
+    coverage = {row["intervals"]: row["coverage"] for row in tables["intervals"]}
+    assert coverage["calibrated"] >= 0.7 > coverage["raw"]
 
 
 def test_too_few_patients_are_refused_before_any_is_analysed(tmp_path):
