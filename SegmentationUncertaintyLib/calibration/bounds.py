@@ -11,6 +11,7 @@ from SegmentationUncertaintyLib.calibration.calibration import Calibration, Orig
 from SegmentationUncertaintyLib.calibration.conformal import patients_needed
 from SegmentationUncertaintyLib.calibration.difficulty import difficulty, propagated, values_at
 from SegmentationUncertaintyLib.calibration.unknowns import Unknown, unknowns
+from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quantities import VOLUME, Key, Measured
 from SegmentationUncertaintyLib.results.summary import Measurement
@@ -39,6 +40,7 @@ def bounded(
     """
     study, features = findings.study, difficulty(findings)
     readers, unseen = _reader_errors(findings, level), _unseen_changes(findings)
+    failed = any(flag.severity == Severity.FAIL for flag in findings.flags)
     for key, values in findings.values.items():
         quantity, value = study.quantity(key), float(values[0])
         spread = np.quantile(values[1:], [(1 - level) / 2, (1 + level) / 2])
@@ -62,6 +64,10 @@ def bounded(
             # A contour that lies inside by as much loses less than one outside gains, and never all.
             shrinks = isinstance(quantity, Measured) and value > 0
             errors += [-below * value / (value + below) if shrinks else -below, above]
+        if failed and start and start.size_limits_ml:
+            # The contours may then be anywhere, and only the sizes that the organ can have bound the truth.
+            largest_ml = {part: start.size_limits_ml.get(part[0], (0, 0))[1] for part in findings.agreements}
+            errors += [sign * propagated(findings, largest_ml)[key] for sign in (-1, 1)]
         reasons = [cause.reason for cause in causes]
         if unseen[key].any() or any(flag.volume_factors for flag in findings.flags):
             reasons.append("the image may not show a structure whole or at its true size, as the flags say")

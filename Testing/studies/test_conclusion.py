@@ -52,6 +52,14 @@ def bounds_of(prediction, calibrations, **options):
     return summary.measurements[0], summary
 
 
+def test_a_failed_input_is_bounded_only_by_the_sizes_that_the_organ_can_have(calibration):
+    sized = replace(calibration, size_limits_ml={"whole_tumor": (1.0, 300.0)})
+    passed, _ = bounds_of(EASY, [sized])
+    failed, _ = bounds_of(replace(EASY, flags=[Flag("no_brain", "", Severity.FAIL)]), [sized])
+    assert passed.upper < 30
+    assert failed.lower == 0 and failed.upper >= 300
+
+
 EDIT = Edit(revision=1, structure="whole_tumor", phase=None, added_ml=0.1, removed_ml=0, confirmed_ml=0)
 
 
