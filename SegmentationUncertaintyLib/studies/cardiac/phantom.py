@@ -31,6 +31,7 @@ def make_heart(seed: int = 0) -> Phantom:
         [0, BRIGHTNESS["fat"], BRIGHTNESS["wall"], BRIGHTNESS["liver"]],
         BRIGHTNESS["lung"] + 50 * (field(2) > 2),
     )
+    between_lungs = (np.abs(x_mm + 20 + 0.5 * y_mm + 6 * field(10)) < 38) & (body < 0.8)
     scans = {}
     truth: dict[str, np.ndarray] = {}
     for phase, (cavity_mm, wall_mm, right_mm, length_mm) in SHAPES_MM.items():
@@ -46,8 +47,7 @@ def make_heart(seed: int = 0) -> Phantom:
             abs(depth - 0.45) < 0.2
         )
         heart = rv | (radius_mm < outer_mm)
-        # Between the lungs, above the base.
-        above = (depth <= -0.05) & (np.abs(x_mm + 20 + 0.5 * y_mm + 6 * field(10)) < 38) & (body < 0.8)
+        above = (depth <= -0.05) & between_lungs
         walled, fatty = (ndimage.binary_dilation(heart, np.ones((1, 3, 3)), steps) for steps in (1, 3))
         voxels = np.select(
             [lv & ~papillary | rv, walled, fatty | above],
