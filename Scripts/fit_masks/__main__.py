@@ -36,7 +36,7 @@ from SegmentationUncertaintyLib.quality.mask_fits import (
     dice_features,
     mapped_dice,
 )
-from SegmentationUncertaintyLib.quality.risk import expected_mean_dice, log_shortfall
+from SegmentationUncertaintyLib.quality.risk import log_shortfall, mean_dice
 from SegmentationUncertaintyLib.results.summary import Verdict
 from SegmentationUncertaintyLib.stored import json_text
 from SegmentationUncertaintyLib.studies.mask import STUDY as MASK
@@ -62,12 +62,17 @@ class Judged:
     volumes_ml: dict[Part, float]
 
     @property
-    def parts(self) -> list[Part]:
+    def parts(self) -> dict[Part, float]:
         return self.findings.substantial
 
     @property
     def mean_dice(self) -> float:
         return float(np.mean([self.dice[part] for part in self.parts]))
+
+    @property
+    def weighted_dice(self) -> float:
+        """The mean that the risk is about."""
+        return float(np.average([self.dice[part] for part in self.parts], weights=list(self.parts.values())))
 
 
 def grid_of(patient: Patient) -> Grid:
@@ -161,7 +166,7 @@ def fitted(masks: Sequence[Judged]) -> MaskFit:
     )
     fit = MaskFit(coefficients=best.x.tolist())
     expected = np.array([fit.estimates(mask.findings)[part].dice[-1] for mask, part in parts])
-    misses = [log_shortfall(mask.mean_dice) - log_shortfall(expected_dice(fit, mask)) for mask in masks]
+    misses = [log_shortfall(mask.weighted_dice) - log_shortfall(expected_dice(fit, mask)) for mask in masks]
     part_log_sd = spread(log_shortfall(true) - log_shortfall(expected))
     return replace(
         fit, part_log_sd=part_log_sd, log_bias=float(np.median(misses)), log_sd=spread(np.array(misses))
@@ -174,7 +179,7 @@ def spread(misses: np.ndarray) -> float:
 
 
 def expected_dice(fit: MaskFit, mask: Judged) -> float:
-    return expected_mean_dice(fit.estimates(mask.findings), mask.parts)
+    return mean_dice(fit.estimates(mask.findings), mask.parts)
 
 
 def ranges(masks: Sequence[Judged], factor: float, least_dice: float = 0) -> tuple[float, float]:
