@@ -67,7 +67,7 @@ def faint_flags(samples: Samples, name: str, least_share: float = 0.5) -> Iterat
         if sizes_ml[piece] < (REVIEWED_ML if rank else NOTED_ML):
             return
         message = (
-            f"A faint, separate finding of {sizes_ml[piece]:.1f} mL was left out of the segmentation. "
+            f"A separate finding of {sizes_ml[piece]:.1f} mL is not in the segmentation. "
             "Look at it on the uncertainty map, and add it if it is tumour."
         )
         severity = Severity.REVIEW if sizes_ml[piece] >= REVIEWED_ML else Severity.NOTE
