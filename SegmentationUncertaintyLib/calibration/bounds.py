@@ -11,7 +11,6 @@ from SegmentationUncertaintyLib.calibration.calibration import Calibration, Orig
 from SegmentationUncertaintyLib.calibration.conformal import patients_needed
 from SegmentationUncertaintyLib.calibration.difficulty import difficulty, propagated, values_at
 from SegmentationUncertaintyLib.calibration.unknowns import Unknown, unknowns
-from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quantities import VOLUME, Key, Measured
 from SegmentationUncertaintyLib.results.summary import Measurement
@@ -40,7 +39,6 @@ def bounded(
     """
     study, features = findings.study, difficulty(findings)
     readers, unseen = _reader_errors(findings, level), _unseen_changes(findings)
-    failed = any(flag.severity == Severity.FAIL for flag in findings.flags)
     for key, values in findings.values.items():
         quantity, value = study.quantity(key), float(values[0])
         spread = np.quantile(values[1:], [(1 - level) / 2, (1 + level) / 2])
@@ -64,7 +62,7 @@ def bounded(
             # A contour that lies inside by as much loses less than one outside gains, and never all.
             shrinks = isinstance(quantity, Measured) and value > 0
             errors += [-below * value / (value + below) if shrinks else -below, above]
-        if failed and start and start.size_limits_ml:
+        if findings.has_failed and start and start.size_limits_ml:
             # The contours may then be anywhere, and only the sizes that the organ can have bound the truth.
             largest_ml = {part: start.size_limits_ml.get(part[0], (0, 0))[1] for part in findings.agreements}
             errors += [sign * propagated(findings, largest_ml)[key] for sign in (-1, 1)]
@@ -107,9 +105,13 @@ def _from_calibration(
     return model.estimates(float(findings.values[key][0]), features, level, widening), causes
 
 
+def reader_offset_mm(finest_spacing_mm: float) -> float:
+    """Return the standard deviation by which a reader's contour lies off all round."""
+    return min(READER_OFFSET_MM, MOST_READER_OFFSET_VOXELS * float(finest_spacing_mm))
+
+
 def _reader_errors(findings: Findings, level: float) -> dict[Key, float]:
-    offset_mm = min(READER_OFFSET_MM, MOST_READER_OFFSET_VOXELS * findings.finest_spacing_mm)
-    offset_mm *= NormalDist().inv_cdf((1 + level) / 2)
+    offset_mm = reader_offset_mm(findings.finest_spacing_mm) * NormalDist().inv_cdf((1 + level) / 2)
     return propagated(findings, {part: area * offset_mm / 1000 for part, area in findings.areas_mm2.items()})
 
 

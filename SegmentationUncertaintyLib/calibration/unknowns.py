@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from SegmentationUncertaintyLib.calibration.calibration import Calibration, Origin
-from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.measures.findings import Findings
 
 SLIGHTLY, CLEARLY, WHOLLY = 1.25, 1.5, 2.0
@@ -55,5 +54,5 @@ def unknowns(findings: Findings, calibration: Calibration) -> Iterator[Unknown]:
         for name, (least, most) in calibration.size_limits_ml.items()
     ):
         yield Unknown("a structure is smaller or larger than any of the calibration's", CLEARLY)
-    if any(flag.severity == Severity.FAIL for flag in findings.flags):
+    if findings.has_failed:
         yield Unknown("the input failed its checks", WHOLLY)

@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from SegmentationUncertaintyLib.calibration.bounds import reader_offset_mm
 from SegmentationUncertaintyLib.declarations import PairedError
 from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.lesions.listing import ml_per_mm, reader_offset_mm
+from SegmentationUncertaintyLib.lesions.listing import ml_per_mm
 from SegmentationUncertaintyLib.quantities import VOLUME
 from SegmentationUncertaintyLib.results.lesions import Bounds
 from SegmentationUncertaintyLib.results.summary import Measurement
@@ -62,7 +63,8 @@ class Contrast(NamedTuple):
 
 
 def volume_of(part: StructureSamples, grid: Grid) -> Size:
-    return Size(np.array(VOLUME.values(part, grid)), ml_per_mm(part.estimate, grid), reader_offset_mm(grid))
+    offset_mm = reader_offset_mm(grid.spacing_mm.min())
+    return Size(np.array(VOLUME.values(part, grid)), ml_per_mm(part.estimate, grid), offset_mm)
 
 
 def total(sizes: Sequence[Size]) -> Size:

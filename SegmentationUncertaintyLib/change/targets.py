@@ -5,13 +5,14 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from SegmentationUncertaintyLib.calibration.bounds import reader_offset_mm
 from SegmentationUncertaintyLib.change.criteria import Criteria
 from SegmentationUncertaintyLib.change.error_model import SharedError, Size, percent_range, ratios_of, total
 from SegmentationUncertaintyLib.change.links import Link, links
 from SegmentationUncertaintyLib.change.summary import DiameterResponse, Trend
 from SegmentationUncertaintyLib.change.verdicts import NewLesions, judged
 from SegmentationUncertaintyLib.change.visits import Pairing
-from SegmentationUncertaintyLib.lesions.listing import is_measurable, reader_offset_mm
+from SegmentationUncertaintyLib.lesions.listing import is_measurable
 from SegmentationUncertaintyLib.lesions.pieces import Piece
 
 MOST_TARGETS = 3
@@ -96,5 +97,6 @@ def products_of(lesions: Sequence[Sequence[Piece]]) -> Size:
     for pieces in filter(None, lesions):
         lengths_mm = np.array([piece.lengths_mm for piece in pieces])
         per_mm = 2 * float(lengths_mm[:, 0].sum(axis=1).max())
-        sizes.append(Size(lengths_mm.prod(axis=2).max(axis=0), per_mm, reader_offset_mm(pieces[0].grid)))
+        offset_mm = reader_offset_mm(pieces[0].grid.spacing_mm.min())
+        sizes.append(Size(lengths_mm.prod(axis=2).max(axis=0), per_mm, offset_mm))
     return total(sizes)

@@ -8,9 +8,10 @@ import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.change.criteria import criteria_for
 from SegmentationUncertaintyLib.cli.arguments import Commands, Outcome, add_command
-from SegmentationUncertaintyLib.cli.display import TEXT_WIDTH, aligned
+from SegmentationUncertaintyLib.cli.display import TEXT_WIDTH, flag_lines
 from SegmentationUncertaintyLib.quality.cutoffs import declared_cutoffs
 from SegmentationUncertaintyLib.results.names import REPORT_FILE
+from SegmentationUncertaintyLib.text_tables import aligned
 
 
 def add_commands(commands: Commands) -> None:
@@ -42,9 +43,7 @@ def compare(**arguments: Any) -> Outcome:
 
     change = library.measure_change(**arguments)
     verdicts = [wording.verdict_header(change), *wording.verdict_rows(change)]
-    flags = [
-        textwrap.fill(f"- {flag.message}", TEXT_WIDTH, subsequent_indent="  ") for flag in change.qc.flags
-    ]
+    flags = flag_lines(change.qc.flags)
     paragraphs = [
         wording.headline(change),
         aligned(verdicts),

@@ -20,10 +20,11 @@ from SegmentationUncertaintyLib.cli.arguments import (
     add_corrected,
     add_labels,
 )
-from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES, TEXT_WIDTH, aligned
+from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES, TEXT_WIDTH
 from SegmentationUncertaintyLib.progress import Progress
 from SegmentationUncertaintyLib.results.names import REPORT_FILE
 from SegmentationUncertaintyLib.results.summary import Verdict
+from SegmentationUncertaintyLib.text_tables import aligned
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.cohort.entries import Entry

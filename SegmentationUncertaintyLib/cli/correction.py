@@ -11,10 +11,10 @@ from SegmentationUncertaintyLib.cli.arguments import (
     add_command,
     add_corrected,
 )
-from SegmentationUncertaintyLib.cli.display import aligned
 from SegmentationUncertaintyLib.progress import Progress
 from SegmentationUncertaintyLib.results import wording
 from SegmentationUncertaintyLib.results.summary import read_summary
+from SegmentationUncertaintyLib.text_tables import aligned
 
 DECISIONS = {
     "accept": "they belong to their structure",

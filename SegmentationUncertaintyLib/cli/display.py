@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.progress import Progress, silent
 from SegmentationUncertaintyLib.results import lesion_wording, wording
 from SegmentationUncertaintyLib.results.names import REPORT_FILE
 from SegmentationUncertaintyLib.results.summary import Summary
+from SegmentationUncertaintyLib.text_tables import aligned
 
 PROGRESS_STYLES = ("bar", "lines", "none")
 TEXT_WIDTH = 100
@@ -36,14 +38,13 @@ def progress_display(style: str) -> Iterator[Progress]:
         yield silent
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+def flag_lines(flags: Sequence[Flag]) -> list[str]:
+    return [textwrap.fill(f"- {flag.message}", TEXT_WIDTH, subsequent_indent="  ") for flag in flags]
 
 
 def summary_text(summary: Summary, out: Path) -> str:
     qc = summary.qc
-    flags = [textwrap.fill(f"- {flag.message}", TEXT_WIDTH, subsequent_indent="  ") for flag in qc.flags]
+    flags = flag_lines(qc.flags)
     lesions = lesion_wording.rows(summary, MOST_LESIONS_SHOWN)
     table = [
         aligned([lesion_wording.HEADER, *lesions]),

@@ -14,8 +14,8 @@ from SegmentationUncertaintyLib.cli.arguments import (
     add_command,
     add_labels,
 )
-from SegmentationUncertaintyLib.cli.display import aligned
 from SegmentationUncertaintyLib.results.tables import text_rows
+from SegmentationUncertaintyLib.text_tables import aligned
 from SegmentationUncertaintyLib.unet.settings import Posterior
 
 NUMBER_SETTINGS = (

@@ -35,6 +35,11 @@ class Grid:
         return np.linalg.norm(self.index_to_lps[:3, :3], axis=0)
 
     @property
+    def axial_axis(self) -> int:
+        """The array axis that runs most nearly from foot to head."""
+        return int(np.abs(self.index_to_lps[2, :3] / self.spacing_mm).argmax())
+
+    @property
     def extent_mm(self) -> np.ndarray:
         return self.spacing_mm * self.shape
 

@@ -36,14 +36,9 @@ class Diameters:
     ends_lps_mm: np.ndarray
 
 
-def axial_axis(grid: Grid) -> int:
-    """Return the array axis that runs most nearly from foot to head."""
-    return int(np.abs(grid.index_to_lps[2, :3] / grid.spacing_mm).argmax())
-
-
 def diameters(part: StructureSamples, grid: Grid) -> Diameters:
     """`grid` is the whole grid, of which `part` covers a box."""
-    grid, axis, count = grid.cropped(part.box), axial_axis(grid), len(part.draws) + 1
+    grid, axis, count = grid.cropped(part.box), grid.axial_axis, len(part.draws) + 1
     pixel_mm = np.delete(grid.spacing_mm, axis)
     planes = np.moveaxis(_packed(part, axis, pixel_mm), axis, 2)
     reach_mm = float(np.linalg.norm(pixel_mm * planes.shape[:2]))

@@ -5,10 +5,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.bounds import MOST_READER_OFFSET_VOXELS, READER_OFFSET_MM
+from SegmentationUncertaintyLib.calibration.bounds import reader_offset_mm
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.lesions.diameters import LONG_AXIS, SHORT_AXIS, axial_axis
+from SegmentationUncertaintyLib.lesions.diameters import LONG_AXIS, SHORT_AXIS
 from SegmentationUncertaintyLib.lesions.pieces import Piece, find_lesions
 from SegmentationUncertaintyLib.quantities import VOLUME, Measured
 from SegmentationUncertaintyLib.results.lesions import Bounds, Lesion
@@ -44,13 +44,8 @@ def described(pieces: Sequence[Piece], prediction: Prediction, level: float) -> 
     ]
 
 
-def reader_offset_mm(grid: Grid) -> float:
-    """Return the standard deviation by which a reader's contour lies off all round."""
-    return min(READER_OFFSET_MM, MOST_READER_OFFSET_VOXELS * float(grid.spacing_mm.min()))
-
-
 def is_measurable(piece: Piece) -> bool:
-    axis = axial_axis(piece.grid)
+    axis = piece.grid.axial_axis
     slices = np.moveaxis(piece.part.estimate, axis, 0).any(axis=(1, 2)).sum()
     least_mm = max(MEASURABLE_MM, 2 * piece.grid.spacing_mm[axis])
     return bool(slices >= MEASURABLE_SLICES and piece.lengths_mm[0].min() >= least_mm)
@@ -71,7 +66,7 @@ def _lesion(
     factors: tuple[float, float],
 ) -> Lesion:
     found, lengths_mm = piece.diameters, piece.lengths_mm
-    offset_mm = reader_offset_mm(piece.grid) * NormalDist().inv_cdf((1 + level) / 2)
+    offset_mm = reader_offset_mm(piece.grid.spacing_mm.min()) * NormalDist().inv_cdf((1 + level) / 2)
     offset_ml = offset_mm * ml_per_mm(piece.shape, piece.grid)
 
     def bounds(quantity: Measured, values: np.ndarray, if_real: float, reader: float) -> Bounds:

@@ -7,7 +7,7 @@ import numpy as np
 
 from SegmentationUncertaintyLib.catalogue import Part, study_named
 from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.flags import Flag, about_segmentation
+from SegmentationUncertaintyLib.flags import Flag, Severity, about_segmentation
 from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
 from SegmentationUncertaintyLib.quantities import Derived, Key, Measured
 from SegmentationUncertaintyLib.results.prediction import Prediction
@@ -41,6 +41,10 @@ class Findings:
     @property
     def study(self) -> Study:
         return study_named(self.conditions.study)
+
+    @property
+    def has_failed(self) -> bool:
+        return any(flag.severity == Severity.FAIL for flag in self.flags)
 
     @property
     def first_volumes_ml(self) -> dict[str, float]:

@@ -7,6 +7,7 @@ import numpy as np
 from SegmentationUncertaintyLib.images.frames import grouped
 from SegmentationUncertaintyLib.images.series import Series, spelt
 from SegmentationUncertaintyLib.images.stacks import layouts_of, slices_of
+from SegmentationUncertaintyLib.text_tables import aligned
 
 HEADINGS = ("series", "description", "images", "plane", "TR/TE/TI", "")
 PLANES = ("sagittal", "coronal", "axial")
@@ -20,9 +21,7 @@ def listing(series: Sequence[Series], remarks: Mapping[Series, str]) -> str:
     cells = {each: (*_cells(each), remarks.get(each, "")) for each in series}
     alike = grouped(sorted(series, key=lambda each: each.number), cells.__getitem__)
     rows = [HEADINGS, *((spelt(group), *cells[group[0]]) for group in alike[:MOST_ROWS])]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join(lines + [f"and {len(alike) - MOST_ROWS} more"] * (len(alike) > MOST_ROWS))
+    return "\n".join([aligned(rows)] + [f"and {len(alike) - MOST_ROWS} more"] * (len(alike) > MOST_ROWS))
 
 
 def plane_of(normal: np.ndarray) -> str:

@@ -119,7 +119,7 @@ def predict(inputs: Mapping[str, Source], sampler: Sampler, progress: Progress) 
         conditions=sampler.conditions(images),
         structures=STUDY.described(samples.structures, sampler.structures),
         phases={None: resampled},
-        slice_axis=int(np.abs(grid.index_to_lps[2, :3] / grid.spacing_mm).argmax()),
+        slice_axis=grid.axial_axis,
         backdrops={None: backdrops},
         image_quality=quality,
         flags=[
