@@ -70,7 +70,8 @@ def showScansAlone(cohort: "Cohort", entry: "Entry") -> str:
             loaded.append(_loadScan(path, f"Case {entry.name} {declared.label}"))
         else:
             steps.append(f"Load {path}")
-    slicer.util.setSliceViewerLayers(background=next(iter(loaded), None), foreground=None, label=None)
+    views.hideMasks()
+    slicer.util.setSliceViewerLayers(background=next(iter(loaded), None), foreground=None)
     slicer.app.applicationLogic().FitSliceToAll()
     steps += [f"{study.settings[name].label}: {n}" for name, n in chosen_frames(cohort, entry).items()]
     for phase, file in contour_files(cohort, entry).items():

@@ -30,6 +30,7 @@ class Preview:
             node.GetBinaryLabelmapRepresentation(key, labelmap)
             guides.append(surfaces.Guide(color, labelmap, OUTLINE_PIXELS))
         views.hideAll()
+        views.hideMasks()
         slicer.util.setSliceViewerLayers(background=self._scan, foreground=None)
         surfaces.drawGuides(guides, self._scan)
         cameras.frame(self._scan, surfaces.shownGuides())

@@ -9,7 +9,7 @@ import slicer
 
 from SegmentationUncertaintyLib.change import wording
 from SegmentationUncertaintyLib.change.summary import ALIGNED_FILES, CHANGE_MAP_FILE, TrackedLesion
-from SegmentationUncertaintySlicer import parts
+from SegmentationUncertaintySlicer import parts, views
 from SegmentationUncertaintySlicer.comparison import SceneComparison
 from SegmentationUncertaintySlicer.loading import COLOR_STEPS, readData
 
@@ -34,11 +34,11 @@ def show(comparison: SceneComparison, lesion: TrackedLesion) -> None:
     shift[:3, 3] = np.multiply(lesion.shift_lps_mm, (-1, -1, 1))
     slicer.util.updateTransformMatrixFromArray(comparison.node("shift"), shift)
 
+    views.hideMasks()
     for logic, background, foreground in zip(_logics(), (baseline, latest), (None, change), strict=True):
         layers, view = logic.GetSliceCompositeNode(), logic.GetSliceNode()
         layers.SetBackgroundVolumeID(background.GetID())
         layers.SetForegroundVolumeID(foreground and foreground.GetID())
-        layers.SetLabelVolumeID(None)
         layers.SetForegroundOpacity(MAP_OPACITY)
         layers.SetLinkedControl(True)
         layers.SetHotLinkedControl(True)

@@ -18,9 +18,9 @@ OPACITY = 0.6
 def present(result: SceneResult) -> None:
     """Centre and zoom the views on a result, and go to the slices that most need a look."""
     phase = shownPhase(result)
+    hideMasks()
     show(result, phase)
     cameras.frame(result.node("uncertainty", phase), [result.node("surface", phase)])
-    _hideGivenMasks(result)
     if flag := next((flag for flag in result.summary.qc.flags if flag.position_lps_mm), None):
         goToFlag(result, flag, centred=False)
     elif segmentation := result.node("segmentation", phase):
@@ -73,6 +73,15 @@ def hideAll() -> None:
         plots.withdraw([result.node("chart")])
         for layers in _layersWith(result.node("uncertainty", result.setting("Phase"))):
             layers.SetForegroundVolumeID(None)
+
+
+def hideMasks() -> None:
+    """Call this on bringing an examination into the views. A mask seldom says whose it is, so all go."""
+    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        node.SetDisplayVisibility(False)
+    slicer.util.setSliceViewerLayers(label=None)
+    # Or Slicer would show the label map again with the next scan that it loads.
+    slicer.app.applicationLogic().GetSelectionNode().SetActiveLabelVolumeID(None)
 
 
 def foreignScans(inputs: Mapping[str, Any], own: Sequence[Any] = ()) -> list[Any]:
@@ -146,15 +155,6 @@ def _showUnlessShown(result: SceneResult, phase: Phase) -> None:
 def _layersWith(overlay: Any) -> list[Any]:
     views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
     return [layers for layers in views if overlay and layers.GetForegroundVolumeID() == overlay.GetID()]
-
-
-def _hideGivenMasks(result: SceneResult) -> None:
-    """They would cover the overlay, and the contours to correct are the result's own."""
-    for given in (node for node in result.referenced() if not node.GetAttribute(PART_MARK)):
-        if given.IsA("vtkMRMLSegmentationNode"):
-            given.SetDisplayVisibility(False)
-        elif given.IsA("vtkMRMLLabelMapVolumeNode"):
-            slicer.util.setSliceViewerLayers(label=None)
 
 
 def _overlayDisplays(result: SceneResult) -> list[Any]:

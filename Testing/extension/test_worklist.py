@@ -22,6 +22,7 @@ from Testing.builders import ball
 from Testing.extension.batch_script import SCRIPT, SLICER
 from Testing.extension.desktop.application import ROOT
 from Testing.extension.scenes import (
+    add_scan,
     finish,
     layers,
     press,
@@ -134,6 +135,32 @@ def test_a_budget_shows_what_remains_and_a_draw_contoured_afresh_gives_a_table(p
         slicer.mrmlScene.RemoveNode(slicer.util.getNode("*outline"))
     press(worklist.tableButton)
     assert list(rows(out / "review" / "calibration" / "cases.csv")) == [entry.name for entry in drawn]
+
+
+@pytest.mark.parametrize("selection", ["all", "draw"])
+@pytest.mark.parametrize("kind", ["segmentation", "label map"])
+def test_a_mask_that_was_loaded_earlier_is_not_drawn_over_the_next_case(
+    panel, worklist, tmp_path, selection, kind
+):
+    worklist.count.write(2)
+    worklist.selection.write(selection)
+    scan, everything = add_scan(tmp_path / "other", "other", grid=GRID), np.ones(GRID.shape, np.uint8)
+    application = slicer.app.applicationLogic()
+    if kind == "segmentation":
+        mask = add_segmentation(scan, lesion=everything)
+    else:
+        mask = slicer.modules.volumes.logic().CreateAndAddLabelVolume(scan, "mask")
+        slicer.util.updateVolumeFromArray(mask, everything)
+        application.GetSelectionNode().SetActiveLabelVolumeID(mask.GetID())
+        application.PropagateLabelVolumeSelection()
+    press(worklist.nextButton)
+    assert layers().GetBackgroundVolumeID() != scan.GetID()
+    # Slicer does this whenever it loads a volume.
+    application.PropagateLabelVolumeSelection(0)
+    assert not (layers().GetLabelVolumeID() or (kind == "segmentation" and mask.GetDisplayVisibility()))
+    if result := panel.state.result:
+        assert result.node("segmentation").GetDisplayVisibility()
+    assert bool(result) == (selection == "all")
 
 
 @pytest.fixture

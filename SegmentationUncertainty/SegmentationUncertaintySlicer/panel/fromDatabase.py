@@ -7,7 +7,7 @@ import slicer
 
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.study import Study
-from SegmentationUncertaintySlicer import database
+from SegmentationUncertaintySlicer import database, views
 from SegmentationUncertaintySlicer.examinations import SEQUENCE, proxyOf
 from SegmentationUncertaintySlicer.panel.state import State, installWithConsent
 
@@ -27,7 +27,8 @@ def askAndLoad(state: State, study: Study) -> dict[str, Any]:
             scans, statement = database.loadChosen(study, known[line])
         first = next(iter(scans.values()))
         shown = proxyOf(first) if first.IsA(SEQUENCE) else first
-        slicer.util.setSliceViewerLayers(background=shown, foreground=None, label=None, fit=True)
+        views.hideMasks()
+        slicer.util.setSliceViewerLayers(background=shown, foreground=None, fit=True)
         state.say(statement)
         return scans
     return {}
