@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,9 @@ import slicer
 
 from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.declarations import Form
-from SegmentationUncertaintyLib.study import mentions
+from SegmentationUncertaintyLib.identity import Identity, difference
+from SegmentationUncertaintySlicer import headers
+from SegmentationUncertaintySlicer.naming import roleNamed, subjectOf
 from SegmentationUncertaintySlicer.record import PART_MARK
 
 VOLUME = "vtkMRMLScalarVolumeNode"
@@ -22,14 +23,6 @@ OFFERED_MARK = "SegmentationUncertainty.Offered"
 SETTLED = "1"
 """The value of `OFFERED_MARK` with which a scan is never guessed again."""
 ORIGIN_MARK = "SegmentationUncertainty.Origin"
-_PLANE = re.compile(r"ax(ial)?|tra|sag(ittal)?|cor(onal)?|[23]d")
-_NO_SCAN = r"seg(mentation)?|masks?|labels?|gt|map|subtraction|locali[sz]er|scout"
-
-
-def roleNamed(name: str) -> str | None:
-    """Return the input of any study that a volume of this name most likely is."""
-    guesses = (study.guess_input(name) for study in studies().values())
-    return None if mentions(name, _NO_SCAN) else next(filter(None, guesses), None)
 
 
 def roleOf(node: Any) -> str | None:
@@ -53,6 +46,8 @@ def belongsWith(node: Any, scans: Mapping[str, Any]) -> bool:
         return True
     if not scans or any(originOf(scan) != originOf(node) for scan in scans.values()):
         return False
+    if any(difference(identityOf(node), identityOf(scan)) for scan in scans.values()):
+        return False
     if _study(node) or not fileOf(node):
         return True
     role = roleOf(node)
@@ -68,6 +63,12 @@ def originOf(node: Any) -> str:
     if not node.GetAttribute(ORIGIN_MARK) and (file := fileOf(node)):
         node.SetAttribute(ORIGIN_MARK, _digest(file.parent))
     return node.GetAttribute(ORIGIN_MARK) or ""
+
+
+def identityOf(node: Any) -> Identity:
+    """The files come first, because Slicer files patients who share an ID under the first one's name."""
+    header = headers.ofFile(fileOf(node)) or headers.inDatabase(node)
+    return headers.identityIn(header or headers.ofStudy(_study(node)))
 
 
 def whose(node: Any) -> str:
@@ -118,11 +119,16 @@ def _study(node: Any) -> int:
 
 
 def _namesFit(*nodes: Any) -> bool:
-    """Compare what stands before the sequence's name, as in "patient7_flair"."""
-    names = (re.findall(r"[^\W_]+", _stored(node).GetName().lower()) for node in nodes)
-    leads = (takewhile(lambda word: not roleNamed(word), words) for words in names)
-    subjects = ([word for word in lead if not _PLANE.fullmatch(word)] for lead in leads)
+    """One name may say more than the other, but nothing else."""
+    subjects = (subjectOf(_givenName(node), headers.ofFile(fileOf(node))) for node in nodes)
     return all(first == second for first, second in zip(*subjects, strict=False))
+
+
+def _givenName(node: Any) -> str:
+    """Leave out the number that Slicer adds to a name that the scene has already."""
+    name, file = _stored(node).GetName(), fileOf(node)
+    bare = re.sub(r"_\d+$", "", name)
+    return bare if file and file.name.startswith(f"{bare}.") else name
 
 
 def _digest(place: Path | str) -> str:

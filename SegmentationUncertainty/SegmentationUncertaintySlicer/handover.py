@@ -4,7 +4,8 @@ Everything is measured in the reference scan's own space, before its parent tran
 atlas therefore scales no volume, and the result can follow the same transform.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,9 @@ import vtk
 
 from SegmentationUncertaintyLib.declarations import Form, Input
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.identity import difference, patient_difference
 from SegmentationUncertaintyLib.input_files import SERIES_MARK, input_of, regrouped, spread_out
-from SegmentationUncertaintySlicer.examinations import SEQUENCE, VOLUME, isMultiVolume, proxyOf
+from SegmentationUncertaintySlicer.examinations import SEQUENCE, VOLUME, identityOf, isMultiVolume, proxyOf
 from SegmentationUncertaintySlicer.segments import writeSegmentation
 
 SEGMENTATION = "vtkMRMLSegmentationNode"
@@ -40,6 +42,7 @@ class Handover:
         inputs = spread_out({name: given[name] for name in declared if name in given})
         masks = [role for role in inputs if declared[input_of(role)].form == Form.SEGMENTATION]
         self.nodes = {role: given for role, given in inputs.items() if isinstance(given, slicer.vtkMRMLNode)}
+        _requireOneVisit(self.nodes, masks)
         self.paths = {role: _path(role, given, folder) for role, given in inputs.items()}
         first = next((node for role, node in self.nodes.items() if role not in masks), None)
         self.reference = _displayed(first) if first else None
@@ -82,6 +85,19 @@ class Handover:
         matrix = vtk.vtkMatrix4x4()
         slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(parent, referenceParent, matrix)
         return slicer.util.arrayFromVTKMatrix(matrix)
+
+
+def _requireOneVisit(nodes: Mapping[str, Any], masks: Collection[str]) -> None:
+    """The files that are handed over have no DICOM headers, so the command cannot check this."""
+    identities = {role: identityOf(node) for role, node in nodes.items()}
+    for first, second in combinations(nodes, 2):
+        # A segmentation stays under the study on which it was begun, whichever it is then drawn on.
+        compare = patient_difference if first in masks or second in masks else difference
+        if differing := compare(identities[first], identities[second]):
+            raise InputError(
+                f"{nodes[first].GetName()} and {nodes[second].GetName()} differ in their {differing}. "
+                "Choose scans of one patient and one visit."
+            )
 
 
 def _path(role: str, given: Any, folder: Path) -> Path:

@@ -2,7 +2,7 @@
 
 import pytest
 import slicer
-from SegmentationUncertaintySlicer.examinations import roleNamed
+from SegmentationUncertaintySlicer.naming import roleNamed
 
 from SegmentationUncertaintyLib.cli.main import build_parser
 from Testing.extension.desktop import application
