@@ -11,6 +11,7 @@ import slicer
 from SegmentationUncertaintyLib.change import wording
 from SegmentationUncertaintyLib.change.summary import Change, read_change
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.flags import Flag, worst_first
 from SegmentationUncertaintyLib.results.folder import Output
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
 from SegmentationUncertaintySlicer import parts
@@ -28,6 +29,23 @@ class SceneComparison(SceneFolder):
     @cached_property
     def change(self) -> Change:
         return self.read(read_change, SUMMARY_FILE)
+
+    @property
+    def flags(self) -> list[Flag]:
+        """The command flags a surgery between scans. The reverse can only be a tick that was lost."""
+        isAfter = self.setting("PostOperative", [])
+        first = isAfter.index(True) if any(isAfter) else len(isAfter)
+        lost = [
+            Flag(
+                "post_operative_differs",
+                f"Scan {first + 1} was analysed as post-operative, and the later scan {index + 1} was not, "
+                "so its bounds may be too narrow. Analyse it again with Post-operative ticked, or check "
+                "the order of the scans.",
+            )
+            for index in range(first, len(isAfter))
+            if not isAfter[index]
+        ]
+        return worst_first([*lost, *self.change.qc.flags])
 
     def isOf(self, results: Sequence[SceneResult]) -> bool:
         """Tell whether exactly these results were compared."""
@@ -68,6 +86,7 @@ def job(results: Sequence[SceneResult], options: Mapping[str, Any], folder: Path
         parts.makeFolder(comparison)
         for index, result in enumerate(results):
             comparison.setNode(f"scan{index}", None, result.record)
+        comparison.remember("PostOperative", [result.summary.provenance.post_operative for result in results])
         return comparison
 
     return Job(

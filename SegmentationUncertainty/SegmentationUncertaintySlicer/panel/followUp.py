@@ -151,7 +151,7 @@ class FollowUpSection:
             None,
             texts.changeText(change),
             f"{wording.criteria_note(change)} {wording.bounds_note(change)}",
-            texts.flagsText(change.qc.flags, withLinks=False),
+            texts.flagsText(shown.flags, withLinks=False),
             "" if isFresh else STALE,
         )
 

@@ -19,6 +19,7 @@ from SegmentationUncertaintySlicer.handover import LABEL_MAP
 from SegmentationUncertaintySlicer.panel import fields, fromDatabase
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.panel.studyForm import StudyForm
+from SegmentationUncertaintySlicer.panel.surgery import Surgery
 from SegmentationUncertaintySlicer.record import PART_MARK
 from SegmentationUncertaintySlicer.result import SceneResult
 
@@ -40,18 +41,22 @@ class ScansSection:
         self.forms = {name: StudyForm(study, memory) for name, study in studies().items()}
         labels = {name: study.label for name, study in studies().items()}
         self.study = memory.keep("study", fields.choice(labels))
-        self.postOperative = memory.keep("post_operative", fields.check("After surgery"))
+        self.surgery = Surgery(memory)
+        self.postOperative = self.surgery.box
         self._form = fields.Form("Scans")
         self._form.add("Study", self.study.widget)
         self.fromDatabase = fields.button(fromDatabase.LABEL, self._takeFromDatabase, fromDatabase.TIP)
         self._form.add("", self.fromDatabase, fromDatabase.TIP)
         self._form.addWide(*(form.widget for form in self.forms.values()))
         self._form.add("Post-operative", self.postOperative.widget, "No calibration covers such scans.")
+        self._form.addWide(self.surgery.note)
         self.widget = self._form.widget
         for form in self.forms.values():
             for field in form.sources:
                 field.onChange(self._noteChoice)
         state.applied.append(lambda: self._stand(Standing.ANALYSED))
+        state.applied.append(lambda: self.surgery.applied(self._chosen().values()))
+        state.closing.append(self.surgery.close)
         state.adopted.append(self._adopted)
         state.closing.append(lambda: setattr(self.widget, "collapsed", False))
 
@@ -76,6 +81,7 @@ class ScansSection:
                 try:
                     self._offer(node)
                     self._gather()
+                    self.surgery.follow(self._chosen().values())
                 finally:
                     self._isGuessing = False
 
@@ -97,9 +103,14 @@ class ScansSection:
         self.widget.collapsed = self.widget.collapsed and not (isNamed or isLoaded)
 
     def _clear(self, *, withSettings: bool) -> None:
+        self._leave()
         for form in self.forms.values():
             form.clear(withSettings=withSettings)
-        self.postOperative.write(self.postOperative.read() and not withSettings)
+
+    def _leave(self) -> None:
+        """A tick that was made with no scan chosen or analysed is meant for the scans that come."""
+        if self._holdsScans() or self._standing() == Standing.ANALYSED:
+            self.surgery.leave(self._chosen().values())
 
     def _startAnew(self, node: Any, *, withSettings: bool) -> None:
         self._clear(withSettings=withSettings)
@@ -119,6 +130,7 @@ class ScansSection:
             return
         form = next(form for form in self.forms.values() if role in form.selectors)
         if not self._holdsScans():
+            self._leave()
             form.clear(withSettings=False)
             self.study.write(form.study.name)
             self._stand(Standing.GUESSED)
@@ -144,6 +156,7 @@ class ScansSection:
     def _noteChoice(self) -> None:
         if not (self._isGuessing or self._state.memory.paused):
             self._stand(Standing.CHOSEN)
+            self.surgery.follow(self._chosen().values())
 
     def _standing(self) -> str:
         return self._state.logic.getParameterNode().GetParameter(STANDING)
