@@ -20,6 +20,11 @@ MODULE = ROOT / "SegmentationUncertainty"
 SLICER = os.environ.get("DESKTOP_SLICER", "")
 PATIENCE_S = 1200
 FIRST_USE = "first_use.open_a_scene_of_release_0_1"
+PATIENT_STEPS = (
+    "patient_steps.keep_patients_apart",
+    "patient_steps.leave_no_mask_on_the_next_case",
+    "patient_steps.follow_a_patient_after_surgery",
+)
 STEPS = (
     "steps.try_the_demo",
     "steps.analyse_the_next_patient",
@@ -28,11 +33,12 @@ STEPS = (
     "tumour_steps.follow_a_tumour",
     "tumour_steps.judge_another_tools_mask",
     "steps.check_masks_and_compare",
+    *PATIENT_STEPS,
     "steps.work_through_a_cohort",
     "steps.calibrate_on_reports",
     "steps.pass_the_self_test",
 )
-UNPICTURED = ("steps.check_masks_and_compare", "steps.pass_the_self_test")
+UNPICTURED = ("steps.check_masks_and_compare", *PATIENT_STEPS, "steps.pass_the_self_test")
 pytestmark = pytest.mark.skipif(not SLICER, reason="DESKTOP_SLICER names no Slicer")
 
 
