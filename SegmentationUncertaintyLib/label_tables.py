@@ -1,6 +1,5 @@
 """The names that tools give to the values of a label map, beside it or within it. Cheap to import."""
 
-import csv
 import json
 import re
 from collections.abc import Iterator
@@ -8,13 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
+from SegmentationUncertaintyLib.typed_tables import NoSuchColumnError, read_rows, read_text
 
 NNUNET_TABLE, AUTO3DSEG_TABLE = "dataset.json", "labels.csv"
 NNUNET_REFERENCE_FOLDERS = ("labelsTr", "labelsTs", "gt_segmentations")
 MOST_TABLE_MB = 20
+VALUE_COLUMN = "LabelValue"
+HEADINGS = {
+    **dict.fromkeys(("labelvalue", "label_value", "value"), VALUE_COLUMN),
+    **dict.fromkeys(("name", "labelname", "label_name"), "name"),
+}
 _IMAGE_SUFFIX = re.compile(r"(\.seg)?\.(nii|nii\.gz|hdr|img|nrrd|nhdr|mha|mhd|npz)$", re.IGNORECASE)
-_COLOR_LINE = re.compile(r"^ *(\d+)[ \t]+(\S+)[ \t]+(\d+)[ \t]+(\d+)[ \t]+(\d+)[ \t]+\d+\s*$", re.MULTILINE)
+_COLOR_LINE = re.compile(r"\s*(\d+)\s+(.+?)\s+(\d+)\s+(\d+)\s+(\d+)\s+\d+\s*")
 
 
 class Label(NamedTuple):
@@ -33,7 +38,9 @@ def table_beside(path: Path) -> list[Label]:
     """Return the labels of the table that is named after a label map, or else of its folder's."""
     stem = stem_of(path)
     own = [f"{stem}{end}{suffix}" for end in ("_ColorTable", "") for suffix in (".ctbl", ".csv", ".txt")]
-    tables = [path.with_name(name) for name in (*own, NNUNET_TABLE, AUTO3DSEG_TABLE)]
+    beside = {other.name.casefold(): other for other in sorted(path.parent.iterdir())}
+    names = (name.casefold() for name in (*own, NNUNET_TABLE, AUTO3DSEG_TABLE))
+    tables = [beside[name] for name in names if name in beside]
     if path.parent.name in NNUNET_REFERENCE_FOLDERS:
         tables.append(path.parent.parent / NNUNET_TABLE)
     return next(filter(None, map(read_table, filter(Path.is_file, tables))), [])
@@ -45,9 +52,16 @@ def read_table(path: Path) -> list[Label]:
         return []
     reader = {".json": _from_dataset, ".csv": _from_columns}.get(path.suffix.lower(), _from_color_lines)
     try:
-        labels = list(reader(path.read_text(encoding="utf-8-sig", errors="replace")))
-    except (ValueError, TypeError, AttributeError, csv.Error) as error:
-        raise InputError(f"the labels in {path} cannot be read ({error}). Correct or remove it.") from error
+        labels = list(reader(path))
+    except NoSuchColumnError:
+        return []
+    except InputError:
+        raise
+    except (ValueError, TypeError, AttributeError) as error:
+        cause = private(error, "<cause>")
+        raise InputError(
+            "the labels in ", path, " cannot be read (", cause, "). Correct or remove it."
+        ) from error
     return [label for label in labels if label.name and any(label.values)]
 
 
@@ -63,23 +77,30 @@ def embedded_table(extension: bytes) -> list[Label]:
     return [label for label in labels if label.name and any(label.values)]
 
 
-def _from_dataset(text: str) -> Iterator[Label]:
-    for key, entry in json.loads(text).get("labels", {}).items():
+def _from_dataset(path: Path) -> Iterator[Label]:
+    for key, entry in json.loads(read_text(path)).get("labels", {}).items():
         # The first nnU-Net and the Decathlon list names by value.
         name, values = (entry, key) if key.isdecimal() and isinstance(entry, str) else (key, entry)
         if name != "ignore":
             yield Label(name, tuple(map(int, values if isinstance(values, list) else [values])))
 
 
-def _from_columns(text: str) -> Iterator[Label]:
-    rows = csv.DictReader(text.splitlines())
-    for row in rows if {"LabelValue", "Name"} <= set(rows.fieldnames or ()) else ():
-        channels = [row.get(f"Color_{channel}") or "" for channel in "RGB"]
-        color = tuple(float(channel) / 255 for channel in channels) if all(channels) else None
-        yield Label(row["Name"], (int(row["LabelValue"]),), color)
+def _from_columns(path: Path) -> Iterator[Label]:
+    for row in read_rows(path, VALUE_COLUMN, HEADINGS):
+        if row.problem:
+            raise InputError(row.problem)
+        # A row without a number is a footer, or a remark.
+        if "name" in row.cells and (value := re.fullmatch(r"(\d+)([.,]0*)?", row.name)):
+            channels = [row.cells.get(f"color_{channel}", "").replace(",", ".") for channel in "rgb"]
+            color = tuple(float(channel) / 255 for channel in channels) if all(channels) else None
+            yield Label(" ".join(row.cells["name"].split()), (int(value[1]),), color)
+        elif "name" in row.cells and re.search(r"\d", row.name):
+            raise ValueError(f"{VALUE_COLUMN} on line {row.line} is no whole number")
 
 
-def _from_color_lines(text: str) -> Iterator[Label]:
-    for value, name, *channels in _COLOR_LINE.findall(text):
+def _from_color_lines(path: Path) -> Iterator[Label]:
+    # Any text file that is named after the label map comes here, so its encoding is no reason to refuse.
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    for value, name, *channels in (line.groups() for line in map(_COLOR_LINE.fullmatch, lines) if line):
         if name != "(none)":
             yield Label(name, (int(value),), tuple(int(channel) / 255 for channel in channels))

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 
 Stored = TypeVar("Stored")
 Migration = Callable[[dict[str, Any]], None]
@@ -34,4 +34,4 @@ def read_json(path: Path, kind: type[Stored], remedy: str, migrations: Sequence[
         return msgspec.convert(plain, kind)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, msgspec.MsgspecError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else getattr(error, "strerror", error)
-        raise InputError(f"{path} cannot be used: {cause}. {remedy}") from error
+        raise InputError(path, " cannot be used: ", private(cause, "<cause>"), f". {remedy}") from error

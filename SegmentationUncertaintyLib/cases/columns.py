@@ -7,7 +7,7 @@ from typing import Any
 
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.declarations import Setting
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.study import Study
 
 TRUTHS = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
@@ -18,7 +18,7 @@ def own_arguments(study: Study, case: Case) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     if text := case.columns.get("post_operative"):
         if text.casefold() not in TRUTHS:
-            raise InputError(f"post_operative is {text!r}. Write yes or no.")
+            raise InputError("post_operative is ", private(repr(text), "<text>"), ". Write yes or no.")
         if TRUTHS[text.casefold()]:
             arguments["post_operative"] = True
     for name, setting in study.settings.items():
@@ -32,15 +32,23 @@ def number_in(text: str, column: str, unit: str) -> float:
     """Read a cell with either decimal mark, and perhaps its unit."""
     digits = text.casefold().removesuffix(unit.casefold()).strip()
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits):
-        raise InputError(f"{column} is {text!r}, where the comma may mark thousands. Write it another way.")
+        raise InputError(
+            f"{column} is ",
+            private(repr(text), "<text>"),
+            ", where the comma may mark thousands. Write it another way.",
+        )
     with suppress(ValueError):
         if math.isfinite(number := float(digits.replace(",", "."))):
             return number
-    raise InputError(f"{column} is {text!r}. Write a plain number.")
+    raise InputError(f"{column} is ", private(repr(text), "<text>"), ". Write a plain number.")
 
 
 def _number(text: str, column: str, setting: Setting) -> float:
     number = number_in(text, column, setting.unit)
     if setting.kind is int and not number.is_integer():
-        raise InputError(f"{column} is {text!r}. Write a whole number, from {setting.limits[0]:g}.")
+        raise InputError(
+            f"{column} is ",
+            private(repr(text), "<text>"),
+            f". Write a whole number, from {setting.limits[0]:g}.",
+        )
     return setting.kind(number)

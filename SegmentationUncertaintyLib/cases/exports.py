@@ -9,29 +9,25 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
+from SegmentationUncertaintyLib.cases.anonymity import DATE, is_harmless
 from SegmentationUncertaintyLib.cases.layouts import CaseFolder, matched_folder
-from SegmentationUncertaintyLib.cases.nesting import Tree, is_named, tree_of
-from SegmentationUncertaintyLib.cases.roles import roles_by_name, words
+from SegmentationUncertaintyLib.cases.nesting import Tree, tree_of
+from SegmentationUncertaintyLib.cases.roles import roles_by_name
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.identity import Identity
 from SegmentationUncertaintyLib.images.formats import refusing
-from SegmentationUncertaintyLib.images.frames import Identity, grouped
+from SegmentationUncertaintyLib.images.frames import grouped
 from SegmentationUncertaintyLib.images.series import address_of, find_series
 from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.survey.choice import choose_among
-from SegmentationUncertaintyLib.survey.visits import patient_of, visits_of
-
-SHORTEST_IDENTIFIER = 3
-_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)")
-_UID = re.compile(r"\d+(\.\d+){5}")
+from SegmentationUncertaintyLib.survey.visits import visits_of
+from SegmentationUncertaintyLib.typed_tables import words
 
 
 @dataclass(frozen=True)
 class Examination:
-    """`keeps_name` is for a subfolder whose files are known by their names, as is any other case's."""
-
     folder: CaseFolder
     identity: Identity
-    keeps_name: bool = False
 
 
 def export_cases(root: Path, study: Study, plain: Sequence[CaseFolder]) -> list[CaseFolder]:
@@ -46,6 +42,9 @@ def export_cases(root: Path, study: Study, plain: Sequence[CaseFolder]) -> list[
     for child in tree.children:
         folder = by_path.get(child.path)
         if folder and _is_complete(folder, child, study):
+            if exposed := [each for each in child.identities if not is_harmless(folder.name, each)]:
+                first = min(exposed, key=lambda each: (each.date, each.study_uid))
+                found.append(Examination(by_path.pop(child.path), first))
             continue
         by_path.pop(child.path, None)
         is_known = bool(folder and folder.files.keys() & study.inputs)
@@ -92,10 +91,9 @@ def _with_named_files(found: Examination, folder: CaseFolder, study: Study) -> E
     }
     taken = {path for paths in files.values() for path in paths}
     chosen = {role: paths for role, paths in found.folder.files.items() if paths[0] not in taken}
-    has_inputs = bool(files.keys() & study.inputs)
-    problem = None if has_inputs else found.folder.problem
+    problem = None if files.keys() & study.inputs else found.folder.problem
     merged = replace(found.folder, files=chosen | files, columns=folder.columns, problem=problem)
-    return Examination(merged, found.identity, keeps_name=has_inputs)
+    return Examination(merged, found.identity)
 
 
 def _examinations(path: Path, study: Study) -> Iterator[Examination]:
@@ -103,10 +101,12 @@ def _examinations(path: Path, study: Study) -> Iterator[Examination]:
         with refusing(path):
             everything = find_series(path)
     except InputError as error:
-        yield Examination(CaseFolder("", path, problem=str(error)), Identity())
+        # The other files still say whose name the folder may bear.
+        met = sorted(tree.identities, key=lambda each: each.study_uid) if (tree := tree_of(path)) else []
+        yield Examination(CaseFolder("", path, problem=error.reason), next(iter(met), Identity()))
         return
-    visits = visits_of(everything)
-    visits = [visit for visit in visits if visit.is_mr] or visits
+    visits = visits_of(everything, study)
+    visits = [visit for visit in visits if visit.mr_series] or visits
     for visit in visits:
         export = address_of(visit.series, everything)
         place = Path(os.path.commonpath([file for each in visit.series for file in each.files]))
@@ -116,7 +116,7 @@ def _examinations(path: Path, study: Study) -> Iterator[Examination]:
                 choice = choose_among(study, visit.series, {}, everything)
             folder = replace(folder, files={role: [address] for role, address in choice.inputs.items()})
         except InputError as error:
-            folder = replace(folder, problem=str(error))
+            folder = replace(folder, problem=error.reason)
         yield Examination(folder, visit.identity)
 
 
@@ -126,7 +126,7 @@ def _named(root: Path, found: Sequence[Examination]) -> list[CaseFolder]:
     counts = Counter(name.casefold() for name, _ in spelt)
     folders = []
     for each, (name, is_whole) in zip(found, spelt, strict=True):
-        if not each.keeps_name and not (is_whole and counts[name.casefold()] == 1):
+        if not (is_whole and counts[name.casefold()] == 1):
             # Unlike a patient's ID, a study's UID cannot be guessed from its digest.
             unique = each.identity.study_uid + each.identity.date + str(each.folder.path.relative_to(root))
             name = f"{name or 'case'}_{hashlib.sha256(os.fsencode(unique)).hexdigest()[:6]}"
@@ -147,35 +147,22 @@ def _named(root: Path, found: Sequence[Examination]) -> list[CaseFolder]:
 def _spelling(root: Path, found: Examination) -> tuple[str, bool]:
     """Return the harmless part of an examination's path, and whether that is all of it."""
     parts = [re.sub(r"(?i)\.zip$", "", part) for part in found.folder.path.relative_to(root).parts]
-    harmless = [part for part in parts if found.keeps_name or not _identifies(part, found.identity)]
+    # Of an export that cannot be read, nobody knows whose name it may bear.
+    is_unread = found.folder.problem and found.identity == Identity()
+    harmless = [part for part in parts if not is_unread and is_harmless(part, found.identity)]
     return "_".join(harmless), bool(parts) and harmless == parts
 
 
-def _identifies(name: str, identity: Identity) -> bool:
-    texts = [identity.patient_id, identity.accession, identity.birth_date, *identity.patient_name.split("^")]
-    # An ID may have lost or gained its separators, and a name may be one word among several.
-    joined = {words(text).replace("_", "") for text in texts}
-    single = {word for word in words(identity.patient_name).split("_") if len(word) > 1}
-    spelt = words(name)
-    return bool(
-        any(text in spelt.replace("_", "") for text in joined if len(text) > SHORTEST_IDENTIFIER)
-        or (joined | single).intersection([spelt.replace("_", ""), *spelt.split("_")]) - {""}
-        or _DATE.search(name)
-        or _UID.search(name)
-        or re.search(r"\d\d[-_.]\d\d[-_.](19|20)\d\d", name)
-    )
-
-
 def _patient(root: Path, found: Examination) -> object:
-    if is_named(found.identity):
-        return patient_of(found.identity)
+    if found.identity.is_named:
+        return found.identity.patient
     # Without a header to tell, folders that differ in nothing but a date are one patient's.
     path = found.folder.path
-    return (path.parent, _DATE.sub("", path.name)) if path != root and _DATE.search(path.name) else None
+    return (path.parent, DATE.sub("", path.name)) if path != root and DATE.search(path.name) else None
 
 
 def _date(root: Path, found: Examination) -> str:
-    named = _DATE.search(found.folder.path.name)
+    named = DATE.search(found.folder.path.name)
     return found.identity.date or ("".join(named.groups()) if named else "")
 
 

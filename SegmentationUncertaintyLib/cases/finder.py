@@ -6,17 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.cases.layouts import CaseFolder, case_folders, is_bids
-from SegmentationUncertaintyLib.cases.roles import opinion_role, reference_role, roles_by_name, words
-from SegmentationUncertaintyLib.cases.table import Row, read_rows
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.cases.layouts import CaseFolder, case_folders, is_bids, several_files
+from SegmentationUncertaintyLib.cases.roles import opinion_role, reference_role, roles_by_name
+from SegmentationUncertaintyLib.errors import InputError, Reason, private
 from SegmentationUncertaintyLib.input_files import split_address, spread_out
 from SegmentationUncertaintyLib.results.names import SOURCES_FILE
 from SegmentationUncertaintyLib.stored import read_json
 from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.typed_tables import Row, read_rows, words
 
 CASES_FILE = "cases.csv"
 SCANS_COLUMN = "scans"
+OTHER_HEADINGS = {
+    "case_id": "case",
+    "case_name": "case",
+    "patient_id": "patient",
+    "postoperative": "post_operative",
+}
 FOOTERS = ("", "total", "sum", "mean", "average")
 
 
@@ -44,35 +50,41 @@ def find_cases(study: Study, source: Path) -> list[Case]:
 
 
 def _table_cases(study: Study, table: Path) -> Iterator[Case]:
-    rows, sources = read_rows(table, _headings(study)), table.with_name(SOURCES_FILE)
+    rows, sources = read_rows(table, "case", _headings(study)), table.with_name(SOURCES_FILE)
     # The table of a cohort's draw names no scans, whose paths may name patients.
     is_draw = sources.is_file() and not any(row.cells.keys() & study.inputs for row in rows)
     scans = read_json(sources, dict[str, dict[str, str]], "Write the table again.") if is_draw else {}
     for row in rows:
         files, columns, problem = _split(study, row, table)
         files |= {role: [Path(path)] for role, path in scans.get(row.name, {}).items()}
-        place = f"Line {row.line} of {table.name}"
+        place = Reason.of(f"Line {row.line} of ", private(table.name))
         if not files and not problem and words(row.name) in FOOTERS:
             continue
         if row.name:
             yield _case(study, row.name, place, files, columns, row.problem or problem)
         else:
             yield _case(
-                study, f"line {row.line}", place, files, columns, f"{place} has no case name. Add one."
+                study,
+                f"line {row.line}",
+                place,
+                files,
+                columns,
+                Reason.of(place, " has no case name. Add one."),
             )
 
 
 def _folder_cases(study: Study, root: Path) -> Iterator[Case]:
     table = root / CASES_FILE
     rows: dict[str, list[Row]] = {}
-    for row in read_rows(table, _headings(study)) if table.is_file() else []:
+    for row in read_rows(table, "case", _headings(study)) if table.is_file() else []:
         rows.setdefault(_loosely(row.name), []).append(row)
     for folder in _folders(study, root):
         name, files, columns, problem = folder.name, folder.files, folder.columns, folder.problem
-        alike = rows.get(_loosely(name), [])
+        # A table may still know a case by a folder whose name has given way to a digest.
+        alike = rows.get(_loosely(name)) or rows.get(_loosely(folder.path.name), [])
         matches = [row for row in alike if row.name == name] or alike
         if len(matches) > 1:
-            problem = f"{table} has {len(matches)} rows for {name}. Keep one."
+            problem = Reason.of(table, f" has {len(matches)} rows for {name}. Keep one.")
         elif matches:
             is_overruled = folder.export and matches[0].cells.keys() & study.inputs
             named_files, named_columns, doubt = _split(
@@ -85,7 +97,7 @@ def _folder_cases(study: Study, root: Path) -> Iterator[Case]:
                 )
             files, columns = files | named_files, columns | named_columns
             problem = problem or matches[0].problem or doubt
-        yield _case(study, name, str(folder.path), files, columns, problem)
+        yield _case(study, name, private(folder.path), files, columns, problem)
 
 
 def _folders(study: Study, root: Path) -> list[CaseFolder]:
@@ -101,7 +113,7 @@ def _folders(study: Study, root: Path) -> list[CaseFolder]:
 def _headings(study: Study) -> dict[str, str]:
     settings = {words(setting.option): name for name, setting in study.settings.items()}
     judged = {name: name for name in study.judged_inputs}
-    return roles_by_name(study) | judged | settings | {SCANS_COLUMN: SCANS_COLUMN}
+    return OTHER_HEADINGS | roles_by_name(study) | judged | settings | {SCANS_COLUMN: SCANS_COLUMN}
 
 
 def _loosely(name: str) -> str:
@@ -141,7 +153,7 @@ def _split(
     try:
         chosen = choose_scans(study, export, **given).inputs
     except InputError as error:
-        return files, columns, str(error)
+        return files, columns, error.reason
     return files | {role: [address] for role, address in chosen.items()}, columns, None
 
 
@@ -156,7 +168,7 @@ def _opinions(cell: str, path_in: Callable[[str], Path]) -> Iterator[Path]:
 def _case(
     study: Study,
     name: str,
-    place: str,
+    place: Reason,
     files: Mapping[str, Sequence[Path]],
     columns: dict[str, str],
     problem: str | None,
@@ -171,12 +183,12 @@ def _case(
     problems = [problem] if problem else []
     if not used:
         needed = ", or ".join(map(" and ".join, sets)) if sets else f"any of {', '.join(study.inputs)}"
-        problems.append(f"{place} has {' and '.join(present) or 'no input'}, but needs {needed}.")
+        problems.append(Reason.of(place, f" has {' and '.join(present) or 'no input'}, but needs {needed}."))
     for role in (*taken, *labelled.values()):
         if len(files[role]) > 1 and role not in pooled:
-            listed = ", ".join(path.name for path in files[role][:4])
-            problems.append(f"{place} has several files for {role}: {listed}. Name the right one in a table.")
-    problems += [f"{path} does not exist. Check the path." for path in inputs.values() if not _exists(path)]
+            problems.append(Reason.of(place, several_files(role, files[role])))
+    missing = (path for path in inputs.values() if not _exists(path))
+    problems += [Reason.of(path, " does not exist. Check the path.") for path in missing]
     references = {phase: files[role][0] for phase, role in labelled.items()}
     return Case(name, inputs, references, columns, problems[0] if problems else None)
 
@@ -193,7 +205,7 @@ def _without_twins(cases: Sequence[Case]) -> list[Case]:
     for case in cases:
         if first := by_name.get(case.name.casefold()):
             case = replace(
-                first, problem=f"More than one case is named {first.name}. Give each its own name."
+                first, problem=Reason.of(f"More than one case is named {first.name}. Give each its own name.")
             )
         by_name[case.name.casefold()] = case
     return list(by_name.values())

@@ -1,13 +1,15 @@
 """Folders with one subfolder per case: plain names, BraTS, BIDS, and those that a study knows."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from SegmentationUncertaintyLib.cases.roles import REFERENCE_WORDS, opinion_role, roles_by_name, words
+from SegmentationUncertaintyLib.cases.roles import REFERENCE_WORDS, opinion_role, roles_by_name
 from SegmentationUncertaintyLib.declarations import Form
+from SegmentationUncertaintyLib.errors import Reason, private
 from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.typed_tables import words
 
 # Not .img, which is read through the .hdr beside it.
 _IMAGE_SUFFIX = re.compile(r"\.(nii|nii\.gz|hdr|nrrd|nhdr|mha|mhd|dcm)$", re.IGNORECASE)
@@ -59,10 +61,11 @@ def matched_folder(name: str, folder: Path, study: Study, columns: dict[str, str
         entries = entries_of(folder)
         stated, renamings = study.folder_facts(folder)
     except (OSError, UnicodeDecodeError) as error:
-        return CaseFolder(name, folder, problem=f"{folder} cannot be read ({error}). Check its files.")
+        problem = Reason.of(folder, " cannot be read (", private(error, "<cause>"), "). Check its files.")
+        return CaseFolder(name, folder, problem=problem)
     roles = roles_by_name(study)
     files: dict[str, list[Path]] = {}
-    numbered, problem = set(), None
+    numbered, doubt = set(), None
     for path in entries:
         if (_IMAGE_SUFFIX.search(path.name) or path.is_dir()) and (role := _role(path, roles, renamings)):
             files.setdefault(role, []).append(path)
@@ -75,14 +78,19 @@ def matched_folder(name: str, folder: Path, study: Study, columns: dict[str, str
             numbered.add(path)
     for role, paths in files.items():
         if len(set(paths) - numbered) > 1 and opinion_role(study, role):
-            names = ", ".join(path.name for path in paths[:4])
-            problem = (
-                f"{folder} has several files for {role}: {names}. Name "
-                f"the right one in a table or, if they are opinions, call them {role}_1, {role}_2 and so on."
+            doubt = Reason.of(
+                folder,
+                several_files(role, paths),
+                f" If they are opinions, call them {role}_1, {role}_2 and so on.",
             )
     if not files and any(path.suffix.lower() in (".dcm", ".ima") for path in entries):
         files = {role: [folder] for role in study.inputs_of(Form.SEQUENCE)}
-    return CaseFolder(name, folder, files, columns | stated, problem)
+    return CaseFolder(name, folder, files, columns | stated, doubt)
+
+
+def several_files(role: str, paths: Sequence[Path]) -> Reason:
+    names = private(", ".join(path.name for path in paths[:4]), "<files>")
+    return Reason.of(f" has several files for {role}: ", names, ". Name the right one in a table.")
 
 
 def _role(path: Path, roles: Mapping[str, str], renamings: Mapping[str, str]) -> str | None:

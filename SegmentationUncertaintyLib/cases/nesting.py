@@ -1,6 +1,5 @@
 """Where the exports lie in a tree of folders, going by a few headers of each. No folder is read whole."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,17 +7,15 @@ from pathlib import Path
 
 from SegmentationUncertaintyLib.cases.layouts import entries_of
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.identity import Identity
 from SegmentationUncertaintyLib.images.archives import File, files_in, is_zip
 from SegmentationUncertaintyLib.images.dicom.headers import read_frames
 from SegmentationUncertaintyLib.images.formats import header_reader, refusing
-from SegmentationUncertaintyLib.images.frames import Identity
 from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
-from SegmentationUncertaintyLib.survey.visits import patient_of
 
 MOST_DEPTH = 12
 HEADERS_SAMPLED = 5
-_PLACEHOLDER = re.compile(r"(anon[a-z]*|unknown|none|patient|removed|deidentified|0*|x+)")
 
 
 @dataclass
@@ -29,12 +26,15 @@ class Tree:
     ----------
     series
         The numbers of the series that were met in it, at any depth, by examination.
+    identities
+        Those of the headers that were read.
     is_leaf, is_scanners
         Whether images lie directly in it, and whether it holds DICOM or dcm2niix's JSON at any depth.
     """
 
     path: Path
     series: dict[tuple, set[object]] = field(default_factory=dict)
+    identities: set[Identity] = field(default_factory=set)
     children: list["Tree"] = field(default_factory=list)
     is_leaf: bool = False
     is_scanners: bool = False
@@ -52,11 +52,6 @@ class Tree:
     def exports(self) -> list[Path]:
         inner = [path for child in self.children for path in child.exports()] if self.is_divisible else []
         return inner if len(inner) > 1 else [self.path]
-
-
-def is_named(identity: Identity) -> bool:
-    """Say whether a header tells its patient from others."""
-    return not all(_PLACEHOLDER.fullmatch(text) for text in patient_of(identity)[:2])
 
 
 def tree_of(path: Path, depth: int = 0) -> Tree | None:
@@ -79,6 +74,7 @@ def tree_of(path: Path, depth: int = 0) -> Tree | None:
         if not is_loop and (child := tree_of(entry, depth + 1)):
             tree.children.append(child)
             tree.is_scanners |= child.is_scanners
+            tree.identities |= child.identities
             for examination, numbers in child.series.items():
                 tree.series.setdefault(examination, set()).update(numbers)
     # A template or a reference beside subfolders makes no export of their parent.
@@ -93,7 +89,8 @@ def _sample(tree: Tree, files: Sequence[File]) -> None:
         with suppress(InputError, OSError):
             if isinstance(frames := read_frames(file), list) and frames:
                 own = frames[0].identity
-                examination = patient_of(own), own.date, "" if is_named(own) else own.study_uid
+                examination = own.patient, own.date, "" if own.is_named else own.study_uid
+                tree.identities.add(own)
                 tree.series.setdefault(examination, set()).add(frames[0].series_number)
                 tree.is_leaf = tree.is_scanners = True
     if converted and not tree.is_leaf:

@@ -8,11 +8,6 @@ from SegmentationUncertaintyLib.study import Study
 REFERENCE_WORDS = ("seg", "label", "labels", "reference", "gt")
 
 
-def words(text: str) -> str:
-    """Spell "Height (cm)" as "height_cm"."""
-    return re.sub(r"[\W_]+", "_", text.casefold()).strip("_")
-
-
 def reference_role(phase: Phase) -> str:
     return f"{phase}_seg" if phase else "seg"
 

@@ -35,7 +35,9 @@ def _reply(function: str, arguments: dict[str, object], folder: str, limit_s: fl
         return json.dumps({"value": pkgutil.resolve_name(function)(**arguments)})
     except Exception as error:
         traceback.print_exc()
-        return json.dumps({"kinds": [kind.__name__ for kind in type(error).__mro__], "message": str(error)})
+        parts = getattr(getattr(error, "reason", None), "parts", None)
+        kinds = [kind.__name__ for kind in type(error).__mro__]
+        return json.dumps({"kinds": kinds, "message": str(error), "parts": parts})
     finally:
         faulthandler.cancel_dump_traceback_later()
 

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from SegmentationUncertaintyLib.child import script
-from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.errors import InputError, MissingPackageError, Reason
 from SegmentationUncertaintyLib.threads import BLAS_THREADS
 
 NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
@@ -95,7 +95,7 @@ class Worker:
             # With time to spare, so that no call meets a child that is just leaving.
             self._warm_until = time.monotonic() + script.IDLE_LIMIT_S / 2
             if refusal:
-                raise refusal(reply["message"])
+                raise refusal(Reason.from_parts(reply["parts"]) if reply["parts"] else reply["message"])
             return reply["value"]
         self.close()
         if MissingPackageError.__name__ in kinds:

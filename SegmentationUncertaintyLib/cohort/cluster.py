@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError
 from SegmentationUncertaintyLib.child.worker import Worker
 from SegmentationUncertaintyLib.cohort.job import Job
 from SegmentationUncertaintyLib.cohort.workers import ONE_THREAD, Outcomes, shared_among
-from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.errors import InputError, MissingPackageError, Reason
 
 try:
     from distributed import Client, Future, KilledWorker
@@ -21,7 +21,9 @@ except ImportError as error:
 CONNECT_LIMIT_S = 10
 # On Windows, a wait without a limit cannot be interrupted.
 WAKE_EVERY_S = 1
-WORKERS_LOST = "Every worker that took this case was lost. Check the inputs and the workers' memory."
+WORKERS_LOST = Reason.of(
+    "Every worker that took this case was lost. Check the inputs and the workers' memory."
+)
 
 _this_thread = threading.local()
 

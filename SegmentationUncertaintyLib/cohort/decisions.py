@@ -1,4 +1,4 @@
-"""A person's decisions and corrections. Each is saved at once, and the tables follow. Cheap to import."""
+"""A person's decisions and corrections. Each is saved at once, and all else follows. Cheap to import."""
 
 from pathlib import Path
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.cohort.entries import Cohort, Decision, read_cohort, save_decision
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder
+from SegmentationUncertaintyLib.cohort.follow_ups import follow_patients
 from SegmentationUncertaintyLib.cohort.index import read_index
 from SegmentationUncertaintyLib.cohort.tables import write_tables
 from SegmentationUncertaintyLib.errors import InputError
@@ -62,6 +63,8 @@ def edit_case(
 
 def _published(out: Path | str) -> Cohort:
     try:
+        if CohortFolder(Path(out)).follow_ups.exists():
+            follow_patients(read_cohort(out))
         return write_tables(out)
     except PermissionError as error:
         raise PermissionError(f"The decision is saved, but not yet in the tables. {error}") from error

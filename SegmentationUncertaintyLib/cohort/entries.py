@@ -9,13 +9,13 @@ from SegmentationUncertaintyLib.catalogue import Phase, study_named
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder, save_json
 from SegmentationUncertaintyLib.cohort.index import read_cases, read_index
 from SegmentationUncertaintyLib.cohort.records import Record, read_record
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, Reason
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE, Verdict
 from SegmentationUncertaintyLib.stored import read_json
 from SegmentationUncertaintyLib.study import Study
 
-UNFINISHED = "Not analysed yet. Run the cohort again to resume."
-RESULT_GONE = "The result is gone. Run the cohort again."
+UNFINISHED = Reason.of("Not analysed yet. Run the cohort again to resume.")
+RESULT_GONE = Reason.of("The result is gone. Run the cohort again.")
 
 
 class Decision(StrEnum):

@@ -1,20 +1,23 @@
 """Compare the results of each patient of a cohort who was examined more than once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.change.dates import parse_date
+from SegmentationUncertaintyLib.change.summary import read_change
 from SegmentationUncertaintyLib.cohort.entries import Cohort, Decision
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest, save_json
-from SegmentationUncertaintyLib.cohort.index import without_paths
 from SegmentationUncertaintyLib.cohort.records import result_digests
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, shareable
 from SegmentationUncertaintyLib.results.folder import untouched_files
 from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
 from SegmentationUncertaintyLib.stored import read_json
+
+Plan = dict[str, dict[str, dict[str, str]]]
+"""By patient and case, the `date` or `visit` that puts it in order. Rejected cases keep their place."""
 
 
 @dataclass(frozen=True)
@@ -29,67 +32,92 @@ class FollowUp:
 
 @dataclass(frozen=True)
 class FollowUps:
+    """Release 0.2.0 stored no `plan`."""
+
     patients: list[FollowUp]
+    plan: Plan = field(default_factory=dict)
 
 
 def read_follow_ups(out: Path) -> list[FollowUp]:
-    """List those of the last run. Each without a `problem` lies in `CohortFolder.follow_up`."""
-    with suppress(InputError):
-        return read_json(CohortFolder(out).follow_ups, FollowUps, "").patients
-    return []
+    """List them as they stand. Each without a `problem` lies in `CohortFolder.follow_up`."""
+    return _read(CohortFolder(out)).patients
 
 
-def follow_patients(cohort: Cohort, cases: Sequence[Case]) -> None:
-    """Write a comparison for each patient with a `date` or `visit` in several cases, unless it stands."""
-    folder, earlier = CohortFolder(cohort.folder), read_follow_ups(cohort.folder)
-    by_patient: dict[str, list[Case]] = {}
+def planned(cases: Sequence[Case]) -> Plan:
+    plan: Plan = {}
     for case in cases:
-        entry = cohort.entries.get(case.name)
-        if entry and entry.decision != Decision.REJECT and case.columns.keys() & {"date", "visit"}:
-            by_patient.setdefault(case.patient, []).append(case)
-    followed = list(_followed(cohort, by_patient, earlier))
-    # A comparison of results that are gone or rejected must not look current.
-    for patient in {each.patient for each in earlier} - {
-        each.patient for each in followed if not each.problem
-    }:
-        for file in untouched_files(folder.follow_up(patient)):
-            file.unlink()
-        with suppress(OSError):
-            folder.follow_up(patient).rmdir()
-    if followed or earlier:
-        save_json(folder.follow_ups, FollowUps(followed))
+        if order := {column: cell for column, cell in case.columns.items() if column in ("date", "visit")}:
+            plan.setdefault(case.patient, {})[case.name] = order
+    return {patient: own for patient, own in plan.items() if len(own) > 1}
+
+
+def follow_patients(cohort: Cohort, plan: Plan | None = None) -> None:
+    """Bring each patient's comparison up to date with the results and decisions. The plan may stay."""
+    folder = CohortFolder(cohort.folder)
+    with folder.lock("follow-ups"):
+        earlier = _read(folder)
+        if plan is None:
+            plan = earlier.plan or _plan_of(earlier.patients, folder)
+        counted = {name for name, entry in cohort.entries.items() if entry.decision != Decision.REJECT}
+        followed = [
+            _followed(cohort, patient, {name: own[name] for name in own if name in counted}, earlier.patients)
+            for patient, own in plan.items()
+            if len(own.keys() & counted) > 1
+        ]
+        # A comparison of results that are gone or rejected must not look current.
+        current = {each.patient for each in followed if not each.problem}
+        for patient in {each.patient for each in earlier.patients} - current:
+            for file in untouched_files(folder.follow_up(patient)):
+                file.unlink()
+            with suppress(OSError):
+                folder.follow_up(patient).rmdir()
+        if FollowUps(followed, plan) != earlier:
+            save_json(folder.follow_ups, FollowUps(followed, plan))
+
+
+def _read(folder: CohortFolder) -> FollowUps:
+    with suppress(InputError):
+        return read_json(folder.follow_ups, FollowUps, "")
+    return FollowUps([])
+
+
+def _plan_of(followed: Sequence[FollowUp], folder: CohortFolder) -> Plan:
+    """Read the plan off the comparisons themselves."""
+    plan: Plan = {}
+    for each in followed:
+        with suppress(InputError):
+            dates = read_change(folder.follow_up(each.patient)).dates
+            plan[each.patient] = {
+                case: {"date": dates[place]} if dates else {"visit": str(place + 1)}
+                for place, case in enumerate(each.cases)
+            }
+    return plan
 
 
 def _followed(
-    cohort: Cohort, by_patient: dict[str, list[Case]], earlier: Sequence[FollowUp]
-) -> Iterator[FollowUp]:
-    for patient, cases in by_patient.items():
-        if len(cases) < 2:
-            continue
-        out = CohortFolder(cohort.folder).follow_up(patient)
-        try:
-            cases, dates = _in_order(cases)
-            results = [cohort.entries[case.name].result for case in cases]
-            names = [case.name for case in cases]
-            follow_up = FollowUp(patient, names, digest([dates, *map(result_digests, results)]))
-            if follow_up not in earlier or not (out / SUMMARY_FILE).is_file():
-                # Imported here because a cohort without follow-ups needs no numerical package for this.
-                from SegmentationUncertaintyLib.change.follow_up import measure_change
+    cohort: Cohort, patient: str, cases: dict[str, dict[str, str]], earlier: Sequence[FollowUp]
+) -> FollowUp:
+    out, follow_up = CohortFolder(cohort.folder).follow_up(patient), FollowUp(patient, list(cases))
+    try:
+        names, dates = _in_order(cases)
+        results = [cohort.entries[name].result for name in names]
+        follow_up = FollowUp(patient, names, digest([dates, *map(result_digests, results)]))
+        if follow_up not in earlier or not (out / SUMMARY_FILE).is_file():
+            # Imported here because a cohort without follow-ups needs no numerical package for this.
+            from SegmentationUncertaintyLib.change.follow_up import measure_change
 
-                measure_change(results, dates=dates, out=out, overwrite=True)
-            yield follow_up
-        except InputError as error:
-            yield FollowUp(
-                patient, [case.name for case in cases], problem=without_paths(cases[0], str(error))
-            )
+            measure_change(results, dates=dates, out=out, overwrite=True)
+    except InputError as error:
+        return replace(follow_up, digest="", problem=shareable(error.reason))
+    return follow_up
 
 
-def _in_order(cases: list[Case]) -> tuple[list[Case], list[str] | None]:
+def _in_order(cases: dict[str, dict[str, str]]) -> tuple[list[str], list[str] | None]:
     """Only the dates of a table are passed on: those of headers identify the patient."""
-    if all("date" in case.columns for case in cases):
-        dates = {case.name: parse_date(case.columns["date"]).isoformat() for case in cases}
-        return sorted(cases, key=lambda case: dates[case.name]), sorted(dates.values())
-    visits = [case.columns.get("visit", "") for case in cases]
+    if all("date" in order for order in cases.values()):
+        dates = {name: parse_date(order["date"]).isoformat() for name, order in cases.items()}
+        return sorted(cases, key=dates.__getitem__), sorted(dates.values())
+    visits = [order.get("visit", "") for order in cases.values()]
     if not all(map(str.isdecimal, visits)) or len(set(visits)) < len(visits):
         raise InputError("The order of the examinations is unknown. Give each a `date` in a table of cases.")
-    return sorted(cases, key=lambda case: int(case.columns["visit"])), None
+    return sorted(cases, key=lambda name: int(cases[name]["visit"])), None

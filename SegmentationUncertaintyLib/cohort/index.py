@@ -1,24 +1,17 @@
 """A cohort's list of cases. It names no file: paths are in `sources.json` alone, which may be deleted."""
 
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cohort.folder import CohortFolder, save_json
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, shareable
 from SegmentationUncertaintyLib.stored import read_json
 
 KEPT_COLUMNS = ("patient", "group", "cohort", "post_operative", "visit")
 REMEDY = "Delete it, and run the cohort again: results and decisions are kept."
-# From a root to the last separator of its clause, since folders may have spaces in their names.
-_PATH = re.compile(r"""(?<![^\s'"(])(?:[A-Za-z]:)?[\\/](?=\S)(?:[^\n:]*[\\/])?(?:[^\s'"]*[^\s'",.:;)])?""")
-_FILE_NAME = re.compile(r"[^\s,:(]+\.(?:nii|gz|nrrd|nhdr|mha|mhd|z?raw|hdr|img|dcm|ima|csv)\b", re.IGNORECASE)
-# An archive may name its files after their UIDs.
-_UID = re.compile(r"[\w.]*\d+(?:\.\d+){4}[\w.]*")
 
 
 @dataclass(frozen=True)
@@ -90,7 +83,8 @@ def save_index(folder: CohortFolder, study: str, cases: Sequence[Case], calibrat
         ListedCase(
             case.name,
             {column: case.columns[column] for column in KEPT_COLUMNS if column in case.columns},
-            case.problem and without_paths(case),
+            case.problem
+            and shareable(case.problem, {path: f"<{role}>" for role, path in inputs[case.name].items()}),
         )
         for case in cases
     ]
@@ -103,18 +97,3 @@ def upgraded_index(folder: CohortFolder) -> Index:
         return index
     save_index(folder, index.study, *read_cases(folder, index))
     return read_index(folder)
-
-
-def without_paths(case: Case, problem: str | None = None) -> str:
-    """Spell a case's problem without the names of files and folders, which often hold the patient's."""
-    text = problem or case.problem or ""
-    for role, path in sorted(case.inputs.items(), key=lambda item: -len(str(item[1]))):
-        text = text.replace(str(path), f"<{role}>")
-    text = _PATH.sub("<path>", text)
-    if _FILE_NAME.search(text):
-        # A name may have spaces in it, so those of the files nearby are looked up.
-        for folder in {place for path in case.paths for place in (path, path.parent)}:
-            with suppress(OSError):
-                for name in filter(_FILE_NAME.search, (path.name for path in folder.iterdir())):
-                    text = text.replace(name, "<file>")
-    return _UID.sub("<file>", _FILE_NAME.sub("<file>", text))

@@ -32,7 +32,7 @@ def perform(**fields: Any) -> None:
     job = Job(**fields)
     folder = CohortFolder(Path(job.cohort))
     if not folder.state.is_dir():
-        raise InputError(f"The worker cannot see {folder.path}. Use a folder that all machines share.")
+        raise InputError("The worker cannot see ", folder.path, ". Use a folder that all machines share.")
     inputs = {role: Path(path) for role, path in job.inputs.items()}
     # Taken first, so that a file which changes during the analysis is noticed by the next run.
     stamps, content = records.stamps_digest(inputs), records.content_digest(inputs)

@@ -16,7 +16,7 @@ from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.cohort.entries import UNFINISHED, Cohort
 from SegmentationUncertaintyLib.cohort.folder import OUR_NAMES, CohortFolder, digest
-from SegmentationUncertaintyLib.cohort.follow_ups import follow_patients
+from SegmentationUncertaintyLib.cohort.follow_ups import follow_patients, planned
 from SegmentationUncertaintyLib.cohort.index import read_index, save_index
 from SegmentationUncertaintyLib.cohort.job import Job
 from SegmentationUncertaintyLib.cohort.records import still_stands
@@ -28,7 +28,7 @@ from SegmentationUncertaintyLib.cohort.settings import (
 from SegmentationUncertaintyLib.cohort.tables import write_tables
 from SegmentationUncertaintyLib.cohort.workers import Outcomes, on_this_machine
 from SegmentationUncertaintyLib.declarations import Form
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, Reason
 from SegmentationUncertaintyLib.input_files import input_of
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.progress import Progress, silent
@@ -135,7 +135,7 @@ def run_cohort(
             cohort = publish()
         if any(case.columns.keys() & {"date", "visit"} for case in cases) or folder.follow_ups.exists():
             progress(0.99, "Comparing each patient's examinations")
-            follow_patients(cohort, cases)
+            follow_patients(cohort, planned(cases))
             cohort = publish()
     progress(1, "Done")
     return cohort
@@ -152,7 +152,7 @@ def cohort_cases(study: Study, source: Path, out: Path, *, with_model: bool) -> 
         try:
             own_arguments(study, case)
         except InputError as error:
-            case = replace(case, problem=case.problem or str(error))
+            case = replace(case, problem=case.problem or error.reason)
         for name in study.inputs_of(Form.SEGMENTATION):
             # A model segments the image itself.
             if with_model:
@@ -160,7 +160,7 @@ def cohort_cases(study: Study, source: Path, out: Path, *, with_model: bool) -> 
                     case, inputs={role: path for role, path in case.inputs.items() if input_of(role) != name}
                 )
             elif name not in case.inputs and not case.problem:
-                case = replace(case, problem=f"The case has no {name}. Add one, or give a model.")
+                case = replace(case, problem=Reason.of(f"The case has no {name}. Add one, or give a model."))
         if case.name != own_output or case.inputs:
             cases.append(case)
     return cases

@@ -15,10 +15,10 @@ from SegmentationUncertaintyLib.cohort.folder import (
     VALUES_FILE,
     CohortFolder,
 )
-from SegmentationUncertaintyLib.cohort.index import upgraded_index, without_paths
+from SegmentationUncertaintyLib.cohort.index import upgraded_index
 from SegmentationUncertaintyLib.cohort.methods_text import MethodsText
 from SegmentationUncertaintyLib.cohort.values import ALL_GROUPS, GROUP_COLUMNS, Values
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, shareable
 from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.results.folder import Output, staged
 from SegmentationUncertaintyLib.results.names import MEASUREMENTS_FILE
@@ -65,7 +65,7 @@ def write_tables(out: Path | str) -> Cohort:
                 try:
                     summary = read_summary(entry.result)
                 except InputError as error:
-                    rows[name]["reason"] = without_paths(entry.case, str(error))
+                    rows[name]["reason"] = shareable(error.reason)
                     continue
                 rows[name] |= _result_cells(cohort, entry, summary)
                 values.add(entry, summary)

@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 from SegmentationUncertaintyLib.child.worker import CrashError, Worker, WorkerError
 from SegmentationUncertaintyLib.cohort.job import Job, perform
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, Reason, private
 from SegmentationUncertaintyLib.threads import BLAS_THREADS, core_count
 
 POLL_S = 0.01
@@ -66,18 +66,28 @@ def shared_among(workers: Sequence[Worker], jobs: Sequence[Job]) -> Outcomes:
             try:
                 worker.outcome()
             except TimeoutError:
-                reason = (
+                reason = Reason.of(
                     f"The analysis was stopped after {job.limit_s:g} s. If it is just slow, raise --timeout."
                 )
-            except (InputError, OSError) as error:
-                reason = str(error)
+            except InputError as error:
+                reason = error.reason
+            except OSError as error:
+                reason = private(
+                    error, "A file could not be read or written. Check the disk and its permissions."
+                )
             except CrashError as error:
                 # The first end may have come from outside, as when the system is short of memory.
                 if job.case not in crashed_once:
                     crashed_once.add(job.case)
                     waiting.appendleft(job)
                     continue
-                reason = f"The analysis killed its process twice ({error}). Check the inputs and the memory."
+                status, _, cause = str(error).partition(": ")
+                reason = Reason.of(
+                    f"The analysis killed its process twice ({status}: ",
+                    private(cause, "<cause>"),
+                    "). Check the inputs and the memory.",
+                )
             except WorkerError as error:
-                reason = f"The analysis failed with {error}"
+                kind, colon, cause = str(error).partition(": ")
+                reason = Reason.of(f"The analysis failed with {kind}{colon}", private(cause, "<cause>"))
             yield job.case, reason

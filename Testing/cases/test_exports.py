@@ -4,7 +4,7 @@ import pytest
 
 from SegmentationUncertaintyLib import read_image
 from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.cohort.index import without_paths
+from SegmentationUncertaintyLib.errors import shareable
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from Testing.survey.protocols import Scan, convert, write_export
 
@@ -95,4 +95,4 @@ def test_the_reason_that_a_cohort_keeps_names_no_file_by_its_uid(tmp_path):
     write_export(TWO, tmp_path / "a")
     whole = next(write_export(TWO, tmp_path / "b").iterdir()).read_bytes()
     (tmp_path / "b/MR.1.2.840.113619.77").write_bytes(whole[:400])
-    assert without_paths(find_cases(BRAIN, tmp_path)[1]).startswith("<path>: <file> is truncated")
+    assert shareable(find_cases(BRAIN, tmp_path)[1].problem).startswith("<file>: <file> is truncated")

@@ -24,14 +24,17 @@ def test_each_kind_of_failure_gets_a_row_and_the_rest_go_on(run, source, out):
     run(timeout_s=6)
     rows = {row["case"]: row for row in table(out / "cohort.csv")}
     for case, reason in {
-        "bug": "ZeroDivisionError: division by zero",
-        "crash": "twice (exit status 3: Noise from a library. Not enough memory",
+        "bug": "ZeroDivisionError",
+        "crash": "twice (exit status 3",
         "empty": "has no input",
         "hang": "stopped after 6 s",
         "refuse": "The scan is blank.",
     }.items():
         assert (rows[case]["status"], rows[case]["risk"]) == ("failed", "")
         assert reason in rows[case]["reason"]
+    # What other code says may name anybody.
+    for words in ("division by zero", "Noise from a library. Not enough memory"):
+        assert words in (out / "sources.json").read_text() and words not in str(rows)
     assert [rows["z"][column] for column in ("status", "reason", "verdict", "risk")] == [
         "ok",
         "",

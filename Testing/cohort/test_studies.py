@@ -13,6 +13,7 @@ from SegmentationUncertaintyLib import (
     analyse_mask,
     calibrate,
     edit_case,
+    read_change,
     read_cohort,
     read_summary,
     reject_case,
@@ -128,7 +129,7 @@ def test_only_files_named_sources_name_the_inputs(out, tmp_path, capsys):
     assert {path.name for path in files if b"secret" in path.read_bytes().lower()} == {"sources.json"}
     reasons = [row["reason"].partition(". ")[0] for row in table(out / "cohort.csv")]
     assert reasons[0] == "<image>: it is truncated or damaged"
-    assert reasons[2] == "<path> has several files for image: <file>, <file>"
+    assert reasons[2] == "<file> has several files for image: <files>"
 
     for path in out.rglob("sources.json"):
         path.unlink()
@@ -194,3 +195,21 @@ def test_a_draw_that_was_contoured_afresh_calibrates(source, out, tmp_path):
     case = {name: source / "12" / f"{name}.nrrd" for name in ("image", "mask")}
     (volume,) = analyse_mask(**case, samples=6, calibration=tmp_path / "calibration").summary.measurements
     assert volume.calibrated and volume.lower < ball(13.5).sum() * 0.008 < volume.upper
+
+
+def test_a_follow_up_follows_each_decision(source, out):
+    for name, radius_mm in (("a", 14), ("b", 7)):
+        write_case(source / name, radius_mm)
+    (source / "cases.csv").write_text("case,patient,visit\na,p,1\nb,p,2\n")
+    run_cohort("mask", source, out=out, samples=6)
+
+    def change_percent():
+        return read_change(out / "follow-up/p").measurements[0].value
+
+    assert change_percent() == pytest.approx(100 * (ball(7).sum() / ball(14).sum() - 1))
+    edit_case(out, "b", edited=out / "a/segmentation.seg.nrrd")
+    assert change_percent() == 0
+    reject_case(out, "b")
+    assert not (out / "follow-up/p").exists()
+    accept_case(out, "b")
+    assert change_percent() == 0
