@@ -23,6 +23,7 @@ from SegmentationUncertaintyLib.results.preview import preview_writer
 from SegmentationUncertaintyLib.results.result import Result, write_result
 from SegmentationUncertaintyLib.samples import Preview
 from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.survey.belonging import require_one_examination
 from SegmentationUncertaintyLib.survey.inputs import OnChoice, gather
 
 MOST_TITLE_CHARACTERS = 200
@@ -124,6 +125,8 @@ def predict(
             raise InputError(f"{name} is {value:g}. Give it{unit} from {least:g} to {most:g}.")
     sampler = study.sampler(study.options_for(options, inputs), blind_to=blind_to, preview=preview)
     progress(0, "Reading the scans")
+    scans = {name: source for name, source in inputs.items() if study.inputs[name].form != Form.SEGMENTATION}
+    require_one_examination(scans, spread_out({name: given[name] for name in given if name not in scans}))
     prediction = study.predict(inputs, sampler, progress, **settings)
     return replace(
         judged(prediction, masks, options.labels) if masks else prediction,

@@ -4,7 +4,6 @@ A label map names nothing, and the same anatomy is 1, 2, 3 in one tool and 3, 2,
 is shown to the study, which knows the anatomy.
 """
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,12 +12,12 @@ from itertools import combinations, permutations
 import numpy as np
 
 from SegmentationUncertaintyLib.catalogue import Structure
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.images.boxes import enclosing_box, placed, relative_box, widened
 from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.options import Labels
-from SegmentationUncertaintyLib.outlines import Outline, listed
+from SegmentationUncertaintyLib.outlines import Outline, folded, listed
 from SegmentationUncertaintyLib.study import Study
 
 
@@ -106,7 +105,9 @@ class LabelMap:
         known = {folded(name): name for name in self.study.structures}
         labels = {known.get(folded(name), name): values for name, values in labels.items()}
         if objection := self.objection(labels, stated=True):
-            raise InputError(f"With these --labels, {self.name} cannot be right: {objection}. Check them.")
+            raise InputError(
+                "With these --labels, ", private(self.name), f" cannot be right: {objection}. Check them."
+            )
         return self.read(labels, by_value=not self.study.structures)
 
     def plausible(self, usual: Sequence[Labels]) -> list[Labels]:
@@ -142,9 +143,11 @@ class LabelMap:
     def refusal(self, reason: str) -> InputError:
         example = " ".join(f"{name}=VALUE" for name in self.study.structures or ["NAME"])
         return InputError(
-            f"The labels of {self.name} ({listed([str(value) for value in sorted(self.values)])}) cannot be "
-            f"read in the usual way: {reason}. Say what they mean with --labels {example}, with commas "
-            "between several values."
+            "The labels of ",
+            private(self.name),
+            f" ({listed([str(value) for value in sorted(self.values)])}) cannot be read in the usual "
+            f"way: {reason}. Say what they mean with --labels {example}, with commas between several "
+            "values.",
         )
 
     def misfit(self, labels: Labels) -> str | None:
@@ -191,7 +194,3 @@ def united(structure: Structure, parts: Sequence[Outline]) -> Outline:
     for part in parts:
         mask[relative_box(part.box, box)] |= part.mask
     return Outline(structure, box, mask)
-
-
-def folded(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.casefold())

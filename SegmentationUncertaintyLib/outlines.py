@@ -1,5 +1,6 @@
 """A user's segmentation, in whatever form, as outlines on the grid of its image."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from SegmentationUncertaintyLib.catalogue import Structure, structure
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box, relative_box
 from SegmentationUncertaintyLib.images.formats import refusing
@@ -15,6 +16,7 @@ from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
 from SegmentationUncertaintyLib.images.segmentation_sources import from_volumes, read_segmentation
+from SegmentationUncertaintyLib.options import Labels
 
 MaskSource = Path | str | Image | Segmentation
 """Whatever `read_segmentation` takes, or a label map, a probability map or segments in memory."""
@@ -33,43 +35,60 @@ class Outline:
     probability: np.ndarray | None = None
 
 
-def read_outlines(source: MaskSource, grid: Grid, *, named: bool = True) -> tuple[list[Outline], list[Flag]]:
+def read_outlines(
+    source: MaskSource, grid: Grid, labels: Labels | None = None
+) -> tuple[list[Outline], list[Flag]]:
     """Return the segments on `grid`, and flags for what the way there did to them.
 
-    A label map is `named` by its tool's table, unless the user says what its values mean.
+    A label map is named by its tool's table, unless `labels` say what its values mean. What they leave out
+    raises no flag.
     """
+
+    def is_wanted(name: str, value: int | None) -> bool:
+        named = (folded(name) == folded(own) or value in values for own, values in (labels or {}).items())
+        return not labels or any(named)
+
     if isinstance(source, Image):
         with refusing(Path(source.name)):
             found = from_volumes(source.voxels[None], source.grid)
     else:
         found = (
-            source if isinstance(source, Segmentation) else read_segmentation(Path(source), grid, named=named)
+            source
+            if isinstance(source, Segmentation)
+            else read_segmentation(Path(source), grid, named=not labels, is_wanted=is_wanted)
         )
     own_grid, outlines = found.grid, _from_segments(found.segments)
-    if own_grid.matches(grid):
-        return outlines, []
-
-    flags = []
+    is_in_place, flags = own_grid.matches(grid), []
     outside = {
         outline.structure.name: _share_outside(outline, own_grid, grid)
         for outline in outlines
-        if outline.mask.any()
+        if not is_in_place
+        and is_wanted(outline.structure.name, outline.structure.value)
+        and outline.mask.any()
     }
     if outside and min(outside.values()) == 1:
         raise InputError(
-            f"{source_name(source)} lies wholly outside the image. Give a segmentation of this scan, and "
-            "harden any transform before saving it."
+            private(source_name(source)),
+            " lies wholly outside the image. Give a segmentation of this scan, and harden any "
+            "transform before saving it.",
         )
-    if cut := [name for name, share in outside.items() if share > OUTSIDE_SHARE_FLAGGED]:
+    cut = [name for name, share in outside.items() if share > OUTSIDE_SHARE_FLAGGED]
+    if cut := cut + [segment.name for segment in found.segments if segment.overhangs]:
         message = (
             f"Partly or wholly outside the image, and measured only inside it: {listed(cut)}. "
             "Check that the segmentation belongs to this scan."
         )
         flags.append(Flag("outside_image", message))
-    if outside and not _voxels_coincide(own_grid, grid):
+    if (outside and not _voxels_coincide(own_grid, grid)) or any(
+        each.is_resampled for each in found.segments
+    ):
         message = "The segmentation was resampled onto the image's grid, which changes its volumes a little."
         flags.append(Flag("resampled_mask", message, Severity.NOTE))
-    return [_carried(outline, own_grid, grid) for outline in outlines], flags
+    return outlines if is_in_place else [_carried(outline, own_grid, grid) for outline in outlines], flags
+
+
+def folded(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold())
 
 
 def source_name(source: MaskSource) -> str:

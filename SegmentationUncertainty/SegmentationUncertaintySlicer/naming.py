@@ -5,12 +5,9 @@ from collections.abc import Mapping
 
 from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.study import mentions
+from SegmentationUncertaintyLib.survey.words import PROTOCOL
 
 _NO_SCAN = r"seg(mentation)?|masks?|labels?|gt|map|subtraction|locali[sz]er|scout"
-_PROTOCOL = (
-    r"ax(ial)?|tra(ns)?|sag(ittal)?|cor(onal)?|[23]d|[ft]?se|[ft]fe|gre|f?spgr|ir|fs|spir|fat|sat|iso|mpr|"
-    r"mprage|bravo|tirm|space|cube|vista|blade|propeller|dark|fluid|wip|sense"
-)
 _HANDLING = r"c|ce|gd|gad\w*|km|contrast|native?|w|weighted|end|frame\d+|4d|cine|sax?|reg|n4|bet|brain|mri?"
 _PRE_POST = ("pre", "post")
 _BIDS_DETAIL = re.compile(r"_(acq|ce|rec|run|echo|part|desc|space)-[^\W_]+")
@@ -54,11 +51,11 @@ def _endsInSeriesNumber(words: list[str]) -> bool:
     if len(words) < 2 or not re.fullmatch(r"[1-9]\d{0,3}", words[-1]):
         return False
     followsSeries = words[-2] in _PRE_POST or not _own(words[-2])
-    return followsSeries and any(re.fullmatch(_PROTOCOL, word) for word in words)
+    return followsSeries and any(re.fullmatch(PROTOCOL, word) for word in words)
 
 
 def _own(word: str) -> list[str]:
     """Return what is left of a word without its description of the series, as in "flair001"."""
-    if re.fullmatch(f"{_PROTOCOL}|{_HANDLING}", word):
+    if re.fullmatch(f"{PROTOCOL}|{_HANDLING}", word):
         return []
     return re.findall(r"\d+", re.sub(r"t[12]|[23]d|mp2", "", word)) if roleNamed(word) else [word]

@@ -196,6 +196,7 @@ def _measurement(study: Study, quantity: Quantity, cell: Measurement) -> hd.sr.M
     for name, distance in ((ABOVE, cell.upper - cell.value), (BELOW, cell.value - cell.lower)):
         items.append(hd.sr.NumContentItem(name, float(distance), unit, relationship_type="HAS PROPERTIES"))
     bounds = f"{wording.bounds_label(cell)}: {cell.lower:.2f} to {cell.upper:.2f} {cell.unit}"
+    bounds += ", for the part within the scan" * cell.within_scan
     items.append(hd.sr.TextContentItem(codes.DCM.Comment, bounds, "HAS PROPERTIES"))
     measurement[0].ContentSequence = hd.sr.ContentSequence(items)
     return measurement

@@ -53,7 +53,7 @@ def segmentation(
     """
     found = {}
     for structure in summary.structures:
-        drawn = samples.structures[structure.name]
+        drawn = samples.calibrated.structures[structure.name]
         values = np.rint(drawn.probability * CERTAIN) if fractional else drawn.estimate
         if values.any():
             found[structure] = _on_source(values.astype(np.uint8), drawn.box, source)

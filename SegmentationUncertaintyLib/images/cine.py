@@ -17,6 +17,7 @@ class Cine:
     times_ms: np.ndarray | None = None
     name: str = "cine"
     beats_per_minute: float | None = None
+    is_oriented: bool = True
 
     def frame(self, index: int) -> Image:
-        return Image(self.frames[index], self.grid, self.name)
+        return Image(self.frames[index], self.grid, self.name, self.is_oriented)

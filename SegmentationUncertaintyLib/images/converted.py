@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
+from SegmentationUncertaintyLib.identity import Identity
 from SegmentationUncertaintyLib.images.archives import File
 from SegmentationUncertaintyLib.images.dicom.headers import clock
 from SegmentationUncertaintyLib.images.formats import DAMAGE, header_reader
-from SegmentationUncertaintyLib.images.frames import Acquisition, Frame, Identity
+from SegmentationUncertaintyLib.images.frames import Acquisition, Frame
 from SegmentationUncertaintyLib.images.header import Header
 
 MOST_SIDECAR_BYTES = 2**20
@@ -47,7 +48,9 @@ def converted_frames(files: list[File]) -> list[Frame]:
             # Such as a colour map, or a localiser in three planes.
             continue
         except DAMAGE:
-            raise InputError(f"{file.name} is truncated or damaged. Copy or convert it again.") from None
+            raise InputError(
+                private(file.name), " is truncated or damaged. Copy or convert it again."
+            ) from None
         if header.volume_count <= MOST_VOLUMES and not file.name.lower().endswith(".seg.nrrd"):
             stated = _sidecar(by_name.get(f"{stem}.json"))
             if f"{stem}.bval" in by_name:
@@ -64,7 +67,9 @@ def _sidecar(file: File | None) -> dict[str, Any]:
         text = stream.read(MOST_SIDECAR_BYTES).decode("utf-8-sig", errors="replace")
         if isinstance(stated := json.loads(text, strict=False), dict):
             return stated
-    raise InputError(f"{file.name} is not the JSON that dcm2niix writes. Convert it again, or remove it.")
+    raise InputError(
+        private(file.name), " is not the JSON that dcm2niix writes. Convert it again, or remove it."
+    )
 
 
 def _frames(file: File, header: Header, stated: Mapping[str, Any]) -> list[Frame]:

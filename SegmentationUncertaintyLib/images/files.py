@@ -32,7 +32,7 @@ def read_cine(path: Path | str) -> Cine:
 def as_image(header: Header, name: str) -> Image:
     _require_slices(header)
     require_one_volume(header)
-    return Image(header.read()[0], header.grid, name)
+    return Image(header.read()[0], header.grid, name, header.is_oriented)
 
 
 def as_cine(header: Header, name: str) -> Cine:
@@ -42,7 +42,14 @@ def as_cine(header: Header, name: str) -> Cine:
             "it holds one 3D volume, so it is no cine. Give all phases in one 4D file, or the ED and ES "
             "volumes separately."
         )
-    return Cine(header.read(), header.grid, _heartbeat_times_ms(header), name, header.beats_per_minute)
+    return Cine(
+        header.read(),
+        header.grid,
+        _heartbeat_times_ms(header),
+        name,
+        header.beats_per_minute,
+        header.is_oriented,
+    )
 
 
 def read_header(path: Path, *, cine: bool = False) -> Header:

@@ -10,7 +10,7 @@ from typing import Any
 from isal import isal_zlib
 from nrrd import NRRDError
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, Reason, private
 from SegmentationUncertaintyLib.images import metaimage, nifti, nrrd_files
 from SegmentationUncertaintyLib.images.archives import File
 from SegmentationUncertaintyLib.images.header import Header
@@ -40,12 +40,14 @@ def refusing(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.args = (f"{path}: {error}",)
+        error.args = (Reason.of(path, ": ", error.reason),)
         raise error from None
     except DAMAGE as error:
         if isinstance(error, OSError) and error.errno:
             raise InputError(
-                f"{path}: {Path(error.filename or path).name} cannot be read ({error.strerror}). "
-                "Check that it is there, whole and readable."
+                path,
+                ": ",
+                private(Path(error.filename or path).name),
+                f" cannot be read ({error.strerror}). Check that it is there, whole and readable.",
             ) from error
-        raise InputError(f"{path}: it is truncated or damaged. Copy or export it again.") from error
+        raise InputError(path, ": it is truncated or damaged. Copy or export it again.") from error

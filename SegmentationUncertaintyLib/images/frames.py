@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from SegmentationUncertaintyLib.identity import Identity
 from SegmentationUncertaintyLib.images.archives import File
 
 SCOUT_WORDS = (
@@ -17,18 +18,6 @@ SCOUT_WORDS = (
 NOT_MAGNITUDE = {"P", "PHASE", "PHASE MAP", "VELOCITY MAP", "R", "REAL", "I", "IMAGINARY"}
 
 Item = TypeVar("Item")
-
-
-@dataclass(frozen=True, repr=False)
-class Identity:
-    """Whose examination an image is of. It only tells examinations apart, and never enters a result."""
-
-    patient_id: str = ""
-    patient_name: str = ""
-    birth_date: str = ""
-    accession: str = ""
-    study_uid: str = ""
-    date: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,6 +67,8 @@ class Frame:
         Unit vectors along a row and down a column, of shape (2, 3).
     shape, spacing_mm
         In array order: rows, then columns.
+    reference_uid
+        Its frame of reference.
     phase
         The header's temporal position, if it has one.
     clocks
@@ -95,6 +86,7 @@ class Frame:
     dtype: np.dtype
     identity: Identity
     acquisition: Acquisition
+    reference_uid: str = ""
     instance_uid: str = ""
     instance_number: int = 0
     slope: float = 1.0

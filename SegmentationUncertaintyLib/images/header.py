@@ -49,6 +49,7 @@ class Header:
     beats_per_minute: float | None = None
     notes: tuple[str, ...] = ()
     read_extensions: Callable[[], list[bytes]] = list
+    is_oriented: bool = True
 
     def read(self) -> np.ndarray:
         """Return the volumes C-contiguous, writable and in native byte order."""

@@ -10,11 +10,15 @@ from SegmentationUncertaintyLib.images.grid import Box, Grid
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """Voxels in (k, j, i) order on their grid. `name` is for error messages, and never enters a result."""
+    """Voxels in (k, j, i) order on their grid. `name` is for error messages, and never enters a result.
+
+    Unless it `is_oriented`, its source did not say which way its axes run, and the grid only assumes that.
+    """
 
     voxels: np.ndarray
     grid: Grid
     name: str = "image"
+    is_oriented: bool = True
 
     @classmethod
     def from_itk(cls, image: sitk.Image, name: str = "image") -> "Image":

@@ -1,5 +1,6 @@
 """Take the images of other Python libraries: SimpleITK's, nibabel's, and an array with its spacing."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,7 @@ def _from_array(source: tuple[np.ndarray, Any]) -> Header:
         raise InputError(
             "its spacing must be three sizes in mm, in the order of the array's last three axes."
         )
-    return _header(voxels, np.diag(spacing_mm[::-1]), np.zeros(3))
+    return replace(_header(voxels, np.diag(spacing_mm[::-1]), np.zeros(3)), is_oriented=False)
 
 
 def _from_itk(image: sitk.Image) -> Header:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.image import Image
 
@@ -45,7 +45,9 @@ def repaired(image: Image, label: str, *, within: np.ndarray | None = None) -> t
         return image, []
     broken = ~np.isfinite(image.voxels)
     if broken.all():
-        raise InputError(f"{image.name} is blank: none of its voxels is a number. Export the scan again.")
+        raise InputError(
+            private(image.name), " is blank: none of its voxels is a number. Export the scan again."
+        )
     indices = np.argwhere(broken if within is None else broken & within)
     if not len(indices):
         return image, []

@@ -58,4 +58,6 @@ def read_header(path: Path) -> Header:
             raise ValueError("checksum")
         return voxels
 
-    return Header(orthogonal_grid(shape[1:], affine[:, :3], affine[:, 3]), shape[0], read_voxels)
+    grid = orthogonal_grid(shape[1:], affine[:, :3], affine[:, 3])
+    is_oriented = bool(re.search(rb"(?m)^\s*(TransformMatrix|Rotation|Orientation)\b", text))
+    return Header(grid, shape[0], read_voxels, is_oriented=is_oriented)

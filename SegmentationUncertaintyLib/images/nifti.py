@@ -77,7 +77,10 @@ def read_header(path: File) -> Header:
         return []
 
     times_ms = np.arange(volume_count) * frame_ms
-    return Header(grid, volume_count, read_voxels, times_ms, read_extensions=read_extensions)
+    is_oriented = bool(header["qform_code"] > 0 or header["sform_code"] > 0)
+    return Header(
+        grid, volume_count, read_voxels, times_ms, read_extensions=read_extensions, is_oriented=is_oriented
+    )
 
 
 def affine_lps_mm(header: Any) -> np.ndarray:

@@ -58,9 +58,8 @@ def read_header(path: Path) -> Header:
             stored = nrrd.read_data(header, stream, str(path), index_order="F")
         return np.moveaxis(stored, spatial, range(len(spatial))).T.reshape(-1, *grid.shape)
 
-    if not stacked:
-        return Header(grid, 1, read_voxels, fields=fields)
-    return Header(grid, sizes[stacked[0]], read_voxels, _times_ms(header, fields, stacked[0]), fields)
+    count, times_ms = (sizes[stacked[0]], _times_ms(header, fields, stacked[0])) if stacked else (1, None)
+    return Header(grid, count, read_voxels, times_ms, fields, is_oriented="space" in header)
 
 
 def write_image(image: Image, path: Path) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.boxes import bounding_box
@@ -24,6 +25,12 @@ from SegmentationUncertaintyLib.label_tables import Label, stem_of, table_beside
 
 # A softmax is never quite zero, and would otherwise put the whole image in doubt.
 LEAST_PROBABILITY = 0.02
+BESIDE_A_HOLE = 0.1
+HOLES = (
+    "some of its values are NaN (not a number), as after an overflow, so part of a structure may be lost. "
+    "Predict it again in full precision, or give the label map."
+)
+CORNERS = np.ix_(*[[0, -1]] * 3)
 CERTAIN_BYTE = 255
 FEWEST_BYTE_LEVELS = 16
 NPZ_KEYS = ("probabilities", "softmax")
@@ -44,10 +51,33 @@ def as_probabilities(volumes: np.ndarray) -> np.ndarray | None:
     return volumes if len(volumes) > 1 or any(between) else None
 
 
+def require_no_holes(volumes: np.ndarray) -> None:
+    """NaN may spell the background. Where 0 does that, NaN beside a structure is a lost part of it."""
+    if volumes.dtype.kind != "f" or not np.isnan(volumes.min()):
+        return
+    for volume in volumes[int(_has_background(volumes)) :]:
+        lost = np.isnan(volume)
+        is_background = lost[CORNERS].any() and not (volume < LEAST_PROBABILITY).any()
+        if not is_background and (ndimage.binary_dilation(lost) & (volume > BESIDE_A_HOLE)).any():
+            raise InputError(HOLES)
+
+
 def probability_segments(volumes: np.ndarray) -> list[Segment]:
-    # Of several classes the first is usually the background, which then fills the corners.
-    has_background = len(volumes) > 1 and np.median(volumes[0][np.ix_(*[[0, -1]] * 3)]) > 0.5
-    return [_segment(volume, value) for value, volume in enumerate(volumes[int(has_background) :], 1)]
+    structures = volumes[int(_has_background(volumes)) :]
+    return [_segment(volume, value) for value, volume in enumerate(structures, 1)]
+
+
+def _has_background(volumes: np.ndarray) -> bool:
+    """Of several classes the first is usually the background, which fills the corners of what was predicted.
+
+    Some tools predict only a block of the image, and leave every class 0 outside it.
+    """
+    if len(volumes) == 1:
+        return False
+    predicted = np.asarray(volumes.any(axis=0))
+    box = bounding_box(predicted)
+    first = volumes[0][box] if predicted[box].all() else volumes[0]
+    return bool(np.median(np.nan_to_num(first[CORNERS])) > 0.5)
 
 
 def read_npz(path: Path, image_grid: Grid | None) -> tuple[Segmentation, list[Label]]:
@@ -65,9 +95,10 @@ def read_npz(path: Path, image_grid: Grid | None) -> tuple[Segmentation, list[La
         raise InputError(
             f"it has {len(volumes)} classes, but the table beside it has {len(regions)} regions."
         )
-    is_softmax = (
-        not regions and len(volumes) > 1 and np.allclose(volumes[:, ::3, ::3, ::3].sum(0), 1, atol=0.02)
-    )
+    sums = volumes[:, ::3, ::3, ::3].sum(axis=0)
+    is_softmax = not regions and len(volumes) > 1 and np.allclose(sums[sums > 0], 1, atol=0.02)
+    # Classes that add up to 1 only within the structures are masks, of which none is the background.
+    is_softmax = is_softmax and (sums.all() or _has_background(volumes) or len(volumes) == len(table) + 1 > 1)
     winners = volumes.argmax(axis=0) if is_softmax else None
     held = (volumes > 0.5).any(axis=0) if winners is None else winners > 0
     grid = _grid_of(np.asarray(held), grid, header.read()[0] > 0 if header else None)
@@ -91,7 +122,9 @@ def _npz_volumes(path: Path) -> np.ndarray:
             check_size(shape[::-1], dtype.itemsize)
             stream.seek(0)
             volumes: np.ndarray = np.lib.format.read_array(stream, allow_pickle=False)
-    if not -LABEL_TOLERANCE <= volumes.min() <= volumes.max() <= 1 + LABEL_TOLERANCE:
+    if np.isnan(least := volumes.min()):
+        raise InputError(HOLES)
+    if not -LABEL_TOLERANCE <= least <= volumes.max() <= 1 + LABEL_TOLERANCE:
         raise InputError("its values are not all from 0 to 1. Give probabilities, not logits.")
     return volumes
 

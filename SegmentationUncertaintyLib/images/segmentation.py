@@ -17,6 +17,8 @@ MAX_BOXES_PER_VOXEL = 64
 LABEL_TOLERANCE = 0.01
 # One that went through 8 bits misses them by more, but stores each label as a single value.
 QUANTISED_TOLERANCE = 0.3
+# Frames or contours that lie further apart have empty slices between them.
+THICKEST_SLICE_MM = 10.0
 NOWHERE = (slice(0, 1),) * 3
 
 
@@ -38,6 +40,8 @@ class Segment:
         Slicer's segment ID, which survives renaming. The labels of a label map have none.
     probability
         Within `box`, if it came from a probability map.
+    overhangs, is_resampled
+        Of contours, which are filled on the image's grid: they reach beyond it, or lie on other slices.
     """
 
     name: str
@@ -48,6 +52,8 @@ class Segment:
     value: int | None = None
     identifier: str | None = None
     probability: np.ndarray | None = None
+    overhangs: bool = False
+    is_resampled: bool = False
 
     def on_grid(self, grid: Grid) -> np.ndarray:
         whole = np.zeros(grid.shape, bool)

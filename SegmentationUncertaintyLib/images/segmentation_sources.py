@@ -1,12 +1,12 @@
 """Read a segmentation as any tool wrote it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.images.boxes import enclosing_box, placed
 from SegmentationUncertaintyLib.images.files import read_header, require_one_volume
 from SegmentationUncertaintyLib.images.formats import header_reader, refusing
@@ -15,22 +15,30 @@ from SegmentationUncertaintyLib.images.probability_files import (
     as_probabilities,
     probability_segments,
     read_npz,
+    require_no_holes,
 )
 from SegmentationUncertaintyLib.images.segmentation import MAX_LABELS, NOWHERE, Segment, Segmentation
 from SegmentationUncertaintyLib.images.segmentation_files import slicer_segments, unique_names
 from SegmentationUncertaintyLib.label_tables import NNUNET_TABLE, Label, embedded_table, stem_of, table_beside
 
 
-def read_segmentation(path: Path, image_grid: Grid | None = None, *, named: bool = True) -> Segmentation:
+def read_segmentation(
+    path: Path,
+    image_grid: Grid | None = None,
+    *,
+    named: bool = True,
+    is_wanted: Callable[[str, int | None], bool] = lambda name, value: True,
+) -> Segmentation:
     """Read a .seg.nrrd, a label or probability map, a folder of masks, a DICOM SEG or an RTSTRUCT.
 
     The grid is the file's own, which may be a crop, or else `image_grid`. A repeated name gets " (2)" and so
     on. A label map is `named` by the table within it or beside it, whose absent labels are empty segments.
+    Contours are filled only if `is_wanted` by their name and number.
     """
     if path.is_dir() and (files := _mask_files(path)):
         return _from_folder(path, files)
     with refusing(path):
-        found, table = _read(path, image_grid, named=named)
+        found, table = _read(path, image_grid, is_wanted, named=named)
     segments = list(_named(found.segments, table)) if table and named else found.segments
     names = unique_names(segment.name for segment in segments)
     return Segmentation(
@@ -43,6 +51,7 @@ def read_segmentation(path: Path, image_grid: Grid | None = None, *, named: bool
 
 
 def from_volumes(volumes: np.ndarray, grid: Grid) -> Segmentation:
+    require_no_holes(volumes)
     if (shares := as_probabilities(volumes)) is not None:
         return Segmentation(grid, probability_segments(shares))
     if len(volumes) > 1:
@@ -55,16 +64,18 @@ def from_volumes(volumes: np.ndarray, grid: Grid) -> Segmentation:
     )
 
 
-def _read(path: Path, image_grid: Grid | None, *, named: bool) -> tuple[Segmentation, list[Label]]:
+def _read(
+    path: Path, image_grid: Grid | None, is_wanted: Callable[[str, int | None], bool], *, named: bool
+) -> tuple[Segmentation, list[Label]]:
     if path.suffix.lower() == ".npz":
         return read_npz(path, image_grid)
-    files = _visible(path) if path.is_dir() else [path]
-    if len(files) == 1 and files[0].is_file() and not header_reader(files[0]):
+    if path.exists() and not header_reader(path):
         # Imported here because pydicom takes longer to import than a NIfTI study takes to read.
         from SegmentationUncertaintyLib.images.dicom.segmentations import read_dicom_segmentation
+        from SegmentationUncertaintyLib.images.series import find_drawing
 
-        if found := read_dicom_segmentation(files[0], image_grid):
-            return found, []
+        if drawing := find_drawing(path):
+            return read_dicom_segmentation(drawing.file, image_grid, is_wanted), []
     header = read_header(path)
     if (segments := slicer_segments(header)) is not None:
         return Segmentation(header.grid, segments), []
@@ -100,9 +111,9 @@ def _mask_files(folder: Path) -> list[Path]:
 def _from_folder(folder: Path, files: Sequence[Path]) -> Segmentation:
     """Each file is a structure, with the file's name, and with its place in the alphabet as its value."""
     if (folder / NNUNET_TABLE).exists():
-        raise InputError(f"{folder} holds nnU-Net's predictions, one file per case. Give this scan's file.")
+        raise InputError(folder, " holds nnU-Net's predictions, one file per case. Give this scan's file.")
     if len(files) > MAX_LABELS:
-        raise InputError(f"{folder} holds {len(files)} masks, but the limit is {MAX_LABELS}. Give fewer.")
+        raise InputError(folder, f" holds {len(files)} masks, but the limit is {MAX_LABELS}. Give fewer.")
     names, segments = unique_names(map(stem_of, files)), []
     grid = None
     for value, (path, name) in enumerate(zip(files, names, strict=True), 1):
@@ -111,8 +122,9 @@ def _from_folder(folder: Path, files: Sequence[Path]) -> Segmentation:
             require_one_volume(header)
             if not header.grid.matches(grid := grid or header.grid):
                 raise InputError(
-                    f"its grid ({header.grid.describe()}) is not that of {files[0].name} "
-                    f"({grid.describe()}). Keep only the masks of one scan in the folder."
+                    f"its grid ({header.grid.describe()}) is not that of ",
+                    private(files[0].name),
+                    f" ({grid.describe()}). Keep only the masks of one scan in the folder.",
                 )
             found = from_volumes(header.read(), grid).segments
             if len(found) > 1:

@@ -9,12 +9,20 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
+from SegmentationUncertaintyLib.identity import Identity
 from SegmentationUncertaintyLib.images.archives import File, Stamp, files_in, on_disk, stamp_of, zipped_files
 from SegmentationUncertaintyLib.images.converted import converted_frames
-from SegmentationUncertaintyLib.images.dicom.headers import Unusable, read_frames
+from SegmentationUncertaintyLib.images.dicom.headers import (
+    DRAWINGS,
+    Drawing,
+    Unusable,
+    read_drawing,
+    read_frames,
+)
 from SegmentationUncertaintyLib.images.formats import header_reader
 from SegmentationUncertaintyLib.images.frames import Acquisition, Frame, grouped
+from SegmentationUncertaintyLib.images.repeats import DIXON_PREFERRED
 from SegmentationUncertaintyLib.input_files import SERIES_MARK, split_address
 
 MOST_HEADERS_KEPT = 10_000
@@ -41,6 +49,10 @@ class Series:
         return self.frames[0].series_number
 
     @property
+    def identity(self) -> Identity:
+        return self.frames[0].identity
+
+    @property
     def tag(self) -> str:
         """Tell the series from others of its number, by too little of a digest to identify anybody."""
         first = self.frames[0]
@@ -49,9 +61,14 @@ class Series:
 
     @property
     def acquisition(self) -> Acquisition:
-        """That of most of its images and, of several echoes, of the longest."""
+        """That of the images that are read: of several echoes the longest, and of Dixon's the plainest."""
         counts = Counter(frame.acquisition for frame in self.frames)
-        return max(counts, key=lambda own: (own.is_magnitude, counts[own], own.echo_ms or 0))
+
+        def merit(own: Acquisition) -> tuple:
+            dixon = [not terms.isdisjoint(own.image_type) for terms in DIXON_PREFERRED]
+            return own.is_magnitude, dixon, counts[own], own.echo_ms or 0
+
+        return max(counts, key=merit)
 
     @property
     def files(self) -> set[Path]:
@@ -66,6 +83,18 @@ def find_series(address: Path) -> list[Series]:
     is_index = path.name.upper() == "DICOMDIR" and path.is_file()
     series = series_in(files_in(path.parent if is_index else path))
     return selected(series, wanted) if wanted else series
+
+
+def find_drawing(path: Path) -> Drawing | None:
+    """Return the SEG or RTSTRUCT that a file is, or that a folder or a zip holds beside any images."""
+    kinds = {file: _frames_of(file, stamp_of(file)) for file in files_in(path)}
+    files = [
+        file for file, own in kinds.items() if isinstance(own, Unusable) and own.kind in DRAWINGS.values()
+    ]
+    if len(files) > 1:
+        names = private(", ".join(file.name for file in files[:4]), "<files>")
+        raise InputError(f"it holds {len(files)} segmentations or sets of contours: ", names, ". Give one.")
+    return read_drawing(files[0]) if files else None
 
 
 def series_in(files: list[File]) -> list[Series]:
@@ -141,8 +170,9 @@ def frames_of(series: Iterable[Series]) -> list[Frame]:
     for each in series:
         if each.odd_file:
             raise InputError(
-                f"{each.odd_file} lacks the position, orientation or pixel size that the rest of its series "
-                "has. Export the series again, or remove that file if it is no slice."
+                private(each.odd_file),
+                " lacks the position, orientation or pixel size that the rest of its series has. "
+                "Export the series again, or remove that file if it is no slice.",
             )
         frames += each.frames
     return frames

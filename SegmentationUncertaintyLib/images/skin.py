@@ -3,6 +3,7 @@
 Nothing here looks for a face, or relies on the scan's orientation or modality: a search can miss.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,11 +12,13 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from SegmentationUncertaintyLib.images.filters import blurred, shrunk
+from SegmentationUncertaintyLib.images.grid import Box, Grid
 from SegmentationUncertaintyLib.images.image import Image
 
 CORNERS = np.ix_(*[[0, -1]] * 3)
 SPACING_MM = 3.2
 FACELESS_SLICE_MM = 7.5
+NARROWEST_FACE_MM = 70.0
 MOST_VOXELS = 300_000
 # As shares of the way from the darkest level to that of tissue.
 AIR_LEVELS = (0.08, 0.25)
@@ -51,6 +54,11 @@ class Skin:
         return self.depth_mm > 0
 
     @property
+    def inner(self) -> np.ndarray:
+        """The body less its outermost voxels."""
+        return ndimage.binary_erosion(self.body, border_value=1)
+
+    @property
     def surface(self) -> np.ndarray:
         return self.body & (self.depth_mm <= 1.5 * np.median(self.grid.spacing_mm))
 
@@ -79,6 +87,22 @@ def blanked(shown: Image, kept: Image) -> Image:
     padded = Image.from_itk(sitk.ZeroFluxNeumannPad(kept.to_itk(), [1] * 3, [1] * 3))
     share = replace(padded, voxels=padded.voxels.astype(np.float32)).resampled(shown.grid)
     return replace(shown, voxels=shown.voxels * (share.voxels > 0.5))
+
+
+def occupied(masks: Iterable[tuple[np.ndarray, Box]], fine_grid: Grid, grid: Grid) -> np.ndarray:
+    """Mark the voxels of a coarser `grid` that hold any of the masks, however thin."""
+    found = np.zeros(grid.shape, bool)
+    for coarse, own_box in masks:
+        fine = fine_grid.cropped(own_box)
+        # The grids' axes are parallel, so each maps on its own.
+        first, steps, box = grid.to_index(fine.to_lps_mm([0, 0, 0])), fine.spacing_mm / grid.spacing_mm, []
+        for axis, size in enumerate(fine.shape):
+            places = np.rint(first[axis] + steps[axis] * np.arange(size)).clip(0, grid.shape[axis] - 1)
+            indices, starts = np.unique(places.astype(int), return_index=True)
+            coarse = np.logical_or.reduceat(coarse, starts, axis)
+            box.append(indices)
+        found[np.ix_(*box)] |= coarse
+    return found
 
 
 def distance_mm(mask: Image) -> np.ndarray:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from SegmentationUncertaintyLib.catalogue import Structure
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.labels import LabelMap, folded, united
-from SegmentationUncertaintyLib.outlines import Outline, listed, shared_voxels
+from SegmentationUncertaintyLib.labels import LabelMap, united
+from SegmentationUncertaintyLib.outlines import Outline, folded, listed, shared_voxels
 
 # Readers may well disagree on where a small lesion is, or whether there is one.
 LEAST_COMPARED_ML = 5.0
@@ -111,7 +111,9 @@ def _require_alike(opinions: Sequence[LabelMap], votes: Sequence[Votes], grid: G
     worst = max(reversed(range(count)), key=lambda index: len(objections[index]))
     if 2 * len(objections[worst]) >= count:
         other, reason = next(iter(objections[worst].items()))
-        raise InputError(f"{opinions[worst].name} does not fit {opinions[other].name}: {reason}.")
+        raise InputError(
+            private(opinions[worst].name), " does not fit ", private(opinions[other].name), f": {reason}."
+        )
     return dice
 
 

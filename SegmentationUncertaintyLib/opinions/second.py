@@ -8,14 +8,15 @@ from itertools import permutations
 import numpy as np
 
 from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.boxes import enclosing_box, moved, placed
-from SegmentationUncertaintyLib.labels import LabelMap, drawn_in, folded
+from SegmentationUncertaintyLib.labels import LabelMap, drawn_in
 from SegmentationUncertaintyLib.options import Labels
 from SegmentationUncertaintyLib.outlines import (
     MaskSource,
     Outline,
+    folded,
     listed,
     read_outlines,
     shared_voxels,
@@ -32,7 +33,7 @@ def judged(ours: Prediction, masks: Mapping[Phase, MaskSource], labels: Labels |
     """Put the given masks in place of our estimates. Structures that they do not draw are left out."""
     drawn, flags = {}, list(ours.flags)
     for phase, samples in ours.phases.items():
-        outlines, grid_flags = read_outlines(masks[phase], samples.grid, named=not labels)
+        outlines, grid_flags = read_outlines(masks[phase], samples.grid, labels)
         label_map = LabelMap(
             source_name(masks[phase]), outlines, samples.grid, ours.study, ours.backdrops[phase].get
         )
@@ -42,8 +43,9 @@ def judged(ours: Prediction, masks: Mapping[Phase, MaskSource], labels: Labels |
     if not kept:
         names = listed([known.name for known in ours.structures])
         raise InputError(
-            f"{' or '.join(map(source_name, masks.values()))} has none of the structures that these scans "
-            f"show ({names}). Name the segments so, or give their values with --labels NAME=VALUE."
+            private(" or ".join(map(source_name, masks.values()))),
+            f" has none of the structures that these scans show ({names}). Name the segments so, or "
+            "give their values with --labels NAME=VALUE.",
         )
     if left_out := [known.label for known in ours.structures if known not in kept]:
         message = f"Not drawn in the given segmentation, and so not measured: {listed(left_out)}."

@@ -13,7 +13,7 @@ from SegmentationUncertaintyLib.input_files import SERIES_NUMBERS, split_address
 from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.survey.listing import listing
 from SegmentationUncertaintyLib.survey.selection import Selection
-from SegmentationUncertaintyLib.survey.visits import MR_MODALITIES, Visit, visits_of
+from SegmentationUncertaintyLib.survey.visits import Visit, visits_of
 
 LEFT_OUT = "none"
 
@@ -72,7 +72,8 @@ def choose_among(
     study: Study, series: Sequence[Series], given: Mapping[str, Any], everything: Sequence[Series]
 ) -> Choice:
     """`everything` is the export of which `series` are a part."""
-    visits = visits_of(series)
+    # Whoever names series vouches that they belong together.
+    visits = visits_of(series, None if any(map(is_number, given.values())) else study)
     try:
         if (count := len({visit.patient for visit in visits})) > 1:
             raise InputError(
@@ -86,7 +87,7 @@ def choose_among(
     except InputError as error:
         error.add_note(_visits_text(visits))
         raise
-    selection = study.choose_series([each for each in visit.series if _is_mr(each)], named)
+    selection = study.choose_series(visit.mr_series, named)
     table = listing(visit.series, _remarks(study, visit, selection))
     if selection.doubt:
         refusal = InputError(selection.doubt)
@@ -110,14 +111,15 @@ def is_left_out(value: object) -> bool:
     return isinstance(value, str | Path) and str(value).casefold() == LEFT_OUT
 
 
-def _is_mr(series: Series) -> bool:
-    return series.acquisition.modality in MR_MODALITIES
-
-
 def _only_visit(visits: Sequence[Visit], named: set[Series]) -> Visit:
-    fitting = [visit for visit in visits if visit.is_mr and named <= set(visit.series)]
+    fitting = [visit for visit in visits if visit.mr_series and named <= set(visit.series)]
     # A converter may put the scans that are of no use in a folder of their own.
     fitting = [visit for visit in fitting if not all(map(_is_auxiliary, visit.series))] or fitting
+    if len(fitting) > 1 and not fitting[0].identity.is_named:
+        raise InputError(
+            f"it holds {len(fitting)} examinations, and no header says that they are of one patient. "
+            "Give the folder of one or the number of one of its series, or run `cohort` on this folder."
+        )
     if len(fitting) > 1:
         raise InputError(
             f"it holds {len(fitting)} examinations of the patient. Give the folder of one or the number of "
@@ -136,7 +138,7 @@ def _is_auxiliary(series: Series) -> bool:
 
 
 def _remarks(study: Study, visit: Visit, selection: Selection) -> dict[Series, str]:
-    remarks = {each: "not MR" for each in visit.series if not _is_mr(each)} | selection.remarks
+    remarks = dict.fromkeys(set(visit.series) - set(visit.mr_series), "not MR") | selection.remarks
     for name, pick in selection.picks.items():
         for each in pick.series:
             remarks[each] = f"<- {study.input_label(name)} {selection.remarks.get(each, '')}".strip()

@@ -15,8 +15,12 @@ class Pick:
 
 @dataclass
 class Selection:
-    """`remarks` say on the screen what each series was taken for. With a `doubt`, a person must choose."""
+    """`remarks` say on the screen what each series was taken for. With a `doubt`, a person must choose.
+
+    `rivals` could have served for an input, and were passed over.
+    """
 
     picks: dict[str, Pick] = field(default_factory=dict)
     remarks: dict[Series, str] = field(default_factory=dict)
+    rivals: list[Series] = field(default_factory=list)
     doubt: str = ""

@@ -1,11 +1,12 @@
 """Whose examinations an export holds."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from SegmentationUncertaintyLib.images.frames import Identity, grouped, moments
+from SegmentationUncertaintyLib.identity import Identity
+from SegmentationUncertaintyLib.images.frames import grouped, moments
 from SegmentationUncertaintyLib.images.series import Series
+from SegmentationUncertaintyLib.study import Study
 
 # Converters write OT, or nothing.
 MR_MODALITIES = ("MR", "OT", "")
@@ -19,31 +20,36 @@ class Visit:
 
     @property
     def identity(self) -> Identity:
-        return self.series[0].frames[0].identity
+        return self.series[0].identity
 
     @property
     def patient(self) -> tuple[str, ...]:
-        return patient_of(self.identity)
+        return self.identity.patient
 
     @property
-    def is_mr(self) -> bool:
-        return any(series.acquisition.modality in MR_MODALITIES for series in self.series)
+    def mr_series(self) -> list[Series]:
+        return [series for series in self.series if series.acquisition.modality in MR_MODALITIES]
 
 
-def patient_of(identity: Identity) -> tuple[str, ...]:
-    """Anonymisers may give all patients one ID, so the family name and the birth date must agree too."""
-    family_name = re.split(r"[\^=, ]", identity.patient_name.casefold())[0]
-    return identity.patient_id.casefold(), family_name, identity.birth_date
-
-
-def visits_of(series: Sequence[Series]) -> list[Visit]:
-    """Part series by patient and examination, oldest first."""
+def visits_of(series: Sequence[Series], study: Study | None = None) -> list[Visit]:
+    """Part series by patient and examination, oldest first. A `study` can tell more from what they show."""
     visits = []
-    for of_day in grouped(series, lambda each: (patient_of(own := each.frames[0].identity), own.date)):
-        studies = grouped(of_day, lambda each: each.frames[0].identity.study_uid)
+    for of_day in grouped(series, lambda each: (each.identity.patient, each.identity.date)):
+        studies, joined = grouped(of_day, lambda each: each.identity.study_uid), Visit(_in_order(of_day))
         # Some anonymisers and converters make a study of each series.
-        visits += [of_day] if len(studies) == len(of_day) else studies
-    return sorted((Visit(_in_order(own)) for own in visits), key=lambda visit: visit.identity.date)
+        if len(studies) == 1 or (len(studies) == len(of_day) and not (study and _may_be_two(joined, study))):
+            visits.append(joined)
+        else:
+            visits += [Visit(_in_order(own)) for own in studies]
+    return sorted(visits, key=lambda visit: visit.identity.date)
+
+
+def _may_be_two(visit: Visit, study: Study) -> bool:
+    """Where no header shows that studies belong together, they do so only if they complement each other."""
+    references = {series.frames[0].reference_uid for series in visit.series}
+    if (visit.identity.is_named and visit.identity.date) or (len(references) == 1 and all(references)):
+        return False
+    return bool(study.choose_series(visit.mr_series, {}).rivals)
 
 
 def _in_order(series: list[Series]) -> list[Series]:

@@ -3,6 +3,12 @@
 import re
 import unicodedata
 
+# Words for how a series was taken, which say nothing of the patient or of contrast agent.
+PROTOCOL = (
+    r"ax(ial)?|tra(ns)?|sag(ittal)?|cor(onal)?|[23]d|[ft]?se|[ft]fe|gre|f?spgr|ir|fs|spir|fat|sat|iso|mpr|"
+    r"mprage|bravo|tirm|space|cube|vista|blade|propeller|dark|fluid|wip|sense"
+)
+
 
 def plain_words(text: str) -> str:
     """Spell "Séq_T1W-3D+Gd" as "seq t1w 3d +gd": no accents, and no marks but the plus of an addition."""

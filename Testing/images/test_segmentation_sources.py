@@ -57,7 +57,7 @@ def test_a_table_beside_a_label_map_names_it(tmp_path, name, text):
     (tmp_path / "case.txt").write_text("Scanned on 3 May.")
     path = saved(LABELS, tmp_path / "case.nii.gz")
     assert_holds(path, a=1, b=2, label_3=3)
-    assert list(read(path, named=False)) == ["label_1", "label_2", "label_3"]
+    assert list(read(path, labels={"all": [1, 2, 3]})) == ["label_1", "label_2", "label_3"]
 
 
 def test_the_regions_of_nnunet_overlap(tmp_path):

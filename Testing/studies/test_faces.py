@@ -6,6 +6,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from SegmentationUncertaintyLib import (
+    InputError,
     analyse_brain,
     analyse_cardiac,
     analyse_mask,
@@ -19,7 +20,10 @@ from SegmentationUncertaintyLib.images.filters import shrunk
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.images.segmentation import Segment
+from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
 from SegmentationUncertaintyLib.images.skin import without_skin
+from Testing.flags.raised import only
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +94,8 @@ def test_no_mask_keeps_the_face(head, brain, face, outlined):
         "frontal lesion": ball(head, (42, 88, 50), 14),
         "half the face": ball(head, (15, 97, 45), 40),
     }[outlined]
-    left = stored(analysed(head, mask).prediction, head.grid)
+    asked = {"labels": {"head": [1]}} if outlined == "head" else {}
+    left = stored(analysed(head, mask, **asked).prediction, head.grid)
     assert not left[face].any()
     assert left[mask & brain].sum() >= 0.9 * (mask & brain).sum()
 
@@ -159,3 +164,17 @@ def test_a_head_given_as_a_cine_leaves_no_face_in_any_frame(head, face):
     ).prediction.movie
     for shift, frame in enumerate(movie.frames):
         assert frame.any() and not kept(Image(frame, movie.grid), thick)[np.roll(face[::3], shift, 2)].any()
+
+
+def test_a_contour_of_the_body_is_not_kept_unless_it_is_asked_for(head, brain, face, tmp_path):
+    body = np.array([ndimage.binary_fill_holes(plane > 20) for plane in head.voxels])
+    whole = tuple(slice(0, size) for size in body.shape)
+    path = tmp_path / "drawn.seg.nrrd"
+    write_segmentation([Segment("brain", brain, whole), Segment("BODY", body, whole)], head.grid, path)
+    result = analyse_mask(image=head, mask=path, samples=2)
+    assert [structure.name for structure in result.summary.structures] == ["brain"]
+    assert "BODY" in only(result.summary.qc.flags, "face_left_out").message
+    assert not stored(result.prediction, head.grid)[face].any()
+    with pytest.raises(InputError, match="face"):
+        analysed(head, body)
+    assert analysed(head, body, labels={"body": [1]}).summary.structures[0].name == "body"

@@ -20,11 +20,13 @@ from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
+from SegmentationUncertaintyLib.identity import Identity
 from SegmentationUncertaintyLib.images.archives import File
-from SegmentationUncertaintyLib.images.frames import Acquisition, Frame, Identity
+from SegmentationUncertaintyLib.images.frames import Acquisition, Frame
 
 UNPLACED = "images without a position, orientation or pixel size"
+DRAWINGS = {"SEG": "a DICOM segmentation (SEG)", "RTSTRUCT": "contours (RTSTRUCT)"}
 DAMAGE = (
     *(EOFError, OSError, ValueError, TypeError, LookupError, AttributeError, RuntimeError),
     *(struct.error, zlib.error, zipfile.BadZipFile, BytesLengthException, InvalidDicomError),
@@ -58,7 +60,7 @@ KEYWORDS = """
     SeriesDescription ProtocolName SequenceName PulseSequenceName BodyPartExamined FrameType
     MRImageFrameTypeSequence ComplexImageComponent RepetitionTime MRTimingAndRelatedParametersSequence
     EffectiveEchoTime EchoTime MREchoSequence InversionTimes InversionTime MRModifierSequence
-    DiffusionBValue MRDiffusionSequence ContrastBolusAgent
+    DiffusionBValue MRDiffusionSequence ContrastBolusAgent FrameOfReferenceUID
 """
 _TAGS = {keyword: int(Tag(keyword)) for keyword in KEYWORDS.split()}
 _KEPT = list(map(Tag, _TAGS.values()))
@@ -74,12 +76,42 @@ class Unusable:
     slot: tuple | None = None
 
 
+@dataclass(frozen=True, repr=False)
+class Drawing:
+    """A SEG or an RTSTRUCT, with the frames of reference and the series that it says it was drawn on."""
+
+    file: File
+    identity: Identity
+    reference_uids: frozenset[str]
+    series_uids: frozenset[str]
+
+
+def read_drawing(file: File) -> Drawing:
+    with opened(file, stop_before_pixels=True) as dataset:
+        regions, frames, series = (
+            list(dataset.get(f"{keyword}Sequence") or ())
+            for keyword in ("StructureSetROI", "ReferencedFrameOfReference", "ReferencedSeries")
+        )
+        studies = [study for frame in frames for study in frame.get("RTReferencedStudySequence") or ()]
+        series += [each for study in studies for each in study.get("RTReferencedSeriesSequence") or ()]
+        references = [region.get("ReferencedFrameOfReferenceUID") for region in regions]
+        references += [item.get("FrameOfReferenceUID") for item in (dataset, *frames)]
+        return Drawing(
+            file,
+            Identity(*(str(dataset.get(keyword) or "").strip() for keyword in IDENTITY)),
+            frozenset(filter(None, references)),
+            frozenset(filter(None, (item.get("SeriesInstanceUID") for item in series))),
+        )
+
+
 def read_frames(file: File) -> list[Frame] | Unusable:
     """Return the grey-value images of a file, or none if it is not DICOM."""
     with file.open("rb") as stream, _parsing(file):
         if not is_dicom(file, stream):
             return []
         dataset, has_more = _header(stream)
+        if drawing := DRAWINGS.get(str(dataset.get("Modality"))):
+            return Unusable(drawing)
         if not has_more or "Rows" not in dataset:
             # Passing over an image that was cut short could silently lose the first or last slice.
             sop_class = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
@@ -114,7 +146,9 @@ def _parsing(file: File) -> Iterator[None]:
         except InputError:
             raise
         except DAMAGE:
-            raise InputError(f"{file.name} is truncated or damaged. Copy or export it again.") from None
+            raise InputError(
+                private(file.name), " is truncated or damaged. Copy or export it again."
+            ) from None
 
 
 def is_dicom(file: File, stream: BinaryIO) -> bool:
@@ -219,8 +253,6 @@ class _Tags:
 
 def _unusable(frames: list[_Tags]) -> Unusable | None:
     tags = frames[0]
-    if tags.get("Modality") == "SEG":
-        return Unusable("a DICOM segmentation (SEG)")
     if (tags.get("SamplesPerPixel") or 1) > 1 or tags.get("PhotometricInterpretation") == "PALETTE COLOR":
         return Unusable("colour images")
     if "MOSAIC" in tags.terms("ImageType"):
@@ -241,6 +273,7 @@ def _frame(tags: _Tags, file: File, index: int) -> Frame:
     return Frame(
         path=file,
         index=index,
+        reference_uid=tags.text("FrameOfReferenceUID"),
         instance_uid=tags.text("SOPInstanceUID"),
         instance_number=int(tags.get("InstanceNumber") or 0),
         series_uid=tags.text("SeriesInstanceUID"),

@@ -53,15 +53,19 @@ def decoded(dataset: pydicom.Dataset) -> np.ndarray:
     return _decompressed(dataset) if syntax.is_compressed else dataset.pixel_array
 
 
-def _decompressed(dataset: pydicom.Dataset) -> np.ndarray:
+def _decompressed(source: pydicom.Dataset) -> np.ndarray:
     """Decode with ITK, which unlike pydicom has every common codec built in.
 
     ITK gets a copy of the pixels alone, so that it neither rescales nor inverts them, and never meets the
     user's path, which it cannot open on Windows unless it is ASCII.
     """
-    for tag in list(dataset.keys()):
-        if pydicom.datadict.keyword_for_tag(tag) not in DECODER_KEYWORDS:
-            del dataset[tag]
+    syntax, dataset = source.file_meta.TransferSyntaxUID, pydicom.Dataset()
+    dataset.update(
+        {source[keyword].tag: source[keyword] for keyword in DECODER_KEYWORDS if keyword in source}
+    )
+    dataset.file_meta = pydicom.dataset.FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = syntax
+    dataset.preamble = bytes(128)
     dataset.PhotometricInterpretation = "MONOCHROME2"
     dataset.SOPClassUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage
     dataset.file_meta.MediaStorageSOPClassUID = dataset.SOPClassUID
@@ -72,6 +76,6 @@ def _decompressed(dataset: pydicom.Dataset) -> np.ndarray:
             return sitk.GetArrayFromImage(sitk.ReadImage(str(copy), imageIO="GDCMImageIO"))
         except RuntimeError:
             raise InputError(
-                f"its pixels ({dataset.file_meta.TransferSyntaxUID.name}) are damaged or cannot be decoded. "
+                f"its pixels ({syntax.name}) are damaged or cannot be decoded. "
                 "Export the series again without compression."
             ) from None

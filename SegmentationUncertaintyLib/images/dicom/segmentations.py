@@ -1,45 +1,46 @@
-"""DICOM Segmentation objects and RT Structure Sets, as segments."""
+"""DICOM Segmentation objects, as segments."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydicom import Dataset
-from skimage import color, measure
+from skimage import color
 
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.images.archives import File
 from SegmentationUncertaintyLib.images.boxes import bounding_box, enclosing_box, relative_box
-from SegmentationUncertaintyLib.images.dicom.headers import is_dicom, opened
+from SegmentationUncertaintyLib.images.dicom.contours import Wanted, filled_regions
+from SegmentationUncertaintyLib.images.dicom.headers import opened
 from SegmentationUncertaintyLib.images.dicom.pixels import decoded
 from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.images.header import check_size, orthogonal_grid
-from SegmentationUncertaintyLib.images.segmentation import NOWHERE, Segment, Segmentation, label_boxes
+from SegmentationUncertaintyLib.images.segmentation import (
+    NOWHERE,
+    THICKEST_SLICE_MM,
+    Segment,
+    Segmentation,
+    label_boxes,
+)
 
 ON_SLICE_STEPS = 0.05
-IN_PLANE_VOXELS = 0.25
 SAME_PLANE_MM = 0.01
 Patch = tuple[np.ndarray, Box]
 """A segment's part of one slice."""
 
 
-def read_dicom_segmentation(path: Path, image_grid: Grid | None) -> Segmentation | None:
-    """Return None for any other file. Contours have no grid of their own, and are filled on the image's."""
-    with path.open("rb") as stream:
-        if not is_dicom(path, stream):
-            return None
-    with opened(path) as dataset:
-        if dataset.get("Modality") == "SEG":
-            return _from_frames(dataset)
-        if dataset.get("Modality") != "RTSTRUCT":
-            return None
+def read_dicom_segmentation(file: File, image_grid: Grid | None, is_wanted: Wanted) -> Segmentation:
+    """Read a SEG or an RTSTRUCT. Contours have no grid of their own, and are filled on the image's."""
+    with opened(file) as dataset:
+        if dataset.Modality == "SEG":
+            return _from_frames(dataset, image_grid)
         if image_grid is None:
             raise InputError("it is an RTSTRUCT, which has no voxels. Convert it to a SEG or a label map.")
-        return Segmentation(image_grid, list(_from_contours(dataset, image_grid)))
+        return Segmentation(image_grid, list(filled_regions(dataset, image_grid, is_wanted)))
 
 
-def _from_frames(dataset: Dataset) -> Segmentation:
+def _from_frames(dataset: Dataset, image_grid: Grid | None) -> Segmentation:
     shared = dataset.get("SharedFunctionalGroupsSequence") or []
 
     def per_frame(keyword: str) -> list[Any]:
@@ -56,6 +57,7 @@ def _from_frames(dataset: Dataset) -> Segmentation:
         np.array([item.ImagePositionPatient for item in per_frame("PlanePositionSequence")], float),
         np.array([item.ImageOrientationPatient for item in per_frame("PlaneOrientationSequence")], float),
         per_frame("PixelMeasuresSequence")[0],
+        image_grid,
     )
     kind = dataset.SegmentationType
     owners = [] if kind == "LABELMAP" else per_frame("SegmentIdentificationSequence")
@@ -64,25 +66,35 @@ def _from_frames(dataset: Dataset) -> Segmentation:
         boxes = {owners[frame].ReferencedSegmentNumber: bounding_box(plane)} if owners else label_boxes(plane)
         for number, box in boxes.items():
             if kind == "FRACTIONAL":
-                voxels = plane[box] / np.float32(dataset.MaximumFractionalValue)
+                voxels = plane[box].copy()
             else:
                 voxels = plane[box] > 0 if owners else plane[box] == number
             if voxels.any():
                 if index in patches[number]:
                     raise InputError("it has several frames of a slice, as of a cine. Export one phase.")
                 patches[number][index] = voxels[None], (slice(index, index + 1), *box)
+    # Some viewers write a binary mask as fractional, with 1 or the maximum for all of it.
+    levels = {
+        int(level) for own in patches.values() for voxels, _ in own.values() for level in np.unique(voxels)
+    }
+    is_binary = kind != "FRACTIONAL" or levels - {0} in ({1}, {dataset.MaximumFractionalValue})
     segments = []
     for item in (item for item in dataset.SegmentSequence if item.SegmentNumber):
         voxels, box = _joined(list(patches[item.SegmentNumber].values()))
         name = str(item.get("SegmentLabel") or f"Segment_{item.SegmentNumber}")
-        probability = voxels if voxels.dtype != bool else None
+        probability = None if is_binary else voxels / np.float32(dataset.MaximumFractionalValue)
+        mask = voxels > 0 if probability is None else probability >= 0.5
         described = _color(item), _terminology(item), item.SegmentNumber, name
-        segments.append(Segment(name, voxels >= 0.5, box, *described, probability))
+        segments.append(Segment(name, mask, box, *described, probability))
     return Segmentation(grid, segments)
 
 
 def _lattice(
-    shape: tuple[int, int], positions_mm: np.ndarray, orientations: np.ndarray, measures: Dataset
+    shape: tuple[int, int],
+    positions_mm: np.ndarray,
+    orientations: np.ndarray,
+    measures: Dataset,
+    image_grid: Grid | None,
 ) -> tuple[Grid, list[int]]:
     """Return the grid and each frame's slice. Frames are left out where they would be empty."""
     along_row, along_column = orientations[0].reshape(2, 3)
@@ -92,16 +104,18 @@ def _lattice(
     heights_mm = (positions_mm - origin_mm) @ normal
     gaps_mm = np.diff(np.sort(heights_mm))
     gaps_mm = gaps_mm[gaps_mm > SAME_PLANE_MM]
-    stated = [abs(float(measures.get(key) or 0)) for key in ("SpacingBetweenSlices", "SliceThickness")]
-    steps_mm = [*filter(None, stated), *np.sort(gaps_mm)[:1]]
-    # A stated size counts only if the frames bear it out: slices may have gaps, or overlap.
+    steps_mm = _possible_steps_mm(gaps_mm, measures, _image_step_mm(image_grid, positions_mm, normal))
+    # A size counts only if the frames bear it out: slices may have gaps, or overlap.
     fitting = [
         step
         for step in steps_mm
         if np.allclose(gaps_mm / step, np.maximum(np.rint(gaps_mm / step), 1), atol=ON_SLICE_STEPS)
     ]
     if not fitting or np.ptp(orientations, axis=0).max() > 1e-3:
-        raise InputError("its frames are not parallel and evenly spaced. Export it on one series' slices.")
+        raise InputError(
+            "its frames are not parallel and evenly spaced, or do not tell how thick they are. Give it with "
+            "the series that it was drawn on."
+        )
     count = int(np.rint(gaps_mm / fitting[0]).sum())
     # The step between the outer frames shows any shear.
     step_mm = (positions_mm[heights_mm.argmax()] - origin_mm) / count if count else normal * fitting[0]
@@ -110,6 +124,37 @@ def _lattice(
     steps = np.column_stack([along_row * column_mm, along_column * row_mm, step_mm])
     slices = np.rint(heights_mm / (step_mm @ normal)).astype(int).tolist()
     return orthogonal_grid((count + 1, *shape), steps, origin_mm), slices
+
+
+def _image_step_mm(grid: Grid | None, positions_mm: np.ndarray, normal: np.ndarray) -> float:
+    """Return the step between the image's slices if the frames lie on them, and otherwise 0."""
+    if grid is None:
+        return 0.0
+    steps_mm = np.abs(normal @ grid.index_to_lps[:3, :3])
+    axis = int((steps_mm / grid.spacing_mm).argmax())
+    slices = grid.to_index(positions_mm)[:, axis]
+    is_parallel = np.isclose(steps_mm[axis], grid.spacing_mm[axis], rtol=1e-3)
+    return float(steps_mm[axis]) * (is_parallel and np.allclose(slices, np.rint(slices), atol=ON_SLICE_STEPS))
+
+
+def _possible_steps_mm(gaps_mm: np.ndarray, measures: Dataset, image_mm: float) -> list[float]:
+    """List what the step between slices may be, the best evidence first."""
+    spacing_mm, thickness_mm = (
+        abs(float(measures.get(key) or 0)) for key in ("SpacingBetweenSlices", "SliceThickness")
+    )
+    near_mm = np.sort(gaps_mm[gaps_mm <= THICKEST_SLICE_MM + SAME_PLANE_MM])
+    least_mm = float(near_mm[0]) if len(near_mm) else 0.0
+    ranked = [
+        # A writer may have measured the spacing between the frames that it kept.
+        spacing_mm * (spacing_mm <= THICKEST_SLICE_MM or not image_mm),
+        least_mm * (abs(least_mm - thickness_mm) <= ON_SLICE_STEPS * thickness_mm),
+        image_mm * (image_mm / 2 < thickness_mm < 2 * image_mm),
+        thickness_mm,
+        least_mm * (len(near_mm) > 1),
+        image_mm,
+        least_mm,
+    ]
+    return [float(step_mm) for step_mm in ranked if step_mm]
 
 
 def _planes(dataset: Dataset) -> Iterator[np.ndarray]:
@@ -158,50 +203,3 @@ def _terminology(item: Dataset) -> str | None:
         *map(spelt, (region, first(region, "AnatomicRegionModifierSequence"))),
     ]
     return "~".join(entries) if kind else None
-
-
-def _from_contours(dataset: Dataset, grid: Grid) -> Iterator[Segment]:
-    drawn = {int(item.ReferencedROINumber): item for item in dataset.get("ROIContourSequence") or ()}
-    for region in dataset.StructureSetROISequence:
-        number, name = int(region.ROINumber), str(region.get("ROIName") or f"ROI_{region.ROINumber}")
-        item = drawn.get(number, Dataset())
-        contours = item.get("ContourSequence") or ()
-        closed = [
-            grid.to_index(np.reshape(np.array(contour.ContourData, float), (-1, 3)))
-            for contour in contours
-            if contour.ContourGeometricType.startswith("CLOSED")
-        ]
-        # Markers and lines enclose nothing.
-        if closed or not contours:
-            shade = tuple(float(channel) / 255 for channel in item.get("ROIDisplayColor") or ()) or None
-            yield Segment(name, *_filled(closed, grid, name), shade, None, number, name)
-
-
-def _filled(contours: list[np.ndarray], grid: Grid, name: str) -> Patch:
-    """A contour within another is a hole. Voxels whose centres lie on a contour are inside."""
-    if not contours:
-        return _joined([])
-    across = int(np.max([np.ptp(points, axis=0) for points in contours], axis=0).argmin())
-    if any(
-        np.abs(points[:, across] - np.rint(points[0, across])).max() > IN_PLANE_VOXELS for points in contours
-    ):
-        raise InputError(f"the contours of {name} lie off the image's slices. Give their own series.")
-    every = np.vstack(contours)
-    if (every < -1).any() or (every > grid.shape).any():
-        raise InputError(f"the contours of {name} lie outside the image. Give their own series.")
-    box = tuple(
-        slice(int(np.clip(np.rint(low), 0, size - 1)), int(np.clip(np.rint(high), 0, size - 1)) + 1)
-        for low, high, size in zip(every.min(axis=0), every.max(axis=0), grid.shape, strict=True)
-    )
-    inside, on_edge = np.zeros((2, *box_shape(box)), bool)
-    for points in contours:
-        # Rounding puts the contours of tools that trace voxel centres back on them.
-        points = np.round(points - [side.start for side in box], 2)
-        if 0 <= (index := int(np.rint(points[0, across]))) < inside.shape[across]:
-            planes = [np.moveaxis(voxels, across, 0)[index] for voxels in (inside, on_edge)]
-            places = measure.grid_points_in_poly(
-                planes[0].shape, np.delete(points, across, 1), binarize=False
-            )
-            planes[0] ^= places == 1
-            planes[1] |= places > 1
-    return inside | on_edge, box

@@ -11,12 +11,14 @@ import numpy as np
 
 from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
 from SegmentationUncertaintyLib.calibration.calibration import read_calibrations
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
+from SegmentationUncertaintyLib.faces import left_out_flag, on_a_face
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.boxes import enclosing_box, widened
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.intensity import repaired
+from SegmentationUncertaintyLib.images.skin import Skin
 from SegmentationUncertaintyLib.input_files import several
 from SegmentationUncertaintyLib.labels import LabelMap
 from SegmentationUncertaintyLib.methods.crf import CrfSampler
@@ -33,7 +35,7 @@ from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.stored import read_json
 from SegmentationUncertaintyLib.studies.mask import STUDY
-from SegmentationUncertaintyLib.studies.mask.backdrop import faceless, surroundings
+from SegmentationUncertaintyLib.studies.mask.backdrop import faceless, skin_of, surroundings
 from SegmentationUncertaintyLib.studies.mask.evidence import OutlineWeights
 from SegmentationUncertaintyLib.studies.mask.sampling import sample_outline
 from SegmentationUncertaintyLib.studies.mask.stack import image_stack, require_contrast, stacked
@@ -87,7 +89,10 @@ class OutlineSampler(CrfSampler):
                 return msgspec.convert(earlier[0], OutlineWeights)
             except msgspec.ValidationError as error:
                 raise InputError(
-                    f"{self.options.calibration} is damaged ({error}). Calibrate again."
+                    private(self.options.calibration),
+                    " is damaged (",
+                    private(error, "<cause>"),
+                    "). Calibrate again.",
                 ) from error
         return read_json(OUTLINE_WEIGHTS, OutlineWeights, "Install the package again.")
 
@@ -144,7 +149,10 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
     if sources and (len(sources) > 1) != isinstance(sampler, OpinionSampler):
         needed = "one mask" if len(sources) > 1 else "several masks"
         raise InputError(f"The method {sampler.method.name} needs {needed}. Leave the method out.")
-    votes, mask_flags = _read_masks(sources, image.grid, sampler.options.labels) if sources else ([], [])
+    if any(isinstance(source, Path | str) and source == inputs["image"] for source in sources):
+        _require_drawing(Path(inputs["image"]))
+    skin, labels = skin_of(image), sampler.options.labels
+    votes, mask_flags = _read_masks(sources, image.grid, labels, skin) if sources else ([], [])
     scans = MaskedImage(image, votes, flags + mask_flags)
     samples = sampler.sample(scans, portion(progress, 0.15, 1)).resampled(image.grid)
 
@@ -162,36 +170,55 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
         structures=[vote.structure for vote in votes] or STUDY.described(samples.structures),
         phases={None: samples},
         slice_axis=int(np.abs(across).argmax()),
-        backdrops={None: {"image": faceless(shown, image, samples)}},
+        backdrops={None: {"image": faceless(shown, skin, samples) if skin else shown}},
+        is_oriented=image.is_oriented,
         image_quality={f"given/{name}": value for name, value in quality.items()},
         flags=scans.flags,
     )
 
 
+def _require_drawing(path: Path) -> None:
+    from SegmentationUncertaintyLib.images.formats import refusing
+    from SegmentationUncertaintyLib.images.series import find_drawing
+
+    with refusing(path):
+        if path.is_dir() and not find_drawing(path):
+            raise InputError(
+                "it is the image, and holds no SEG or RTSTRUCT. Give its segmentation as the mask."
+            )
+
+
 def _read_masks(
-    sources: Sequence[MaskSource], grid: Grid, labels: Labels | None
+    sources: Sequence[MaskSource], grid: Grid, labels: Labels | None, skin: Skin | None
 ) -> tuple[list[Votes], list[Flag]]:
     if len(sources) > MOST_OPINIONS:
         raise InputError(f"There are {len(sources)} masks, but the limit is {MOST_OPINIONS}. Give fewer.")
     paths = [Path(source).resolve() for source in sources if isinstance(source, Path | str)]
     if repeated := [path for path in paths if paths.count(path) > 1]:
-        raise InputError(
-            f"{repeated[0]} is given twice, and would agree with itself. Give each opinion once."
-        )
+        raise InputError(repeated[0], " is given twice, and would agree with itself. Give each opinion once.")
     opinions, flags = [], []
     for number, source in enumerate(sources, 1):
-        outlines, own_flags = read_outlines(source, grid, named=not labels)
+        outlines, own_flags = read_outlines(source, grid, labels)
         label_map = LabelMap(source_name(source), outlines, grid, STUDY)
         if labels:
             label_map = replace(label_map, outlines=list(label_map.stated(labels).values()))
         elif not label_map.is_named:
             label_map.plausible([{}])
+        if skin and not labels and (faces := on_a_face(outlines, grid, skin)):
+            own_flags += [left_out_flag(face, grid) for face in faces]
+            label_map = replace(label_map, outlines=[each for each in outlines if each not in faces])
+            if not any(outline.mask.any() for outline in label_map.outlines):
+                raise InputError(
+                    private(label_map.name),
+                    " only follows the skin, so its result may show a face. If this is no head, name what to "
+                    "measure with --labels.",
+                )
         opinions.append(label_map)
         whose = f"Opinion {number}: " * (len(sources) > 1)
         flags += [replace(flag, message=whose + flag.message) for flag in own_flags]
     if not any(outline.mask.any() for opinion in opinions for outline in opinion.outlines):
         raise InputError(
-            f"{opinions[0].name} is empty within the image. Give a mask that outlines something."
+            private(opinions[0].name), " is empty within the image. Give a mask that outlines something."
         )
     votes, doubts = matched(opinions, grid, keep_empty=bool(labels))
     return votes, flags + doubts

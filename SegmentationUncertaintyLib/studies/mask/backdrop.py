@@ -6,7 +6,14 @@ from SegmentationUncertaintyLib.images.boxes import bounding_box, widened
 from SegmentationUncertaintyLib.images.filters import backdrop
 from SegmentationUncertaintyLib.images.grid import Box, Grid
 from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.skin import Skin, blanked, distance_mm, is_too_coarse_for_a_face
+from SegmentationUncertaintyLib.images.skin import (
+    NARROWEST_FACE_MM,
+    Skin,
+    blanked,
+    distance_mm,
+    is_too_coarse_for_a_face,
+    occupied,
+)
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.mask.sampling import strides_for, thinned
 
@@ -21,7 +28,6 @@ LEAST_MARGIN_MM = 15.0
 # A structure at the skin keeps its surroundings if their skin is no wider than an eye or a nose.
 SKIN_MARGIN_MM = 10.0
 WIDEST_SKIN_PATCH_MM = 50.0
-NARROWEST_FACE_MM = 70.0
 LARGEST_SPECIMEN_ML = 2000
 LARGEST_SPECIMEN_CUT_MM2 = 1500
 LEAST_SPECIMEN_TISSUE_SHARE = 0.85
@@ -37,15 +43,20 @@ def surroundings(image: Image, around: Box) -> Image:
     )
 
 
-def faceless(shown: Image, image: Image, samples: Samples) -> Image:
-    """Blank the skin and what lies far from the structures, unless `image` cannot hold a face."""
+def skin_of(image: Image) -> Skin | None:
+    """Return None if the image cannot hold a face."""
     if is_too_coarse_for_a_face(image):
-        return shown
+        return None
     image = _at_most(MOST_SEARCHED_VOXELS, image)
     skin = Skin(image)
-    if np.median(_extent_mm(skin.body, skin.grid)) < NARROWEST_FACE_MM or _is_specimen(image, skin):
-        return shown
-    away_mm = distance_mm(_occupied(samples, skin.grid))
+    is_small = np.median(_extent_mm(skin.body, skin.grid)) < NARROWEST_FACE_MM
+    return None if is_small or _is_specimen(image, skin) else skin
+
+
+def faceless(shown: Image, skin: Skin, samples: Samples) -> Image:
+    """Blank the skin, and what lies far from the structures."""
+    masks = [(part.estimate, part.box) for part in samples.structures.values()]
+    away_mm = distance_mm(Image(occupied(masks, samples.grid, skin.grid), skin.grid))
     ample_mm = np.quantile(away_mm, min(AMPLE_ML / skin.grid.voxel_ml / away_mm.size, 1), method="lower")
     kept = skin.deep & (away_mm <= max(ample_mm, LEAST_MARGIN_MM))
     near = away_mm <= SKIN_MARGIN_MM
@@ -67,24 +78,6 @@ def _is_specimen(image: Image, skin: Skin) -> bool:
     areas_mm2 = image.grid.spacing_mm.prod() / image.grid.spacing_mm
     cuts_mm2 = [content.take(end, axis).sum() * areas_mm2[axis] for axis in range(3) for end in (0, -1)]
     return max(cuts_mm2) < LARGEST_SPECIMEN_CUT_MM2
-
-
-def _occupied(samples: Samples, grid: Grid) -> Image:
-    """Mark the voxels of a coarser grid that hold any structure, however thin."""
-    occupied = np.zeros(grid.shape, bool)
-    for structure in samples.structures.values():
-        fine = samples.grid.cropped(structure.box)
-        # The grids' axes are parallel, so each maps on its own.
-        first = grid.to_index(fine.to_lps_mm([0, 0, 0]))
-        steps, coarse = fine.spacing_mm / grid.spacing_mm, structure.estimate
-        box = []
-        for axis, size in enumerate(fine.shape):
-            places = np.rint(first[axis] + steps[axis] * np.arange(size)).clip(0, grid.shape[axis] - 1)
-            indices, starts = np.unique(places.astype(int), return_index=True)
-            coarse = np.logical_or.reduceat(coarse, starts, axis)
-            box.append(indices)
-        occupied[np.ix_(*box)] |= coarse
-    return Image(occupied, grid)
 
 
 def _extent_mm(mask: np.ndarray, grid: Grid) -> np.ndarray:

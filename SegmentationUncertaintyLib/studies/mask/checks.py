@@ -17,7 +17,7 @@ OFF_EDGE_SHARE = 0.15
 def check(prediction: Prediction) -> Iterator[Flag]:
     samples = prediction.phases[None]
     yield from _segment_flags(samples)
-    yield from edge_flags(prediction, tuple(slice(0, size) for size in samples.grid.shape))
+    yield from edge_flags(prediction, tuple(slice(0, size) for size in samples.grid.shape), is_given=True)
     yield from edit_flags(prediction)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.images.filters import upright
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.intensity import repaired
@@ -36,7 +36,9 @@ def stacked(image: Image) -> Image:
 
 def require_contrast(image: Image) -> None:
     if not any(np.fmin.reduce(plane, None) < np.fmax.reduce(plane, None) for plane in image.voxels):
-        raise InputError(f"{image.name} is blank: none of its slices shows anything. Export the scan again.")
+        raise InputError(
+            private(image.name), " is blank: none of its slices shows anything. Export the scan again."
+        )
 
 
 def _air_and_tissue(voxels: np.ndarray) -> tuple[np.floating, np.floating]:
