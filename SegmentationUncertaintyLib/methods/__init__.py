@@ -66,10 +66,7 @@ class Crf(Method):
 
 @dataclass(frozen=True, kw_only=True)
 class UNet(Method):
-    """An ensemble of networks: the user's, or else the `shipped` one, whose `training` a paper cites.
-
-    `tolerates_integers` says that 8-bit arithmetic keeps the shipped one's volumes within 0.5%.
-    """
+    """An ensemble of networks: the user's, or else the `shipped` one, whose `training` a paper cites."""
 
     name: str = "unet"
     label: str = "U-Net ensemble"
@@ -77,7 +74,6 @@ class UNet(Method):
     samples: int = UNET_SAMPLES
     shipped: str | None = None
     training: Account = accounts.UNDESCRIBED
-    tolerates_integers: bool = False
     own_options: ClassVar[tuple[str, ...]] = ("model", "device")
 
     def sampler_type(self) -> type["Sampler"]:

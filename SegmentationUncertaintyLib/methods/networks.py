@@ -55,7 +55,6 @@ class NetworkSampler(Sampler):
         ensemble, channels = self.ensemble, self.ensemble.description.inputs
         stack = scans.stack(channels)
         region = scans.region(partial(suspect_region, ensemble, stack))
-        rough = rough or (self.method.tolerates_integers and not self.options.model)
         draw = partial(sample_unet, ensemble, stack, region, seed=self.options.seed, rough=rough)
         if preview:
             preview(scans.tidied(draw(count=1), channels))

@@ -72,18 +72,18 @@ def read_description(folder: Path) -> ModelDescription:
     path = folder / DESCRIPTION_FILE
     if not path.is_file():
         raise InputError(
-            f"{folder} is no model: it has no {DESCRIPTION_FILE}. Give a folder made by `train`."
+            folder, f" is no model: it has no {DESCRIPTION_FILE}. Give a folder made by `train`."
         )
     description = read_json(path, ModelDescription, REMEDY)
     classes = description.structures.values()
     if not (description.folds and classes and all(own and min(own) > 0 for own in classes)):
         raise InputError(
-            f"{path} cannot be used: it lists no member, or a structure without a class. {REMEDY}"
+            path, f" cannot be used: it lists no member, or a structure without a class. {REMEDY}"
         )
     for member in range(len(description.folds)):
         if not weights_path(folder, member).is_file():
             raise InputError(
-                f"{weights_path(folder, member)} is missing. Copy the model again, or finish its training."
+                weights_path(folder, member), " is missing. Copy the model again, or finish its training."
             )
     return description
 

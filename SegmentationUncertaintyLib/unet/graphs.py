@@ -7,7 +7,7 @@ import numpy as np
 from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.unet.weights import Arrays
 
 Graph = Any
@@ -76,7 +76,7 @@ def read_graph(path: Path) -> bytes:
 
 
 def unusable_graph(path: Path, cause: object) -> InputError:
-    return InputError(f"{path} cannot be used: {cause}. Copy the whole model again.")
+    return InputError(path, " cannot be used: ", private(cause, "<cause>"), ". Copy the whole model again.")
 
 
 def take_kernels_as_given(model: Graph) -> None:

@@ -23,7 +23,7 @@ def open_model(folder: Path, study: str, *, device: str, blind_to: str | None = 
     """Load a model, once per process. `blind_to` keeps only the members that never saw that patient."""
     description = read_description(folder)
     if description.study != study:
-        raise InputError(f"{folder} is a {description.study} model. Give one that was trained for {study}.")
+        raise InputError(folder, f" is a {description.study} model. Give one that was trained for {study}.")
     digest = model_digest(folder, description)
     ensemble = Ensemble(description, digest, _networks(folder, digest, device))
     return ensemble if blind_to is None else ensemble.only(description.members_blind_to(blind_to))

@@ -63,11 +63,13 @@ def opinions(ensemble: Ensemble, count: int, seed: int) -> list[tuple[int, int]]
     return [(members[sample % len(members)], seeds[sample]) for sample in range(count)]
 
 
-def locate(ensemble: Ensemble, stack: Stack, searched: slice = slice(None)) -> np.ndarray:
+def locate(
+    ensemble: Ensemble, stack: Stack, searched: slice = slice(None), *, rough: bool = False
+) -> np.ndarray:
     """Return the chance of any structure, (k, j, i), as the mean over half of the members.
 
     The halves take the slices in turns. Whatever most members see, some member of either half sees.
-    Slices that are not `searched` get no chance.
+    Slices that are not `searched` get no chance. `rough` allows 8-bit arithmetic.
     """
     planes = Planes(stack, ensemble.description.architecture)
     networks, searchers = list(ensemble.networks.values()), _searchers(ensemble)
@@ -78,7 +80,7 @@ def locate(ensemble: Ensemble, stack: Stack, searched: slice = slice(None)) -> n
     def search(batch: tuple[list[Network], np.ndarray]) -> None:
         half, slices = batch
         view = View(planes, slices, bounding_box(imaged[slices].any(axis=0)))
-        logits = (next(view.logits(network, [None], rough=True)) for network in half)
+        logits = (next(view.logits(network, [None], rough=rough)) for network in half)
         background = np.sum([softmax(own, axis=1)[:, :1] for own in logits], axis=0)
         cut(foreground, view.box)[slices] = view.to_stack(1 - background / searchers)[:, 0]
 
@@ -89,11 +91,14 @@ def locate(ensemble: Ensemble, stack: Stack, searched: slice = slice(None)) -> n
 
 
 def suspect_region(ensemble: Ensemble, stack: Stack) -> np.ndarray:
-    """Return the (k, j, i) mask of everything that may be a structure, with a margin."""
+    """Return the (k, j, i) mask of everything that may be a structure, with a margin.
+
+    The margin is wide, so the rounding of integers does not reach the samples.
+    """
     # Low enough for a single member that searched a slice to make a voxel suspect.
     least_chance = min(SUSPECT_CHANCE, 0.5 / _searchers(ensemble))
     reach = 2 * np.ceil(SUSPECT_MARGIN_MM / stack.grid.spacing_mm).astype(int) + 1
-    return ndimage.maximum_filter(locate(ensemble, stack) > least_chance, reach)
+    return ndimage.maximum_filter(locate(ensemble, stack, rough=True) > least_chance, reach)
 
 
 def sample_unet(
@@ -109,7 +114,7 @@ def sample_unet(
     """Draw `count` samples within `region`, a (k, j, i) mask outside which all is background.
 
     The seed alone fixes each sample's weights, so stacks sampled with one seed share their opinions.
-    `rough` allows 8-bit arithmetic, which can move a volume by 1%.
+    `rough` allows 8-bit arithmetic, which can move a volume by 2%.
     """
     planes = Planes(stack, ensemble.description.architecture)
     plan = opinions(ensemble, count, seed)

@@ -7,7 +7,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE
 
 Arrays = dict[str, np.ndarray]
@@ -29,9 +29,11 @@ def read_weights(path: Path) -> Arrays:
                 mean = weights[name.removesuffix("rho") + "weight"]
                 weights[name] = np.broadcast_to(weights[name], mean.shape)
     except (SafetensorError, KeyError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error}). Copy the model again.") from error
+        raise InputError(
+            path, " is damaged (", private(error, "<cause>"), "). Copy the model again."
+        ) from error
     if not all(np.isfinite(array).all() for array in weights.values()):
-        raise InputError(f"{path} is damaged: some weights are not finite. Copy or train the model again.")
+        raise InputError(path, " is damaged: some weights are not finite. Copy or train the model again.")
     return weights
 
 
@@ -84,5 +86,5 @@ def folded_weights(path: Path, shapes: Shapes) -> Arrays:
 
 def another_network(path: Path) -> InputError:
     return InputError(
-        f"{path} holds another network than {DESCRIPTION_FILE} describes. Copy the whole model again."
+        path, f" holds another network than {DESCRIPTION_FILE} describes. Copy the whole model again."
     )

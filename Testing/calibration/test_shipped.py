@@ -17,6 +17,7 @@ from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.resources import RESOURCES, SHIPPED_CALIBRATIONS
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
+from SegmentationUncertaintyLib.unet import loading, onnx_runtime
 
 # Wide enough for another processor's precision.
 TOLERANCES = {"volume_ml": 0.01, "pairwise_ml": 0.05, "image_quality": 0.005}
@@ -28,6 +29,17 @@ def test_a_shipped_calibration_still_matches_its_model_and_preparation(real_data
     assert trial.conditions == read_calibration(SHIPPED_CALIBRATIONS / f"calibration-{name}.json").conditions
     for kind, expected in json.loads(PROBES.read_bytes())[name].items():
         assert probe(trial)[kind] == pytest.approx(expected, rel=TOLERANCES[kind])
+
+
+@pytest.mark.parametrize("name", ["brain-unet", "brain-unet-t1c", "children-unet"])
+def test_processors_with_and_without_integer_instructions_give_the_same_volumes(real_data, monkeypatch, name):
+    volumes_ml = []
+    for has_them in (True, False):
+        monkeypatch.setattr(onnx_runtime, "has_integer_instructions", lambda answer=has_them: answer)
+        monkeypatch.setattr(loading, "_networks", loading._networks.__wrapped__)
+        volumes_ml.append(probe(RUNS[name].trial(RUNS[name].cases(Roots(real_data))[0], 0))["volume_ml"])
+        monkeypatch.undo()
+    assert volumes_ml[0] == pytest.approx(volumes_ml[1], rel=0.005)
 
 
 def test_every_method_has_a_shipped_calibration():

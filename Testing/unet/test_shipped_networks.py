@@ -11,7 +11,6 @@ from SegmentationUncertaintyLib.resources import RESOURCES
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from SegmentationUncertaintyLib.studies.brain.stack import brain_stack
 from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
-from SegmentationUncertaintyLib.unet.integers import has_integer_instructions
 from SegmentationUncertaintyLib.unet.loading import open_model
 from SegmentationUncertaintyLib.unet.sampler import locate, opinions, sample_unet
 from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes
@@ -32,7 +31,6 @@ def test_the_tuned_path_is_within_half_a_percent_of_the_plain_loop(real_data, ro
         assert structure.estimate.sum() == pytest.approx((mean[:, index] > 0.5)[region].sum(), rel=0.005)
 
 
-@pytest.mark.skipif(not has_integer_instructions(), reason="this processor searches in float32")
 def test_a_search_in_integers_finds_the_tumour_that_float32_finds(real_data, monkeypatch):
     ensemble = open_model(RESOURCES / "Models" / "brain-unet", "brain", device="cpu").only((0,))
     case, inputs = real_data / "brain" / "BraTS-SSA-00002-000", ensemble.description.inputs
@@ -40,17 +38,16 @@ def test_a_search_in_integers_finds_the_tumour_that_float32_finds(real_data, mon
     stack = replace(
         stack, channels=stack.channels * (np.arange(stack.grid.shape[0]) // 20 == 2)[:, None, None]
     )
-    rough = locate(ensemble, stack)
-    monkeypatch.setattr(ensemble.networks[0], "integers", False)
+    monkeypatch.setattr(ensemble.networks[0], "integers", True)
+    rough = locate(ensemble, stack, rough=True)
     exact = locate(ensemble, stack)
     assert (exact > 0.5).sum() > 1000 and 0 < np.abs(rough - exact).sum() < 0.03 * exact.sum()
 
 
-@pytest.mark.skipif(not has_integer_instructions(), reason="this processor searches in float32")
 def test_gaussian_kernels_in_integers_find_the_heart_in_the_slices_that_are_searched(real_data, monkeypatch):
     ensemble = open_model(RESOURCES / "Models" / "cardiac-bbb", "cardiac", device="cpu").only((0,))
     (stack,) = heart_stacks(prepare_heart([read_image(real_data / "cardiac/patient001/ed.nii.gz")]), None)
-    rough = locate(ensemble, stack, slice(1, None, 2))
-    monkeypatch.setattr(ensemble.networks[0], "integers", False)
+    monkeypatch.setattr(ensemble.networks[0], "integers", True)
+    rough = locate(ensemble, stack, slice(1, None, 2), rough=True)
     exact = locate(ensemble, stack)[1::2]
     assert not rough[::2].any() and 0 < np.abs(rough[1::2] - exact).sum() < 0.03 * exact.sum()
