@@ -87,11 +87,10 @@ class Brain(Study):
         ),
     }
     methods = (
-        UNet(shipped="brain-unet", training=_TRAINING, tolerates_integers=True),
+        UNet(shipped="brain-unet", training=_TRAINING),
         UNetCrf(
             shipped="brain-unet",
             training=_TRAINING,
-            tolerates_integers=True,
             settings=CrfSettings(certainty=1e-3, edge_weight_mm=0.5),
         ),
         Crf(settings=GENERATIVE_CRF_SETTINGS, tuned_on=RESOURCES / "Atlas" / "tuning_cases.txt"),

@@ -119,6 +119,7 @@ def predict(inputs: Mapping[str, Source], sampler: Sampler, progress: Progress) 
         conditions=sampler.conditions(images),
         structures=STUDY.described(samples.structures, sampler.structures),
         phases={None: resampled},
+        is_oriented=brain.reference.is_oriented,
         slice_axis=grid.axial_axis,
         backdrops={None: backdrops},
         image_quality=quality,

@@ -22,7 +22,7 @@ def cut_flags(prediction: Prediction, brain: Box) -> Iterator[Flag]:
     """Flag tumour at or near the faces of `brain` at which the scan is cut short."""
     samples = prediction.phases[None]
     seen = _cut_faces(prediction, brain)
-    touching = list(edge_flags(prediction, seen, TOUCHING_MM))
+    touching = list(edge_flags(prediction, seen, TOUCHING_MM, is_given=bool(samples.own_volumes_ml)))
     yield from touching
     name, tumor = next(iter(samples.structures.items()))
     near = next(cuts(tumor, samples.grid, seen, margin_mm=NEAR_MM), None)

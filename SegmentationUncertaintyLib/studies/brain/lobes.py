@@ -25,7 +25,7 @@ def places(
 ) -> list[tuple[str | None, str | None]]:
     """Name the place of each lesion, which is given by its points."""
     shown = next(iter(prediction.backdrops[None].values()))
-    is_sound = all(flag.severity != Severity.FAIL for flag in prediction.flags)
+    is_sound = prediction.is_oriented and all(flag.severity != Severity.FAIL for flag in prediction.flags)
     if not is_sound or (to_template := template_affine(shown)) is None:
         return [(None, None)] * len(lesions_lps_mm)
     some = (points_mm[:: -(-len(points_mm) // MOST_POINTS)] for points_mm in lesions_lps_mm)

@@ -3,7 +3,7 @@
 import re
 from enum import StrEnum
 
-from SegmentationUncertaintyLib.survey.words import any_word, plain_words
+from SegmentationUncertaintyLib.survey.words import PROTOCOL, any_word, plain_words
 
 
 class Weighting(StrEnum):
@@ -61,13 +61,15 @@ _AGENT = (
 )
 WITHOUT_CONTRAST = any_word(
     rf"pre_{_AGENT}? (?:t1w?)pre prae vor_km nativ\w* nat plain t1n unenhanced non_enh\w* simple "
-    rf"(?:no|non|wo|w_o|without|sans|avant|ohne|o|sin|sem|senza|s|zonder|bez|utan|uden)_{_AGENT} wo w_o "
+    rf"(?:no|non|wo|w_o|without|sans|avant|ohne|o|sin|sem|senza|s|zonder|bez|utan|uden)_{_AGENT} wo$ w_o$ "
     r"kontrasts[iı]z 平扫 単純 造影前 без_\w+ до_\w+"
 )
 WITH_CONTRAST = any_word(
-    rf"(?:post|pos|apres|avec|mit|nach|con|com|dopo|met|with|w|p)?_{_AGENT} post pos t1w?(?:post|{_AGENT}) "
-    r"enh\w* \+_[gk] 增强 造影 조영 контраст\w* ку"
+    rf"(?:post|pos|apres|avec|mit|nach|con|com|dopo|met|with|w|p|\+)_{_AGENT} post pos t1w?(?:post|{_AGENT}) "
+    r"\+_[gk] 增强 造影 조영 с_контраст\w* ку"
 )
+_BARE_AGENT = any_word(rf"{_AGENT} enh\w* контраст\w*")
+_TECHNICAL = re.compile(rf"{T1.pattern}|{PROTOCOL}|{_SUFFIX}|.*\d.*")
 _MINUS_AGENT = re.compile(r"(?<![^\s_])-(c|km|gd)(?![a-z])|(?<![a-z])c-(?![a-z0-9])", re.IGNORECASE)
 _NOT_ABOUT_AGENT = any_word(r"(pre|post|pos)_(op\w*|surg\w*|fossa|rt|treat\w*|scan) \d\d_cm")
 
@@ -90,7 +92,26 @@ def named_weighting(words: str) -> Weighting | None:
 
 
 def named_contrast(words: str) -> bool | None:
-    return False if WITHOUT_CONTRAST.search(words) else True if WITH_CONTRAST.search(words) else None
+    """Return None unless the name is understood: an unknown word beside the agent may mean "before"."""
+    if WITHOUT_CONTRAST.search(words):
+        return None if WITH_CONTRAST.search(WITHOUT_CONTRAST.sub("", words)) else False
+    return bool(WITH_CONTRAST.search(words) or any(map(_are_technical, _beside_agent(words)))) or None
+
+
+def mentions_agent(words: str) -> bool:
+    return bool(WITH_CONTRAST.search(words) or _BARE_AGENT.search(words))
+
+
+def _beside_agent(words: str) -> list[list[str]]:
+    """Return the word before and the word after each mention of the agent."""
+    return [
+        [*(words[: found.start()].split()[-1:] or [""]), *words[found.end() :].split()[:1]]
+        for found in _BARE_AGENT.finditer(words)
+    ]
+
+
+def _are_technical(words: list[str]) -> bool:
+    return all(map(_TECHNICAL.fullmatch, words))
 
 
 def guess_input(name: str) -> str | None:
@@ -98,4 +119,7 @@ def guess_input(name: str) -> str | None:
     words = words_in(re.sub(r"^sub-[^\W_]+_", "", name))
     if named_other(words) or not (weighting := named_weighting(words)):
         return None
-    return "t1c" if weighting == Weighting.T1 and named_contrast(words) else weighting.lower()
+    if weighting != Weighting.T1 or (named := named_contrast(words)) is False or not mentions_agent(words):
+        return weighting.lower()
+    # What follows the agent in a file's name is mostly what was done to the file.
+    return "t1c" if named or any(_are_technical(beside[:1]) for beside in _beside_agent(words)) else None

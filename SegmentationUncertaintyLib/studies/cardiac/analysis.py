@@ -10,12 +10,13 @@ import numpy as np
 
 from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
 from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.cine import Cine
 from SegmentationUncertaintyLib.images.files import read_cine
 from SegmentationUncertaintyLib.images.filters import backdrop
+from SegmentationUncertaintyLib.images.formats import header_reader
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.skin import without_skin
 from SegmentationUncertaintyLib.methods.sampler import Sampler
@@ -27,6 +28,7 @@ from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.cycle import cycle_flags
+from SegmentationUncertaintyLib.studies.cardiac.gaps import gap_flags
 from SegmentationUncertaintyLib.studies.cardiac.likeness import stack_flags
 from SegmentationUncertaintyLib.studies.cardiac.motion import Motion, follow_cycle, without_atria
 from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart, heart_stacks, prepare_heart
@@ -67,7 +69,8 @@ def predict(
     if "cine" in inputs:
         prediction = _from_cine(inputs["cine"], (ed_frame, es_frame), sampler, progress)
     else:
-        prediction = _from_phases([image_from(inputs["ed"]), image_from(inputs["es"])], sampler, progress)
+        images = [image_from(inputs["ed"]), image_from(inputs["es"])]
+        prediction = _from_phases(images, sampler, progress, is_placed=_places_each_slice(inputs["ed"]))
     # Mosteller's formula.
     surface_m2 = math.sqrt(height_cm * weight_kg / 3600) if height_cm and weight_kg else None
     rate = heart_rate_bpm or prediction.cycles_per_minute
@@ -82,12 +85,19 @@ def training_stacks(
     return zip(heart_stacks(heart, np.any(references, axis=0)), references, strict=True)
 
 
+def _places_each_slice(source: Source | Cine) -> bool:
+    """DICOM does, and a gap in it has been refused already."""
+    return isinstance(source, Path | str) and not header_reader(Path(source))
+
+
 def _from_phases(
     images: Sequence[Image],
     sampler: Sampler,
     progress: Progress,
     followed: tuple[PreparedHeart, Motion] | None = None,
     known: Image | None = None,
+    *,
+    is_placed: bool,
 ) -> Prediction:
     heart, grid = prepare_heart(images), images[0].grid
     progress(0.1, "Finding the heart")
@@ -106,13 +116,14 @@ def _from_phases(
         conditions=sampler.conditions(["ed", "es"]),
         structures=STUDY.described(sampler.structures),
         phases=phases,
+        is_oriented=images[0].is_oriented,
         slice_axis=int(np.abs(across).argmax()),
         backdrops={
             phase: {"cine": backdrop(image.cropped(shown), 0, SHOWN_WHITE)}
             for phase, image in zip(phases, scaled, strict=True)
         },
         image_quality={f"cardiac/{name}": value for name, value in quality.items()},
-        flags=[*heart.flags, *stack_flags(heart)],
+        flags=[*heart.flags, *(list(stack_flags(heart)) or ([] if is_placed else gap_flags(heart, found)))],
     )
     # This may be no chest at all, but a head.
     may_be_a_head = any(
@@ -141,14 +152,19 @@ def _from_cine(
     cine = source if isinstance(source, Cine) else read_cine(Path(source))
     for frame in chosen:
         if frame is not None and frame >= len(cine.frames):
-            raise InputError(f"{cine.name} has no frame {frame}. Give one from 0 to {len(cine.frames) - 1}.")
+            raise InputError(
+                private(cine.name), f" has no frame {frame}. Give one from 0 to {len(cine.frames) - 1}."
+            )
     cycle = prepare_heart([cine.frame(index) for index in range(len(cine.frames))])
     motion = follow_cycle(cycle, sampler, portion(progress, 0.15, 0.6))
     curve = motion.curve(cine.times_ms, chosen)
     images = [cine.frame(curve.ed_frame), cine.frame(curve.es_frame)]
     extremes = np.concatenate([masks[[curve.ed_frame, curve.es_frame]] for masks in motion.masks.values()])
     known = Image(extremes.max(axis=0), cycle.grid)
-    prediction = _from_phases(images, sampler, portion(progress, 0.6, 1), (cycle, motion), known)
+    step = portion(progress, 0.6, 1)
+    prediction = _from_phases(
+        images, sampler, step, (cycle, motion), known, is_placed=_places_each_slice(source)
+    )
     prediction = without_atria(prediction, motion, curve.es_frame)
     flags = [*prediction.flags, *cycle_flags(cycle, curve, ed_is_chosen=chosen[0] is not None)]
     details = {"ED_frame": curve.ed_frame, "ES_frame": curve.es_frame}

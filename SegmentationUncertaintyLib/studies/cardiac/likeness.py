@@ -28,8 +28,8 @@ MOST_GAIN_FROM_SHIFT = 0.15
 
 def stack_flags(heart: PreparedHeart) -> Iterator[Flag]:
     """Check the end-diastolic and end-systolic stacks against each other, and their slices' order."""
-    frames, pixel_mm = _binned(heart)
-    diastole, systole = _patterns(frames, pixel_mm, FINE_MM)
+    frames, pixel_mm = binned(heart)
+    diastole, systole = patterns_of(frames, pixel_mm, FINE_MM)
     if len(diastole) < 2:
         return
     matches = diastole @ systole.T
@@ -45,7 +45,7 @@ def stack_flags(heart: PreparedHeart) -> Iterator[Flag]:
         )
         yield Flag("phases_unrelated", message, Severity.FAIL)
         return
-    distances = sum(_distances(patterns) for patterns in _patterns(frames, pixel_mm, COARSE_MM))
+    distances = sum(_distances(patterns) for patterns in patterns_of(frames, pixel_mm, COARSE_MM))
     steps = np.diag(distances, 1)
     if steps.min() <= REPEATED_STEP * np.median(steps):
         message = "Two neighbouring slices are the same image, which is counted twice. Leave one of them out."
@@ -60,7 +60,7 @@ def stack_flags(heart: PreparedHeart) -> Iterator[Flag]:
 
 def frame_distances(cycle: PreparedHeart) -> np.ndarray:
     """Return how much any two frames differ, of shape (slices, frames, frames)."""
-    slices = _binned(cycle)[0].swapaxes(0, 1)
+    slices = binned(cycle)[0].swapaxes(0, 1)
     return np.array([_distances(frames.reshape(len(frames), -1)) for frames in slices])
 
 
@@ -99,9 +99,9 @@ def _is_out_of_step(distances: np.ndarray, pooled: np.ndarray) -> bool:
     return _roughness(distances) > MOST_ROUGHNESS or fits.max() - fits[0] > MOST_GAIN_FROM_SHIFT
 
 
-def _binned(heart: PreparedHeart) -> tuple[np.ndarray, np.ndarray]:
+def binned(heart: PreparedHeart, pixel_mm: float = PIXEL_MM) -> tuple[np.ndarray, np.ndarray]:
     """Return the frames in coarse pixels, without blank slices, and the size of those pixels."""
-    down, across = factors = np.maximum(np.rint(PIXEL_MM / heart.grid.spacing_mm[1:]), 1).astype(int)
+    down, across = factors = np.maximum(np.rint(pixel_mm / heart.grid.spacing_mm[1:]), 1).astype(int)
     *counts, rows, columns = heart.frames.shape
     rows, columns = rows // down, columns // across
     # The root keeps bright fat and blood from outweighing everything else.
@@ -110,7 +110,7 @@ def _binned(heart: PreparedHeart) -> tuple[np.ndarray, np.ndarray]:
     return frames[:, np.ptp(frames, axis=(0, 2, 3)) > 0], factors * heart.grid.spacing_mm[1:]
 
 
-def _patterns(frames: np.ndarray, pixel_mm: np.ndarray, band_mm: tuple[float, float]) -> np.ndarray:
+def patterns_of(frames: np.ndarray, pixel_mm: np.ndarray, band_mm: tuple[float, float]) -> np.ndarray:
     """Return each image's detail as a unit vector, so that products are correlations."""
     sharp, smooth = (ndimage.gaussian_filter(frames, width / pixel_mm, axes=(2, 3)) for width in band_mm)
     detail = (sharp - smooth).reshape(*frames.shape[:2], -1)

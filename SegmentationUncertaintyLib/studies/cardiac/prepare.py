@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.boxes import bounding_box, cut
 from SegmentationUncertaintyLib.images.grid import Box, Grid
@@ -39,7 +39,9 @@ def prepare_heart(frames: Sequence[Image]) -> PreparedHeart:
         frame, repairs = repaired(_on_lattice_of(frames[0], frame), "cardiac")
         flags = flags or repairs
         if frame.voxels.min() == frame.voxels.max():
-            raise InputError(f"{frame.name} is blank: every voxel has the same value. Export the scan again.")
+            raise InputError(
+                private(frame.name), " is blank: every voxel has the same value. Export the scan again."
+            )
         phases.append(np.subtract(frame.voxels, frame.voxels.min(), dtype=np.float64).astype(np.float32))
     across = _slice_axis(frames[0])
     total = Image(sum(phases, np.zeros(frames[0].grid.shape)), frames[0].grid)
@@ -78,8 +80,10 @@ def _on_lattice_of(first: Image, frame: Image) -> Image:
     offsets = np.abs(corners[:, None] - expected).max(axis=2).min(axis=1)
     if sorted(frame.grid.shape) != sorted(first.grid.shape) or offsets.max() > SAME_LATTICE_VOXELS:
         raise InputError(
-            f"{frame.name} ({frame.grid.describe()}) does not cover the same voxels as {first.name} "
-            f"({first.grid.describe()}). Give two phases of one short-axis stack."
+            private(frame.name),
+            f" ({frame.grid.describe()}) does not cover the same voxels as ",
+            private(first.name),
+            f" ({first.grid.describe()}). Give two phases of one short-axis stack.",
         )
     return frame.resampled(first.grid, interpolator=sitk.sitkNearestNeighbor)
 
@@ -92,15 +96,17 @@ def _slice_axis(image: Image) -> int:
     in_plane_mm = np.delete(grid.extent_mm, axis)
     if not STACK_DEPTH_MM[0] <= grid.extent_mm[axis] <= STACK_DEPTH_MM[1]:
         raise InputError(
-            f"{image.name} claims {grid.shape[axis]} slices of {grid.spacing_mm[axis]:.3g} mm, a depth of "
-            f"{grid.extent_mm[axis]:.0f} mm, which no stack through a heart has. Correct the slice spacing "
-            "in its header, or give the whole short-axis stack."
+            private(image.name),
+            f" claims {grid.shape[axis]} slices of {grid.spacing_mm[axis]:.3g} mm, a depth of "
+            f"{grid.extent_mm[axis]:.0f} mm, which no stack through a heart has. Correct the slice "
+            "spacing in its header, or give the whole short-axis stack.",
         )
     if in_plane_mm.min() < FIELD_OF_VIEW_MM[0] or in_plane_mm.max() > FIELD_OF_VIEW_MM[1]:
         raise InputError(
-            f"{image.name} claims slices of {in_plane_mm[1]:.0f}×{in_plane_mm[0]:.0f} mm, but a cardiac scan "
-            f"spans {FIELD_OF_VIEW_MM[0]:.0f} to {FIELD_OF_VIEW_MM[1]:.0f} mm. Correct the pixel spacing in "
-            "its header."
+            private(image.name),
+            f" claims slices of {in_plane_mm[1]:.0f}×{in_plane_mm[0]:.0f} mm, but a cardiac scan spans "
+            f"{FIELD_OF_VIEW_MM[0]:.0f} to {FIELD_OF_VIEW_MM[1]:.0f} mm. Correct the pixel spacing in "
+            "its header.",
         )
     return axis
 

@@ -88,7 +88,7 @@ def choose_series(series: Sequence[Series], given: Mapping[str, list[Series]]) -
             chosen = _best(candidates, series) or _in_phases(series)
         stack = cine_stack(frames_of(chosen))
     except InputError as error:
-        selection.doubt = str(error)
+        selection.doubt = error.reason
         return selection
     used = {(frame.series_uid, frame.series_number) for phase in stack.frames for frame in phase}
     for each in cines:
@@ -100,6 +100,8 @@ def choose_series(series: Sequence[Series], given: Mapping[str, list[Series]]) -
         each: why for each, why in selection.remarks.items() if each in cines or each not in chosen
     }
     selection.picks["cine"] = Pick(chosen)
+    stacks = [each for candidate in candidates if candidate.is_stack for each in candidate.series]
+    selection.rivals = [each for each in stacks if (each.frames[0].series_uid, each.number) not in used]
     return selection
 
 

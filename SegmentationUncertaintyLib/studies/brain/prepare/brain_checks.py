@@ -12,12 +12,18 @@ from SegmentationUncertaintyLib.images.filters import values_at
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.studies.brain.prepare.extraction import Extraction
-from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import Placement, probes
+from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import (
+    Placement,
+    centre_of_brain_mm,
+    placed_atlas,
+    probes,
+)
 from SegmentationUncertaintyLib.studies.brain.prepare.registration import (
     STRANGE_LIKENESS,
     SURE_LIKENESS,
     Alignment,
 )
+from SegmentationUncertaintyLib.studies.brain.prepare.scan import Scan
 
 # The least share of its variance that the atlas must explain: in a stripped scan, in a head, and in a head
 # whose brain overlaps the atlas less than is usual.
@@ -88,6 +94,20 @@ def _turned(head: Extraction) -> Iterator[Extraction]:
         )
         grid = Grid.axial(voxels.shape, head.grid.spacing_mm)
         yield replace(head, grid=grid, depth_mm=depth_mm, voxels=voxels, covered=covered)
+
+
+def turned_flags(label: str, stripped: Scan, placement: Placement) -> Iterator[Flag]:
+    """Flag a stripped brain that lies back to front, where the atlas fits worse, but still fits."""
+    if placement.explained > SURELY_UPRIGHT:
+        return
+    turned = replace(stripped.coarse, voxels=np.flip(stripped.coarse.voxels, (1, 2)))
+    if placed_atlas(turned, centre_of_brain_mm(turned, 0)).explained > placement.explained:
+        yield Flag(
+            "not_a_brain",
+            f"The brain in the {label} image lies back to front. Give a file or an image that states its "
+            "true orientation.",
+            Severity.FAIL,
+        )
 
 
 def alignment_flags(label: str, reference_label: str, alignment: Alignment) -> Iterator[Flag]:

@@ -108,9 +108,12 @@ def usual_placement(centre_mm: np.ndarray, pitch_degrees: float = 0) -> Placemen
 
 
 def brain_centre_mm(scan: Scan) -> np.ndarray:
+    return centre_of_brain_mm(scan.coarse, 0 if scan.stripped else SCALP_AND_SKULL_MM)
+
+
+def centre_of_brain_mm(head: Image, cover_mm: float) -> np.ndarray:
     """Guess from the top of the head, which looks the same however much neck is in view."""
-    image = shrunk(scan.coarse, COARSE_BLUR_MM)
-    cover_mm = 0 if scan.stripped else SCALP_AND_SKULL_MM
+    image = shrunk(head, COARSE_BLUR_MM)
     points_mm = image.grid.to_lps_mm(np.argwhere(image.voxels >= image.voxels.mean()))
     top_mm = np.percentile(points_mm[:, 2], 99.5)
     cap_mm = points_mm[points_mm[:, 2] > top_mm - CAP_HEIGHT_MM]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.filters import upright
 from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
@@ -133,6 +133,8 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
             looks[name] = look
     flags += sequence_flags(looks)
     anatomy = list(brain_checks.anatomy_flags(LABELS[first], placement, head))
+    if not head and not anatomy:
+        anatomy += brain_checks.turned_flags(LABELS[first], reference, placement)
     # The other checks assume a brain, and without one would only mislead.
     flags = [flag for flag in anatomy if flag.code == "not_a_brain"] or [*anatomy, *flags]
     progress(1, "Scans prepared")
@@ -150,8 +152,9 @@ def _sequence_names(images: Mapping[str, Image]) -> list[str]:
         raise InputError("No scan was given. Give a contrast T1, a FLAIR or a T2, and any others you have.")
     if set(images) == {"t1"}:
         raise InputError(
-            f"{images['t1'].name} is a plain T1, which alone does not show a tumour reliably. "
-            "Add a contrast T1, a FLAIR or a T2."
+            private(images["t1"].name),
+            " is a plain T1, which alone does not show a tumour reliably. Add a contrast T1, a FLAIR "
+            "or a T2.",
         )
     return [name for name in LABELS if name in images]
 
@@ -159,8 +162,11 @@ def _sequence_names(images: Mapping[str, Image]) -> list[str]:
 def _refuse_unrelated(image: Image, reference: Image, match: Alignment) -> None:
     if not match.found and 0 in box_shape(reference.grid.box_covering(image.grid)):
         raise InputError(
-            f"{image.name} and {reference.name} cannot be of one head: they lie in different places, and "
-            "their anatomy does not match. Give scans of the same patient."
+            private(image.name),
+            " and ",
+            private(reference.name),
+            " cannot be of one head: they lie in different places, and their anatomy does not match. "
+            "Give scans of the same patient.",
         )
 
 
@@ -177,8 +183,9 @@ def _on_working_grid(outline: Image) -> Image:
     grid = working_grid(outline)
     if _volume_ml(outline) < SMALLEST_BRAIN_ML or grid.extent_mm.max() > LONGEST_BRAIN_MM:
         raise InputError(
-            f"{outline.name} shows nothing of the size of a brain. Give an MR scan of the whole head, and "
-            "check its voxel size."
+            private(outline.name),
+            " shows nothing of the size of a brain. Give an MR scan of the whole head, and check its "
+            "voxel size.",
         )
     return Image(onto(grid, outline, outline)[1], grid)
 

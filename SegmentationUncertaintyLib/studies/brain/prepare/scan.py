@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.filters import blurred, shrunk, upright
@@ -85,7 +85,8 @@ def examined(image: Image, label: str) -> Scan:
     darkest, brightest = np.percentile(sample, [0.5, 99.5]) if sample.size else (0, 0)
     if darkest == brightest:
         raise InputError(
-            f"{image.name} is blank, or a mask: it has next to no contrast. Give the {label} scan itself."
+            private(image.name),
+            f" is blank, or a mask: it has next to no contrast. Give the {label} scan itself.",
         )
     voxels = np.zeros(image.grid.shape, np.float32)
     np.subtract(image.voxels, darkest, out=voxels, where=covered.voxels, casting="unsafe")
@@ -137,12 +138,13 @@ def _binned(image: Image, content: np.ndarray) -> tuple[Image, np.ndarray]:
 def _check_field_of_view(image: Image) -> None:
     extent_mm = image.grid.extent_mm
     if min(image.grid.shape) < FEWEST_SLICES:
-        raise InputError(f"{image.name} has too few slices to show a brain. Give the whole series.")
+        raise InputError(private(image.name), " has too few slices to show a brain. Give the whole series.")
     if not FIELD_OF_VIEW_MM[0] <= extent_mm.max() <= FIELD_OF_VIEW_MM[1]:
         size = " × ".join(f"{side:.3g}" for side in extent_mm[::-1])
         raise InputError(
-            f"{image.name} spans {size} mm, which cannot be a scan of a head. "
-            "Check that it is the right file, and that its voxel size is right and in mm."
+            private(image.name),
+            f" spans {size} mm, which cannot be a scan of a head. Check that it is the right file, and "
+            "that its voxel size is right and in mm.",
         )
 
 

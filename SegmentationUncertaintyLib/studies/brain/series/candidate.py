@@ -58,10 +58,15 @@ class Candidate:
 
     @cached_property
     def look(self) -> "Appearance | None":
-        # Imported here because most headers make it needless.
         from SegmentationUncertaintyLib.studies.brain.series.looks import look_of
 
         return look_of(self.stack) if isinstance(self.stack, Stack) else None
+
+    @property
+    def is_hollow(self) -> bool:
+        from SegmentationUncertaintyLib.studies.brain.series.looks import is_hollow
+
+        return isinstance(self.stack, Stack) and is_hollow(self.stack)
 
     @property
     def merit(self) -> tuple:

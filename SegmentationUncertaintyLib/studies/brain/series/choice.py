@@ -6,10 +6,10 @@ from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.series import Series, spelt
 from SegmentationUncertaintyLib.images.stacks import has_phases, is_multiplanar, layouts_of
 from SegmentationUncertaintyLib.studies.brain import STUDY
-from SegmentationUncertaintyLib.studies.brain.naming import Weighting
+from SegmentationUncertaintyLib.studies.brain.naming import Weighting, mentions_agent
 from SegmentationUncertaintyLib.studies.brain.series.candidate import Candidate
 from SegmentationUncertaintyLib.studies.brain.series.contrast import mark_contrast
-from SegmentationUncertaintyLib.studies.brain.series.kinds import has_agent, kind_of
+from SegmentationUncertaintyLib.studies.brain.series.kinds import has_agent, kind_of, words_of
 from SegmentationUncertaintyLib.survey.selection import Pick, Selection
 
 WEIGHTINGS = {"t1c": Weighting.T1, "flair": Weighting.FLAIR, "t2": Weighting.T2, "t1": Weighting.T1}
@@ -54,6 +54,8 @@ def _candidates(
             remarks[each] = kind
         elif reason := _why_no_volume(candidate := Candidate(each, place, Weighting(kind) if kind else None)):
             remarks[each] = reason
+        elif candidate.weighting == Weighting.T1 and candidate.is_hollow:
+            remarks[each] = "fat images or a subtraction"
         else:
             candidates.append(candidate)
     if any(each.is_whole for each in candidates):
@@ -91,7 +93,9 @@ def _settle_lone_t1(candidates: Sequence[Candidate]) -> None:
     """With nothing to compare it to, an only T1 is what its header implies, if that has not been emptied."""
     weighted = [each for each in candidates if each.weighting == Weighting.T1 and not each.is_derived]
     if len(weighted) == 1 and weighted[0].has_contrast is None and not weighted[0].by_looks:
-        weighted[0].has_contrast = has_agent(weighted[0].series.acquisition)
+        acquisition = weighted[0].series.acquisition
+        if not mentions_agent(words_of(acquisition)):
+            weighted[0].has_contrast = has_agent(acquisition)
 
 
 def _role(candidate: Candidate) -> str | None:
@@ -138,6 +142,7 @@ def _pick(
         f"stands in for series {rivals[0].series.number}, which is incomplete": best is not rivals[0],
     }
     said = " and ".join(caveat for caveat, applies in caveats.items() if applies)
+    selection.rivals += [each.series for each in rivals if each is not best]
     selection.picks[name] = Pick([best.series], said and f"The series used as {label} {said}.")
     selection.remarks[best.series] = "(by its looks)" if best.by_looks else "(derived)" * best.is_derived
 

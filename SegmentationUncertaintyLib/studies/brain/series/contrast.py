@@ -14,26 +14,34 @@ LATER_TAIL_RATIO, ANY_TAIL_RATIO = 1.15, 1.5
 
 
 def mark_contrast(candidates: Sequence[Candidate], series: Sequence[Series], *, is_ordered: bool) -> None:
-    """Set `has_contrast` of the T1s: by name, by the header's agent, by the order, and last by their looks.
+    """Set `has_contrast` of the T1s. It stays None where nothing decides, or the evidence contradicts itself.
 
-    It stays None where none of these decides.
+    A header that notes the agent in some series only is believed first, then clear images, then a name that
+    is understood, then the order of acquisition, and last a small difference between the images.
     """
     weighted = [each for each in candidates if each.weighting == Weighting.T1]
-    # Some scanners note the agent in every series of an examination, even before it is given.
+    # Some scanners note the agent in every series of an examination, or in every T1, even before it is given.
+    compared = [each for each in weighted if not each.is_derived]
     agent_tells = not all(has_agent(each.series.acquisition) for each in candidates)
+    agent_parts_t1s = len({has_agent(each.series.acquisition) for each in compared}) > 1
 
     def stated(own: Series) -> bool | None:
-        named = named_contrast(words_of(own.acquisition))
-        return named if named is not None else (agent_tells and has_agent(own.acquisition)) or None
+        is_noted, named = has_agent(own.acquisition), named_contrast(words_of(own.acquisition))
+        if is_noted and agent_parts_t1s:
+            return True
+        return named if named is not None else (agent_tells and is_noted) or None
 
-    for each in weighted:
-        if each.has_contrast is None:
-            each.has_contrast = stated(each.series)
+    unnamed = _open(weighted)
+    for each in unnamed:
+        each.has_contrast = stated(each.series)
+    if not agent_parts_t1s:
+        _overrule_by_looks([each for each in unnamed if each in compared])
     last_native = max((each.place for each in weighted if each.has_contrast is False), default=-1)
+    enhanced = {each.series for each in weighted if each.has_contrast}
     injected = [
         place
         for place, own in enumerate(series)
-        if place > last_native and stated(own) and not is_derived(own.acquisition)
+        if place > last_native and (stated(own) or own in enhanced) and not is_derived(own.acquisition)
     ]
     for each in _open(weighted):
         if is_ordered and injected and each.place > injected[0] and not each.is_derived:
@@ -43,6 +51,18 @@ def mark_contrast(candidates: Sequence[Candidate], series: Sequence[Series], *, 
             each.has_contrast = False
     elif _open(weighted):
         _by_looks(weighted, is_ordered=is_ordered)
+
+
+def _overrule_by_looks(weighted: Sequence[Candidate]) -> None:
+    """Correct what a name says where the images leave no doubt."""
+    if all(each.has_contrast is None for each in weighted):
+        return
+    tails = {each: each.look.tail for each in weighted if each.look}
+    least = max(ENHANCED_TAIL, ANY_TAIL_RATIO * min(tails.values(), default=0))
+    enhanced = [each for each, tail in tails.items() if tail > least and not each.has_contrast]
+    plain = [each for each in tails if enhanced and tails[each] < UNENHANCED_TAIL and each.has_contrast]
+    for each in enhanced + plain:
+        each.has_contrast, each.by_looks = each in enhanced, True
 
 
 def _open(weighted: Sequence[Candidate]) -> list[Candidate]:

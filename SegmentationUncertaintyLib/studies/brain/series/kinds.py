@@ -1,6 +1,7 @@
 """What a series' header says of its weighting, and of contrast agent."""
 
 from SegmentationUncertaintyLib.images.frames import Acquisition
+from SegmentationUncertaintyLib.images.repeats import DIXON_PREFERRED
 from SegmentationUncertaintyLib.studies.brain.naming import (
     PROTON_DENSITY,
     Weighting,
@@ -67,7 +68,7 @@ def has_agent(acquisition: Acquisition) -> bool:
 
 def is_derived(acquisition: Acquisition) -> bool:
     # Siemens marks the one usable image of an MP2RAGE, and Dixon's images, as derived.
-    if {"UNI", "WATER", "IN_PHASE"}.intersection(acquisition.image_type):
+    if {"UNI"}.union(*DIXON_PREFERRED).intersection(acquisition.image_type):
         return False
     is_stated = bool(acquisition.image_type)
     return acquisition.is_derived if is_stated else bool(REFORMATTED.search(words_of(acquisition)))
