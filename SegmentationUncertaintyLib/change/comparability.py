@@ -20,7 +20,7 @@ VOXEL_SIZE_FACTOR = 1.5
 REDRAWN_SHARE = 0.1
 
 
-def pairings(visits: list[Visit]) -> Iterator[Pairing]:
+def pairings(visits: list[Visit], *, is_vouched_for: bool = False) -> Iterator[Pairing]:
     """Set each earlier result against the latest."""
     *earlier_visits, latest = visits
     phase, rules = latest.summary.phases[0], latest.prediction.study.follow_up
@@ -41,17 +41,19 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
             flags.append(Flag("patient_unchecked", message))
         elif not same_patient:
             message = (
-                f"{scans} may be of different patients: their anatomy does not match. Check which they are."
+                f"{scans} may be of different patients: their anatomy does not match. Check which they are"
+                f"{'' if is_vouched_for else ', and if they are of one, give --same-patient'}."
             )
             flags.append(Flag("different_patients", message))
         elif found.likeness > SAME_SCAN_LIKENESS:
             flags.append(Flag("same_scan", f"{scans} seem to be one and the same image.", Severity.NOTE))
+        # Little is stored around a user's outlines. On one grid, they have been registered already.
+        is_registered = rules.absent_is_zero and _grid(earlier).matches(_grid(latest))
         alignment = None
         if follows_lesions and found and same_patient:
             near_mm = _lesion_points_mm(earlier, latest, found)
             alignment = aligned(found, anatomy(earlier, name), anatomy(latest, name), near_mm)
-        elif follows_lesions and rules.absent_is_zero and _grid(earlier).matches(_grid(latest)):
-            # Little is stored around a user's outlines. On one grid, they have been registered already.
+        elif follows_lesions and is_registered:
             alignment = unshifted(UNMOVED)
         elif follows_lesions:
             message = f"{scans} could not be laid over each other, so look for new lesions yourself."
@@ -87,6 +89,7 @@ def pairings(visits: list[Visit]) -> Iterator[Pairing]:
             alignment=alignment,
             error=error,
             spans_surgery=spans_surgery,
+            may_be_two_patients=bool(found) and not (same_patient or is_vouched_for or is_registered),
             flags=flags,
         )
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import date
 from itertools import pairwise
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 
 # Not the calendar module's names, which follow the locale.
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -46,11 +46,16 @@ def parse_date(text: str) -> date:
     if len(readings) > 1:
         first, second = sorted(readings)
         raise InputError(
-            f"The date {text!r} is ambiguous: its day and month could be exchanged. Write {first} or "
-            f"{second}, as year-month-day."
+            "The date ",
+            private(repr(text), "<text>"),
+            f" is ambiguous: its day and month could be exchanged. Write {first} or {second}, as "
+            "year-month-day.",
         )
     if not readings:
-        raise InputError(f"{text!r} is no date that can be read. Write year-month-day, such as 2024-01-31.")
+        raise InputError(
+            private(repr(text), "<text>"),
+            " is no date that can be read. Write year-month-day, such as 2024-01-31.",
+        )
     return readings.pop()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from SegmentationUncertaintyLib.change.criteria import Criteria
-from SegmentationUncertaintyLib.change.summary import Status, TrackedLesion
+from SegmentationUncertaintyLib.change.summary import Response, Status, TrackedLesion, Trend
 from SegmentationUncertaintyLib.change.visits import Visit
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.results.lesion_wording import place_text
@@ -50,6 +50,26 @@ def lesion_flags(
             lesion.structure,
             position_lps_mm=tuple(lesion.position_lps_mm),
         )
+
+
+def growth_flags(
+    lesions: Iterable[TrackedLesion], responses: Iterable[Response], labels: Mapping[str, str]
+) -> Iterator[Flag]:
+    """Name each lesion whose growth the total of its structure hides."""
+    hidden = {response.structure for response in responses if response.verdict != Trend.PROGRESSION}
+    for lesion in lesions:
+        if lesion.structure in hidden and lesion.may_progress():
+            place = place_text(lesion.side, lesion.lobe, lesion.position_lps_mm)
+            message = (
+                f"Lesion {lesion.id} ({labels[lesion.structure]}, {place}) has probably grown, to "
+                f"{lesion.latest_ml:.2f} mL. Check it on the latest scan."
+            )
+            yield Flag(
+                "lesion_grown",
+                message,
+                structure=lesion.structure,
+                position_lps_mm=tuple(lesion.position_lps_mm),
+            )
 
 
 def resection_flags(lesions: Iterable[TrackedLesion]) -> Iterator[Flag]:

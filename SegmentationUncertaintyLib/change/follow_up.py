@@ -11,7 +11,13 @@ from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.change.comparability import pairings
 from SegmentationUncertaintyLib.change.criteria import criteria_for
 from SegmentationUncertaintyLib.change.dates import scan_dates
-from SegmentationUncertaintyLib.change.flags import absence_flags, lesion_flags, resection_flags, visit_flags
+from SegmentationUncertaintyLib.change.flags import (
+    absence_flags,
+    growth_flags,
+    lesion_flags,
+    resection_flags,
+    visit_flags,
+)
 from SegmentationUncertaintyLib.change.judgement import judge, rescan_sd
 from SegmentationUncertaintyLib.change.report import write_change
 from SegmentationUncertaintyLib.change.summary import (
@@ -43,6 +49,7 @@ def measure_change(
     *,
     dates: Sequence[date | str] | None = None,
     baseline: int | Path | str = 1,
+    same_patient: bool = False,
     out: Path | str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -58,6 +65,8 @@ def measure_change(
         One for each result.
     baseline
         One of the results, or its place among them from 1. Earlier ones are only plotted.
+    same_patient
+        Vouches for scans whose anatomy does not match, which otherwise get no verdict.
     out
         The folder to write, if any.
     thresholds
@@ -79,7 +88,7 @@ def measure_change(
     summaries = list(map(with_estimated_ranges, folders, summaries, predictions))
     visits = list(map(Visit, count(1), summaries, predictions))[first:]
     pairs = []
-    for pair in pairings(visits):
+    for pair in pairings(visits, is_vouched_for=same_patient):
         pairs.append(pair)
         progress(0.1 + 0.5 * len(pairs) / len(visits), "Matching the scans")
     labels = {structure.name: structure.label for summary in summaries for structure in summary.structures}
@@ -91,6 +100,7 @@ def measure_change(
 
     flags = [
         *lesion_flags(doubted, labels, criteria),
+        *growth_flags(lesions, found.responses, labels),
         *resection_flags(lesions if found.headline and not pairs[0].spans_surgery else []),
         *(flag for pair in pairs for flag in pair.flags),
         *(flag for visit in visits for flag in visit_flags(visit)),
@@ -167,8 +177,10 @@ def _read_summaries(folders: list[Path]) -> list[Summary]:
     for folder, summary in zip(folders, summaries, strict=True):
         if summary.study != summaries[0].study:
             raise InputError(
-                f"{folders[0]} is a {summaries[0].study} result and {folder} a {summary.study} result. Give "
-                "results of one kind."
+                folders[0],
+                f" is a {summaries[0].study} result and ",
+                folder,
+                f" a {summary.study} result. Give results of one kind.",
             )
     return summaries
 
@@ -177,8 +189,10 @@ def _require_common_structure(folders: list[Path], summaries: list[Summary]) -> 
     first, last = ({part.name for part in summary.structures} for summary in (summaries[0], summaries[-1]))
     if not first & last:
         raise InputError(
-            f"{folders[0]} and {folders[-1]} have no structure in common. Analyse the same sequences, or "
-            "give the segments the same names."
+            folders[0],
+            " and ",
+            folders[-1],
+            " have no structure in common. Analyse the same sequences, or give the segments the same names.",
         )
 
 
@@ -188,9 +202,8 @@ def _series(study: Study, summaries: list[Summary]) -> Iterator[Series]:
         for point in summary.measurements:
             if point.quantity != VOLUME.name and rescan_sd(study, point.key) is None:
                 continue
-            before = replace(
-                point, value=0.0, lower=0.0, upper=0.0, calibrated=False, sample_lower=0.0, sample_upper=0.0
-            )
+            before = replace(point, value=0.0, lower=0.0, upper=0.0, sample_lower=0.0, sample_upper=0.0)
+            before = replace(before, calibrated=False, adjusted=None)
             blank = [before if study.follow_up.absent_is_zero else None] * scan + [None] * (
                 len(summaries) - scan
             )

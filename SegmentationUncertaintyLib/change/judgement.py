@@ -1,6 +1,6 @@
 """From the series and the pairs of visits to every change and verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeVar
@@ -31,6 +31,7 @@ from SegmentationUncertaintyLib.change.verdicts import (
     volume_changes,
 )
 from SegmentationUncertaintyLib.change.visits import Pairing, Visit
+from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.quantities import VOLUME, Derived, Key
 from SegmentationUncertaintyLib.results.summary import Verdict
 from SegmentationUncertaintyLib.study import Study
@@ -142,22 +143,33 @@ def _new_lesions(study: Study, structure: str, found: Sequence[Track]) -> NewLes
     return NewLesions(
         max((lesion.new_probability or 0 for lesion in lesions if lesion.measurable), default=0),
         sum(lesion.status == Status.NEW for lesion in lesions),
+        sum(lesion.may_progress() for lesion in lesions),
     )
 
 
+def _objections(structure: str, pairs: Sequence[Pairing]) -> Iterator[str]:
+    for visit in (*(pair.earlier for pair in pairs), pairs[0].latest):
+        if visit.summary.verdict_on(structure) == Verdict.FAIL:
+            yield f"Scan {visit.number} failed its checks."
+        for flag in visit.summary.qc.flags:
+            if flag.within_scan and flag.structure == structure and flag.severity != Severity.NOTE:
+                yield f"Scan {visit.number} shows only part of it."
+    for pair in pairs:
+        if pair.may_be_two_patients:
+            yield f"Scans {pair.earlier.number} and {pair.latest.number} may be of different patients."
+
+
 def _if_sound(response: AnyResponse, pairs: Sequence[Pairing]) -> AnyResponse:
-    """Withhold a verdict that rests on a failed result, or that takes a resection for shrinkage."""
-    nadirs = [pair.earlier for pair in pairs if pair.earlier.number - 1 == response.nadir]
-    for visit in (pairs[0].earlier, *nadirs, pairs[0].latest):
-        if visit.summary.verdict_on(response.structure) == Verdict.FAIL:
-            reason = f"Scan {visit.number} failed its checks."
-            return replace(
-                response,
-                verdict=Trend.INDETERMINATE,
-                reason=reason,
-                progression_probability=None,
-                response_probability=None,
-            )
+    """Withhold a verdict that rests on scans which cannot be compared, or takes a resection for shrinkage."""
+    used = [pairs[0], *(pair for pair in pairs if pair.earlier.number - 1 == response.nadir)]
+    if reason := next(_objections(response.structure, used), None):
+        return replace(
+            response,
+            verdict=Trend.INDETERMINATE,
+            reason=reason,
+            progression_probability=None,
+            response_probability=None,
+        )
     if response.verdict == Trend.RESPONSE and pairs[0].spans_surgery:
         reason = f"{response.reason} But the baseline seems to be from before surgery."
         return replace(response, verdict=Trend.INDETERMINATE, reason=reason)

@@ -115,6 +115,8 @@ class TrackedLesion:
         The long and the short axis of its largest piece.
     new_probability
         That it is real and new. None if the earlier segmentation had it, or if it is too small to tell.
+    growth_probability
+        That it has passed the threshold of progression, since the baseline or a nadir.
     """
 
     id: int
@@ -133,11 +135,16 @@ class TrackedLesion:
     earlier_axes_mm: list[float] | None
     latest_axes_mm: list[float] | None
     new_probability: float | None
+    growth_probability: float | None = None
     measurable: bool
     target: bool
 
     def may_be_new(self, criteria: Criteria) -> bool:
         return (self.new_probability or 0) > 1 - criteria.certainty
+
+    def may_progress(self) -> bool:
+        """It has surely grown, or it is measurable and more likely has than not."""
+        return self.status == Status.GROWN or (self.measurable and (self.growth_probability or 0) >= 0.5)
 
     @property
     def cells(self) -> dict[str, Any]:

@@ -37,6 +37,8 @@ def tracks(
     """Follow each lesion from the baseline. One that a nadir lacked is new as well."""
     found = list(_tracks(baseline, criteria, targets))
     for recent in (track for nadir in nadirs for track in _tracks(nadir, criteria, ())):
+        if recent.lesion.may_progress():
+            found = [_with_growth_of(recent, track) for track in found]
         if recent.lesion.may_be_new(criteria):
             same = [track for track in found if _is_same(track, recent)]
             if all(track.lesion.status != Status.NEW for track in same) and (
@@ -68,6 +70,14 @@ def tracks(
         for track, (side, lobe) in zip(found, places, strict=True)
     ]
     return sorted(numbered, key=lambda track: track.lesion.id)
+
+
+def _with_growth_of(recent: Track, track: Track) -> Track:
+    """A lesion that shrank from the baseline may have grown again since a nadir."""
+    if recent.link.later[0] not in track.link.later:
+        return track
+    chance = max(each.lesion.growth_probability or 0 for each in (recent, track))
+    return replace(track, lesion=replace(track.lesion, growth_probability=chance))
 
 
 def _is_same(track: Track, other: Track) -> bool:
@@ -123,7 +133,7 @@ def _lesion(
     link: Link, pair: Pairing, criteria: Criteria, *, is_target: bool, trust: float | None = None
 ) -> TrackedLesion:
     before_ml, now_ml = (sum(piece.volumes_ml[0] for piece in side) for side in (link.earlier, link.later))
-    status, change, chance_new = Status.INDETERMINATE, None, None
+    status, change, chance_new, chance_grown = Status.INDETERMINATE, None, None, None
     if before_ml and now_ml:
         sizes = (
             total([volume_of(piece.part, piece.grid) for piece in side])
@@ -135,6 +145,7 @@ def _lesion(
             ratios >= 1 + criteria.increase_percent / 100,
             ratios <= 1 - criteria.decrease_percent / 100,
         )
+        chance_grown = float(grown.mean())
         outcomes = {Status.GROWN: grown, Status.SHRUNK: shrunk, Status.STABLE: ~grown & ~shrunk}
         status = next((name for name, met in outcomes.items() if met.mean() >= criteria.certainty), status)
     elif before_ml and _lacking(link.earlier[0], link.later, pair, earlier=False) >= PROBABLE:
@@ -173,6 +184,7 @@ def _lesion(
         earlier_axes_mm=earlier_axes,
         latest_axes_mm=latest_axes,
         new_probability=chance_new,
+        growth_probability=chance_grown,
         measurable=bool(now_ml) and _is_measurable(link.later[0], pair.latest.summary.study, criteria),
         target=is_target,
     )

@@ -15,10 +15,12 @@ Contrasts = Callable[[int], Contrast]
 
 
 class NewLesions(NamedTuple):
-    """The probability of a new measurable lesion, and how many new ones of any size are probable."""
+    """The probability of a new measurable lesion, how many new ones of any size are probable, and how many
+    old ones are growing."""
 
     measurable: float = 0
     probable: int = 0
+    growing: int = 0
 
 
 NONE_NEW = NewLesions()
@@ -94,6 +96,9 @@ def judged(structure: str, grown: float, shrunk: float, new: NewLesions, criteri
     elif progressed > doubt:
         cause = f"It may be {growth}." if grown >= new.measurable else "There may be a new lesion."
         verdict, reason = Trend.INDETERMINATE, cause
+    elif new.growing:
+        lesions = "a lesion has" if new.growing == 1 else f"{new.growing} lesions have"
+        verdict, reason = Trend.INDETERMINATE, f"The total has not progressed, but {lesions} grown."
     elif shrunk >= criteria.certainty:
         verdict, reason = Trend.RESPONSE, f"It is {shrinkage}."
     elif shrunk + progressed > doubt:

@@ -56,6 +56,7 @@ class Pairing:
     alignment: Alignment | None
     error: SharedError
     spans_surgery: bool
+    may_be_two_patients: bool = False
     flags: list[Flag] = field(default_factory=list)
 
     @cached_property

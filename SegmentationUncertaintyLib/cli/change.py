@@ -19,6 +19,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("results", nargs="+", type=Path, metavar="RESULT", help="two or more, oldest first")
     parser.add_argument("--dates", nargs="+", metavar="DATE", help="one for each result, such as 2024-01-31")
     parser.add_argument("--baseline", metavar="RESULT", help="one of the results, or its number; default: 1")
+    parser.add_argument("--same-patient", action="store_true", help="even if the anatomy does not match")
     group = parser.add_argument_group("thresholds")
     for option, name, metavar, summary in (
         ("increase", "increase_percent", "PERCENT", "progression, from the nadir"),

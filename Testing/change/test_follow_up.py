@@ -349,3 +349,21 @@ def test_the_simulations_grow_a_tumour_by_what_they_say(simulation, growth):
     random = np.random.default_rng(0)
     _, later = follow_up_scans.later_scans({"t1c": image}, labels, simulation, random, growth=growth)
     assert later.voxels.sum() / mask.sum() == pytest.approx(growth, rel=0.03)
+
+
+def test_two_patients_get_no_verdict_unless_someone_vouches_for_them(result, baseline):
+    scans = [baseline, result([(TUMOR[0], 8)], patient=1)]
+    (response,) = measure_change(scans).response
+    assert response.verdict == "indeterminate" and "different patients" in response.reason
+    assert measure_change(scans, same_patient=True).response[0].verdict == "response"
+
+
+def test_no_response_while_another_lesion_grows(result):
+    before = result([(TUMOR[0], 24), (SATELLITE[0], 5)])
+    shrunk, mixed = (
+        measure_change([before, result([(TUMOR[0], 7), (SATELLITE[0], radius_mm)], day=1)])
+        for radius_mm in (4, 10)
+    )
+    assert shrunk.response[0].verdict == "response" and "lesion_grown" not in codes(shrunk)
+    assert mixed.response[0].verdict == mixed.by_diameters.verdict == "indeterminate"
+    assert "lesion_grown" in codes(mixed)
