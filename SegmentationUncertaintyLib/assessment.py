@@ -14,7 +14,13 @@ from SegmentationUncertaintyLib.flags import Flag, about_segmentation, worst_fir
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags, question_flags
 from SegmentationUncertaintyLib.quality.mask_fits import WEAK_OPINION_RISK, mask_fit, weak_opinion_flags
-from SegmentationUncertaintyLib.quality.risk import UNFITTED, QualityEstimate, RiskModel, mean_dice
+from SegmentationUncertaintyLib.quality.risk import (
+    UNFITTED,
+    QualityEstimate,
+    RiskModel,
+    mean_dice,
+    no_better_than,
+)
 from SegmentationUncertaintyLib.quality.verdict import (
     REVIEW_RISK,
     overall_verdict,
@@ -75,6 +81,11 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
         risk_model = fit
     estimates = risk_model.estimates(findings)
     substantial = findings.substantial
+    if findings.unedited:
+        unedited = replace(findings, agreements=findings.agreements | findings.unedited)
+        for part, earlier in risk_model.estimates(unedited).items():
+            agreements = findings.agreements[part], unedited.agreements[part]
+            estimates[part] = no_better_than(estimates[part], earlier, *agreements)
     risk = risk_model.study_risk(study, mean_dice(estimates, substantial))
     flags = [
         *findings.flags,

@@ -1,8 +1,10 @@
 """From a prediction and its assessment to the result that a user gets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from SegmentationUncertaintyLib.assessment import assess
 from SegmentationUncertaintyLib.calibration.calibration import (
@@ -11,7 +13,6 @@ from SegmentationUncertaintyLib.calibration.calibration import (
     available_calibrations,
     read_calibrations,
 )
-from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.flags import Flag, Severity, about_segmentation, worst_first
 from SegmentationUncertaintyLib.lesions.disputes import disputed_lesions
@@ -82,6 +83,7 @@ def conclude(
             details=prediction.details,
             post_operative=prediction.post_operative,
             image_quality=prediction.image_quality,
+            is_oriented=prediction.is_oriented,
             slice_axis=prediction.slice_axis,
             images=list(next(iter(prediction.backdrops.values()))),
             body_surface_m2=prediction.body_surface_m2,
@@ -89,7 +91,12 @@ def conclude(
         ),
     )
     own = [replace(known, patients=[]).to_json() for known in calibrations if known.origin != Origin.SHIPPED]
-    prediction = _with_calibrated_probabilities(prediction, assessment.reliability)
+    curves = {name: np.array([own.stated, own.observed]) for name, own in assessment.reliability.items()}
+    phases = {
+        phase: samples.with_curves(curves) if samples.curves is None else samples
+        for phase, samples in prediction.phases.items()
+    }
+    prediction = replace(prediction, phases=phases)
     return Result(summary, prediction, assessment.slices, findings, own)
 
 
@@ -113,17 +120,3 @@ def _scaled(measurement: Measurement, quantity: str, unit: str, factor: float) -
     names = ("value", "lower", "upper", "sample_lower", "sample_upper", "adjusted")
     numbers = {name: number * factor for name in names if (number := getattr(measurement, name)) is not None}
     return replace(measurement, quantity=quantity, unit=unit, **numbers)
-
-
-def _with_calibrated_probabilities(prediction: Prediction, curves: Mapping[str, Reliability]) -> Prediction:
-    phases = {}
-    for phase, samples in prediction.phases.items():
-        calibrated = {
-            name: replace(part, probability=curves[name].apply(part.probability))
-            for name, part in samples.structures.items()
-            if name in curves
-        }
-        phases[phase] = (
-            replace(samples, structures=samples.structures | calibrated) if calibrated else samples
-        )
-    return replace(prediction, phases=phases)

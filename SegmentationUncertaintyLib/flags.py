@@ -33,7 +33,8 @@ class Unseen:
 class Flag:
     """`message` tells a clinician what is wrong, where, and what to do. It holds no path or identifier.
 
-    `volume_factors` are the least and the most by which every volume may have to be multiplied.
+    `volume_factors` are the least and the most by which every volume may have to be multiplied. With
+    `within_scan`, the structure goes on beyond the image, and only the part within it is measured.
     """
 
     code: str
@@ -45,6 +46,7 @@ class Flag:
     subject: Subject = Subject.SCAN
     unseen: tuple[Unseen, ...] = ()
     volume_factors: tuple[float, float] | None = None
+    within_scan: bool = False
 
 
 def about_segmentation(flags: Iterable[Flag]) -> list[Flag]:

@@ -46,6 +46,10 @@ def _calibration_from_1(calibration: dict[str, Any]) -> None:
     _conditions_from_1(calibration["conditions"])
 
 
-RESULT_MIGRATIONS = (_result_from_1,)
+def _result_from_2(result: dict[str, Any]) -> None:
+    """Only `samples.npz` differs: its probabilities were calibrated, and it had no curves to apply."""
+
+
+RESULT_MIGRATIONS = (_result_from_1, _result_from_2)
 COMPARISON_MIGRATIONS = (_comparison_from_1,)
 CALIBRATION_MIGRATIONS = (_calibration_from_1,)

@@ -1,7 +1,8 @@
 """The seam: what every sampler returns, and all that later stages know of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,8 @@ from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.images.image import Image
+
+MOST_RAW_PROBABILITY = 0.9999
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +131,9 @@ class Samples:
         For an ensemble, the member that drew each sample.
     own_volumes_ml
         In a second opinion, where the estimates are another tool's, the volumes of the sampler's own.
+    curves
+        By structure, rows of the stated and the observed probability, by which it is `calibrated`. They are
+        None until the samples are first assessed, and then stay, so that no update moves an untouched voxel.
     """
 
     grid: Grid
@@ -135,10 +141,33 @@ class Samples:
     maps: dict[str, "Image"] = field(default_factory=dict)
     members: np.ndarray | None = None
     own_volumes_ml: dict[str, float] | None = None
+    curves: dict[str, np.ndarray] | None = None
 
     @property
     def count(self) -> int:
         return len(next(iter(self.structures.values())).draws)
+
+    def with_curves(self, curves: dict[str, np.ndarray]) -> "Samples":
+        """Keep a probability of 1 for what a user will settle, which no curve may then put in doubt."""
+        capped = {
+            name: replace(part, probability=np.minimum(part.probability, np.float32(MOST_RAW_PROBABILITY)))
+            for name, part in self.structures.items()
+            if name in curves
+        }
+        return replace(
+            self, structures=self.structures | capped, curves={name: curves[name] for name in capped}
+        )
+
+    @cached_property
+    def calibrated(self) -> "Samples":
+        """The samples as they are shown, exported and written as maps."""
+        structures = dict(self.structures)
+        for name, curve in (self.curves or {}).items():
+            raw = structures[name].probability
+            doubtful, probability = (raw > 0) & (raw < 1), raw.copy()
+            probability[doubtful] = np.interp(raw[doubtful], *curve)
+            structures[name] = replace(structures[name], probability=probability)
+        return replace(self, structures=structures, curves={})
 
     def resampled(self, grid: Grid) -> "Samples":
         if grid.matches(self.grid):

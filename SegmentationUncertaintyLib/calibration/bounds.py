@@ -85,6 +85,7 @@ def bounded(
             level=level,
             calibrated=not reasons,
             adjusted=adjusted,
+            within_scan=any(flag.within_scan and flag.structure == key.structure for flag in findings.flags),
             sample_lower=float(spread[0]),
             sample_upper=float(spread[1]),
         )

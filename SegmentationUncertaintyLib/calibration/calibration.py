@@ -8,7 +8,7 @@ from pathlib import Path
 from SegmentationUncertaintyLib.calibration.conformal import ErrorModel
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.migrations import CALIBRATION_MIGRATIONS
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.quality.risk import RiskModel
@@ -92,8 +92,8 @@ def available_calibrations(study: Study, options: Options) -> list[Calibration]:
     ]
     if options.calibration and not any(calibration.origin == Origin.SITE for calibration in found):
         raise InputError(
-            f"{options.calibration} holds no calibration for {study.name}. Give a folder made by "
-            f"`calibrate {study.name}`."
+            private(options.calibration),
+            f" holds no calibration for {study.name}. Give a folder made by `calibrate {study.name}`.",
         )
     return found
 

@@ -27,6 +27,7 @@ def without_usual_cuts(findings: Findings, usual: Sequence[str]) -> Findings:
             "of the calibration's patients. Its volume and bounds are for the part that the image shows.",
             severity=Severity.NOTE,
             unseen=(),
+            within_scan=True,
         )
         if flag.code == CUT_CODE and flag.structure and flag.structure in usual
         else flag

@@ -9,9 +9,9 @@ import numpy as np
 from SegmentationUncertaintyLib.catalogue import Phase, Structure
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.images.boxes import placed
-from SegmentationUncertaintyLib.labels import LabelMap, folded, united
+from SegmentationUncertaintyLib.labels import LabelMap, united
 from SegmentationUncertaintyLib.options import Labels
-from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, source_name
+from SegmentationUncertaintyLib.outlines import MaskSource, Outline, folded, listed, source_name
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import Part, Phase
+from SegmentationUncertaintyLib.catalogue import Phase
 from SegmentationUncertaintyLib.conclusion import calibrations_of, conclude
 from SegmentationUncertaintyLib.correction.answers import Answer, chosen_answers
 from SegmentationUncertaintyLib.correction.constraints import constrained
@@ -18,10 +18,10 @@ from SegmentationUncertaintyLib.correction.matching import matched, phase_of, re
 from SegmentationUncertaintyLib.correction.regions import Region, rank_regions
 from SegmentationUncertaintyLib.correction.remeasuring import remeasured
 from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.faces import without_new_bodies
 from SegmentationUncertaintyLib.flags import Flag, Subject
 from SegmentationUncertaintyLib.images.in_memory import adopted
 from SegmentationUncertaintyLib.labels import LabelMap
-from SegmentationUncertaintyLib.measures.agreement import Agreement
 from SegmentationUncertaintyLib.measures.findings import Findings, measure
 from SegmentationUncertaintyLib.options import Labels, Options, check_labels
 from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, read_outlines, source_name
@@ -30,9 +30,10 @@ from SegmentationUncertaintyLib.quantities import Key
 from SegmentationUncertaintyLib.results.folder import Output, check_destination, untouched_files
 from SegmentationUncertaintyLib.results.names import AGREEMENT_FILE
 from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.result import Result, read_agreements, read_sampled
+from SegmentationUncertaintyLib.results.result import UNEDITED, Result, read_agreements, read_sampled
 from SegmentationUncertaintyLib.results.summary import Edit, Summary, read_summary
 from SegmentationUncertaintyLib.samples import StructureSamples
+from SegmentationUncertaintyLib.survey.belonging import require_one_examination
 
 Outlines = dict[Phase, dict[str, Outline]]
 
@@ -108,7 +109,7 @@ def update_result(
     progress(0.45, "Measuring")
     kept = [flag for flag in before.flags if flag.subject == Subject.SCAN]
     after = replace(after, flags=[*kept, *flags])
-    findings = measure(after, _known_agreements(source, summary, before, after))
+    findings = _measured(source, summary, before, after)
     if after.edits == before.edits:
         updated = replace(
             conclude(after, options, calibrations, findings=findings), summary=summary, prediction=before
@@ -137,12 +138,14 @@ def _read_edits(
         if phase and phase not in prediction.phases:
             raise InputError(f"This result has no phase {phase}. Give the file as --edited, not --{phase}.")
         source = adopted(source, "The edit")
-        outlines, grid_flags = read_outlines(source, grid, named=not labels)
+        require_one_examination(prediction.scan_sources, {"the edit": source})
+        outlines, grid_flags = read_outlines(source, grid, labels)
         label_map = LabelMap(source_name(source), outlines, grid, prediction.study, shown.get)
         phase = phase or phase_of(label_map, prediction, labels)
         if phase in found:
             raise InputError("Both files are of the same phase. Give each by the option of its phase.")
-        found[phase] = matched(label_map, prediction, phase, labels)
+        found[phase], bodies = without_new_bodies(matched(label_map, prediction, phase, labels), prediction)
+        flags += bodies
         require_match(source, found[phase], prediction)
         flags += grid_flags
         if left_out := [
@@ -231,16 +234,17 @@ def _edits(found: Mapping[str, Correction], revision: int, phase: Phase, voxel_m
         )
 
 
-def _known_agreements(
-    source: Path, summary: Summary, before: Prediction, after: Prediction
-) -> dict[Part, Agreement]:
+def _measured(source: Path, summary: Summary, before: Prediction, after: Prediction) -> Findings:
     """Measure again only the structures whose samples changed."""
-    stored = read_agreements(source, summary) if source / AGREEMENT_FILE in untouched_files(source) else {}
+    if source / AGREEMENT_FILE in untouched_files(source):
+        stored, unedited = read_agreements(source, summary), read_agreements(source, summary, UNEDITED)
+    else:
+        stored, unedited = measure(before).agreements, {}
     known = {}
     for (name, phase), earlier in stored.items():
         old, samples = before.phases[phase].structures[name], after.phases[phase]
         known[name, phase] = remeasured(earlier, old, samples.structures[name], samples, after.slice_axis)
-    return known
+    return replace(measure(after, known), unedited=stored | unedited if after.edits else {})
 
 
 def _with_curve_points(prediction: Prediction, findings: Findings, level: float) -> Prediction:

@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 
 from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.images.segmentation import Segment
 from SegmentationUncertaintyLib.results.names import samples_file
 from SegmentationUncertaintyLib.results.sample_files import read_samples
@@ -24,14 +24,16 @@ def read_phases(result: Path | str) -> dict[Phase, Samples]:
             phase: read_samples(Path(result) / samples_file(phase), structures) for phase in summary.phases
         }
     except (OSError, KeyError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{result} is incomplete or damaged ({error}). Run the analysis again.") from error
+        raise InputError(
+            result, " is incomplete or damaged (", private(error, "unreadable"), "). Run the analysis again."
+        ) from error
 
 
 def inner_contours(samples: Samples) -> list[Segment]:
     """Return what is left of each structure without its doubtful voxels."""
     return [
         Segment(name, part.estimate & (1 - part.probability < DOUBTFUL_CHANCE), part.box)
-        for name, part in samples.structures.items()
+        for name, part in samples.calibrated.structures.items()
     ]
 
 
@@ -39,7 +41,7 @@ def outer_contours(samples: Samples) -> list[Segment]:
     """Return each structure together with its doubtful voxels."""
     return [
         Segment(name, part.estimate | (part.probability >= DOUBTFUL_CHANCE), part.box)
-        for name, part in samples.structures.items()
+        for name, part in samples.calibrated.structures.items()
     ]
 
 

@@ -20,9 +20,9 @@ from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.segmentation import Segmentation
 from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
 from SegmentationUncertaintyLib.input_files import input_of
-from SegmentationUncertaintyLib.labels import LabelMap, drawn_in, folded
+from SegmentationUncertaintyLib.labels import LabelMap, drawn_in
 from SegmentationUncertaintyLib.options import Labels, check_labels
-from SegmentationUncertaintyLib.outlines import listed, read_outlines
+from SegmentationUncertaintyLib.outlines import folded, listed, read_outlines
 from SegmentationUncertaintyLib.study import Study
 
 ON_LATTICE_VOXELS = 0.1

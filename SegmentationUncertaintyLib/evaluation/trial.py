@@ -1,7 +1,7 @@
 """One labelled case, analysed and set beside its reference. It keeps numbers, and no voxels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,12 +9,13 @@ from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.calibration.reliability import binned
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.columns import own_arguments
+from SegmentationUncertaintyLib.cases.roles import reference_role
 from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.references import References, naming
-from SegmentationUncertaintyLib.evaluation.reported import reported_values
+from SegmentationUncertaintyLib.evaluation.reported import reported_columns, reported_values
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
@@ -25,6 +26,7 @@ from SegmentationUncertaintyLib.quantities import Key, Measured
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.survey.belonging import require_one_examination
 
 RECALLS = np.linspace(0.01, 1, 100)
 LEAST_PROBABILITY = 1e-6
@@ -43,7 +45,7 @@ class PrecisionRecall:
 class Trial:
     """`truth` is the estimate's agreement with each part that was drawn. `curves` lacks empty ones.
 
-    A case with reported numbers in place of contours has `true_values` alone.
+    A case with reported numbers in place of contours has `true_values` alone, and the `columns` of those.
     """
 
     case: str
@@ -52,6 +54,7 @@ class Trial:
     site: str = ""
     findings: Findings
     true_values: dict[Key, float]
+    columns: dict[Key, str] = field(default_factory=dict)
     truth: dict[Part, Agreement]
     bins: dict[Part, np.ndarray]
     curves: dict[Part, PrecisionRecall]
@@ -95,6 +98,8 @@ def sample_unseen(study: Study, case: Case, options: Options) -> Prediction:
 
 
 def read_references(references: References, case: Case, prediction: Prediction) -> dict[Part, np.ndarray]:
+    drawn = {reference_role(phase): path for phase, path in case.references.items()}
+    require_one_examination(prediction.scan_sources, drawn)
     ours = {references.name_for(structure): structure.name for structure in prediction.structures}
     return {
         (ours[name], phase): mask
@@ -125,7 +130,9 @@ def compare(case: Case, prediction: Prediction, references: Mapping[Part, np.nda
     ]
     findings = measure(prediction)
     true_values = {key: float(value) for key, value in with_derived(prediction.study, measured).items()}
+    columns = {}
     if not case.references and not references:
+        columns = reported_columns(prediction.study, case, list(findings.agreements))
         reported = reported_values(prediction.study, case, list(findings.agreements))
         true_values = {key: value for key, value in reported.items() if key in findings.values}
     if not true_values:
@@ -137,6 +144,7 @@ def compare(case: Case, prediction: Prediction, references: Mapping[Part, np.nda
         site=case.columns.get("hospital", ""),
         findings=findings,
         true_values=true_values,
+        columns=columns,
         truth=truth,
         bins=bins,
         curves=curves,

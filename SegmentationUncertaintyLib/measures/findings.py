@@ -22,7 +22,8 @@ from SegmentationUncertaintyLib.threads import in_threads
 class Findings:
     """`values` holds each quantity as measured on the estimate, and then on each sample.
 
-    `own_volumes_ml` are those of the sampler's own estimate, in a second opinion.
+    `own_volumes_ml` are those of the sampler's own estimate, in a second opinion. `unedited` is how the
+    samples agreed before the user's first correction.
     """
 
     conditions: Conditions
@@ -37,6 +38,7 @@ class Findings:
     edits: list[Edit]
     questions: Sequence[Question] = ()
     own_volumes_ml: dict[Part, float] = field(default_factory=dict)
+    unedited: dict[Part, Agreement] = field(default_factory=dict)
 
     @property
     def study(self) -> Study:

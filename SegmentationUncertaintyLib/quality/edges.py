@@ -51,8 +51,16 @@ def cuts(
                 yield Cut(float(area_mm2 * depth_mm / 1000), position)
 
 
-def edge_flags(prediction: Prediction, seen: Box, margin_mm: float = 0.0) -> Iterator[Flag]:
-    """Flag each structure that runs out of `seen`, the block of the grid that the scan shows."""
+def edge_flags(
+    prediction: Prediction, seen: Box, margin_mm: float = 0.0, *, is_given: bool
+) -> Iterator[Flag]:
+    """Flag each structure that runs out of `seen`, the block of the grid that the scan shows.
+
+    How far a mask that `is_given` would go on is unknown, so its bounds are for what the scan shows.
+    """
+    meaning = (
+        "volume and bounds are for the part within the scan" if is_given else "volume is only a lower bound"
+    )
     for phase, samples in prediction.phases.items():
         for structure in prediction.structures:
             part = samples.structures[structure.name]
@@ -61,11 +69,12 @@ def edge_flags(prediction: Prediction, seen: Box, margin_mm: float = 0.0) -> Ite
                 grazes = unseen_ml < NEGLIGIBLE_SHARE * part.estimate.sum() * samples.grid.voxel_ml
                 yield Flag(
                     "runs_out_of_image",
-                    f"{structure.label} reaches the edge of the image, so its volume is only a lower bound. "
-                    "Give a scan that shows all of it.",
+                    f"{structure.label} reaches the edge of the image, so its {meaning}. For all of it, "
+                    "give a scan that shows more.",
                     Severity.NOTE if grazes else Severity.REVIEW,
                     structure.name,
                     phase,
                     max(found).position_lps_mm,
-                    unseen=(Unseen(structure.name, phase, unseen_ml),),
+                    unseen=() if is_given else (Unseen(structure.name, phase, unseen_ml),),
+                    within_scan=is_given,
                 )

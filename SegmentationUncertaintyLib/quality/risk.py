@@ -109,6 +109,32 @@ class RiskModel:
 UNFITTED = RiskModel({}, {})
 
 
+def remaining_shares(now: Agreement, unedited: Agreement) -> np.ndarray:
+    """Return how much of its doubt each row of `now` still has after a user's corrections."""
+    before = unedited.at(now.indices, unedited.pairwise_ml, blank=0)
+    return np.minimum(np.divide(now.pairwise_ml, before, out=np.zeros(len(before)), where=before > 0), 1)
+
+
+def no_better_than(
+    estimate: QualityEstimate, earlier: QualityEstimate, now: Agreement, unedited: Agreement
+) -> QualityEstimate:
+    """Let a correction lower a risk only by the share of the doubt that it settled.
+
+    What is painted agrees in all samples, and would otherwise dilute the doubt everywhere else.
+    """
+    shares = remaining_shares(now, unedited)
+
+    def kept(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        return np.maximum(after, shares * unedited.at(now.indices, before, blank=0))
+
+    return QualityEstimate(
+        1 - kept(1 - earlier.dice, 1 - estimate.dice),
+        kept(earlier.low_dice, estimate.low_dice),
+        kept(earlier.high_assd, estimate.high_assd),
+        kept(earlier.poor, estimate.poor),
+    )
+
+
 def mean_dice(parts: Mapping[Part, QualityEstimate | Agreement], weights: Mapping[Part, float]) -> float:
     return float(np.average([parts[part].dice[-1] for part in weights], weights=list(weights.values())))
 

@@ -69,7 +69,7 @@ def check_destination(out: Path, kind: Output, *, overwrite: bool, inputs: Itera
     folder = out.resolve()
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not existing.is_dir():
-        raise InputError(f"{existing} is a file, so {out} cannot be the output folder. Choose another.")
+        raise InputError(existing, " is a file, so ", out, " cannot be the output folder. Choose another.")
     for parent in (folder.parent, folder):
         clear_abandoned(parent)
     if existing == folder:
@@ -79,15 +79,15 @@ def check_destination(out: Path, kind: Output, *, overwrite: bool, inputs: Itera
         held = manifest.kind or _kind_by_marks(list(manifest.sha256)) or _kind_by_marks(present)
         if held not in (None, kind):
             raise InputError(
-                f"{out} is not empty: it holds your {held}, which no {kind} may replace. "
-                "Choose another folder."
+                out,
+                f" is not empty: it holds your {held}, which no {kind} may replace. Choose another folder.",
             )
         if present and not overwrite:
-            raise InputError(f"{out} is not empty. Choose another folder, or give --overwrite.")
+            raise InputError(out, " is not empty. Choose another folder, or give --overwrite.")
     try:
         Staging(existing).close()
     except OSError as error:
-        raise InputError(f"{out} cannot be written ({error.strerror}). Choose another folder.") from error
+        raise InputError(out, f" cannot be written ({error.strerror}). Choose another folder.") from error
 
 
 @contextmanager
@@ -134,7 +134,7 @@ def require_as_written(path: Path) -> None:
         read_manifest(path.parent).sha256.get(path.name) != file_digest(path)
     ):
         raise InputError(
-            f"{path} is damaged, or belongs to another result. Restore it, or run the analysis again."
+            path, " is damaged, or belongs to another result. Restore it, or run the analysis again."
         )
 
 
@@ -163,7 +163,7 @@ def _spare_inputs(out: Path, names: Iterable[str], inputs: Iterable[object]) -> 
         parts = source.iterdir() if source.is_dir() else files_of(source)
         if any(_identity(path) in at_stake for path in (source, *parts)):
             raise InputError(
-                f"{source} is an input, and writing {out} would change it. Choose another folder."
+                source, " is an input, and writing ", out, " would change it. Choose another folder."
             )
 
 

@@ -73,15 +73,16 @@ class ResultView:
 
     def _repr_html_(self) -> str:
         """Show the report in a frame, which keeps its styles and the notebook apart."""
-        uncertainty = {phase: uncertainty_map(samples) for phase, samples in self.prediction.phases.items()}
-        page = html.escape(report_html(self.summary, self.prediction, uncertainty))
+        shown = self.prediction.calibrated
+        uncertainty = {phase: uncertainty_map(samples) for phase, samples in shown.phases.items()}
+        page = html.escape(report_html(self.summary, shown, uncertainty))
         style = "width: 100%; height: 50em; border: 0; background: white"
         return f'<iframe title="Report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
     def _samples(self, phase: Phase) -> Samples:
         if phase not in (phases := self.prediction.phases):
             raise InputError(f"phase is {phase!r}. Give {' or '.join(map(repr, phases))}.")
-        return phases[phase]
+        return phases[phase].calibrated
 
     def _part(self, structure: str, phase: Phase) -> StructureSamples:
         if structure not in (parts := self._samples(phase).structures):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.results.folder import require_as_written
 from SegmentationUncertaintyLib.results.sheets import from_sheet, to_sheet
@@ -49,4 +49,6 @@ def read_movie(path: Path) -> Movie:
             }
             return Movie(Grid(tuple(shape[1:]), arrays["index_to_lps"]), frames.reshape(shape), masks)
     except (EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is damaged ({error}). Restore it, or delete it.") from error
+        raise InputError(
+            path, " is damaged (", private(error, "unreadable"), "). Restore it, or delete it."
+        ) from error

@@ -59,7 +59,7 @@ def slice_views(
                 f"{image_label(prediction, place.phase, place.image)}, slice {round(place.point[axis]) + 1}",
                 urls[0],
                 urls[1] if urls[1:] else None,
-                "" if place.phase else plane_across(grid, axis).sides,
+                plane_across(grid, axis).sides if prediction.has_sides else "",
                 [
                     (own.mark, (plane.to_index(grid.to_lps_mm(own.point))[:0:-1] * 100 / SIDE_PX).round())
                     for own in places

@@ -1,11 +1,12 @@
 """A case as its study and method leave it, before it is assessed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from SegmentationUncertaintyLib.catalogue import Phase, Structure, study_named
 from SegmentationUncertaintyLib.conditions import Conditions
+from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.results.movie import Movie
@@ -20,6 +21,8 @@ class Prediction:
 
     Attributes
     ----------
+    is_oriented
+        The scan states how it lies in the patient. Otherwise no side is named.
     slice_axis
         The array axis across the slices that flags and tables count.
     backdrops
@@ -42,6 +45,7 @@ class Prediction:
     conditions: Conditions
     structures: list[Structure]
     phases: dict[Phase, Samples]
+    is_oriented: bool = True
     slice_axis: int = 0
     backdrops: dict[Phase, dict[str, Image]]
     image_quality: dict[str, float] = field(default_factory=dict)
@@ -60,3 +64,18 @@ class Prediction:
     @property
     def study(self) -> Study:
         return study_named(self.conditions.study)
+
+    @property
+    def calibrated(self) -> "Prediction":
+        return replace(self, phases={phase: raw.calibrated for phase, raw in self.phases.items()})
+
+    @property
+    def has_sides(self) -> bool:
+        """The slices of a cine are oblique, and many of their files carry no true orientation."""
+        return self.is_oriented and None in self.phases
+
+    @property
+    def scan_sources(self) -> dict[str, Path]:
+        """The `sources` less the masks."""
+        scans = self.study.inputs.keys() - self.study.inputs_of(Form.SEGMENTATION)
+        return {name: path for name, path in self.sources.items() if name in scans}

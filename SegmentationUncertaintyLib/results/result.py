@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from SegmentationUncertaintyLib.catalogue import Part, Phase, Structure
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.images.files import read_image
 from SegmentationUncertaintyLib.images.grid import Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
@@ -41,14 +41,12 @@ from SegmentationUncertaintyLib.stored import read_json
 from SegmentationUncertaintyLib.threads import side_by_side
 
 Writer = Callable[[Path], None]
+UNEDITED = "unedited/"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(ResultView):
-    """`prediction` holds the probabilities as they are saved: calibrated, where the intervals are.
-
-    `own_calibrations` are the texts of those that the user brought, which an update needs again.
-    """
+    """`own_calibrations` are the texts of those that the user brought, which an update needs again."""
 
     slices: list[PartQuality]
     findings: Findings
@@ -64,9 +62,11 @@ def write_result_files(result: Result, folder: Path) -> None:
     """Fill a staging folder. Images and samples that are in it already stay as they are."""
     summary, prediction = result.summary, result.prediction
     phases = {phase: _as_stored(samples) for phase, samples in prediction.phases.items()}
-    prediction = replace(prediction, phases=phases)
-    uncertainty = {phase: uncertainty_map(samples) for phase, samples in phases.items()}
-    writers: dict[str, Writer] = {}
+    prediction = replace(prediction, phases=phases).calibrated
+    uncertainty = {phase: uncertainty_map(samples) for phase, samples in prediction.phases.items()}
+    writers: dict[str, Writer] = {
+        names.samples_file(phase): partial(write_samples, raw) for phase, raw in phases.items()
+    }
     if prediction.movie:
         writers[names.MOVIE_FILE] = partial(write_movie, prediction.movie)
     for phase in phases:
@@ -120,6 +120,7 @@ def read_sampled(folder: Path | str) -> Prediction:
                 phase: read_samples(folder / names.samples_file(phase), structures)
                 for phase in summary.phases
             },
+            is_oriented=provenance.is_oriented,
             slice_axis=provenance.slice_axis,
             backdrops={
                 phase: {
@@ -141,7 +142,9 @@ def read_sampled(folder: Path | str) -> Prediction:
             edits=summary.edits,
         )
     except (OSError, KeyError) as error:
-        raise InputError(f"{folder} is incomplete or damaged ({error}). Run the analysis again.") from error
+        raise InputError(
+            folder, " is incomplete or damaged (", private(error, "unreadable"), "). Run the analysis again."
+        ) from error
 
 
 def read_sources(folder: Path) -> dict[str, Path]:
@@ -151,13 +154,14 @@ def read_sources(folder: Path) -> dict[str, Path]:
     return {name: Path(source) for name, source in listed.items()}
 
 
-def read_agreements(folder: Path, summary: Summary) -> dict[Part, Agreement]:
-    """Read back how well the samples of each structure and phase agree."""
+def read_agreements(folder: Path, summary: Summary, prefix: str = "") -> dict[Part, Agreement]:
+    """Read back how well the samples of each structure and phase agree, or did when `UNEDITED`."""
     with np.load(folder / names.AGREEMENT_FILE, allow_pickle=False) as arrays:
         tables = {
-            (structure.name, phase): arrays[f"{phase}/{index}"]
+            (structure.name, phase): arrays[key]
             for phase in summary.phases
             for index, structure in enumerate(summary.structures)
+            if (key := f"{prefix}{phase}/{index}") in arrays
         }
     return {part: Agreement(table[0, :-1].astype(int), *table[1:]) for part, table in tables.items()}
 
@@ -182,8 +186,10 @@ def _write_agreements(findings: Findings, summary: Summary, path: Path) -> None:
     tables = {}
     for phase in summary.phases:
         for index, structure in enumerate(summary.structures):
-            indices, *columns = astuple(findings.agreements[structure.name, phase])
-            tables[f"{phase}/{index}"] = np.array([np.r_[indices, -1], *columns])
+            for prefix, agreements in (("", findings.agreements), (UNEDITED, findings.unedited)):
+                if agreement := agreements.get((structure.name, phase)):
+                    indices, *columns = astuple(agreement)
+                    tables[f"{prefix}{phase}/{index}"] = np.array([np.r_[indices, -1], *columns])
     np.savez(path, **tables)  # type: ignore[arg-type]
 
 
@@ -192,7 +198,6 @@ def _phase_writers(prediction: Prediction, phase: Phase, uncertainty: Image) -> 
     grid = samples.grid
     writers: dict[str, Writer] = {
         names.segmentation_file(phase): partial(write_estimate, samples, prediction.structures),
-        names.samples_file(phase): partial(write_samples, samples),
     }
     for name, file in names.probability_files(list(samples.structures), phase).items():
         structure = samples.structures[name]

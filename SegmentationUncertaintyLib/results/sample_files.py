@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.errors import InputError, private
 from SegmentationUncertaintyLib.images.grid import Grid, box_shape
 from SegmentationUncertaintyLib.results.folder import require_as_written
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
@@ -22,6 +22,8 @@ def write_samples(samples: Samples, path: Path) -> None:
     for index, (name, structure) in enumerate(samples.structures.items()):
         if samples.own_volumes_ml and name in samples.own_volumes_ml:
             arrays[f"{index}/own_volume_ml"] = np.array(samples.own_volumes_ml[name])
+        if samples.curves and name in samples.curves:
+            arrays[f"{index}/curve"] = samples.curves[name]
         possible = structure.probability > 0
         masks = np.reshape(
             [structure.estimate, structure.certain, structure.varying_mask(), possible], (4, -1)
@@ -40,7 +42,9 @@ def read_samples(path: Path, structures: Sequence[str]) -> Samples:
     try:
         return _unpacked(path, structures)
     except (EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is damaged ({error}). Restore it, or run the analysis again.") from error
+        raise InputError(
+            path, " is damaged (", private(error, "unreadable"), "). Restore it, or run the analysis again."
+        ) from error
 
 
 def _unpacked(path: Path, structures: Sequence[str]) -> Samples:
@@ -58,4 +62,6 @@ def _unpacked(path: Path, structures: Sequence[str]) -> Samples:
         grid = Grid(tuple(arrays["shape"].tolist()), arrays["index_to_lps"])
         keys = {name: f"{index}/own_volume_ml" for index, name in enumerate(structures)}
         own_ml = {name: float(arrays[key]) for name, key in keys.items() if key in arrays}
-        return Samples(grid, read, members=arrays.get("members"), own_volumes_ml=own_ml or None)
+        # Formats 1 and 2 have no curves, since their probabilities were stored calibrated.
+        curves = {name: arrays[key] for n, name in enumerate(structures) if (key := f"{n}/curve") in arrays}
+        return Samples(grid, read, {}, arrays.get("members"), own_ml or None, curves)

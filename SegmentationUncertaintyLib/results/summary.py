@@ -32,7 +32,8 @@ class Measurement:
 
     `sample_lower` to `sample_upper` is the samples' own spread. Results of format 1 lack it, and where they
     are not calibrated they have it as their bounds. Under a site's calibration, `adjusted` is the value
-    without that site's offset. The bounds then lie around it, and may leave `value` out.
+    without that site's offset. The bounds then lie around it, and may leave `value` out. `within_scan` says
+    that the structure goes on beyond the image, and that all these are for the part within it.
     """
 
     structure: str
@@ -48,6 +49,7 @@ class Measurement:
     sample_lower: float | None = None
     sample_upper: float | None = None
     adjusted: float | None = None
+    within_scan: bool = False
 
     @property
     def best(self) -> float:
@@ -146,6 +148,7 @@ class Provenance:
     details: dict[str, Any] = field(default_factory=dict)
     post_operative: bool = False
     image_quality: dict[str, float] = field(default_factory=dict)
+    is_oriented: bool = True
     slice_axis: int = 0
     images: list[str] = field(default_factory=list)
     body_surface_m2: float | None = None
@@ -189,5 +192,5 @@ def read_summary(folder: Path | str) -> Summary:
     """Read the `result.json` of a result folder."""
     path = Path(folder) / SUMMARY_FILE
     if not path.is_file():
-        raise InputError(f"{folder} is no result: it has no {SUMMARY_FILE}. Give the folder of an analysis.")
+        raise InputError(folder, f" is no result: it has no {SUMMARY_FILE}. Give the folder of an analysis.")
     return read_json(path, Summary, "Run the analysis again, or update.", RESULT_MIGRATIONS)

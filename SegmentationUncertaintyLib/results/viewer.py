@@ -88,9 +88,7 @@ def viewer_data(
         "shape": frame.shape,
         "spacing": frame.spacing_mm.tolist(),
         "around": [[around[axis].start - 0.5, around[axis].stop - 0.5] for axis in order],
-        "planes": [
-            asdict(plane if None in prediction.phases else replace(plane, sides="")) for plane in planes
-        ],
+        "planes": [asdict(plane if prediction.has_sides else replace(plane, sides="")) for plane in planes],
         "scenes": scenes,
         "images": grey,
         "parts": [layer for layer in drawn if "structure" in layer],

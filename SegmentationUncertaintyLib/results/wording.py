@@ -68,7 +68,8 @@ def bounds_label(measurement: Measurement) -> str:
 
 
 def quantity_text(measurement: Measurement) -> str:
-    return part_label(measurement.quantity.replace("_", " ").capitalize(), measurement.phase)
+    quantity = measurement.quantity.replace("_", " ").capitalize()
+    return part_label(quantity + " within the scan" * measurement.within_scan, measurement.phase)
 
 
 def value_text(measurement: Measurement) -> str:

@@ -1,4 +1,4 @@
-"""A scene that was saved with release 0.1.0 opens whole."""
+"""A scene that was saved with an earlier release opens whole."""
 
 import json
 from pathlib import Path
@@ -9,12 +9,20 @@ import slicer
 from PySide6.QtWidgets import QLabel
 
 from Testing.builders import ball
-from Testing.stored.release import MEASUREMENT_KEYS, assert_holds, contents, stored_json, stored_masks, unpack
+from Testing.stored.release import (
+    MEASUREMENT_KEYS,
+    RELEASES,
+    assert_holds,
+    contents,
+    stored_json,
+    stored_masks,
+    unpack,
+)
 
 
-@pytest.fixture
-def site(widget, tmp_path):
-    site = unpack(tmp_path / "site")
+@pytest.fixture(params=RELEASES)
+def site(widget, tmp_path, request):
+    site = unpack(tmp_path / "site", request.param)
     assert slicer.mrmlScene.ReadFromMRB(str(site / "scene.mrb"), True)
     slicer.app.processEvents()
     return site

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.quality.edges import edge_flags
 from Testing.quality.drawn import drawn, edited
 
 SPACING_MM = (2, 2, 2)
@@ -49,10 +50,13 @@ def test_a_later_stroke_does_not_hide_another_patients_labels():
 
 
 @pytest.mark.parametrize("depth_mm", [-12, 0, 10, 18])
-def test_an_organ_that_runs_out_of_the_scan_is_a_lower_bound_with_room_for_the_rest(depth_mm):
+def test_an_organ_that_runs_out_of_the_scan_is_measured_within_it_or_gets_room_for_the_rest(depth_mm):
     masks = {"liver": ball(25, (depth_mm, 50, 50)), "kidney": ball(10, (50, 50, 100))}
     (flag,) = flags_of(prediction := drawn("mask", {None: masks}, SPACING_MM)).values()
     assert (flag.code, flag.structure, flag.severity) == ("runs_out_of_image", "liver", Severity.REVIEW)
+    assert flag.within_scan and not flag.unseen
+    seen = tuple(slice(0, size) for size in prediction.phases[None].grid.shape)
+    (flag,) = edge_flags(prediction, seen, is_given=False)
     assert "lower bound" in flag.message
     whole_ml = 4 / 3 * np.pi * 25**3 / 1000
     assert (

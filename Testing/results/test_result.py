@@ -27,7 +27,7 @@ def test_the_folder_keeps_the_contract(tmp_path):
         sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / name))
         for name in ("segmentation.seg.nrrd", "whole_tumor.probability.nrrd", "uncertainty.nrrd")
     )
-    assert stored["format_version"] == 2 and stored["qc"].keys() >= {"verdict", "risk", "flags"}
+    assert stored["format_version"] == 3 and stored["qc"].keys() >= {"verdict", "risk", "flags"}
     assert measurement["value"] == pytest.approx(segmentation.sum() * 0.008)
     assert measurement["value"] == pytest.approx(4 / 3 * np.pi * 1.2**3, rel=0.03)
     assert measurement["lower"] < measurement["value"] < measurement["upper"]

@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored, and the same files read without our code."""
+"""What earlier releases stored, and the same files read without our code."""
 
 import csv
 import json
@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-ARCHIVE = Path(__file__).with_name("release-0.1.0.tar.xz")
+RELEASES = ("0.1.0", "0.2.0")
 MEASUREMENT_KEYS = (
     "structure",
     "phase",
@@ -23,9 +23,9 @@ MEASUREMENT_KEYS = (
 )
 
 
-def unpack(folder):
+def unpack(folder, release=RELEASES[0]):
     """The files note another place than this, as those do that a user has moved."""
-    with tarfile.open(ARCHIVE) as archive:
+    with tarfile.open(Path(__file__).with_name(f"release-{release}.tar.xz")) as archive:
         archive.extractall(folder, filter="data")
     return folder
 

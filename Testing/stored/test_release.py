@@ -1,4 +1,4 @@
-"""What users stored with release 0.1.0 opens whole. Only names that its manual shows are used here."""
+"""What users stored with earlier releases opens whole. Only names that their manuals show are used here."""
 
 import json
 import shutil
@@ -10,6 +10,7 @@ import SimpleITK as sitk
 import SegmentationUncertaintyLib as su
 from Testing.stored.release import (
     MEASUREMENT_KEYS,
+    RELEASES,
     assert_holds,
     contents,
     stored_json,
@@ -30,10 +31,10 @@ DECISIONS = {
 }
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
+@pytest.fixture(scope="module", params=RELEASES)
+def site(tmp_path_factory, request):
     """The stored files, which opening must leave as they are."""
-    folder = unpack(tmp_path_factory.mktemp("site"))
+    folder = unpack(tmp_path_factory.mktemp("site"), request.param)
     before = contents(folder)
     yield folder
     assert contents(folder) == before
@@ -91,7 +92,7 @@ def test_a_summary_holds_all_that_was_stored(site, name):
 
 
 @pytest.mark.parametrize("name", RESULTS)
-def test_samples_and_regions_are_those_that_the_release_read(site, name):
+def test_samples_are_those_that_the_release_read_and_regions_follow_its_maps(site, name):
     expected, counts = stored_json(site, "expected.json")[name], {}
     for phase, samples in su.read_sampled(site / name).phases.items():
         saved = stored_masks(site / name / phased("segmentation", phase, "seg.nrrd"))
@@ -99,13 +100,12 @@ def test_samples_and_regions_are_those_that_the_release_read(site, name):
             np.testing.assert_array_equal(structure.on_grid(structure.estimate, samples.grid), mask)
             counts[f"{phase}/{structure_name}"] = [structure.mask(index).sum() for index in range(SAMPLES)]
     assert counts == expected["sample_voxels"]
-    structure_name, phase, at_stake_ml = expected["regions"][0]
-    regions = su.uncertain_regions(site / name)
-    assert next(
-        region.at_stake_ml
-        for region in regions
-        if (region.structure, region.phase) == (structure_name, phase)
-    ) == pytest.approx(at_stake_ml)
+    region = su.uncertain_regions(site / name)[0]
+    index = [each["name"] for each in stored_json(site / name)["structures"]].index(region.structure)
+    saved = stored_masks(site / name / phased("segmentation", region.phase, "seg.nrrd"))[index]
+    probability = su.read_image(site / name / phased(region.structure, region.phase, "probability.nrrd"))
+    wrong = np.abs(probability.voxels - saved)[region.box][region.mask]
+    assert region.at_stake_ml == pytest.approx(wrong.sum() * probability.grid.voxel_ml, rel=0.01)
 
 
 @pytest.mark.parametrize("name", RESULTS)
@@ -122,6 +122,15 @@ def test_a_result_can_be_updated(site, name, tmp_path):
     assert len(after["edits"]) > len(before["edits"])
     assert all(old.items() <= new.items() for old, new in zip(before["edits"], after["edits"], strict=False))
     assert bool(after["curve"]) == bool(before["curve"])
+
+
+def test_stored_probabilities_are_not_calibrated_again(site, tmp_path):
+    region = su.uncertain_regions(site / "heart")[0]
+    su.update_result(site / "heart", confirm=[1], out=tmp_path / "updated")
+    name = phased("lv", "es" if region.phase == "ed" else "ed", "probability.nrrd")
+    before, after = (su.read_image(folder / name).voxels for folder in (site / "heart", tmp_path / "updated"))
+    assert ((before > 0.1) & (before < 0.9)).any()
+    np.testing.assert_allclose(after, before, atol=0.005)
 
 
 def test_a_stored_correction_gives_the_volumes_that_it_gave_then(site, tmp_path):
@@ -248,7 +257,9 @@ def test_a_calibration_for_replaced_weights_opens_and_asks_to_calibrate_again(si
     found = analyse_heart(site, tmp_path, calibration=calibration)
     same_weights = stored["conditions"]["model"] in json.dumps(found["provenance"])
     assert not (replaced and same_weights)
-    assert all(row["lower"] <= row["value"] <= row["upper"] for row in found["measurements"])
+    assert all(
+        row["lower"] <= (row["adjusted"] or row["value"]) <= row["upper"] for row in found["measurements"]
+    )
     if not same_weights:
         assert not any(row["calibrated"] for row in found["measurements"])
         assert "calibrate again" in found["intervals"]["reason"].replace("`", "").lower()

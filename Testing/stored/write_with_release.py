@@ -1,10 +1,11 @@
-"""Write `release-0.1.0.tar.xz`: one of each thing that a user of release 0.1.0 can have stored.
+"""Write `release-0.2.0.tar.xz`: one of each thing that a user of release 0.2.0 can have stored.
 
-All scans are phantoms. This is a program for that release, so run it in a checkout of commit 147e38a:
+All scans are phantoms. This is a program for that release, so run it in a checkout of commit 0f7b411:
 
-    PYTHONPATH=. python path/to/write_with_release.py path/to/release-0.1.0.tar.xz
+    PYTHONPATH=. python path/to/write_with_release.py path/to/release-0.2.0.tar.xz
 
-The archive stands for what lies on users' disks. Never write it again to make a test pass.
+That commit holds the version of this program that wrote the archive of 0.1.0. The archives stand for what
+lies on users' disks. Never write one again to make a test pass.
 """
 
 import json
@@ -22,11 +23,14 @@ import SegmentationUncertaintyLib as su
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.images.segmentation import Segment
-from SegmentationUncertaintyLib.images.segmentation_files import read_segmentation, write_segmentation
+from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
+from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
 from SegmentationUncertaintyLib.results import pictures
 from SegmentationUncertaintyLib.results.result import write_result
 from SegmentationUncertaintyLib.studies.phantom import make_phantom
 from Testing.builders import BALL_GRID, HEART_GRID, ball, heart_labels, write_hearts
+from Testing.evaluation.test_commands import write_cases
+from Testing.evaluation.test_reported import reports
 
 # Results and cohorts note absolute paths, so they are written where the path says nothing of anybody.
 SITE = Path("/tmp/site")
@@ -73,10 +77,29 @@ def write_models():
     hearts = write_hearts(Path("scratch/hearts"), 15)
     for number in range(5):
         shutil.rmtree(hearts / f"heart{number:02}")
+    # The release refuses references that equal its own contours.
+    for path in hearts.glob("*/*_seg.nrrd"):
+        labels = su.read_image(path)
+        write_image(replace(labels, voxels=np.roll(labels.voxels, 1, axis=2)), path)
     for out, model in (("model-calibration", "model"), ("shipped-weights-calibration", None)):
         su.calibrate("cardiac", hearts, out=out, model=model, samples=SAMPLES, population="ten phantoms")
         # The plots are for people. Nothing reads them back.
         for plot in Path(out).glob("*.png"):
+            plot.unlink()
+
+
+def write_mask_calibrations():
+    """From contours that lie 2 mm outside the masks, and from reports of 1.3 times their volume."""
+    cases = {
+        "contour": write_cases(Path("scratch/contoured"), 20, 0),
+        "reported": reports(Path("scratch/reported"), 20, 0, 1.3),
+    }
+    case = write_cases(Path("scans/site"), 1, 1) / "site1-0"
+    for kind, source in cases.items():
+        out = Path(f"{kind}-calibration")
+        su.calibrate("mask", source, out=out, samples=SAMPLES, population="twenty balls")
+        su.analyse_mask(image=case / "image.nrrd", mask=case / "mask.nrrd", calibration=out, out=f"by-{kind}")
+        for plot in out.glob("*.png"):
             plot.unlink()
 
 
@@ -92,8 +115,8 @@ def write_results():
     sequences = {name: coarse(make_phantom().scans[name]) for name in ("flair", "t1c")}
     brain = su.analyse_brain(**sequences, method="crf", samples=SAMPLES)
     # The release keeps the prepared scans at 1 mm, which would fill the archive twice over.
-    backdrops = {None: {name: coarse(scan) for name, scan in brain.sampled.backdrops[None].items()}}
-    write_result(replace(brain, sampled=replace(brain.sampled, backdrops=backdrops)), Path("brain"))
+    backdrops = {None: {name: coarse(scan) for name, scan in brain.prediction.backdrops[None].items()}}
+    write_result(replace(brain, prediction=replace(brain.prediction, backdrops=backdrops)), Path("brain"))
 
     write_image(heart(27), Path(HEART["ed"]))
     write_image(heart(19), Path(HEART["es"]))
@@ -167,13 +190,20 @@ def anonymous(member):
 
 
 if __name__ == "__main__":
-    assert su.__version__ == "0.1.0"
+    assert su.__version__ == "0.2.0"
     archive_path = Path(sys.argv[1]).absolute()
     (SITE / "scans").mkdir(parents=True)
     os.chdir(SITE)
     # Nothing reads a report back, and its pictures would be most of the archive.
     pictures.SIDE_PX = 32
-    for step in (write_models, write_results, write_cohort, write_scene, write_expected):
+    for step in (
+        write_models,
+        write_mask_calibrations,
+        write_results,
+        write_cohort,
+        write_scene,
+        write_expected,
+    ):
         step()
     shutil.rmtree("scratch")
     with tarfile.open(archive_path, "w:xz", preset=9) as archive:
