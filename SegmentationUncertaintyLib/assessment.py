@@ -4,46 +4,45 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from SegmentationUncertaintyLib.calibration.bounds import bounded
+import numpy as np
+
 from SegmentationUncertaintyLib.calibration.calibration import Calibration, Origin, nearest_first
-from SegmentationUncertaintyLib.calibration.cuts import without_usual_cuts
+from SegmentationUncertaintyLib.calibration.fallback import Fallback, shipped_fallback
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
-from SegmentationUncertaintyLib.calibration.second_opinion import bounded_as_ours
+from SegmentationUncertaintyLib.calibration.truths import Truths
+from SegmentationUncertaintyLib.calibration.usual_cuts import without_usual_cuts
 from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.flags import Flag, about_segmentation, worst_first
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags, question_flags
-from SegmentationUncertaintyLib.quality.mask_fits import WEAK_OPINION_RISK, mask_fit, weak_opinion_flags
+from SegmentationUncertaintyLib.quality.dice_maps import dice_map
 from SegmentationUncertaintyLib.quality.risk import (
     UNFITTED,
     QualityEstimate,
     RiskModel,
-    mean_dice,
     no_better_than,
+    part_risk,
 )
+from SegmentationUncertaintyLib.quality.second_opinion import given_estimates
+from SegmentationUncertaintyLib.quality.slices import doubtful_row
 from SegmentationUncertaintyLib.quality.verdict import (
-    REVIEW_RISK,
     overall_verdict,
     part_verdict,
+    priority_of,
     risk_flags,
-    structure_flags,
     unusual_image_flags,
 )
 from SegmentationUncertaintyLib.quantities import Key
-from SegmentationUncertaintyLib.results.summary import (
-    IntervalBasis,
-    Measurement,
-    PartQuality,
-    Quality,
-)
+from SegmentationUncertaintyLib.results.summary import IntervalBasis, Measurement, PartQuality, Quality
 
-MINOR_SHARE = 0.1
+PARTLY_HIDDEN = "the image may not show a structure whole or at its true size, as the flags say"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Assessment:
     """`reliability` has the curves of the structures whose bounds are calibrated."""
 
+    truths: Truths
     measurements: dict[Key, Measurement]
     basis: IntervalBasis
     reliability: dict[str, Reliability]
@@ -52,9 +51,10 @@ class Assessment:
     slices: list[PartQuality]
 
 
-def assess(findings: Findings, calibrations: Sequence[Calibration], level: float) -> Assessment:
-    """Each structure is assessed by the nearest of `calibrations` that has it."""
-    study = findings.study
+def truths_of(
+    findings: Findings, calibrations: Sequence[Calibration], level: float, fallback: Fallback | None = None
+) -> Truths:
+    """Each quantity is drawn by the nearest of `calibrations` that has it."""
     nearest = nearest_first(calibrations, findings.conditions, post_operative=findings.post_operative)
     if (
         nearest
@@ -62,31 +62,86 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
         and findings.conditions.same_model(nearest[0].conditions)
     ):
         findings = without_usual_cuts(findings, nearest[0].usually_cut)
-    fit = mask_fit(findings)
-    if findings.own_volumes_ml:
-        bounds = list(bounded_as_ours(findings, nearest, level))
-    else:
-        bounds = list(bounded(findings, nearest, level, fit.range_factor if fit else 1))
-    measured = {found.measurement.key: found.measurement for found in bounds}
+    return Truths(findings, nearest, level, fallback or shipped_fallback())
+
+
+def assess(
+    findings: Findings, calibrations: Sequence[Calibration], level: float, fallback: Fallback | None = None
+) -> Assessment:
+    truths = truths_of(findings, calibrations, level, fallback)
+    findings = truths.findings
+    reasons = {
+        key: basis.reasons + [PARTLY_HIDDEN] * truths.quantities[key].partly_hidden
+        for key, basis in truths.bases.items()
+    }
+    measured = {key: _measurement(key, truths, calibrated=not reasons[key]) for key in reasons}
     vouching = {
-        found.measurement.structure: found.start for found in bounds if found.start and not found.reasons
+        key.structure: basis.calibration
+        for key, basis in truths.bases.items()
+        if basis.calibration and not reasons[key]
     }
     populations = dict.fromkeys(calibration.population for calibration in vouching.values())
-    reasons = dict.fromkeys(reason for found in bounds for reason in found.reasons)
 
     # With other settings the intervals are void, but the model's risks and its usual images still apply.
-    related = [known for known in nearest if findings.conditions.same_model(known.conditions)]
-    risk_model = reduce(RiskModel.completed, [known.risk for known in related] or [UNFITTED])
-    if fit and (findings.own_volumes_ml or not related):
-        risk_model = fit
-    estimates = risk_model.estimates(findings)
-    substantial = findings.substantial
+    related = [known for known in truths.calibrations if findings.conditions.same_model(known.conditions)]
+    estimates = _estimates(findings, related)
     if findings.unedited:
         unedited = replace(findings, agreements=findings.agreements | findings.unedited)
-        for part, earlier in risk_model.estimates(unedited).items():
+        for part, earlier in _estimates(unedited, related).items():
             agreements = findings.agreements[part], unedited.agreements[part]
             estimates[part] = no_better_than(estimates[part], earlier, *agreements)
-    risk = risk_model.study_risk(study, mean_dice(estimates, substantial))
+    return Assessment(
+        truths=truths,
+        measurements=measured,
+        basis=IntervalBasis(
+            ", and on ".join(populations) or None,
+            "; ".join(dict.fromkeys(reason for own in reasons.values() for reason in own)) or None,
+        ),
+        reliability={
+            name: known.reliability[name] for name, known in vouching.items() if name in known.reliability
+        },
+        qc=_quality(findings, estimates, measured, related),
+        estimates=estimates,
+        slices=list(_slice_qualities(findings, estimates)),
+    )
+
+
+def _measurement(key: Key, truths: Truths, *, calibrated: bool) -> Measurement:
+    findings, truth, level = truths.findings, truths.quantities[key], truths.level
+    quantity, (lower, upper) = findings.study.quantity(key), truth.bounds(level)
+    least, most = np.quantile(findings.values[key][1:], [(1 - level) / 2, (1 + level) / 2]).tolist()
+    cutoffs = quantity.cutoffs.values if quantity.cutoffs else ()
+    return Measurement(
+        *key,
+        unit=quantity.unit,
+        value=truth.value,
+        lower=lower,
+        upper=upper,
+        level=level,
+        calibrated=calibrated,
+        sample_lower=least,
+        sample_upper=most,
+        adjusted=float(np.median(truth.draws)) if truth.is_adjusted else None,
+        within_scan=any(flag.within_scan and flag.structure == key.structure for flag in findings.flags),
+        below={f"{cutoff:g}": round(truth.chance_below(cutoff), 3) for cutoff in cutoffs} or None,
+    )
+
+
+def _estimates(findings: Findings, related: Sequence[Calibration]) -> dict[Part, QualityEstimate]:
+    if findings.is_given:
+        return given_estimates(findings)
+    if findings.method.dice_map and not related:
+        return dice_map(findings.method.dice_map).estimates(findings)
+    return reduce(RiskModel.completed, [known.risk for known in related], UNFITTED).estimates(findings)
+
+
+def _quality(
+    findings: Findings,
+    estimates: Mapping[Part, QualityEstimate],
+    measured: Mapping[Key, Measurement],
+    related: Sequence[Calibration],
+) -> Quality:
+    study = findings.study
     flags = [
         *findings.flags,
         *question_flags(study, findings.questions, measured),
@@ -95,58 +150,44 @@ def assess(findings: Findings, calibrations: Sequence[Calibration], level: float
     if findings.post_operative and not (related and related[0].post_operative):
         message = "The method has not been validated after surgery. Check the contours around the cavity."
         flags.append(Flag("post_operative", message))
-    # Samples that disagree among themselves may doubt a given mask, but cannot fail it.
-    doubts = about_segmentation(weak_opinion_flags(findings))
-    flags, most = flags + doubts, WEAK_OPINION_RISK if doubts else 1
-    # A small structure beside large ones may ask for a look, but its Dice is too unsteady to fail on.
-    least_weight = MINOR_SHARE * max(substantial.values())
-    risks = {
-        part: min(estimates[part].low_dice[-1], most, 1 if weight >= least_weight else REVIEW_RISK)
-        for part, weight in substantial.items()
-    }
-    verdicts = {part: part_verdict(part, risks.get(part, 0), flags) for part in estimates}
-    verdict, priority = overall_verdict(min(risk, most), flags, [verdicts[part] for part in substantial])
-    flags += about_segmentation(structure_flags(study, risks, verdict))
-    flags += about_segmentation(
-        [*risk_flags(findings, risk, verdict), *cutoff_flags(study, measured.values())]
-    )
-    qualities = list(_qualities(findings, estimates))
-    return Assessment(
-        measurements=measured,
-        basis=IntervalBasis(", and on ".join(populations) or None, "; ".join(reasons) or None),
-        reliability={
-            name: known.reliability[name] for name, known in vouching.items() if name in known.reliability
-        },
-        qc=Quality(
-            verdict=verdict,
-            risk=risk,
-            priority=priority,
-            expected_dice=mean_dice(estimates, dict.fromkeys(substantial, 1.0)),
-            risk_fitted=bool(related),
-            flags=worst_first(flags),
-            structures=[
-                replace(quality, verdict=verdicts[quality.structure, quality.phase])
-                for quality in qualities
-                if quality.slice is None
-            ],
-        ),
-        estimates=estimates,
-        slices=[quality for quality in qualities if quality.slice is not None],
+    risks = {part: part_risk(findings, part, estimate) for part, estimate in estimates.items()}
+    verdicts = {part: part_verdict(study, part, risk, flags) for part, risk in risks.items()}
+    verdict, risk = overall_verdict(verdicts, findings.substantial), max(risks.values())
+    structures = []
+    for part, estimate in estimates.items():
+        agreement = findings.agreements[part]
+        is_doubtful = risks[part] >= study.review_risk and agreement.indices.size
+        number = int(agreement.indices[doubtful_row(agreement, estimate)]) + 1 if is_doubtful else None
+        whole = _part_quality(findings, part, estimate, -1)
+        structures.append(replace(whole, risk=risks[part], verdict=verdicts[part], slice_to_look_at=number))
+    doubts = [*risk_flags(findings, risks, verdict), *cutoff_flags(study, measured.values())]
+    return Quality(
+        verdict=verdict,
+        risk=risk,
+        priority=priority_of(verdict, risk),
+        expected_dice=float(np.mean([estimates[part].dice[-1] for part in findings.substantial])),
+        risk_fitted=bool(related),
+        flags=worst_first([*flags, *about_segmentation(doubts)]),
+        structures=structures,
     )
 
 
-def _qualities(findings: Findings, estimates: Mapping[Part, QualityEstimate]) -> Iterator[PartQuality]:
-    for (name, phase), agreement in findings.agreements.items():
-        estimate = estimates[name, phase]
-        for row, number in enumerate([*(agreement.indices + 1).tolist(), None]):
-            yield PartQuality(
-                structure=name,
-                phase=phase,
-                slice=number,
-                volume_ml=float(agreement.volume_ml[row]),
-                dice_to_samples=float(agreement.dice[row]),
-                assd_to_samples_mm=float(agreement.assd_mm[row]),
-                pairwise_dice=float(agreement.pairwise_dice[row]),
-                expected_dice=float(estimate.dice[row]),
-                risk=float(estimate.poor[row]),
-            )
+def _slice_qualities(findings: Findings, estimates: Mapping[Part, QualityEstimate]) -> Iterator[PartQuality]:
+    for part, agreement in findings.agreements.items():
+        for row, index in enumerate(agreement.indices.tolist()):
+            yield replace(_part_quality(findings, part, estimates[part], row), slice=index + 1)
+
+
+def _part_quality(findings: Findings, part: Part, estimate: QualityEstimate, row: int) -> PartQuality:
+    agreement = findings.agreements[part]
+    return PartQuality(
+        structure=part[0],
+        phase=part[1],
+        slice=None,
+        volume_ml=float(agreement.volume_ml[row]),
+        dice_to_samples=float(agreement.dice[row]),
+        assd_to_samples_mm=float(agreement.assd_mm[row]),
+        pairwise_dice=float(agreement.pairwise_dice[row]),
+        expected_dice=float(estimate.dice[row]),
+        risk=float(estimate.poor[row]),
+    )

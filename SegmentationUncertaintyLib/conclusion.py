@@ -6,24 +6,34 @@ from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.assessment import assess
+from SegmentationUncertaintyLib.assessment import assess, truths_of
 from SegmentationUncertaintyLib.calibration.calibration import (
     Calibration,
     Origin,
     available_calibrations,
     read_calibrations,
 )
+from SegmentationUncertaintyLib.calibration.curves import bounded_curve
+from SegmentationUncertaintyLib.calibration.truths import Truths
 from SegmentationUncertaintyLib.catalogue import study_named
-from SegmentationUncertaintyLib.flags import Flag, Severity, about_segmentation, worst_first
-from SegmentationUncertaintyLib.lesions.disputes import disputed_lesions
-from SegmentationUncertaintyLib.lesions.listing import list_lesions
+from SegmentationUncertaintyLib.flags import Flag, Severity, Subject, about_segmentation, worst_first
+from SegmentationUncertaintyLib.lesions.listing import (
+    MOST_LESIONS,
+    Place,
+    lesion_pieces,
+    listed_lesions,
+    places_of,
+    unlisted_flags,
+)
+from SegmentationUncertaintyLib.lesions.pieces import Piece
 from SegmentationUncertaintyLib.measures.findings import Findings, measure
 from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.quality.verdict import slice_flags
+from SegmentationUncertaintyLib.quality.second_opinion import given_flags
+from SegmentationUncertaintyLib.quality.slices import slice_flags
 from SegmentationUncertaintyLib.quantities import INDEX_SUFFIX, Flow
 from SegmentationUncertaintyLib.results.names import CALIBRATION_COPIES
 from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.result import Result
+from SegmentationUncertaintyLib.results.result import Result, read_sampled, stored_agreements
 from SegmentationUncertaintyLib.results.summary import Measurement, Provenance, Summary
 from SegmentationUncertaintyLib.results.wording import edit_note
 from SegmentationUncertaintyLib.threads import side_by_side
@@ -39,16 +49,15 @@ def conclude(
     """`findings` spares the measuring, where they are known already."""
     rules = prediction.study.lesions
     lists_lesions = bool(rules and (options.lesions or not rules.on_request))
-    findings, (lesions, lesion_notes) = side_by_side(
-        lambda: findings or measure(prediction),
-        lambda: list_lesions(prediction, options.level) if lists_lesions else ([], []),
+    findings, (pieces, places) = side_by_side(
+        lambda: findings or measure(prediction), lambda: _lesions(prediction) if lists_lesions else ([], [])
     )
-    if findings.own_volumes_ml:
-        disputes = about_segmentation(disputed_lesions(prediction, lesions))
-        findings = replace(findings, flags=[*findings.flags, *disputes])
+    if findings.is_given:
+        doubts = about_segmentation(given_flags(findings, pieces[:MOST_LESIONS]))
+        findings = replace(findings, flags=[*findings.flags, *doubts])
     assessment = assess(findings, calibrations, options.level)
     notes = list(slice_flags(prediction, findings, assessment.estimates, assessment.qc.flags))
-    notes += lesion_notes
+    notes += unlisted_flags(pieces)
     if prediction.edits:
         labels = {structure.name: structure.label for structure in prediction.structures}
         notes.append(Flag("edited", edit_note(prediction.edits, labels), Severity.NOTE))
@@ -71,11 +80,12 @@ def conclude(
         structures=prediction.structures,
         measurements=measured,
         lists_lesions=lists_lesions,
-        lesions=lesions,
+        lesions=listed_lesions(pieces[:MOST_LESIONS], places, assessment.truths),
         intervals=assessment.basis,
         qc=replace(assessment.qc, flags=worst_first([*assessment.qc.flags, *about_segmentation(notes)])),
         questions=list(findings.questions),
-        curve=prediction.curve,
+        curve=prediction.curve
+        and bounded_curve(prediction.curve, list(prediction.phases), assessment.measurements),
         edits=prediction.edits,
         provenance=Provenance(
             conditions=prediction.conditions,
@@ -83,6 +93,7 @@ def conclude(
             details=prediction.details,
             post_operative=prediction.post_operative,
             image_quality=prediction.image_quality,
+            is_given=prediction.is_given,
             is_oriented=prediction.is_oriented,
             slice_axis=prediction.slice_axis,
             images=list(next(iter(prediction.backdrops.values()))),
@@ -107,13 +118,24 @@ def calibrations_of(folder: Path, summary: Summary, options: Options) -> list[Ca
     return kept + available_calibrations(study_named(summary.study), options)
 
 
-def with_estimated_ranges(folder: Path, summary: Summary, prediction: Prediction) -> Summary:
-    """Put our best bounds in place of the sample ranges that release 0.1.0 stored without a calibration."""
-    if not any(measurement.is_sample_range for measurement in summary.measurements):
-        return summary
-    options = Options(level=summary.measurements[0].level)
-    concluded = conclude(prediction, options, calibrations_of(folder, summary, options)).summary
-    return replace(summary, measurements=concluded.measurements, intervals=concluded.intervals)
+def reopened(folder: Path, summary: Summary, level: float) -> tuple[Summary, Prediction, Truths]:
+    """Read a result's samples, and draw its truths again. Only mere sample ranges give way to new bounds."""
+    prediction, options = read_sampled(folder), Options(level=summary.measurements[0].level)
+    calibrations = calibrations_of(folder, summary, options)
+    scanned = replace(prediction, flags=[flag for flag in prediction.flags if flag.subject == Subject.SCAN])
+    findings = measure(scanned, stored_agreements(folder, summary))
+    if any(measurement.is_sample_range for measurement in summary.measurements):
+        concluded = conclude(prediction, options, calibrations, findings=findings).summary
+        summary = replace(summary, measurements=concluded.measurements, intervals=concluded.intervals)
+    return summary, prediction, truths_of(findings, calibrations, level)
+
+
+def _lesions(prediction: Prediction) -> tuple[list[Piece], Sequence[Place]]:
+    pieces = lesion_pieces(prediction)
+    for piece in pieces[:MOST_LESIONS]:
+        # Measured now, beside the samples' agreement, and kept.
+        _ = piece.diameters
+    return pieces, places_of(pieces[:MOST_LESIONS], prediction)
 
 
 def _scaled(measurement: Measurement, quantity: str, unit: str, factor: float) -> Measurement:

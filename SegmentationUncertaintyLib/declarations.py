@@ -106,13 +106,6 @@ class Lesions:
     joined_by: Mapping[str, str] = field(default_factory=dict)
 
 
-class PairedError(NamedTuple):
-    """The error of a change: a multiple of its spread over pairs of samples, and each outline's offset."""
-
-    spread_factor: float
-    offset_mm: float
-
-
 @dataclass(frozen=True, kw_only=True)
 class FollowUp:
     """How `change` treats a study.
@@ -136,8 +129,6 @@ class FollowUp:
         The stored images in which a structure's lesions are seen, best first. By default any.
     brightened
         The stored images in which a new lesion of the first headline turns bright. The first is needed.
-    paired_error, paired_diameter_error
-        Of volumes, and of products of diameters. Without them, the samples of two visits are never paired.
     """
 
     criteria: Mapping[str, float] = field(default_factory=dict)
@@ -152,5 +143,3 @@ class FollowUp:
     absent_is_zero: bool = False
     shown_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     brightened: tuple[str, ...] = ()
-    paired_error: PairedError | None = None
-    paired_diameter_error: PairedError | None = None

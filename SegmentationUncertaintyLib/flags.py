@@ -33,8 +33,18 @@ class Unseen:
 class Flag:
     """`message` tells a clinician what is wrong, where, and what to do. It holds no path or identifier.
 
-    `volume_factors` are the least and the most by which every volume may have to be multiplied. With
-    `within_scan`, the structure goes on beyond the image, and only the part within it is measured.
+    The `code` is for users' programs, and steers nothing here: what later stages need stands in the fields.
+
+    Attributes
+    ----------
+    volume_factors
+        The least and the most by which every volume may have to be multiplied.
+    within_scan
+        The structure goes on beyond the image, and only the part within it is measured.
+    at_edge
+        The image ends within the `structure`, or without one, within the organ.
+    may_show_face
+        The scan is not what it should be, so that cropping or stripping it cannot be relied on.
     """
 
     code: str
@@ -47,6 +57,8 @@ class Flag:
     unseen: tuple[Unseen, ...] = ()
     volume_factors: tuple[float, float] | None = None
     within_scan: bool = False
+    at_edge: bool = False
+    may_show_face: bool = False
 
 
 def about_segmentation(flags: Iterable[Flag]) -> list[Flag]:

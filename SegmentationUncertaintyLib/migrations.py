@@ -47,7 +47,11 @@ def _calibration_from_1(calibration: dict[str, Any]) -> None:
 
 
 def _result_from_2(result: dict[str, Any]) -> None:
-    """Only `samples.npz` differs: its probabilities were calibrated, and it had no curves to apply."""
+    """Only its flags' codes told where a scan ends, and that the contours were another tool's."""
+    flags = result["qc"]["flags"]
+    for flag in flags:
+        flag["at_edge"] = flag["code"] in ("brain_cut_short", "runs_out_of_image")
+    result["provenance"]["is_given"] = any(flag["code"] == "second_opinion" for flag in flags)
 
 
 RESULT_MIGRATIONS = (_result_from_1, _result_from_2)

@@ -41,13 +41,17 @@ class Cutoffs:
 
 @dataclass(frozen=True, kw_only=True)
 class Quantity:
-    """A number with a unit, which can only lie within `limits`."""
+    """A number with a unit, which can only lie within `limits`.
+
+    Beside the volumes, `change` follows one that has a `rescan_sd`: how far it varies between two scans.
+    """
 
     name: str
     unit: str
     code: Code
     limits: tuple[float, float] = (0.0, math.inf)
     cutoffs: Cutoffs | None = None
+    rescan_sd: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,16 +76,12 @@ class Volume(Measured):
 
 @dataclass(frozen=True, kw_only=True)
 class Derived(Quantity):
-    """`formula` of the arrays of the `sources`, listed under `structure` and `phase`.
-
-    `change` follows it along time if it has a `rescan_sd`: how far it varies between two scans of one day.
-    """
+    """`formula` of the arrays of the `sources`, listed under `structure` and `phase`."""
 
     structure: str
     phase: Phase = None
     sources: tuple[Key, ...]
     formula: Callable[..., Any]
-    rescan_sd: float | None = None
 
     @property
     def key(self) -> Key:

@@ -8,3 +8,4 @@ _PACKAGE = Path(__file__).resolve().parent
 RESOURCES = _PACKAGE / "Resources" if (_PACKAGE / "Resources").is_dir() else _PACKAGE.parent / "Resources"
 SHIPPED_CALIBRATIONS = RESOURCES / "Calibrations"
 CALIBRATION_FILES = "calibration*.json"
+FITS = RESOURCES / "Fits"

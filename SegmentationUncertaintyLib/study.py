@@ -62,12 +62,12 @@ class Study:
     methods
         The default, which is the one that measures best, comes first.
     poor_dice, poor_assd_mm
-        A slice or structure is poor below this Dice or above this surface distance. A study is poor when
-        the mean Dice of its structures is below `poor_dice`.
-    negligible_ml
-        A structure that is this small, doubt included, has no Dice to speak of, and stays out of the risk.
-    weighs_by_size
-        The study's risk weighs its structures by their volumes, and not equally. Each keeps its own verdict.
+        A slice is poor below this Dice or above this surface distance.
+    negligible_ml, negligible_share
+        A structure is poor below that Dice, unless less is wrong than this volume, or than this share of the
+        largest structure.
+    review_risk
+        From this chance of being poor, a structure is for review.
     error_power
         Errors are scored on the values to this power. Below 1 they are relative, and skewed.
     site_spreads, reported
@@ -95,7 +95,8 @@ class Study:
     poor_dice: ClassVar[float] = 0.7
     poor_assd_mm: ClassVar[float] = 3.0
     negligible_ml: ClassVar[float] = 0.0
-    weighs_by_size: ClassVar[bool] = False
+    negligible_share: ClassVar[float] = 0.0
+    review_risk: ClassVar[float] = 0.2
     error_power: ClassVar[float] = 1.0
     site_spreads: ClassVar[Mapping[str, SiteSpread]] = {}
     reported: ClassVar[Mapping[str, Reported]] = {}

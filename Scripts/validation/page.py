@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from Scripts.validation.calibrations import SHIPPED, Trials
+from Scripts.validation.fallback import FallbackFit, write_fallback
 from Scripts.validation.hospitals import LEVEL, hospital_rows, report_rows
 from Scripts.validation.runs import RUNS
 from Scripts.validation.sources import Roots
 from SegmentationUncertaintyLib.catalogue import Part
-from SegmentationUncertaintyLib.evaluation import figures, plots
+from SegmentationUncertaintyLib.evaluation import figures, plots, ranges
 from SegmentationUncertaintyLib.evaluation.figures import Row
-from SegmentationUncertaintyLib.evaluation.fitting import HeldOut, cross_validated, fit_calibration
+from SegmentationUncertaintyLib.evaluation.fitting import HeldOut, cross_validated
 from SegmentationUncertaintyLib.evaluation.trial import Trial
 from SegmentationUncertaintyLib.quantities import Key
 from SegmentationUncertaintyLib.results.tables import markdown_table
@@ -35,6 +36,7 @@ def fill_tables(tables: Mapping[str, Sequence[Row]]) -> None:
 
 
 def write_page(trials: Trials, roots: Roots) -> None:
+    """Fit the fallback too, since it needs the same cross-validated calibrations."""
     held_out, degraded = {}, {}
     for name, shipped in SHIPPED.items():
         own = shipped.trials(trials)
@@ -44,8 +46,14 @@ def write_page(trials: Trials, roots: Roots) -> None:
     heads = cross_validated(SHIPPED["brain-unet"].trials(trials), trials["lgg-unet"])[
         -len(trials["lgg-unet"]) :
     ]
-    contrast = [fit_calibration(trials["brain-unet-t1c"], "")]
-    treated = [HeldOut(trial, contrast) for trial in trials["treated-unet"]]
+    treated = held_out["brain-unet-t1c"][-len(trials["treated-unet"]) :]
+    unfamiliar = _unfamiliar(trials, held_out, degraded, treated)
+    fit = FallbackFit(trials["brain-unet"], unfamiliar)
+    write_fallback(fit.fitted())
+    uncalibrated = {
+        f"{organ}, no calibration": [HeldOut(trial, []) for trial in trials[name]]
+        for organ, name in zip(("heart", "brain"), DEFAULTS, strict=True)
+    }
     stacks = {
         case.name: ", whole stacks" if case.columns["whole_stack"] == "yes" else ", PNG copies"
         for case in RUNS["sunnybrook-unet"].cases(roots)
@@ -61,7 +69,11 @@ def write_page(trials: Trials, roots: Roots) -> None:
             "brain intervals": list(_intervals(brains)),
             "brain hospitals": list(hospital_rows(brains, WHOLE_TUMOR, alone=True, parts={})),
             "all intervals": list(_coverage(held_out)),
-            "estimated ranges": list(_estimated(trials, held_out, degraded, treated)),
+            "estimated ranges": [
+                _estimated(label, fit.blind(tests)) for label, tests in (unfamiliar | uncalibrated).items()
+            ],
+            "treated": list(_intervals(treated)),
+            "lesions": list(ranges.lesion_rows(fit.blind(brains), LEVEL)),
             "reliability": [row for name in DEFAULTS for row in _reliability(held_out[name])],
             "slices": list(_slices([_of("ACDC", hearts), brains])),
             "studies": list(
@@ -180,19 +192,19 @@ def _after_surgery(test: HeldOut) -> HeldOut:
     return replace(test, trial=replace(test.trial, findings=findings))
 
 
-def _estimated(
+def _unfamiliar(
     trials: Mapping[str, Sequence[Trial]],
     clean: Mapping[str, Sequence[HeldOut]],
     degraded: Mapping[str, Sequence[HeldOut]],
     treated: Sequence[HeldOut],
-) -> Iterator[Row]:
-    """Test the estimated ranges, by giving trials a calibration that is not theirs."""
+) -> dict[str, Sequence[HeldOut]]:
+    """Give trials a calibration that is not theirs."""
 
-    def under(name: str, other: str | None) -> list[HeldOut]:
-        folds = {test.trial.patient: test.calibrations for test in clean[other]} if other else {}
-        return [HeldOut(trial, folds.get(trial.patient, [])) for trial in trials[name]]
+    def under(name: str, other: str) -> list[HeldOut]:
+        folds = {test.trial.patient: test.calibrations for test in clean[other]}
+        return [HeldOut(trial, folds[trial.patient]) for trial in trials[name]]
 
-    for label, tests in {
+    return {
         "heart, degraded images": degraded["cardiac-unet"],
         "brain, degraded images": degraded["brain-unet"],
         "brain, marked as post-operative": list(map(_after_surgery, treated)),
@@ -200,17 +212,18 @@ def _estimated(
         "brain, `crf` from the calibration of `unet`": under("brain-crf", "brain-unet"),
         "brain, FLAIR from the calibration of all four": under("brain-unet-flair", "brain-unet"),
         "brain, T1c from the calibration of all four": under("brain-unet-t1c", "brain-unet"),
-        "heart, no calibration": under("cardiac-unet", None),
-        "brain, no calibration": under("brain-unet", None),
-    }.items():
-        rows = [row for row in figures.interval_rows(tests, LEVEL) if row["intervals"] == "estimated"]
-        coverages = [row["coverage"] for row in rows]
-        yield {
-            "what is unknown": label,
-            "cases": max(row["cases"] for row in rows),
-            "mean coverage": float(np.mean(coverages)),
-            "lowest coverage": min(coverages),
-        }
+    }
+
+
+def _estimated(label: str, tests: Sequence[HeldOut]) -> Row:
+    rows = [row for row in figures.interval_rows(tests, LEVEL) if row["intervals"] == "estimated"]
+    coverages = [row["coverage"] for row in rows]
+    return {
+        "what is unknown": label,
+        "cases": max(row["cases"] for row in rows),
+        "mean coverage": float(np.mean(coverages)),
+        "lowest coverage": min(coverages),
+    }
 
 
 def _slices(runs: Sequence[Sequence[HeldOut]]) -> Iterator[Row]:
@@ -241,6 +254,10 @@ def _studies(sets: Mapping[str, Sequence[HeldOut]]) -> Iterator[Row]:
             "cases": row["cases"],
             "pass": row["passed_share"],
             "fail": float(np.mean([test.assessed().qc.verdict == "fail" for test in tests])),
+            "first structure passes": float(
+                np.mean([test.assessed().qc.structures[0].verdict == "pass" for test in tests])
+            ),
+            "poor among passing structures": row["poor_share_of_passed_structures"],
             "lowest Dice that passes": row["lowest_dice_passed"],
             "Spearman of risk and error": row["spearman_risk_error"],
         }

@@ -57,8 +57,8 @@ class ErrorModel:
         fitted, shift = _fitted(table, errors)
         return cls(dict(zip(names, fitted.tolist(), strict=True)), shift, np.sort(scores).tolist())
 
-    def error_bounds(self, features: Features, level: float, widening: float = 1) -> tuple[float, float]:
-        """Return the errors between which the true one lies for a share `level` of patients."""
+    def offset_and_spread(self, features: Features, level: float) -> tuple[float, float]:
+        """The error lies within the spread of the offset for a share `level` of patients."""
         count = len(self.scores)
         if count >= patients_needed(level):
             radius = self.scores[math.ceil((count + 1) * level - 1e-9) - 1]
@@ -67,16 +67,14 @@ class ErrorModel:
             radius = self.scores[-1] * math.log(1 - level) / math.log(1 / (count + 1))
         scale = sum(weight * features[name] for name, weight in self.weights.items())
         offset, offset_sd = self.offset.at(features) if self.offset else (0, 0)
-        margin = widening * math.hypot(scale * radius, offset_sd * NormalDist().inv_cdf((1 + level) / 2))
-        return offset + scale * self.shift - margin, offset + scale * self.shift + margin
+        site_spread = offset_sd * NormalDist().inv_cdf((1 + level) / 2)
+        return offset + scale * self.shift, math.hypot(scale * radius, site_spread)
 
-    def estimates(self, value: float, features: Features, level: float, widening: float = 1) -> list[float]:
-        """Return the lower bound, the value without its systematic error, and the upper bound."""
-        lower, upper = self.error_bounds(in_powers(value, features, self.power), level, widening)
-        errors = (lower, (lower + upper) / 2, upper)
-        if self.power == 1:
-            return [value + error for error in errors]
-        return [max(value**self.power + error, 0) ** (1 / self.power) for error in errors]
+    def true_values(self, value: float, features: Features, level: float, errors: np.ndarray) -> np.ndarray:
+        """`errors` are in spreads, so that -1 and 1 give the bounds at `level`."""
+        offset, spread = self.offset_and_spread(in_powers(value, features, self.power), level)
+        powers = value**self.power + offset + spread * errors
+        return powers if self.power == 1 else np.maximum(powers, 0) ** (1 / self.power)
 
 
 def in_powers(value: float, features: Features, power: float) -> Features:

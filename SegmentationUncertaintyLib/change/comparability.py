@@ -6,7 +6,6 @@ from functools import lru_cache
 import numpy as np
 
 from SegmentationUncertaintyLib.change.appearance import thinned
-from SegmentationUncertaintyLib.change.error_model import SharedError
 from SegmentationUncertaintyLib.change.matching import UNMOVED, Anatomy, Match, match
 from SegmentationUncertaintyLib.change.shift import aligned, unshifted
 from SegmentationUncertaintyLib.change.visits import Pairing, Visit
@@ -18,6 +17,8 @@ from SegmentationUncertaintyLib.quantities import VOLUME
 SAME_SCAN_LIKENESS = 0.999
 VOXEL_SIZE_FACTOR = 1.5
 REDRAWN_SHARE = 0.1
+# Nothing tells whether the same person or tool drew two segmentations.
+OTHERS_CORRELATION = 0.6
 
 
 def pairings(visits: list[Visit], *, is_vouched_for: bool = False) -> Iterator[Pairing]:
@@ -67,27 +68,21 @@ def pairings(visits: list[Visit], *, is_vouched_for: bool = False) -> Iterator[P
                 "judge a treatment, name a scan after the surgery as the baseline."
             )
             flags.append(Flag("spans_surgery", message))
-        pairs = bool(rules.paired_error) and _samples_pair(earlier, latest)
-        if unlike := list(_method_differences(earlier, latest, pairs=pairs)):
+        if unlike := list(_method_differences(earlier, latest)):
             message = (
                 f"{scans} differ in {' and '.join(unlike)}, which alone can change a volume. The ranges are "
                 "wider for it. Analyse both alike if you can."
             )
             flags.append(Flag("different_methods", message))
-        # What widens only one of the two bounds is no error that they share.
-        shares_error = same_patient and not unlike and earlier.summary.intervals == latest.summary.intervals
-        error = SharedError(
-            rules.error_correlation if shares_error else 0.0,
-            rules.paired_error if same_patient and pairs and not unlike else None,
-            earlier.prediction.post_operative or latest.prediction.post_operative,
-            latest.prediction.phases[phase].members,
-        )
+        correlation = rules.error_correlation if same_patient and not unlike else 0.0
+        if any(_is_redrawn(visit) or visit.prediction.is_given for visit in (earlier, latest)):
+            correlation = min(correlation, OTHERS_CORRELATION)
         yield Pairing(
             earlier=earlier,
             latest=latest,
             match=found,
             alignment=alignment,
-            error=error,
+            correlation=correlation,
             spans_surgery=spans_surgery,
             may_be_two_patients=bool(found) and not (same_patient or is_vouched_for or is_registered),
             flags=flags,
@@ -113,20 +108,9 @@ def _lesion_points_mm(earlier: Visit, latest: Visit, rigid: Match) -> np.ndarray
     return np.vstack([rigid.to_later_mm(before_mm), now_mm])
 
 
-def _samples_pair(earlier: Visit, later: Visit) -> bool:
-    """The seed alone fixes a sample's weights. A large correction overrules them, and ends the pairing."""
-    first, second = (next(iter(visit.prediction.phases.values())).members for visit in (earlier, later))
-    if first is None or second is None or _is_redrawn(earlier) or _is_redrawn(later):
-        return False
-    return earlier.prediction.seed == later.prediction.seed and all(
-        a == b for a, b in zip(first, second, strict=False)
-    )
-
-
 def _is_redrawn(visit: Visit) -> bool:
-    """In a second opinion, the segmentation is another tool's altogether."""
     edits = visit.summary.edits
-    return bool(next(iter(visit.prediction.phases.values())).own_volumes_ml) or any(
+    return any(
         sum(edit.added_ml + edit.removed_ml for edit in edits if edit.structure == volume.structure)
         > REDRAWN_SHARE * volume.value
         for volume in visit.summary.measurements
@@ -134,7 +118,7 @@ def _is_redrawn(visit: Visit) -> bool:
     )
 
 
-def _method_differences(earlier: Visit, later: Visit, *, pairs: bool) -> Iterator[str]:
+def _method_differences(earlier: Visit, later: Visit) -> Iterator[str]:
     first, second = earlier.prediction.conditions, later.prediction.conditions
     if first.method != second.method:
         yield "method"
@@ -144,7 +128,7 @@ def _method_differences(earlier: Visit, later: Visit, *, pairs: bool) -> Iterato
         yield "settings"
     if first.inputs != second.inputs:
         yield "input sequences"
-    if not pairs and bool(earlier.prediction.edits) != bool(later.prediction.edits):
+    if _is_redrawn(earlier) != _is_redrawn(later):
         yield "being edited"
     sizes_mm = [_grid(visit).spacing_mm.max() for visit in (earlier, later)]
     if max(sizes_mm) > VOXEL_SIZE_FACTOR * min(sizes_mm):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from SegmentationUncertaintyLib.change.flags import (
     resection_flags,
     visit_flags,
 )
-from SegmentationUncertaintyLib.change.judgement import judge, rescan_sd
+from SegmentationUncertaintyLib.change.judgement import judge
 from SegmentationUncertaintyLib.change.report import write_change
 from SegmentationUncertaintyLib.change.summary import (
     Change,
@@ -29,7 +28,7 @@ from SegmentationUncertaintyLib.change.summary import (
     Series,
 )
 from SegmentationUncertaintyLib.change.visits import Visit
-from SegmentationUncertaintyLib.conclusion import with_estimated_ranges
+from SegmentationUncertaintyLib.conclusion import reopened
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.flags import worst_first
 from SegmentationUncertaintyLib.progress import Progress, silent
@@ -37,7 +36,6 @@ from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags, declared_cu
 from SegmentationUncertaintyLib.quality.verdict import verdict_of
 from SegmentationUncertaintyLib.quantities import VOLUME
 from SegmentationUncertaintyLib.results.folder import Output, check_destination
-from SegmentationUncertaintyLib.results.result import read_sampled
 from SegmentationUncertaintyLib.results.summary import Measurement, Summary, read_summary
 from SegmentationUncertaintyLib.study import Study
 
@@ -84,9 +82,11 @@ def measure_change(
         check_destination(Path(out), Output.COMPARISON, overwrite=overwrite, inputs=folders)
 
     progress(0, "Reading the results")
-    predictions = list(map(read_sampled, folders))
-    summaries = list(map(with_estimated_ranges, folders, summaries, predictions))
-    visits = list(map(Visit, count(1), summaries, predictions))[first:]
+    opened = [
+        reopened(folder, summary, criteria.level) for folder, summary in zip(folders, summaries, strict=True)
+    ]
+    summaries = [summary for summary, _, _ in opened]
+    visits = [Visit(number, *result) for number, result in enumerate(opened, 1)][first:]
     pairs = []
     for pair in pairings(visits, is_vouched_for=same_patient):
         pairs.append(pair)
@@ -130,7 +130,7 @@ def measure_change(
         ],
         series=plotted,
         qc=ChangeQuality(
-            verdict=verdict_of(0, flags)[0],
+            verdict=verdict_of(flags),
             risk=max(visit.summary.qc.risk for visit in visits),
             flags=worst_first(flags),
         ),
@@ -142,8 +142,7 @@ def measure_change(
                 *[None] * first,
                 *(pair.match.likeness if pair.match else None for pair in pairs),
             ],
-            error_correlation_with_latest=[0.0] * first + [pair.error.correlation for pair in pairs],
-            paired_with_latest=[False] * first + [bool(pair.error.paired) for pair in pairs],
+            error_correlation_with_latest=[0.0] * first + [pair.correlation for pair in pairs],
             cutoffs=cutoffs,
         ),
     )
@@ -200,7 +199,7 @@ def _series(study: Study, summaries: list[Summary]) -> Iterator[Series]:
     by_key: dict[tuple, list[Measurement | None]] = {}
     for scan, summary in enumerate(summaries):
         for point in summary.measurements:
-            if point.quantity != VOLUME.name and rescan_sd(study, point.key) is None:
+            if point.quantity != VOLUME.name and study.quantity(point.key).rescan_sd is None:
                 continue
             before = replace(point, value=0.0, lower=0.0, upper=0.0, sample_lower=0.0, sample_upper=0.0)
             before = replace(before, calibrated=False, adjusted=None)

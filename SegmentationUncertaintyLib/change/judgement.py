@@ -5,13 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeVar
 
+from SegmentationUncertaintyLib.calibration.truths import NOTHING, Truth
+from SegmentationUncertaintyLib.change.contrasts import Contrast, contrast, differences_of
 from SegmentationUncertaintyLib.change.criteria import Criteria
-from SegmentationUncertaintyLib.change.error_model import (
-    Contrast,
-    bounded_contrast,
-    paired_contrast,
-    volume_of,
-)
 from SegmentationUncertaintyLib.change.summary import (
     DiameterResponse,
     Difference,
@@ -25,14 +21,14 @@ from SegmentationUncertaintyLib.change.tracking import Track, tracks
 from SegmentationUncertaintyLib.change.verdicts import (
     Contrasts,
     NewLesions,
-    derived_changes,
+    derived_change,
     nadir_of,
     response_of,
     volume_changes,
 )
-from SegmentationUncertaintyLib.change.visits import Pairing, Visit
+from SegmentationUncertaintyLib.change.visits import Pairing
 from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.quantities import VOLUME, Derived, Key
+from SegmentationUncertaintyLib.quantities import VOLUME, Key
 from SegmentationUncertaintyLib.results.summary import Verdict
 from SegmentationUncertaintyLib.study import Study
 
@@ -55,10 +51,11 @@ def judge(all_series: Sequence[Series], pairs: Sequence[Pairing], criteria: Crit
     contrasts = {series.key: _contrasts(series, pairs, criteria) for series in all_series}
     changes: list[Difference] = []
     for series in all_series:
-        if (sd := rescan_sd(study, series.key)) is None:
+        if (sd := study.quantity(series.key).rescan_sd) is None:
             changes += volume_changes(series, contrasts[series.key], criteria.level)
-        else:
-            changes += derived_changes(series, pairs[0].error.correlation, sd, criteria.level)
+        elif series.points[0] and series.points[-1]:
+            draws = differences_of(*_truths(pairs[0], series.key), pairs[0].correlation, sd)
+            changes.append(derived_change(series, draws, criteria.level))
 
     # Of several phases, the first is judged.
     volumes = {
@@ -87,39 +84,16 @@ def judge(all_series: Sequence[Series], pairs: Sequence[Pairing], criteria: Crit
     return Judgement(headline, changes, responses, diameters, found)
 
 
-def rescan_sd(study: Study, key: Key) -> float | None:
-    quantity = study.quantity(key)
-    return quantity.rescan_sd if isinstance(quantity, Derived) else None
+def _truths(pair: Pairing, key: Key) -> tuple[Truth, Truth]:
+    return pair.earlier.truths.quantities.get(key, NOTHING), pair.latest.truths.quantities[key]
 
 
 def _contrasts(series: Series, pairs: Sequence[Pairing], criteria: Criteria) -> Contrasts:
-    def contrast(scan: int) -> Contrast:
-        pair, earlier, latest = pairs[scan], series.points[scan], series.points[-1]
-        assert earlier and latest
-        visits = pair.earlier, pair.latest
-        if not pair.error.paired or any(_is_partly_unknown(visit, series.structure) for visit in visits):
-            return bounded_contrast(earlier, latest, pair.error.correlation, criteria.measurable_ml)
-        prediction = (visit.prediction.phases[series.phase] for visit in visits)
-        before, now = (
-            volume_of(samples.structures[series.structure], samples.grid) for samples in prediction
-        )
-        found = paired_contrast(before, now, pair.error, criteria.measurable_ml)
-        # A site's calibration may have taken an offset out of each volume.
-        then, since = (
-            volume.best / volume.value if volume.best and volume.value else 1 for volume in (earlier, latest)
-        )
-        return found._replace(ratios=found.ratios * since / then)
+    @cache
+    def against(scan: int) -> Contrast:
+        return contrast(*_truths(pairs[scan], series.key), pairs[scan].correlation, criteria.measurable_ml)
 
-    return cache(contrast)
-
-
-def _is_partly_unknown(visit: Visit, structure: str) -> bool:
-    """No sample shows what the image hides or scales wrongly. Only the bounds allow for that."""
-    return any(
-        flag.volume_factors
-        or any(beyond.structure == structure and beyond.volume_ml for beyond in flag.unseen)
-        for flag in visit.summary.qc.flags
-    )
+    return against
 
 
 def _headline(study: Study, volumes: dict[str, Series], criteria: Criteria) -> str | None:

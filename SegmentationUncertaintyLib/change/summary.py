@@ -188,14 +188,13 @@ class Compared:
 
 @dataclass(frozen=True, kw_only=True)
 class ChangeProvenance:
-    """The three lists after `results` have an entry for each earlier scan. `cutoffs` are by their setting."""
+    """The two lists after `results` have an entry for each earlier scan. `cutoffs` are by their setting."""
 
     version: str = __version__
     created: str = field(default_factory=now)
     results: list[Compared]
     likeness_to_latest: list[float | None]
     error_correlation_with_latest: list[float]
-    paired_with_latest: list[bool] = field(default_factory=list)
     cutoffs: dict[str, list[float]]
 
 

@@ -5,14 +5,14 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.bounds import reader_offset_mm
+from SegmentationUncertaintyLib.calibration.truths import NOTHING, Truth, Truths
+from SegmentationUncertaintyLib.change.contrasts import percent_range, ratios_of
 from SegmentationUncertaintyLib.change.criteria import Criteria
-from SegmentationUncertaintyLib.change.error_model import SharedError, Size, percent_range, ratios_of, total
 from SegmentationUncertaintyLib.change.links import Link, links
 from SegmentationUncertaintyLib.change.summary import DiameterResponse, Trend
 from SegmentationUncertaintyLib.change.verdicts import NewLesions, judged
 from SegmentationUncertaintyLib.change.visits import Pairing
-from SegmentationUncertaintyLib.lesions.listing import is_measurable
+from SegmentationUncertaintyLib.lesions.listing import is_measurable, true_axes_mm, true_volume
 from SegmentationUncertaintyLib.lesions.pieces import Piece
 
 MOST_TARGETS = 3
@@ -25,7 +25,7 @@ def choose_targets(baseline: Pairing, structure: str | None) -> list[Link]:
         for link in baseline.links
         if link.structure == structure and any(map(is_measurable, link.earlier))
     ]
-    return sorted(measurable, key=lambda link: -products_of([link.earlier]).values[0])[:MOST_TARGETS]
+    return sorted(measurable, key=lambda link: -max(map(_product_mm2, link.earlier)))[:MOST_TARGETS]
 
 
 def by_diameters(
@@ -50,15 +50,15 @@ def by_diameters(
 
     first = [piece for link in targets for piece in link.earlier]
     sums = [
-        products_of([link.earlier for link in targets]),
+        products_of([link.earlier for link in targets], pairs[0].earlier.truths),
         *(_products_at(pair, pairs[0], first) for pair in pairs[1:]),
     ]
-    latest = products_of([link.later for link in targets])
-    _, scan = min((size.values[0], scan) for scan, size in enumerate(sums) if size)
+    latest = products_of([link.later for link in targets], pairs[0].latest.truths)
+    _, scan = min((size.value, scan) for scan, size in enumerate(sums) if size)
     baseline, nadir = sums[0], sums[scan]
     assert baseline and nadir
-    from_baseline = ratios_of(baseline, latest, error=_error(pairs[0]))
-    from_nadir = ratios_of(nadir, latest, error=_error(pairs[scan]))
+    from_baseline = ratios_of(baseline, latest, pairs[0].correlation)
+    from_nadir = ratios_of(nadir, latest, pairs[scan].correlation)
     # A speck that returns is no progression, however many times larger it is than nothing.
     can_progress = any(is_measurable(piece) for link in targets for piece in link.later)
     grown = float(np.mean(from_nadir >= 1 + criteria.increase_percent / 100))
@@ -66,18 +66,12 @@ def by_diameters(
     response = judged(structure, grown if can_progress else min(grown, 0.5), shrunk, new, criteria)
     return DiameterResponse(
         **asdict(replace(response, nadir=pairs[scan].earlier.number - 1)),
-        products_mm2=[float(size.values[0]) if size else None for size in (*sums, latest)],
-        change_percent=percent_range(latest.values[0] / baseline.values[0], from_baseline, criteria.level),
+        products_mm2=[size.value if size else None for size in (*sums, latest)],
+        change_percent=percent_range(latest.value / baseline.value, from_baseline, criteria.level),
     )
 
 
-def _error(pair: Pairing) -> SharedError:
-    return replace(
-        pair.error, paired=pair.error.paired and pair.latest.prediction.study.follow_up.paired_diameter_error
-    )
-
-
-def _products_at(pair: Pairing, baseline: Pairing, targets: Sequence[Piece]) -> Size | None:
+def _products_at(pair: Pairing, baseline: Pairing, targets: Sequence[Piece]) -> Truth | None:
     """Find the targets at a visit in between, by way of the latest, on which all are laid."""
     name = targets[0].structure
     if not pair.alignment or name not in pair.earlier.layouts:
@@ -88,15 +82,24 @@ def _products_at(pair: Pairing, baseline: Pairing, targets: Sequence[Piece]) -> 
         lambda points_mm: pair.back(baseline.forward(points_mm)),
         lambda points_mm: baseline.back(pair.forward(points_mm)),
     )
-    return products_of([link.later for link in found if set(link.earlier) & set(targets)])
+    followed = [link.later for link in found if set(link.earlier) & set(targets)]
+    return products_of(followed, pair.earlier.truths)
 
 
-def products_of(lesions: Sequence[Sequence[Piece]]) -> Size:
-    """A lesion in several pieces counts by the widest, or a ring that breaks in two would seem to double."""
-    sizes = []
-    for pieces in filter(None, lesions):
-        lengths_mm = np.array([piece.lengths_mm for piece in pieces])
-        per_mm = 2 * float(lengths_mm[:, 0].sum(axis=1).max())
-        offset_mm = reader_offset_mm(pieces[0].grid.spacing_mm.min())
-        sizes.append(Size(lengths_mm.prod(axis=2).max(axis=0), per_mm, offset_mm))
-    return total(sizes)
+def products_of(lesions: Sequence[Sequence[Piece]], truths: Truths) -> Truth:
+    """Draw the sum of the lesions' products, in the order of their volumes.
+
+    A lesion in several pieces counts by the widest, or a ring that breaks in two would seem to double.
+    """
+    total = NOTHING
+    for widest in (max(pieces, key=_product_mm2) for pieces in lesions if pieces):
+        volumes_ml = np.sort(true_volume([widest], truths).draws)
+        draws = true_axes_mm(widest, volumes_ml).prod(axis=1)
+        if not widest.is_segmented:
+            draws *= np.arange(len(draws)) > (1 - widest.probability) * len(draws)
+        total = Truth(total.value + _product_mm2(widest), total.draws + draws)
+    return total
+
+
+def _product_mm2(piece: Piece) -> float:
+    return float(piece.lengths_mm[0].prod())

@@ -8,13 +8,13 @@ from itertools import count
 import numpy as np
 
 from SegmentationUncertaintyLib.change.appearance import chance_of_absence, thinned
+from SegmentationUncertaintyLib.change.contrasts import contrast, percent_range
 from SegmentationUncertaintyLib.change.criteria import Criteria, criteria_for
-from SegmentationUncertaintyLib.change.error_model import percent_range, ratios_of, total, volume_of
 from SegmentationUncertaintyLib.change.links import Link
 from SegmentationUncertaintyLib.change.spots import new_spots
 from SegmentationUncertaintyLib.change.summary import Status, TrackedLesion
 from SegmentationUncertaintyLib.change.visits import Pairing
-from SegmentationUncertaintyLib.lesions.listing import is_measurable
+from SegmentationUncertaintyLib.lesions.listing import is_measurable, true_volume
 from SegmentationUncertaintyLib.lesions.pieces import HELD_SHARE, Piece
 
 PROBABLE = 0.5
@@ -135,11 +135,11 @@ def _lesion(
     before_ml, now_ml = (sum(piece.volumes_ml[0] for piece in side) for side in (link.earlier, link.later))
     status, change, chance_new, chance_grown = Status.INDETERMINATE, None, None, None
     if before_ml and now_ml:
-        sizes = (
-            total([volume_of(piece.part, piece.grid) for piece in side])
-            for side in (link.earlier, link.later)
+        volumes = (
+            true_volume([piece for piece in side if piece.is_segmented], visit.truths)
+            for side, visit in ((link.earlier, pair.earlier), (link.later, pair.latest))
         )
-        ratios = ratios_of(*sizes, error=pair.error)
+        ratios = contrast(*volumes, pair.correlation).ratios  # type: ignore[call-arg]
         change = percent_range(now_ml / before_ml, ratios, criteria.level)
         grown, shrunk = (
             ratios >= 1 + criteria.increase_percent / 100,

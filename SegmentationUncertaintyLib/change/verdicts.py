@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from SegmentationUncertaintyLib.calibration.truths import Truth
+from SegmentationUncertaintyLib.change.contrasts import Contrast, percent_range
 from SegmentationUncertaintyLib.change.criteria import Criteria
-from SegmentationUncertaintyLib.change.error_model import Contrast, differences_of, percent_range
 from SegmentationUncertaintyLib.change.summary import Difference, Response, Series, Trend
 
 Contrasts = Callable[[int], Contrast]
@@ -43,13 +44,12 @@ def volume_changes(series: Series, contrasts: Contrasts, level: float) -> Iterat
         yield _difference(series, name, "%", level, *numbers)
 
 
-def derived_changes(series: Series, repeated: float, rescan_sd: float, level: float) -> Iterator[Difference]:
-    """Give the change from the baseline in the quantity's own unit. The errors correlate by `repeated`."""
-    if (latest := series.points[-1]) and (baseline := series.points[0]):
-        value, draws = latest.value - baseline.value, differences_of(baseline, latest, repeated, rescan_sd)
-        lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
-        unit = series.unit.replace("%", "points")
-        yield _difference(series, "change", unit, level, value, min(lower, value), max(upper, value))
+def derived_change(series: Series, draws: np.ndarray, level: float) -> Difference:
+    """Give the change from the baseline in the quantity's own unit."""
+    baseline, latest = series.points[0], series.points[-1]
+    assert baseline and latest
+    change, unit = Truth(latest.value - baseline.value, draws), series.unit.replace("%", "points")
+    return _difference(series, "change", unit, level, change.value, *change.bounds(level))
 
 
 def response_of(

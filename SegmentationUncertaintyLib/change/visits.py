@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from SegmentationUncertaintyLib.change.error_model import SharedError
+from SegmentationUncertaintyLib.calibration.truths import Truths
 from SegmentationUncertaintyLib.change.links import Layout, Link, links
 from SegmentationUncertaintyLib.change.matching import Match
 from SegmentationUncertaintyLib.change.shift import Alignment
@@ -23,6 +23,7 @@ class Visit:
     number: int
     summary: Summary
     prediction: Prediction
+    truths: Truths
 
     @cached_property
     def _pieces(self) -> dict[str, list[Piece]]:
@@ -48,13 +49,13 @@ class Visit:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Pairing:
-    """Lesions are followed if there is an `alignment`."""
+    """Lesions are followed if there is an `alignment`. `correlation` is that of the two results' errors."""
 
     earlier: Visit
     latest: Visit
     match: Match | None
     alignment: Alignment | None
-    error: SharedError
+    correlation: float
     spans_surgery: bool
     may_be_two_patients: bool = False
     flags: list[Flag] = field(default_factory=list)

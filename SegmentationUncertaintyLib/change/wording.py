@@ -8,9 +8,13 @@ from SegmentationUncertaintyLib.change.summary import Change, Difference, Series
 from SegmentationUncertaintyLib.results.lesion_wording import chance_text, place_text
 from SegmentationUncertaintyLib.results.lesions import Bounds
 from SegmentationUncertaintyLib.results.summary import Measurement, Verdict
-from SegmentationUncertaintyLib.results.wording import VERDICT_ADVICE, bounds_label, number_text, part_label
+from SegmentationUncertaintyLib.results.wording import bounds_label, number_text, part_label
 
-QC_ADVICE = VERDICT_ADVICE | {Verdict.REVIEW: "Check these points before using the verdicts."}
+QC_ADVICE = {
+    Verdict.PASS: "No check found a problem.",
+    Verdict.REVIEW: "Check these points before using the verdicts.",
+    Verdict.FAIL: "Do not use these numbers as they are.",
+}
 RANGE_NOTE = "Ranges of change and their probabilities are not calibrated."
 PAIRED_NOTE = "Each change was measured on pairs of samples, and its range was fitted on simulated follow-up."
 UNPAIRED_NOTE = "They assume that much of a method's error repeats from scan to scan."

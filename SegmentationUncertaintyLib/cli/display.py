@@ -43,7 +43,7 @@ def flag_lines(flags: Sequence[Flag]) -> list[str]:
 
 
 def summary_text(summary: Summary, out: Path) -> str:
-    qc = summary.qc
+    qc, rows = summary.qc, wording.rows(summary)
     flags = flag_lines(qc.flags)
     lesions = lesion_wording.rows(summary, MOST_LESIONS_SHOWN)
     table = [
@@ -53,12 +53,14 @@ def summary_text(summary: Summary, out: Path) -> str:
     ]
     return "\n".join(
         [
-            aligned(wording.rows(summary)),
+            aligned([row[:-1] for row in rows]),
+            *(f"{row.structure}, {row.quantity.lower()}. {row.below}" for row in rows if row.below),
             "",
             textwrap.fill(wording.table_note(summary), TEXT_WIDTH),
             "",
             *(table if lesions else []),
-            f"{qc.verdict.upper()}: {wording.VERDICT_ADVICE[qc.verdict]} {wording.risk_note(summary)}",
+            f"{qc.verdict.upper()}: {wording.headline(summary)}",
+            wording.risk_note(summary),
             *flags,
             "",
             *_question_lines(summary),

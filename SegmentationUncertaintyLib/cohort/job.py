@@ -67,7 +67,7 @@ def _worst_place(result: "Result") -> tuple[Phase, tuple[float, ...] | None]:
     worst = max(result.slices, key=lambda part: part.volume_ml * (1 - part.expected_dice), default=None)
     if worst is None or worst.slice is None:
         return result.summary.phases[0], None
-    from SegmentationUncertaintyLib.quality.verdict import slice_position
+    from SegmentationUncertaintyLib.quality.slices import slice_position
 
     samples, axis = result.prediction.phases[worst.phase], result.prediction.slice_axis
     return worst.phase, slice_position(samples, worst.structure, axis, worst.slice - 1)

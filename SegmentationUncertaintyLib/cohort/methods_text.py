@@ -3,15 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 
 from SegmentationUncertaintyLib.cohort.entries import Cohort, Decision
-from SegmentationUncertaintyLib.methods import SHIPPED_MODELS, UNet
 from SegmentationUncertaintyLib.methods.accounts import Account
 from SegmentationUncertaintyLib.results import wording
 from SegmentationUncertaintyLib.results.summary import Summary
 from SegmentationUncertaintyLib.study import Study
-from SegmentationUncertaintyLib.unet.description import model_digest, read_description
 
 BOUNDS = {
     "confidence interval": "conformal confidence intervals",
@@ -69,13 +66,7 @@ class MethodsText:
             yield Account(f'We used its method "{name}"{stated}{self._share(cases)}.')
             if method:
                 yield method.account
-            # Only the weights tell whether a result is that of the model which this version ships.
-            if (
-                isinstance(method, UNet)
-                and method.shipped
-                and model == _digest(SHIPPED_MODELS / method.shipped)
-            ):
-                yield method.training
+                yield from method.training_of(model)
 
     def _intervals(self) -> Iterator[str]:
         for label, cases in sorted(self._bounds.items()):
@@ -112,9 +103,5 @@ class MethodsText:
 
 
 @cache
-def _digest(model: Path) -> str:
-    return model_digest(model, read_description(model))
-
-
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"

@@ -48,6 +48,7 @@ class Values:
     def __init__(self, study: Study, spool: IO[bytes]) -> None:
         self.columns: dict[str, Column] = {}
         self._study, self._spool = study, spool
+        self._chances: dict[str, dict[str, None]] = {}
         self._offsets: dict[str, int] = {}
         self._counted: dict[str, tuple[str, str]] = {}
 
@@ -61,6 +62,9 @@ class Values:
             cells |= {name: found.value, f"{name}_lower": found.lower, f"{name}_upper": found.upper}
             if found.adjusted is not None:
                 cells[name + ADJUSTED] = found.adjusted
+            chances = {f"{name}_below_{cutoff}": chance for cutoff, chance in (found.below or {}).items()}
+            cells |= chances
+            self._chances.setdefault(name, {}).update(dict.fromkeys(chances))
             for end in ("", ADJUSTED):
                 if name + end in cells and name + end not in self.columns:
                     self.columns[name + end] = Column(
@@ -84,8 +88,11 @@ class Values:
 
     @property
     def header(self) -> list[str]:
-        ends = {name: ("",) if name.endswith(ADJUSTED) else ("", "_lower", "_upper") for name in self.columns}
-        return [*CASE_COLUMNS, *(name + end for name in self.columns for end in ends[name])]
+        header = list(CASE_COLUMNS)
+        for name in self.columns:
+            bounds = () if name.endswith(ADJUSTED) else (f"{name}_lower", f"{name}_upper")
+            header += [name, *bounds, *self._chances.get(name, ())]
+        return header
 
     @property
     def groups(self) -> dict[str, list[str]]:

@@ -26,11 +26,9 @@ from SegmentationUncertaintyLib.measures.findings import Findings, measure
 from SegmentationUncertaintyLib.options import Labels, Options, check_labels
 from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, read_outlines, source_name
 from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintyLib.quantities import Key
-from SegmentationUncertaintyLib.results.folder import Output, check_destination, untouched_files
-from SegmentationUncertaintyLib.results.names import AGREEMENT_FILE
+from SegmentationUncertaintyLib.results.folder import Output, check_destination
 from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.result import UNEDITED, Result, read_agreements, read_sampled
+from SegmentationUncertaintyLib.results.result import UNEDITED, Result, read_sampled, stored_agreements
 from SegmentationUncertaintyLib.results.summary import Edit, Summary, read_summary
 from SegmentationUncertaintyLib.samples import StructureSamples
 from SegmentationUncertaintyLib.survey.belonging import require_one_examination
@@ -115,7 +113,6 @@ def update_result(
             conclude(after, options, calibrations, findings=findings), summary=summary, prediction=before
         )
     else:
-        after = _with_curve_points(after, findings, options.level)
         updated = conclude(after, options, calibrations, findings=findings)
     progress(0.75, "Writing the result")
     write_update(updated, source, before, out, overwrite=overwrite)
@@ -236,27 +233,10 @@ def _edits(found: Mapping[str, Correction], revision: int, phase: Phase, voxel_m
 
 def _measured(source: Path, summary: Summary, before: Prediction, after: Prediction) -> Findings:
     """Measure again only the structures whose samples changed."""
-    if source / AGREEMENT_FILE in untouched_files(source):
-        stored, unedited = read_agreements(source, summary), read_agreements(source, summary, UNEDITED)
-    else:
-        stored, unedited = measure(before).agreements, {}
+    stored = stored_agreements(source, summary) or measure(before).agreements
+    unedited = stored_agreements(source, summary, UNEDITED)
     known = {}
     for (name, phase), earlier in stored.items():
         old, samples = before.phases[phase].structures[name], after.phases[phase]
         known[name, phase] = remeasured(earlier, old, samples.structures[name], samples, after.slice_axis)
     return replace(measure(after, known), unedited=stored | unedited if after.edits else {})
-
-
-def _with_curve_points(prediction: Prediction, findings: Findings, level: float) -> Prediction:
-    """Put the corrected phases into the volume curve, so that it agrees with the table."""
-    if not (curve := prediction.curve):
-        return prediction
-    tails = [(1 - level) / 2, (1 + level) / 2]
-    volumes_ml = {name: list(rows) for name, rows in curve.volumes_ml.items()}
-    for edit in prediction.edits:
-        if edit.structure in volumes_ml:
-            value, *draws = findings.values[Key(edit.structure, edit.phase, "volume")].tolist()
-            lower, upper = np.quantile(draws, tails).tolist()
-            frame = (curve.ed_frame, curve.es_frame)[list(prediction.phases).index(edit.phase)]
-            volumes_ml[edit.structure][frame] = [value, min(lower, value), max(upper, value)]
-    return replace(prediction, curve=replace(curve, volumes_ml=volumes_ml))

@@ -29,6 +29,7 @@ from SegmentationUncertaintyLib.evaluation.patients import (
     renamed_for,
     write_register,
 )
+from SegmentationUncertaintyLib.evaluation.ranges import change_rows, lesion_rows
 from SegmentationUncertaintyLib.evaluation.references import References, labelled_cases, naming
 from SegmentationUncertaintyLib.evaluation.reported import require_comparable
 from SegmentationUncertaintyLib.evaluation.trial import Trial, run_trials
@@ -180,6 +181,8 @@ def evidence_tables(held_out: Sequence[HeldOut], level: float) -> Tables:
     return {
         "accuracy": list(figures.accuracy_rows([test.trial for test in held_out])),
         "intervals": list(figures.interval_rows(held_out, level)),
+        "lesions": list(lesion_rows(held_out, level)),
+        "changes": list(change_rows(held_out, level)),
         "subgroups": figures.subgroup_rows(held_out, level),
         "reliability": list(figures.reliability_rows(held_out)),
         "slices": list(figures.slice_rows(held_out)),

@@ -210,11 +210,23 @@ def study_rows(held_out: Sequence[HeldOut]) -> Iterator[Row]:
         "cases": len(rows),
         "log_likelihood": _mean([row["log_likelihood"] for row in drawn]),
         "passed_share": _mean([row["verdict"] == "pass" for row in rows]),
+        "poor_share_of_passed_structures": _mean([poor for test in held_out for poor in _passed_poor(test)]),
         "lowest_dice_passed": float(dice[passed].min()) if passed.any() else None,
         "spearman_risk_error": float(spearmanr(risk, 1 - dice).statistic)
         if drawn and np.ptp(risk) and np.ptp(dice)
         else None,
     }
+
+
+def _passed_poor(test: HeldOut) -> Iterator[bool]:
+    """Say, of each structure that passed in each phase, whether it is poor."""
+    trial = test.trial
+    for quality in test.assessed().qc.structures:
+        if quality.verdict == "pass" and (
+            truth := trial.truth.get(part := (quality.structure, quality.phase))
+        ):
+            wrong_ml = (1 - truth.dice[-1]) * (quality.volume_ml + trial.true_values[Key(*part, "volume")])
+            yield truth.dice[-1] < trial.findings.study.poor_dice and wrong_ml > trial.findings.negligible_ml
 
 
 def _mean(values: Any) -> float | None:

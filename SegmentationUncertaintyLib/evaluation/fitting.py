@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from SegmentationUncertaintyLib.assessment import Assessment, assess
+from SegmentationUncertaintyLib.assessment import Assessment, assess, truths_of
 from SegmentationUncertaintyLib.calibration.calibration import Calibration
 from SegmentationUncertaintyLib.calibration.conformal import ErrorModel, in_powers
-from SegmentationUncertaintyLib.calibration.cuts import usually_cut
 from SegmentationUncertaintyLib.calibration.difficulty import difficulty
+from SegmentationUncertaintyLib.calibration.fallback import Fallback
 from SegmentationUncertaintyLib.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.calibration.sites import without_offsets
+from SegmentationUncertaintyLib.calibration.truths import Truths
+from SegmentationUncertaintyLib.calibration.usual_cuts import usually_cut
 from SegmentationUncertaintyLib.declarations import SiteSpread
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.trial import Trial
@@ -21,6 +23,7 @@ from SegmentationUncertaintyLib.quality.risk import RiskModel
 from SegmentationUncertaintyLib.quantities import Key
 
 FOLDS = 10
+FEATURES = ("constant", "disputed", "boundary")
 FEWEST_PATIENTS = 3
 QUALITY_MARGIN = 1.3
 # Blur is a ratio of edge strengths, and spans a much narrower range than the other measures.
@@ -98,7 +101,7 @@ def _error_models(
         difficulties = difficulty(trial.findings)
         for key, true_value in trial.true_values.items():
             value = float(trial.findings.values[key][0])
-            features = in_powers(value, difficulties[key], power)
+            features = in_powers(value, {name: difficulties[key][name] for name in FEATURES}, power)
             rows[key].append((features, true_value**power - value**power, trial.site))
     for key, own in rows.items():
         if len(own) < FEWEST_PATIENTS:
@@ -125,9 +128,13 @@ class HeldOut:
     trial: Trial
     calibrations: Sequence[Calibration]
     baseline: Calibration | None = None
+    fallback: Fallback | None = None
+
+    def truths(self, level: float) -> Truths:
+        return truths_of(self.trial.findings, self.calibrations, level, self.fallback)
 
     def assessed(self, level: float = Options.level) -> Assessment:
-        return assess(self.trial.findings, self.calibrations, level)
+        return assess(self.trial.findings, self.calibrations, level, self.fallback)
 
     def intervals(self, level: float, kind: str) -> dict[Key, tuple[float, float]]:
         """Return the bounds of one of `INTERVAL_KINDS`, for the quantities whose true value is known."""

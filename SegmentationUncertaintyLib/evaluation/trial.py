@@ -1,11 +1,14 @@
 """One labelled case, analysed and set beside its reference. It keeps numbers, and no voxels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from SegmentationUncertaintyLib.analysis import predict
+from SegmentationUncertaintyLib.calibration.difficulty import Extent
 from SegmentationUncertaintyLib.calibration.reliability import binned
 from SegmentationUncertaintyLib.cases.case import Case
 from SegmentationUncertaintyLib.cases.columns import own_arguments
@@ -16,8 +19,10 @@ from SegmentationUncertaintyLib.declarations import Form
 from SegmentationUncertaintyLib.errors import InputError
 from SegmentationUncertaintyLib.evaluation.references import References, naming
 from SegmentationUncertaintyLib.evaluation.reported import reported_columns, reported_values
-from SegmentationUncertaintyLib.images.boxes import bounding_box
+from SegmentationUncertaintyLib.images.boxes import bounding_box, placed
 from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.lesions.listing import MOST_LESIONS, lesion_extent, lesion_pieces
+from SegmentationUncertaintyLib.lesions.pieces import TOUCHING
 from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
 from SegmentationUncertaintyLib.measures.findings import Findings, measure, with_derived
 from SegmentationUncertaintyLib.options import Options
@@ -41,6 +46,12 @@ class PrecisionRecall:
     point: tuple[float, float]
 
 
+class TrueLesion(NamedTuple):
+    structure: str
+    extent: Extent
+    true_ml: float
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Trial:
     """`truth` is the estimate's agreement with each part that was drawn. `curves` lacks empty ones.
@@ -59,6 +70,7 @@ class Trial:
     bins: dict[Part, np.ndarray]
     curves: dict[Part, PrecisionRecall]
     log_likelihood: float | None
+    lesions: Sequence[TrueLesion] = ()
 
     @property
     def conditions(self) -> Conditions:
@@ -149,7 +161,27 @@ def compare(case: Case, prediction: Prediction, references: Mapping[Part, np.nda
         bins=bins,
         curves=curves,
         log_likelihood=float(np.mean(log_likelihoods)) if log_likelihoods else None,
+        lesions=list(_true_lesions(prediction, references)),
     )
+
+
+def _true_lesions(prediction: Prediction, references: Mapping[Part, np.ndarray]) -> Iterator[TrueLesion]:
+    """Deal each voxel of the reference to the nearest segmented lesion that its own piece touches."""
+    listed = [piece for piece in lesion_pieces(prediction)[:MOST_LESIONS] if piece.is_segmented]
+    for name in dict.fromkeys(piece.structure for piece in listed if (piece.structure, None) in references):
+        grid, part = prediction.phases[None].grid, prediction.phases[None].structures[name]
+        estimate, reference = part.on_grid(part.estimate, grid), references[name, None]
+        box, own = bounding_box(estimate | reference), [piece for piece in listed if piece.structure == name]
+        # What is segmented but not listed keeps the number 0.
+        numbers = sum(n * placed(piece.shape, piece.part.box, box) for n, piece in enumerate(own, 1))
+        drawn = ndimage.label(reference[box], TOUCHING)[0]
+        touched = reference[box] & np.isin(drawn, drawn[estimate[box]])
+        nearest = ndimage.distance_transform_edt(
+            ~estimate[box], grid.spacing_mm, return_distances=False, return_indices=True
+        )
+        counts = np.bincount(np.asarray(numbers)[tuple(nearest)][touched], minlength=len(own) + 1)
+        for piece, count in zip(own, counts[1:].tolist(), strict=True):
+            yield TrueLesion(name, lesion_extent([piece]), count * grid.voxel_ml)
 
 
 def precisions_by_rank(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:

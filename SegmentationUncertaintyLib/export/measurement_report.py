@@ -205,7 +205,7 @@ def _measurement(study: Study, quantity: Quantity, cell: Measurement) -> hd.sr.M
 def _evaluations(summary: Summary) -> hd.sr.ContainerContentItem:
     qc = summary.qc
     comments = [
-        f"Quality check: {qc.verdict}. {wording.VERDICT_ADVICE[qc.verdict]} {wording.risk_note(summary)}",
+        f"Quality check: {qc.verdict}. {wording.headline(summary)} {wording.risk_note(summary)}",
         *(flag.message for flag in qc.flags),
         *(lesion_wording.title(summary, lesion) for lesion in summary.lesions if not lesion.is_segmented),
         wording.table_note(summary),

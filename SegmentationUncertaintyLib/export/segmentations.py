@@ -26,7 +26,6 @@ from SegmentationUncertaintyLib.export import vocabulary
 from SegmentationUncertaintyLib.export.sources import REQUIRED_TEXTS, Source, SourceSlice
 from SegmentationUncertaintyLib.export.vocabulary import LONG_STRING_BYTES, PRODUCT
 from SegmentationUncertaintyLib.images.grid import Box
-from SegmentationUncertaintyLib.opinions.second import SECOND_OPINION_CODE
 from SegmentationUncertaintyLib.results.summary import Summary
 from SegmentationUncertaintyLib.results.wording import part_label
 from SegmentationUncertaintyLib.samples import Samples
@@ -150,14 +149,13 @@ def _description(
     study = study_named(summary.study)
     terms = study.terms(structure.name)
     was_given = set(study.inputs_of(Form.SEGMENTATION)) & set(summary.provenance.conditions.inputs)
-    is_judged = any(flag.code == SECOND_OPINION_CODE for flag in summary.qc.flags)
     tracking_uid, tracking_id = vocabulary.tracking(summary, structure.name, phase)
     description = hd.seg.SegmentDescription(
         number,
         vocabulary.text(structure.label, LONG_STRING_BYTES),
         Code(*terms.category),
         Code(*terms.type),
-        "SEMIAUTOMATIC" if summary.edits or was_given or is_judged else "AUTOMATIC",
+        "SEMIAUTOMATIC" if summary.edits or was_given or summary.provenance.is_given else "AUTOMATIC",
         hd.AlgorithmIdentificationSequence(
             vocabulary.algorithm_name(summary), codes.DCM.ArtificialIntelligence, __version__
         ),

@@ -1,31 +1,23 @@
 """A result's lesions with their bounds, which are estimated ranges: no calibration knows single lesions."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.bounds import reader_offset_mm
+from SegmentationUncertaintyLib.calibration.difficulty import Extent
+from SegmentationUncertaintyLib.calibration.truths import DRAWS, Truth, Truths
 from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.lesions.diameters import LONG_AXIS, SHORT_AXIS
 from SegmentationUncertaintyLib.lesions.pieces import Piece, find_lesions
-from SegmentationUncertaintyLib.quantities import VOLUME, Measured
+from SegmentationUncertaintyLib.measures.agreement import pairs_of
+from SegmentationUncertaintyLib.measures.surfaces import area_mm2
 from SegmentationUncertaintyLib.results.lesions import Bounds, Lesion
 from SegmentationUncertaintyLib.results.prediction import Prediction
 
 MOST_LESIONS = 200
 MEASURABLE_MM, MEASURABLE_SLICES = 10.0, 2
 
-
-def list_lesions(prediction: Prediction, level: float) -> tuple[list[Lesion], list[Flag]]:
-    pieces = lesion_pieces(prediction)
-    listed, rest = pieces[:MOST_LESIONS], pieces[MOST_LESIONS:]
-    message = (
-        f"Only the largest {MOST_LESIONS} of {len(pieces)} lesions are listed. The others, of "
-        f"{sum(piece.volumes_ml[0] for piece in rest):.2g} mL together, count in the volumes."
-    )
-    return described(listed, prediction, level), [Flag("many_lesions", message, Severity.NOTE)] * bool(rest)
+Place = tuple[str | None, str | None]
+"""A lesion's side and lobe."""
 
 
 def lesion_pieces(prediction: Prediction) -> list[Piece]:
@@ -33,15 +25,48 @@ def lesion_pieces(prediction: Prediction) -> list[Piece]:
     return find_lesions(prediction.phases[None], rules) if rules else []
 
 
-def described(pieces: Sequence[Piece], prediction: Prediction, level: float) -> list[Lesion]:
-    if not pieces:
-        return []
-    places = prediction.study.places(prediction, [piece.points_lps_mm for piece in pieces])
-    factors = [factor for flag in prediction.flags for factor in flag.volume_factors or ()]
+def unlisted_flags(pieces: Sequence[Piece]) -> list[Flag]:
+    rest = pieces[MOST_LESIONS:]
+    message = (
+        f"Only the largest {MOST_LESIONS} of {len(pieces)} lesions are listed. The others, of "
+        f"{sum(piece.volumes_ml[0] for piece in rest):.2g} mL together, count in the volumes."
+    )
+    return [Flag("many_lesions", message, Severity.NOTE)] * bool(rest)
+
+
+def places_of(pieces: Sequence[Piece], prediction: Prediction) -> Sequence[Place]:
+    return prediction.study.places(prediction, [piece.points_lps_mm for piece in pieces]) if pieces else []
+
+
+def listed_lesions(pieces: Sequence[Piece], places: Sequence[Place], truths: Truths) -> list[Lesion]:
     return [
-        _lesion(number, piece, place, level, (min([1, *factors]), max([1, *factors])))
+        _lesion(number, piece, place, truths)
         for number, (piece, place) in enumerate(zip(pieces, places, strict=True), 1)
     ]
+
+
+def lesion_extent(pieces: Sequence[Piece]) -> Extent:
+    """Of the lesion that these pieces make up, if it is real."""
+    disputed_ml = 0.0
+    for piece in pieces:
+        draws, pairs = piece.part.draws.astype(np.float32), pairs_of(piece.members, len(piece.part.draws))
+        differing = draws @ (1 - draws).T
+        disputed_ml += 2 * float(differing[pairs].sum()) / max(pairs.sum(), 1) * piece.grid.voxel_ml
+    volume_ml = sum(piece.shape_ml for piece in pieces)
+    return Extent(volume_ml, sum(area_mm2(piece.shape, piece.grid) for piece in pieces), disputed_ml)
+
+
+def true_volume(pieces: Sequence[Piece], truths: Truths) -> Truth:
+    """Of the lesion that these pieces of one structure make up, if it is real."""
+    return truths.of_real_lesion(pieces[0].structure, lesion_extent(pieces))
+
+
+def true_axes_mm(piece: Piece, volumes_ml: np.ndarray) -> np.ndarray:
+    """Give each drawn volume the shape of a sample that has the lesion, and return (draws, 2) lengths."""
+    holders = np.flatnonzero(piece.holders & (piece.volumes_ml[1:] > 0)) + 1
+    shapes = np.random.default_rng(0).choice(holders if holders.size else [0], DRAWS)
+    growth = volumes_ml / np.r_[piece.shape_ml, piece.volumes_ml[1:]][shapes]
+    return np.asarray(piece.diameters.lengths_mm[shapes] * np.cbrt(growth)[:, None])
 
 
 def is_measurable(piece: Piece) -> bool:
@@ -51,32 +76,14 @@ def is_measurable(piece: Piece) -> bool:
     return bool(slices >= MEASURABLE_SLICES and piece.lengths_mm[0].min() >= least_mm)
 
 
-def ml_per_mm(mask: np.ndarray, grid: Grid) -> float:
-    """Return the volume that a mask gains when its outline moves out by a millimetre."""
-    faces = [np.count_nonzero(np.diff(np.pad(mask, 1), axis=axis)) for axis in range(3)]
-    # The faces of voxels overstate a smooth surface by half.
-    return float(faces @ (grid.voxel_ml / grid.spacing_mm)) / 1.5
-
-
-def _lesion(
-    number: int,
-    piece: Piece,
-    place: tuple[str | None, str | None],
-    level: float,
-    factors: tuple[float, float],
-) -> Lesion:
-    found, lengths_mm = piece.diameters, piece.lengths_mm
-    offset_mm = reader_offset_mm(piece.grid.spacing_mm.min()) * NormalDist().inv_cdf((1 + level) / 2)
-    offset_ml = offset_mm * ml_per_mm(piece.shape, piece.grid)
-
-    def bounds(quantity: Measured, values: np.ndarray, if_real: float, reader: float) -> Bounds:
-        low, high = np.quantile(values[1:], [(1 - level) / 2, (1 + level) / 2])
-        below, above = np.hypot(reader, [max(if_real - low, 0), max(high - if_real, 0)])
-        # A contour that lies inside by as much loses less than one outside gains, and never all.
-        lower = min(if_real**2 / (if_real + below), low, values[0])
-        least, most = np.power(factors, 1 if quantity is VOLUME else 1 / 2)
-        return Bounds(float(values[0]), float(least * lower), float(most * (if_real + above)))
-
+def _lesion(number: int, piece: Piece, place: Place, truths: Truths) -> Lesion:
+    volume = truths.of_lesion(piece.structure, lesion_extent([piece]))
+    if not piece.is_segmented:
+        volume = Truth(0.0, volume.draws)
+    axes = map(Truth, piece.lengths_mm[0].tolist(), true_axes_mm(piece, volume.draws).T)
+    volume_ml, long_mm, short_mm = (
+        Bounds(each.value, *each.bounds(truths.level)) for each in (volume, *axes)
+    )
     return Lesion(
         id=number,
         structure=piece.structure,
@@ -84,10 +91,10 @@ def _lesion(
         position_lps_mm=piece.centre_lps_mm.tolist(),
         side=place[0],
         lobe=place[1],
-        volume_ml=bounds(VOLUME, piece.volumes_ml, piece.shape_ml, offset_ml),
-        long_axis_mm=bounds(LONG_AXIS, lengths_mm[:, 0], found.lengths_mm[0, 0], 2 * offset_mm),
-        short_axis_mm=bounds(SHORT_AXIS, lengths_mm[:, 1], found.lengths_mm[0, 1], 2 * offset_mm),
+        volume_ml=volume_ml,
+        long_axis_mm=long_mm,
+        short_axis_mm=short_mm,
         measurable=is_measurable(piece),
         volume_if_real_ml=piece.shape_ml,
-        axes_lps_mm=found.ends_lps_mm.round(3).tolist(),
+        axes_lps_mm=piece.diameters.ends_lps_mm.round(3).tolist(),
     )

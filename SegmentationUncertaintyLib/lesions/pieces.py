@@ -31,6 +31,7 @@ class Piece:
     structure: str
     part: StructureSamples
     grid: Grid
+    members: np.ndarray | None = None
 
     @cached_property
     def volumes_ml(self) -> np.ndarray:
@@ -135,7 +136,8 @@ def pieces_of(samples: Samples, name: str, rules: Lesions) -> Iterator[Piece]:
         owners = _nearest(seeds[tuple(voxels.T)], voxels * samples.grid.spacing_mm)
         corner = [inner.start + side.start for inner, side in zip(box, part.box, strict=True)]
         for owner in np.unique(owners):
-            piece = Piece(name, _restricted(part, voxels[owners == owner] + corner), samples.grid)
+            own = _restricted(part, voxels[owners == owner] + corner)
+            piece = Piece(name, own, samples.grid, samples.members)
             if piece.is_segmented or (
                 piece.probability >= LEAST_CANDIDATE_PROBABILITY and piece.shape_ml >= LEAST_CANDIDATE_ML
             ):

@@ -9,11 +9,12 @@ from SegmentationUncertaintyLib.catalogue import Part, study_named
 from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.flags import Flag, Severity, about_segmentation
 from SegmentationUncertaintyLib.measures.agreement import Agreement, agreement
-from SegmentationUncertaintyLib.quantities import Derived, Key, Measured
+from SegmentationUncertaintyLib.measures.surfaces import area_mm2
+from SegmentationUncertaintyLib.methods import Method
+from SegmentationUncertaintyLib.quantities import VOLUME, Derived, Key, Measured
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.questions import Question
 from SegmentationUncertaintyLib.results.summary import Edit
-from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.study import Study
 from SegmentationUncertaintyLib.threads import in_threads
 
@@ -22,8 +23,8 @@ from SegmentationUncertaintyLib.threads import in_threads
 class Findings:
     """`values` holds each quantity as measured on the estimate, and then on each sample.
 
-    `own_volumes_ml` are those of the sampler's own estimate, in a second opinion. `unedited` is how the
-    samples agreed before the user's first correction.
+    `centres_ml` are the volumes that the samples were drawn about. They are the estimate's, unless that
+    `is_given` by another tool. `unedited` is how the samples agreed before the user's first correction.
     """
 
     conditions: Conditions
@@ -37,12 +38,17 @@ class Findings:
     post_operative: bool
     edits: list[Edit]
     questions: Sequence[Question] = ()
-    own_volumes_ml: dict[Part, float] = field(default_factory=dict)
+    centres_ml: dict[Part, float]
+    is_given: bool = False
     unedited: dict[Part, Agreement] = field(default_factory=dict)
 
     @property
     def study(self) -> Study:
         return study_named(self.conditions.study)
+
+    @property
+    def method(self) -> Method:
+        return self.study.method_named(self.conditions.method)
 
     @property
     def has_failed(self) -> bool:
@@ -56,12 +62,18 @@ class Findings:
         }
 
     @property
-    def substantial(self) -> dict[Part, float]:
-        """The weights in the risk of the parts that are large or doubtful enough to count, or of all."""
-        study = self.study
-        sizes_ml = {part: own.volume_ml[-1] + own.pairwise_ml[-1] for part, own in self.agreements.items()}
-        large = {part: size_ml for part, size_ml in sizes_ml.items() if size_ml >= study.negligible_ml}
-        return large if large and study.weighs_by_size else dict.fromkeys(large or sizes_ml, 1.0)
+    def negligible_ml(self) -> float:
+        """An error of less than this spoils no structure, however low its Dice."""
+        return max(self.study.negligible_ml, self.study.negligible_share * max(self.centres_ml.values()))
+
+    @property
+    def substantial(self) -> list[Part]:
+        """The parts that are large or doubtful enough to have a Dice to speak of, or else all."""
+        sizes_ml = {
+            part: max(own.volume_ml[-1], self.centres_ml[part]) + own.pairwise_ml[-1]
+            for part, own in self.agreements.items()
+        }
+        return [part for part in sizes_ml if sizes_ml[part] >= self.study.negligible_ml] or list(sizes_ml)
 
 
 def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = None) -> Findings:
@@ -83,16 +95,20 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
         if isinstance(quantity, Measured)
         for name, phase in parts
     }
-    own_volumes_ml = {
-        (name, phase): volume_ml
-        for phase, samples in phases.items()
-        for name, volume_ml in (samples.own_volumes_ml or {}).items()
+    centres_ml = {
+        (name, phase): (phases[phase].own_volumes_ml or {}).get(
+            name, measured[Key(name, phase, VOLUME.name)][0]
+        )
+        for name, phase in parts
     }
     return Findings(
         conditions=prediction.conditions,
         values=with_derived(study, measured),
         agreements=dict(zip(parts, in_threads(agreement_of, parts), strict=True)),
-        areas_mm2={(name, phase): _area_mm2(phases[phase], name) for name, phase in parts},
+        areas_mm2={
+            (name, phase): area_mm2(phases[phase].structures[name].estimate, phases[phase].grid)
+            for name, phase in parts
+        },
         finest_spacing_mm=float(next(iter(phases.values())).grid.spacing_mm.min()),
         members=next(iter(phases.values())).members,
         image_quality=prediction.image_quality,
@@ -100,8 +116,9 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
         post_operative=prediction.post_operative,
         edits=prediction.edits,
         # Answers choose between contours of our own.
-        questions=[] if own_volumes_ml else [fork.question for fork in study.questions(prediction)],
-        own_volumes_ml=own_volumes_ml,
+        questions=[] if prediction.is_given else [fork.question for fork in study.questions(prediction)],
+        centres_ml=centres_ml,
+        is_given=prediction.is_given,
     )
 
 
@@ -113,10 +130,3 @@ def with_derived(study: Study, measured: Mapping[Key, np.ndarray]) -> dict[Key, 
             values[quantity.key] = quantity.formula(*(values[source] for source in quantity.sources))
     places = {name: place for place, name in enumerate(dict.fromkeys(key.structure for key in values))}
     return dict(sorted(values.items(), key=lambda item: places[item[0].structure]))
-
-
-def _area_mm2(samples: Samples, name: str) -> float:
-    estimate = np.pad(samples.structures[name].estimate, 1)
-    faces = [np.count_nonzero(np.diff(estimate, axis=axis)) for axis in range(3)]
-    # The faces of voxels overstate a smooth surface by half.
-    return float(faces @ (1000 * samples.grid.voxel_ml / samples.grid.spacing_mm)) / 1.5

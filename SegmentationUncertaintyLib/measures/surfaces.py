@@ -8,12 +8,19 @@ with one blank it is the diameter of the disc or ball as large as the other (Ng 
 import numpy as np
 from scipy.spatial import KDTree
 
+from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.samples import StructureSamples
 
 # Beyond this, the distance from the estimate is averaged over evenly spread points of its surface.
 MAX_QUERIED_POINTS = 1500
 # Pulling slices this far apart lets one search serve them all.
 SLICE_SEPARATION_MM = 1e4
+
+
+def area_mm2(mask: np.ndarray, grid: Grid) -> float:
+    faces = [np.count_nonzero(np.diff(np.pad(mask, 1), axis=axis)) for axis in range(3)]
+    # The faces of voxels overstate a smooth surface by half.
+    return float(faces @ (1000 * grid.voxel_ml / grid.spacing_mm)) / 1.5
 
 
 def surface_distances_mm(

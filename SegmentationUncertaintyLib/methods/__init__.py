@@ -22,15 +22,21 @@ SHIPPED_MODELS = RESOURCES / "Models"
 class Method:
     """`own_options` are the fields of `Options` that only some methods read.
 
-    `tuned_on` lists the cases that set a method without a model, on which it cannot be tested.
+    `tuned_on` lists the cases that set a method without a model, on which it cannot be tested. Without a
+    calibration, it `errs_like` one of the fallback's error models, and its `dice_map` gives its risks.
     """
 
     name: str
     label: str
     samples: int
     tuned_on: Path | None = None
+    errs_like: str = "networks"
+    dice_map: str | None = None
     account: Account = accounts.UNDESCRIBED
     own_options: ClassVar[tuple[str, ...]] = ()
+    pools_masks: ClassVar[bool] = False
+    toss_up_share: ClassVar[float] = 0.5
+    """The share of its samples that hold a piece which is as likely real as not."""
 
     @property
     def uses_model(self) -> bool:
@@ -45,6 +51,10 @@ class Method:
 
     def model_folder(self, options: Options) -> Path | None:
         return None
+
+    def training_of(self, digest: str | None) -> list[Account]:
+        """Return what a paper says of how these weights were trained, if that is known."""
+        return []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +102,14 @@ class UNet(Method):
             raise InputError(f"The method {self.name} needs a model made by `train`. Give it with --model.")
         return Path(options.model or SHIPPED_MODELS / str(self.shipped))
 
+    def training_of(self, digest: str | None) -> list[Account]:
+        """Only the weights tell whether a result is that of the model which this version ships."""
+        from SegmentationUncertaintyLib.unet.description import model_digest, read_description
+
+        folder = SHIPPED_MODELS / str(self.shipped)
+        is_shipped = self.shipped and model_digest(folder, read_description(folder)) == digest
+        return [self.training] if is_shipped else []
+
 
 @dataclass(frozen=True, kw_only=True)
 class UNetCrf(UNet):
@@ -103,6 +121,8 @@ class UNetCrf(UNet):
     samples: int = CRF_SAMPLES
     settings: CrfSettings
     own_options = (*UNet.own_options, *Crf.own_options)
+    # The CRF charges for edges.
+    toss_up_share = 0.25
 
     def sampler_type(self) -> type["Sampler"]:
         from SegmentationUncertaintyLib.methods.crf import NetworkCrfSampler

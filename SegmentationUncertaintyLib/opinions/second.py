@@ -25,7 +25,6 @@ from SegmentationUncertaintyLib.outlines import (
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.samples import Samples, StructureSamples
 
-SECOND_OPINION_CODE = "second_opinion"
 MOST_EXCHANGED_VALUES, CLEARLY_MORE_ALIKE = 5, 0.05
 
 
@@ -70,19 +69,9 @@ def judged(ours: Prediction, masks: Mapping[Phase, MaskSource], labels: Labels |
         )
         for phase, samples in ours.phases.items()
     }
-    if curve:
-        rows = {known.name: [list(row) for row in curve.volumes_ml[known.name]] for known in kept}
-        for frame, samples in zip((curve.ed_frame, curve.es_frame), phases.values(), strict=True):
-            for name, part in samples.structures.items():
-                value_ml, (_, lower, upper) = (
-                    float(part.estimate.sum() * samples.grid.voxel_ml),
-                    rows[name][frame],
-                )
-                rows[name][frame] = [value_ml, min(lower, value_ml), max(upper, value_ml)]
-        curve = replace(curve, volumes_ml=rows)
     message = "The contours are the given ones. Our own samples judge them, and give the bounds."
-    flags.append(Flag(SECOND_OPINION_CODE, message, Severity.NOTE))
-    return replace(ours, structures=kept, phases=phases, flags=flags, curve=curve)
+    flags.append(Flag("second_opinion", message, Severity.NOTE))
+    return replace(ours, structures=kept, phases=phases, flags=flags)
 
 
 def _structures(

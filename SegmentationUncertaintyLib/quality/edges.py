@@ -77,4 +77,5 @@ def edge_flags(
                     max(found).position_lps_mm,
                     unseen=() if is_given else (Unseen(structure.name, phase, unseen_ml),),
                     within_scan=is_given,
+                    at_edge=True,
                 )

@@ -20,8 +20,18 @@ LEAST_COMPARED_ML = 2.0
 LEAST_CONFLICT_ML = 1.0
 
 
-def edit_flags(prediction: Prediction, least_overlap: float = 0.5) -> Iterator[Flag]:
-    """Flag corrections that seem to be of another scan, or that contradict the study's structures.
+def edit_flags(prediction: Prediction) -> Iterator[Flag]:
+    yield from unrelated_flags(prediction)
+    yield from conflict_flags(prediction)
+
+
+def conflict_flags(prediction: Prediction) -> Iterator[Flag]:
+    for phase in dict.fromkeys(edit.phase for edit in prediction.edits):
+        yield from _conflicts(prediction, phase)
+
+
+def unrelated_flags(prediction: Prediction, least_overlap: float = 0.5) -> Iterator[Flag]:
+    """Flag corrections that seem to be of another scan.
 
     `least_overlap` is a share of the smaller of a structure before and after an edit, so that adding a
     lesion or erasing one is no reason for doubt.
@@ -40,7 +50,6 @@ def edit_flags(prediction: Prediction, least_overlap: float = 0.5) -> Iterator[F
                 "if not, correct the earlier result again."
             )
             yield Flag("edit_unrelated", message, phase=phase)
-        yield from _conflicts(prediction, phase)
 
 
 def position_of(mask: np.ndarray, box: Box, grid: Grid) -> tuple[float, ...]:

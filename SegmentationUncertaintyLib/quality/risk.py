@@ -1,13 +1,12 @@
-"""The chance that a slice, a structure or a study is segmented poorly, from how its samples agree."""
+"""The chance that a slice or a structure is segmented poorly, from how its samples agree."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from statistics import NormalDist
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.measures.agreement import Agreement
@@ -34,20 +33,10 @@ class QualityEstimate:
 
 @dataclass(frozen=True)
 class RiskModel:
-    """Logistic regressions by structure, and the spread of a study's true Dice about the expected agreement.
-
-    Attributes
-    ----------
-    slices, wholes
-        By structure, a row of coefficients for each of `OUTCOMES`.
-    log_bias, log_sd
-        Mean and spread of log((1 - true mean Dice) / (1 - expected mean Dice)).
-    """
+    """Logistic regressions for slices and wholes: by structure, a row of coefficients for each outcome."""
 
     slices: dict[str, list[list[float]]]
     wholes: dict[str, list[list[float]]]
-    log_bias: float = 0.0
-    log_sd: float = UNFITTED_LOG_SD
 
     @classmethod
     def fit(cls, study: Study, cases: Sequence[tuple[Findings, Mapping[Part, Agreement]]]) -> "RiskModel":
@@ -67,24 +56,11 @@ class RiskModel:
             wholes[name] = logistic_regressions(
                 np.array([f[-1, :WHOLE_FEATURES] for f in features]), np.array([o[-1] for o in outcomes])
             )
-        unspread = cls(slices, wholes)
-        log_ratios = []
-        for findings, truth in cases:
-            if parts := {part: weight for part, weight in findings.substantial.items() if part in truth}:
-                true = mean_dice(truth, parts)
-                expected = mean_dice(unspread.estimates(findings), parts)
-                log_ratios.append(log_shortfall(true) - log_shortfall(expected))
-        if len(log_ratios) < 2:
-            return unspread
-        return cls(slices, wholes, float(np.mean(log_ratios)), max(float(np.std(log_ratios, ddof=1)), 0.1))
+        return cls(slices, wholes)
 
     def completed(self, other: "RiskModel") -> "RiskModel":
         """Take from `other` the structures that were not drawn here."""
-        return replace(
-            self if self.slices else other,
-            slices=other.slices | self.slices,
-            wholes=other.wholes | self.wholes,
-        )
+        return RiskModel(other.slices | self.slices, other.wholes | self.wholes)
 
     def estimates(self, findings: Findings) -> dict[Part, QualityEstimate]:
         estimates = {}
@@ -100,13 +76,17 @@ class RiskModel:
                 estimates[name, phase] = _unfitted_estimate(findings.study, agreement)
         return estimates
 
-    def study_risk(self, study: Study, expected_dice: float) -> float:
-        """Return the chance that the structures' mean Dice is below the study's threshold."""
-        expected = log_shortfall(expected_dice) + self.log_bias
-        return NormalDist(log_shortfall(study.poor_dice), self.log_sd).cdf(expected)
-
 
 UNFITTED = RiskModel({}, {})
+
+
+def part_risk(findings: Findings, part: Part, estimate: QualityEstimate) -> float:
+    """Return the chance that a whole structure is poor: its Dice is low, and more than a trifle is wrong."""
+    agreement = findings.agreements[part]
+    both_ml = agreement.volume_ml[-1] + findings.centres_ml[part] + agreement.pairwise_ml[-1]
+    wrong_ml = both_ml * np.exp(log_shortfall(estimate.dice[-1]))
+    matters = ndtr(np.log((wrong_ml + 1e-12) / (findings.negligible_ml + 1e-9)) / UNFITTED_LOG_SD)
+    return float(estimate.low_dice[-1] * matters)
 
 
 def remaining_shares(now: Agreement, unedited: Agreement) -> np.ndarray:
@@ -133,10 +113,6 @@ def no_better_than(
         kept(earlier.high_assd, estimate.high_assd),
         kept(earlier.poor, estimate.poor),
     )
-
-
-def mean_dice(parts: Mapping[Part, QualityEstimate | Agreement], weights: Mapping[Part, float]) -> float:
-    return float(np.average([parts[part].dice[-1] for part in weights], weights=list(weights.values())))
 
 
 def true_outcomes(study: Study, truth: Agreement, indices: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A result for other Python libraries: SimpleITK images, rows that pandas takes, and a notebook's view."""
 
 import html
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,7 @@ class ResultView:
     def rows(self) -> list[dict[str, Any]]:
         """Return the measurements, for `pandas.DataFrame`."""
         verdict = str(self.summary.qc.verdict)
-        return [asdict(measurement) | {"verdict": verdict} for measurement in self.summary.measurements]
+        return [measurement.cells | {"verdict": verdict} for measurement in self.summary.measurements]
 
     def lesion_rows(self) -> list[dict[str, Any]]:
         return [lesion.cells for lesion in self.summary.lesions]
@@ -67,9 +67,10 @@ class ResultView:
         verdict = self.summary.qc.verdict
         lines = [
             f"{row.structure}, {row.quantity.lower()}: {row.value} ({row.kind} {row.bounds})"
+            + f". {row.below}" * bool(row.below)
             for row in wording.rows(self.summary)
         ]
-        return "\n".join([f"{verdict.upper()}: {wording.VERDICT_ADVICE[verdict]}", *lines])
+        return "\n".join([f"{verdict.upper()}: {wording.headline(self.summary)}", *lines])
 
     def _repr_html_(self) -> str:
         """Show the report in a frame, which keeps its styles and the notebook apart."""

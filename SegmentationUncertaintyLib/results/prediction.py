@@ -36,6 +36,8 @@ class Prediction:
         Further facts for a reader, as plain JSON values, with no path or identifier.
     sources
         The input files by option name. Empty for images that were given in memory.
+    curve
+        Only its values count, since `conclude` gives it bounds.
     movie
         The frames that the `curve` was measured on. Results of release 0.1.0 have none.
     edits
@@ -68,6 +70,11 @@ class Prediction:
     @property
     def calibrated(self) -> "Prediction":
         return replace(self, phases={phase: raw.calibrated for phase, raw in self.phases.items()})
+
+    @property
+    def is_given(self) -> bool:
+        """The estimates are another tool's, and the samples were drawn without knowing them."""
+        return any(samples.own_volumes_ml for samples in self.phases.values())
 
     @property
     def has_sides(self) -> bool:

@@ -20,7 +20,7 @@ from SegmentationUncertaintyLib.measures.agreement import Agreement
 from SegmentationUncertaintyLib.measures.findings import Findings
 from SegmentationUncertaintyLib.measures.uncertainty import uncertainty_map
 from SegmentationUncertaintyLib.results import names
-from SegmentationUncertaintyLib.results.folder import Output, staged
+from SegmentationUncertaintyLib.results.folder import Output, staged, untouched_files
 from SegmentationUncertaintyLib.results.in_python import ResultView
 from SegmentationUncertaintyLib.results.lesions import LESION_COLUMNS
 from SegmentationUncertaintyLib.results.movie import read_movie, write_movie
@@ -30,7 +30,6 @@ from SegmentationUncertaintyLib.results.report import report_html
 from SegmentationUncertaintyLib.results.sample_files import read_samples, write_samples
 from SegmentationUncertaintyLib.results.summary import (
     SUMMARY_FILE,
-    Measurement,
     PartQuality,
     Summary,
     read_summary,
@@ -78,15 +77,10 @@ def write_result_files(result: Result, folder: Path) -> None:
     )
     (folder / names.THUMBNAIL_FILE).write_bytes(picture)
     _write_agreements(result.findings, summary, folder / names.AGREEMENT_FILE)
-    for name, kind, rows in (
-        (names.MEASUREMENTS_FILE, Measurement, summary.measurements),
-        (names.SLICES_FILE, PartQuality, result.slices),
-    ):
-        write_table(
-            folder / name,
-            map(asdict, rows),
-            [field.name for field in fields(kind) if field.name != "verdict"],
-        )
+    rows = [measurement.cells for measurement in summary.measurements]
+    write_table(folder / names.MEASUREMENTS_FILE, rows, list({name: None for row in rows for name in row}))
+    columns = [field.name for field in fields(PartQuality) if field.default is not None]
+    write_table(folder / names.SLICES_FILE, map(asdict, result.slices), columns)
     if summary.lists_lesions:
         write_table(folder / names.LESIONS_FILE, (lesion.cells for lesion in summary.lesions), LESION_COLUMNS)
     sources = {name: str(path.absolute()) for name, path in prediction.sources.items()}
@@ -154,8 +148,10 @@ def read_sources(folder: Path) -> dict[str, Path]:
     return {name: Path(source) for name, source in listed.items()}
 
 
-def read_agreements(folder: Path, summary: Summary, prefix: str = "") -> dict[Part, Agreement]:
-    """Read back how well the samples of each structure and phase agree, or did when `UNEDITED`."""
+def stored_agreements(folder: Path, summary: Summary, prefix: str = "") -> dict[Part, Agreement]:
+    """Read back how well each part's samples agree, or did when `UNEDITED`, if the folder still says."""
+    if folder / names.AGREEMENT_FILE not in untouched_files(folder):
+        return {}
     with np.load(folder / names.AGREEMENT_FILE, allow_pickle=False) as arrays:
         tables = {
             (structure.name, phase): arrays[key]

@@ -1,6 +1,7 @@
 """`result.json`: the numbers and words of a result. Cheap to import."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -25,6 +26,10 @@ class Verdict(StrEnum):
     REVIEW = "review"
     FAIL = "fail"
 
+    @classmethod
+    def worst(cls, verdicts: Iterable["Verdict"]) -> "Verdict":
+        return max(verdicts, key=list(cls).index, default=cls.PASS)
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -33,7 +38,8 @@ class Measurement:
     `sample_lower` to `sample_upper` is the samples' own spread. Results of format 1 lack it, and where they
     are not calibrated they have it as their bounds. Under a site's calibration, `adjusted` is the value
     without that site's offset. The bounds then lie around it, and may leave `value` out. `within_scan` says
-    that the structure goes on beyond the image, and that all these are for the part within it.
+    that the structure goes on beyond the image, and that all these are for the part within it. `below` is the
+    chance that the true value lies under each of the quantity's cut-offs.
     """
 
     structure: str
@@ -50,6 +56,13 @@ class Measurement:
     sample_upper: float | None = None
     adjusted: float | None = None
     within_scan: bool = False
+    below: dict[str, float] | None = None
+
+    @property
+    def cells(self) -> dict[str, Any]:
+        """As a row of a table."""
+        cells = asdict(self)
+        return cells | {f"below_{cutoff}": chance for cutoff, chance in (cells.pop("below") or {}).items()}
 
     @property
     def best(self) -> float:
@@ -68,7 +81,7 @@ class Measurement:
 class PartQuality:
     """The quality of one structure in one phase: of slice `slice`, counted from 1, or with None of all.
 
-    Only a whole structure has a `verdict`.
+    Only a whole structure has a `verdict`, and a `slice_to_look_at` if its own `risk` asks for a review.
     """
 
     structure: str
@@ -81,11 +94,12 @@ class PartQuality:
     expected_dice: float
     risk: float
     verdict: Verdict | None = None
+    slice_to_look_at: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Quality:
-    """`risk` is the chance of a poor segmentation. `priority` adds the flags to it, and orders a worklist.
+    """`risk` is the highest among the structures. `priority` orders a worklist, by verdict and then by risk.
 
     `risk_fitted` is false when no calibration knows the model: risk then ranks, but is no probability.
     """
@@ -109,7 +123,7 @@ class IntervalBasis:
 
 @dataclass(frozen=True, kw_only=True)
 class VolumeCurve:
-    """Each structure's volume per frame of a cine: rows of value, lower and upper end of the sample range."""
+    """Each structure's volume per frame of a cine: rows of value, lower and upper bound."""
 
     times_ms: list[float] | None
     volumes_ml: dict[str, list[list[float]]]
@@ -148,6 +162,7 @@ class Provenance:
     details: dict[str, Any] = field(default_factory=dict)
     post_operative: bool = False
     image_quality: dict[str, float] = field(default_factory=dict)
+    is_given: bool = False
     is_oriented: bool = True
     slice_axis: int = 0
     images: list[str] = field(default_factory=list)
@@ -179,7 +194,7 @@ class Summary:
     def verdict_on(self, structure: str) -> Verdict:
         """Return the structure's worst verdict in any phase. Results of format 1 have only the study's."""
         own = [part.verdict for part in self.qc.structures if part.structure == structure and part.verdict]
-        return max(own, key=list(Verdict).index, default=self.qc.verdict)
+        return Verdict.worst(own or [self.qc.verdict])
 
     def measurement(self, structure: str, quantity: str = "volume", phase: Phase = None) -> Measurement:
         return {found.key: found for found in self.measurements}[Key(structure, phase, quantity)]

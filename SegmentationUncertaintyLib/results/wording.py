@@ -8,11 +8,7 @@ from SegmentationUncertaintyLib.conditions import Conditions
 from SegmentationUncertaintyLib.flags import Flag, Severity, worst_first
 from SegmentationUncertaintyLib.results.summary import Edit, Measurement, Summary, Verdict
 
-VERDICT_ADVICE = {
-    Verdict.PASS: "No check found a problem.",
-    Verdict.REVIEW: "Check the contours before using the numbers.",
-    Verdict.FAIL: "Do not use these numbers as they are.",
-}
+MOST_NAMED = 3
 VERDICT_COLORS = {
     Verdict.PASS: ("#00795a", "#e8f5f0"),
     Verdict.REVIEW: ("#c77c00", "#fdf4e1"),
@@ -41,6 +37,7 @@ class Row(NamedTuple):
     value: str
     bounds: str
     kind: str
+    below: str
 
 
 def shown_color(color: Sequence[float]) -> tuple[float, ...]:
@@ -77,6 +74,19 @@ def value_text(measurement: Measurement) -> str:
     return text if measurement.adjusted is None else f"{text}, adjusted {number_text(measurement.adjusted)}"
 
 
+def below_text(measurement: Measurement) -> str:
+    chances = [
+        f"{cutoff}{measurement.unit}: {chance_text(chance)}"
+        for cutoff, chance in (measurement.below or {}).items()
+    ]
+    return f"Chance that it is below {', '.join(chances)}" if chances else ""
+
+
+def chance_text(chance: float) -> str:
+    """No calibration is large enough to call anything certain."""
+    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
+
+
 def structure_texts(summary: Summary) -> dict[str, str]:
     """Give each structure its own verdict, wherever the structures and the study do not all share one."""
     verdicts = {known.name: summary.verdict_on(known.name) for known in summary.structures}
@@ -93,6 +103,7 @@ def rows(summary: Summary) -> list[Row]:
             value_text(found),
             f"{number_text(found.lower)} to {number_text(found.upper)}",
             bounds_label(found),
+            below_text(found),
         )
         for found in summary.measurements
     ]
@@ -106,10 +117,52 @@ def first_to_look_at(flags: Sequence[Flag]) -> Flag | None:
     )
 
 
+def headline(summary: Summary) -> str:
+    """Say what can be used, and what to check."""
+    if summary.qc.verdict == Verdict.FAIL:
+        return "Do not use these numbers as they are."
+    named: dict[Verdict, list[str]] = {verdict: [] for verdict in Verdict}
+    for known in summary.structures:
+        # A segment's own name keeps its spelling.
+        is_ours = known.name in study_named(summary.study).structures
+        text, verdict = (
+            f"the {known.label.lower()}" if is_ours else known.label,
+            summary.verdict_on(known.name),
+        )
+        doubtful = (
+            part for part in summary.qc.structures if part.structure == known.name and part.slice_to_look_at
+        )
+        if part := max(doubtful, key=lambda part: part.risk, default=None):
+            text = part_label(f"{text} on slice {part.slice_to_look_at}", part.phase)
+        named[verdict].append(text)
+    usable, to_check, to_correct = (_in_a_row(named[verdict]) for verdict in Verdict)
+    sentences = [
+        usable and f"{'T' + usable[1:] if usable.startswith('the ') else usable} can be used.",
+        to_correct and f"Correct {to_correct}.",
+        to_check and f"Check {to_check}.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _in_a_row(names: Sequence[str]) -> str:
+    *others, last = (
+        [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else names or [""]
+    )
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def risk_note(summary: Summary) -> str:
-    if summary.qc.risk_fitted:
-        return f"Risk {summary.qc.risk:.2f}; expected Dice {summary.qc.expected_dice:.2f}."
-    return f"Risk {summary.qc.risk:.2f}, from the samples' agreement alone."
+    """Say what the risk is the risk of. Results of earlier releases have that of their mean Dice."""
+    qc, poor_dice = summary.qc, study_named(summary.study).poor_dice
+    riskiest = next((part for part in qc.structures if part.risk == qc.risk), None)
+    subject = (
+        part_label(summary.label_of(riskiest.structure), riskiest.phase) if riskiest else "all structures"
+    )
+    chance = f"Risk of a Dice below {poor_dice}: {chance_text(qc.risk)}"
+    chance += f" ({subject}{', the highest' * bool(riskiest)})" * (len(qc.structures) > 1)
+    if qc.risk_fitted:
+        return f"{chance}. Expected Dice: {qc.expected_dice:.2f}."
+    return f"{chance}, from the samples' agreement alone."
 
 
 def table_note(summary: Summary) -> str:

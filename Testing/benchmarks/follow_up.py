@@ -18,10 +18,10 @@ from pathlib import Path
 
 import numpy as np
 from scipy import optimize, stats
+from SegmentationUncertaintyLib.change.error_model import TAIL_DEGREES, paired_sd, volume_of
 
 from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
-from SegmentationUncertaintyLib.change.error_model import TAIL_DEGREES, paired_sd, volume_of
 from SegmentationUncertaintyLib.change.follow_up import measure_change
 from SegmentationUncertaintyLib.change.targets import products_of
 from SegmentationUncertaintyLib.conclusion import conclude

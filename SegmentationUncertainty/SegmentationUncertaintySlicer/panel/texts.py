@@ -34,7 +34,7 @@ def bannerStyle(verdict: Verdict | None) -> str:
 def verdictText(summary: Summary) -> str:
     verdict = summary.qc.verdict
     return (
-        f"<big><b>{verdict.upper()}</b></big>&nbsp; {escaped(wording.VERDICT_ADVICE[verdict])}"
+        f"<big><b>{verdict.upper()}</b></big>&nbsp; {escaped(wording.headline(summary))}"
         f"<br><small>{escaped(wording.risk_note(summary))}</small>"
     )
 
@@ -61,6 +61,8 @@ def measurementsText(summary: Summary, colors: Mapping[str, Sequence[float]]) ->
                     f'<td>{what}</td><td align="right"><nobr><b>{value}</b></nobr></td>'
                     f'<td align="right"><nobr>{escaped(row.bounds)}</nobr>{kind}</td>'
                 )
+                if row.below:
+                    lines.append(f'<td colspan="3" align="right">{small(row.below)}</td>')
     return TABLE.format("".join(f"<tr>{line}</tr>" for line in lines))
 
 

@@ -9,7 +9,6 @@ from SegmentationUncertaintyLib.declarations import (
     Form,
     Input,
     Lesions,
-    PairedError,
     StructureTerms,
 )
 from SegmentationUncertaintyLib.methods import Crf, UNet, UNetCrf
@@ -95,8 +94,8 @@ class Brain(Study):
         ),
         Crf(settings=GENERATIVE_CRF_SETTINGS, tuned_on=RESOURCES / "Atlas" / "tuning_cases.txt"),
     )
-    negligible_ml = 1.0
-    weighs_by_size = True
+    negligible_ml = 2.0
+    review_risk = 0.3
     error_power = 1 / 3
     previews = True
     lesions = Lesions(
@@ -120,9 +119,7 @@ class Brain(Study):
             "whole_tumor": ("flair", "t2"),
         },
         brightened=("t1c", "flair"),
-        # As Testing/benchmarks/follow_up.py fits them, with --tuning. Diameters need only their plain spread.
-        paired_error=PairedError(spread_factor=3.8, offset_mm=0.056),
-        paired_diameter_error=PairedError(spread_factor=0.0, offset_mm=0.0),
+        error_correlation=0.95,
     )
     network = {
         "neighbours_mm": (2.0, 6.0),

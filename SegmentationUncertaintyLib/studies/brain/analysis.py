@@ -143,7 +143,7 @@ def training_stacks(
 
 def _backdrops(brain: PreparedBrain) -> dict[str, Image]:
     shown = {name: brain.sequences[name] for name in SHOWN_ORDER if name in brain.sequences}
-    if any(flag.code in ("not_a_brain", "registration_failed") for flag in brain.flags):
+    if not brain.is_aligned:
         # Only the first is known to lie in place. Another may have its face where the brain is.
         shown = dict([next(iter(brain.sequences.items()))])
     elif {"t1", "t1c"} <= brain.sequences.keys():
@@ -156,7 +156,7 @@ def _backdrop(brain: PreparedBrain, voxels: np.ndarray) -> Image:
     black, white = darkest - 0.5, brightest + 1
     shown = backdrop(Image(np.where(brain.brain, voxels, np.float32(black)), brain.grid), black, white)
     # What was wrongly taken for the brain may hold the face.
-    is_doubtful = any(flag.code in ("not_a_brain", "extraction_failed") for flag in brain.flags)
+    is_doubtful = any(flag.may_show_face for flag in brain.flags)
     return without_skin(shown, brain.reference) if is_doubtful else shown
 
 

@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.images.boxes import bounding_box, placed, widene
 from SegmentationUncertaintyLib.images.grid import Grid
 from SegmentationUncertaintyLib.quality.edits import edit_flags, position_of
 from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.studies.brain.coverage import cut_flags
+from SegmentationUncertaintyLib.studies.brain.coverage import brain_cuts, cut_flags
 from SegmentationUncertaintyLib.studies.brain.faint_pieces import faint_flags
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import filled
 
@@ -20,8 +20,6 @@ MOST_LESIONS = 4
 # A tumour may grow into the meninges, and the brain's outline is not exact.
 BEYOND_BRAIN_MM = 5.0
 LEAST_OUTSIDE_ML = 0.02
-# The CRF charges for edges, so its samples hold a toss-up of the networks' less than half of the time.
-CRF_TOSS_UP = 0.25
 
 
 def check(prediction: Prediction) -> Iterator[Flag]:
@@ -41,10 +39,12 @@ def check(prediction: Prediction) -> Iterator[Flag]:
             "disease, a vessel or an artefact.",
             structure=name,
         )
-    yield from faint_flags(samples, name, CRF_TOSS_UP if prediction.conditions.method == "unet-crf" else 0.5)
+    yield from faint_flags(
+        samples, name, prediction.study.method_named(prediction.conditions.method).toss_up_share
+    )
     yield from edit_flags(prediction)
     yield from _outside_flags(prediction)
-    if any(flag.code == "brain_cut_short" for flag in prediction.flags):
+    if brain_cuts(prediction):
         yield from cut_flags(prediction, bounding_box(_brain_on(samples.grid, prediction)))
 
 

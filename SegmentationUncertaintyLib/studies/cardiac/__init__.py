@@ -181,6 +181,9 @@ class Cardiac(Study):
     )
     poor_dice = 0.85
     poor_assd_mm = 1.5
+    # Core laboratories differ by a tenth of a ventricle or more: see below.
+    negligible_share = 0.1
+    review_risk = 0.5
     # Readers at seven core laboratories differ by 15 to 28 mL in a ventricle of about 150 mL, and by 4.6 to
     # 7.5 points of ejection fraction (doi:10.1186/s12968-015-0170-9). Four fifths of the middle of each range
     # are taken as offsets, shared between the two readers. Both phases' offsets cancel by half in a stroke.

@@ -127,7 +127,7 @@ def _from_phases(
     )
     # This may be no chest at all, but a head.
     may_be_a_head = any(
-        flag.severity == Severity.FAIL or flag.code == "implausible_size" for flag in STUDY.check(prediction)
+        flag.severity == Severity.FAIL or flag.may_show_face for flag in STUDY.check(prediction)
     )
     if may_be_a_head:
         for named, image in zip(prediction.backdrops.values(), scaled, strict=True):

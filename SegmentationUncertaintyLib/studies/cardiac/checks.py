@@ -8,7 +8,7 @@ from scipy import ndimage
 from SegmentationUncertaintyLib.catalogue import Part
 from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.quality.edits import edit_flags
+from SegmentationUncertaintyLib.quality.edits import conflict_flags, unrelated_flags
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.contours import Contours, label_of, share_of_rim
@@ -31,7 +31,8 @@ LEAST_EDIT_OVERLAP = 0.7
 
 def check(prediction: Prediction) -> Iterator[Flag]:
     heart = Contours(prediction)
-    yield from (edits := list(edit_flags(prediction, LEAST_EDIT_OVERLAP)))
+    yield from (unrelated := list(unrelated_flags(prediction, LEAST_EDIT_OVERLAP)))
+    yield from conflict_flags(prediction)
     if missing := [part for part, slices_ml in heart.slices_ml.items() if slices_ml.sum() < LEAST_ML]:
         labels = "; ".join(label_of(*part) for part in missing)
         message = f"Not found: {labels}. Check that this is a short-axis cine stack through both ventricles."
@@ -41,7 +42,7 @@ def check(prediction: Prediction) -> Iterator[Flag]:
         yield from _piece_flags(heart, part)
     yield from _size_flags(heart)
     # These would blame the scan for what is wrong with the correction.
-    if not any(flag.code == "edit_unrelated" for flag in edits):
+    if not unrelated:
         yield from _phase_flags(heart)
     yield from coverage_flags(heart)
     yield from _ring_flags(heart)
@@ -84,7 +85,7 @@ def _size_flags(heart: Contours) -> Iterator[Flag]:
                 f"An end-diastolic {STUDY.terms(name).label.lower()} of {slices_ml.sum():.0f} mL is "
                 "implausible in an adult. Check the contours, and the file's pixel size and slice spacing."
             )
-            yield Flag("implausible_size", message, Severity.REVIEW, name, phase)
+            yield Flag("implausible_size", message, Severity.REVIEW, name, phase, may_show_face=True)
     if ("lv", "ed") not in heart.masks:
         return
     if (count := np.count_nonzero(heart.slices_ml["lv", "ed"])) < LEAST_LV_SLICES:

@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.catalogue import Part, Phase
 from SegmentationUncertaintyLib.flags import Flag
 from SegmentationUncertaintyLib.images.boxes import bounding_box
 from SegmentationUncertaintyLib.images.grid import Box, Grid
-from SegmentationUncertaintyLib.quality.verdict import slice_position
+from SegmentationUncertaintyLib.quality.slices import slice_position
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.wording import part_label
 from SegmentationUncertaintyLib.studies.cardiac import STUDY

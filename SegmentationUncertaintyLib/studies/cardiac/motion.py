@@ -33,14 +33,10 @@ SHARED_DEPTH_MM = {"lv": 0.0, "rv": 25.0}
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """By structure, the (frames, slices) volumes, and how far each frame's samples lie below and above.
-
-    `masks` are the estimates that were measured, of shape (frames, k, j, i).
-    """
+    """By structure, the (frames, slices) volumes, and the (frames, k, j, i) `masks` that gave them."""
 
     grid: Grid
     slices_ml: Mapping[str, np.ndarray]
-    spreads_ml: Mapping[str, np.ndarray]
     masks: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
@@ -107,35 +103,23 @@ class Motion:
             }
         return VolumeCurve(
             times_ms=None if times_ms is None else times_ms.tolist(),
-            volumes_ml={
-                name: np.c_[total_ml, total_ml[:, None] + self.spreads_ml[name]].clip(min=0).tolist()
-                for name, total_ml in totals_ml.items()
-            },
+            volumes_ml={name: total_ml.clip(min=0)[:, None].tolist() for name, total_ml in totals_ml.items()},
             ed_frame=int(totals_ml[self.leading].argmax()) if chosen[0] is None else chosen[0],
             es_frame=int(totals_ml[self.leading].argmin()) if chosen[1] is None else chosen[1],
         )
 
 
 def follow_cycle(cycle: PreparedHeart, sampler: Sampler, progress: Progress) -> Motion:
-    """Measure every frame roughly, with the same opinions."""
-    slices_ml: dict[str, list[np.ndarray]] = {name: [] for name in sampler.structures}
-    spreads_ml: dict[str, list[np.ndarray]] = {name: [] for name in sampler.structures}
+    """Measure every frame roughly, with the same networks."""
     masks = {name: np.zeros(cycle.frames.shape, bool) for name in sampler.structures}
     for index, frame in enumerate(find_heart(sampler, cycle)[1]):
         progress(index / len(cycle.frames), "Following the cardiac cycle")
         for name, part in sampler.sample_roughly(frame).structures.items():
             masks[name][index][part.box] = part.estimate
-            counts = np.zeros(cycle.grid.shape[0])
-            counts[part.box[0]] = np.count_nonzero(part.estimate, axis=(1, 2))
-            changes = np.r_[part.voxel_counts() - counts.sum(), 0]
-            slices_ml[name].append(counts * cycle.grid.voxel_ml)
-            spreads_ml[name].append(np.array([changes.min(), changes.max()]) * cycle.grid.voxel_ml)
-    return Motion(
-        cycle.grid,
-        {name: np.array(rows) for name, rows in slices_ml.items()},
-        {name: np.array(rows) for name, rows in spreads_ml.items()},
-        masks,
-    )
+    slices_ml = {
+        name: np.count_nonzero(own, axis=(2, 3)) * cycle.grid.voxel_ml for name, own in masks.items()
+    }
+    return Motion(cycle.grid, slices_ml, masks)
 
 
 def without_atria(prediction: Prediction, motion: Motion, es_frame: int) -> Prediction:

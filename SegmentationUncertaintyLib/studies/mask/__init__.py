@@ -28,13 +28,15 @@ class OutlineCrf(Crf):
 class Opinions(Method):
     """Several masks, each of which is a sample."""
 
+    pools_masks = True
+
     def sampler_type(self) -> type["Sampler"]:
         from SegmentationUncertaintyLib.studies.mask.analysis import OpinionSampler
 
         return OpinionSampler
 
 
-OPINIONS = Opinions(name="opinions", label="Several opinions", samples=2)
+OPINIONS = Opinions(name="opinions", label="Several opinions", samples=2, errs_like="masks")
 
 
 class Mask(Study):
@@ -53,7 +55,11 @@ class Mask(Study):
         ),
     }
     input_sets = (("image", "mask"), ("image",))
-    methods = (OutlineCrf(settings=CrfSettings(certainty=0.002)), UNet(), OPINIONS)
+    methods = (
+        OutlineCrf(settings=CrfSettings(certainty=0.002), errs_like="masks", dice_map="one-mask"),
+        UNet(),
+        OPINIONS,
+    )
     lesions = Lesions(on_request=True)
     # Nothing tells whether the same tool or person drew two masks. A label map cannot hold an empty segment.
     follow_up = FollowUp(error_correlation=0.6, absent_is_zero=True)

@@ -29,7 +29,7 @@ from SegmentationUncertaintyLib.options import Labels
 from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, read_outlines, source_name
 from SegmentationUncertaintyLib.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.quality.image_quality import image_quality
-from SegmentationUncertaintyLib.quality.mask_fits import MASK_FITS
+from SegmentationUncertaintyLib.resources import FITS
 from SegmentationUncertaintyLib.results.prediction import Prediction
 from SegmentationUncertaintyLib.results.result import Result
 from SegmentationUncertaintyLib.samples import Samples
@@ -44,7 +44,7 @@ from SegmentationUncertaintyLib.unet.stack import Stack
 
 UNSEEN_CONTRAST = 0.4
 MOST_OPINIONS = 100
-OUTLINE_WEIGHTS = MASK_FITS / "mask-outline.json"
+OUTLINE_WEIGHTS = FITS / "mask-outline.json"
 # More segments share the work that these few would take, on coarser lattices and with fewer samples.
 FEW_SEGMENTS, LEAST_SHARE, SAMPLES_OF_MANY_SEGMENTS = 16, 0.15, 16
 
@@ -146,7 +146,7 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
     require_contrast(image)
     image, flags = repaired(image, "given")
     sources = several(inputs.get("mask"))
-    if sources and (len(sources) > 1) != isinstance(sampler, OpinionSampler):
+    if sources and (len(sources) > 1) != sampler.method.pools_masks:
         needed = "one mask" if len(sources) > 1 else "several masks"
         raise InputError(f"The method {sampler.method.name} needs {needed}. Leave the method out.")
     if any(isinstance(source, Path | str) and source == inputs["image"] for source in sources):

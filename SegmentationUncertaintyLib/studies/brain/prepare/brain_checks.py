@@ -54,12 +54,14 @@ def anatomy_flags(label: str, placement: Placement, head: Extraction | None) -> 
             f"No brain could be recognised in the {label} image. Check that it is an MR scan of the whole "
             "head, and that its orientation and voxel size are right.",
             Severity.FAIL,
+            may_show_face=True,
         )
     elif overlap < USUAL_ATLAS_DICE:
         yield Flag(
             "extraction_failed",
             "The outline found for the brain has an unusual shape. Check that no tumour near the skull is "
             "cut off and that no scalp or orbit is taken for tumour, or give skull-stripped scans.",
+            may_show_face=True,
         )
     elif head and not BRAIN_ML[0] < (brain_ml := head.brain.sum() * head.grid.voxel_ml) < BRAIN_ML[1]:
         yield Flag(
@@ -107,6 +109,7 @@ def turned_flags(label: str, stripped: Scan, placement: Placement) -> Iterator[F
             f"The brain in the {label} image lies back to front. Give a file or an image that states its "
             "true orientation.",
             Severity.FAIL,
+            may_show_face=True,
         )
 
 
@@ -146,7 +149,7 @@ def completeness_flags(brain: Image, placement: Placement, head: Extraction | No
         where = f" at the {face}" if face else ""
         message = f"The brain is cut short{where}, and tumour beyond the scan is not counted. {advice}"
         severity = Severity.REVIEW if large else Severity.NOTE
-        yield Flag("brain_cut_short", message.strip(), severity, position_lps_mm=position)
+        yield Flag("brain_cut_short", message.strip(), severity, position_lps_mm=position, at_edge=True)
 
 
 def _flat_faces(brain: Image) -> Iterator[tuple[str, tuple[float, ...]]]:

@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from SegmentationUncertaintyLib.errors import InputError, private
-from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.flags import Flag, Severity
 from SegmentationUncertaintyLib.images.filters import upright
 from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.images.image import Image
@@ -48,7 +48,9 @@ class PreparedBrain:
     transforms
         From points of the reference to those of each sequence that had to be moved.
     gaps
-        For each sequence that misses part of the brain, that part.
+        For the flag of each sequence that misses part of the brain, that part.
+    is_aligned
+        A brain was recognised, and every sequence was laid over it.
     flap
         The chance of a bone flap on a coarse grid, if the scans have their skull.
     """
@@ -60,8 +62,9 @@ class PreparedBrain:
     flags: list[Flag]
     steps: list[str]
     transforms: dict[str, sitk.Transform] = field(default_factory=dict)
-    gaps: list[np.ndarray] = field(default_factory=list)
+    gaps: dict[Flag, np.ndarray] = field(default_factory=dict)
     flap: Image | None = None
+    is_aligned: bool = True
 
 
 def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -> PreparedBrain:
@@ -116,7 +119,7 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
         steps.append("resampled to " + " × ".join(f"{mm:.2f}" for mm in brain.grid.spacing_mm[::-1]) + " mm")
 
     progress(0.85, "Standardising the intensities")
-    sequences, looks, gaps = {}, {}, []
+    sequences, looks, gaps = {}, {}, {}
     for name, scan in scans.items():
         transform = alignments[name].transform
         box = _box_around(brain.grid, scan, transform)
@@ -128,7 +131,7 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
         sequences[name] = standardised(voxels, covered)
         for flag in brain_checks.coverage_flags(LABELS[name], Image(covered, brain.grid), brain, placement):
             flags.append(flag)
-            gaps.append(brain.voxels & ~covered)
+            gaps[flag] = brain.voxels & ~covered
         if look := appearance(Image(np.where(covered, sequences[name], np.nan), brain.grid), placement):
             looks[name] = look
     flags += sequence_flags(looks)
@@ -136,12 +139,14 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
     if not head and not anatomy:
         anatomy += brain_checks.turned_flags(LABELS[first], reference, placement)
     # The other checks assume a brain, and without one would only mislead.
-    flags = [flag for flag in anatomy if flag.code == "not_a_brain"] or [*anatomy, *flags]
+    no_brain = [flag for flag in anatomy if flag.severity == Severity.FAIL]
+    flags = no_brain or [*anatomy, *flags]
+    is_aligned = not no_brain and all(match.found for match in alignments.values())
     progress(1, "Scans prepared")
     transforms = {name: match.transform for name, match in alignments.items() if match.transform}
     flap = head.flap if head else None
     return PreparedBrain(
-        sequences, brain.voxels, brain.grid, images[first], flags, steps, transforms, gaps, flap
+        sequences, brain.voxels, brain.grid, images[first], flags, steps, transforms, gaps, flap, is_aligned
     )
 
 

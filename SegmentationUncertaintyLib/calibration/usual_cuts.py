@@ -7,13 +7,12 @@ from dataclasses import replace
 from SegmentationUncertaintyLib.flags import Severity
 from SegmentationUncertaintyLib.measures.findings import Findings
 
-CUT_CODE = "runs_out_of_image"
 USUAL_SHARE = 0.25
 
 
 def usually_cut(cases: Sequence[Findings]) -> list[str]:
     counts = Counter(
-        name for case in cases for name in {flag.structure for flag in case.flags if flag.code == CUT_CODE}
+        name for case in cases for name in {flag.structure for flag in case.flags if flag.at_edge}
     )
     return sorted(name for name, count in counts.items() if name and count >= USUAL_SHARE * len(cases))
 
@@ -29,7 +28,7 @@ def without_usual_cuts(findings: Findings, usual: Sequence[str]) -> Findings:
             unseen=(),
             within_scan=True,
         )
-        if flag.code == CUT_CODE and flag.structure and flag.structure in usual
+        if flag.at_edge and flag.structure and flag.structure in usual
         else flag
         for flag in findings.flags
     ]

@@ -1,12 +1,9 @@
-"""Fit what judges other tools' masks on real errors, write it to Resources/MaskFits, and test it.
-
-    python -m Scripts.fit_masks DATA CACHE
+"""Fit what judges other tools' masks on real errors, write it to Resources/Fits, and test it.
 
 One mask is fitted on brains and tested on hearts. A second opinion has a fit for each study, which is tested
-by leaving out one patient at a time. Empty CACHE after any change to the networks or the sampling.
+by leaving out one patient at a time.
 """
 
-import argparse
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,10 +13,11 @@ import numpy as np
 from scipy import optimize, stats
 
 from Scripts.fit_masks.makers import REFERENCE, SIMULATED, Masks, Patient, cached, patients
+from Scripts.validation.fallback import volume_errors, write_fallback
 from Scripts.validation.sources import ACDC, BRATS
 from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.assessment import assess
-from SegmentationUncertaintyLib.calibration.bounds import bounded
+from SegmentationUncertaintyLib.calibration.fallback import shipped_fallback
 from SegmentationUncertaintyLib.catalogue import Part, Phase
 from SegmentationUncertaintyLib.images.boxes import placed, widened
 from SegmentationUncertaintyLib.images.files import read_image
@@ -29,14 +27,9 @@ from SegmentationUncertaintyLib.measures.findings import Findings, measure
 from SegmentationUncertaintyLib.opinions.second import judged
 from SegmentationUncertaintyLib.options import Options
 from SegmentationUncertaintyLib.outlines import shared_voxels
-from SegmentationUncertaintyLib.quality.mask_fits import (
-    MASK_FITS,
-    SECOND_OPINION,
-    MaskFit,
-    dice_features,
-    mapped_dice,
-)
-from SegmentationUncertaintyLib.quality.risk import log_shortfall, mean_dice
+from SegmentationUncertaintyLib.quality.dice_maps import DiceMap, dice_features, dice_map_file, mapped_dice
+from SegmentationUncertaintyLib.quality.risk import log_shortfall
+from SegmentationUncertaintyLib.quality.second_opinion import SECOND_OPINION
 from SegmentationUncertaintyLib.results.summary import Verdict
 from SegmentationUncertaintyLib.stored import json_text
 from SegmentationUncertaintyLib.studies.mask import STUDY as MASK
@@ -48,7 +41,7 @@ LEVEL, SAMPLES = 0.9, 12
 VOXELS_PER_MASK, LEAST_VOXELS = 1500, 200
 # An outline cannot show that a mask is of the wrong thing, so worse masks would only blur its weights.
 LEAST_TAUGHT_DICE = 0.7
-RANGE_FACTORS = np.arange(0.3, 4, 0.05)
+HEARTS, BRAINS = 18, 12
 
 
 @dataclass(frozen=True)
@@ -62,17 +55,12 @@ class Judged:
     volumes_ml: dict[Part, float]
 
     @property
-    def parts(self) -> dict[Part, float]:
+    def parts(self) -> list[Part]:
         return self.findings.substantial
 
     @property
     def mean_dice(self) -> float:
         return float(np.mean([self.dice[part] for part in self.parts]))
-
-    @property
-    def weighted_dice(self) -> float:
-        """The mean that the risk is about."""
-        return float(np.average([self.dice[part] for part in self.parts], weights=list(self.parts.values())))
 
 
 def grid_of(patient: Patient) -> Grid:
@@ -151,7 +139,7 @@ def log_loss(weights: Sequence[float], voxels: np.ndarray) -> float:
     return float(np.logaddexp(0, OutlineWeights(*weights).log_odds(*terms) * (1 - 2 * inside)).mean())
 
 
-def fitted(masks: Sequence[Judged]) -> MaskFit:
+def fitted(masks: Sequence[Judged]) -> DiceMap:
     """The references are left out, since their Dice is 1 only by definition."""
     masks = [mask for mask in masks if mask.maker != REFERENCE]
     parts = [(mask, part) for mask in masks for part in mask.parts]
@@ -164,13 +152,9 @@ def fitted(masks: Sequence[Judged]) -> MaskFit:
         loss="soft_l1",
         f_scale=0.03,
     )
-    fit = MaskFit(coefficients=best.x.tolist())
+    fit = DiceMap(best.x.tolist())
     expected = np.array([fit.estimates(mask.findings)[part].dice[-1] for mask, part in parts])
-    misses = [log_shortfall(mask.weighted_dice) - log_shortfall(expected_dice(fit, mask)) for mask in masks]
-    part_log_sd = spread(log_shortfall(true) - log_shortfall(expected))
-    return replace(
-        fit, part_log_sd=part_log_sd, log_bias=float(np.median(misses)), log_sd=spread(np.array(misses))
-    )
+    return replace(fit, log_sd=spread(log_shortfall(true) - log_shortfall(expected)))
 
 
 def spread(misses: np.ndarray) -> float:
@@ -178,11 +162,12 @@ def spread(misses: np.ndarray) -> float:
     return float((np.quantile(misses, 0.95) - np.median(misses)) / stats.norm.ppf(0.95))
 
 
-def expected_dice(fit: MaskFit, mask: Judged) -> float:
-    return mean_dice(fit.estimates(mask.findings), mask.parts)
+def expected_dice(fit: DiceMap, mask: Judged) -> float:
+    estimates = fit.estimates(mask.findings)
+    return float(np.mean([estimates[part].dice[-1] for part in mask.parts]))
 
 
-def ranges(masks: Sequence[Judged], factor: float, least_dice: float = 0) -> tuple[float, float]:
+def ranges(masks: Sequence[Judged], least_dice: float = 0) -> tuple[float, float]:
     """Return the share of true volumes within the range, and its median width over the volume.
 
     What flags add for a structure at the image's edge is left out, as it would hide too narrow a range.
@@ -191,9 +176,7 @@ def ranges(masks: Sequence[Judged], factor: float, least_dice: float = 0) -> tup
         [
             (found.lower, mask.volumes_ml[found.structure, None], found.upper, found.value)
             for mask in masks
-            for found in (
-                bounds.measurement for bounds in bounded(replace(mask.findings, flags=[]), [], LEVEL, factor)
-            )
+            for found in assess(replace(mask.findings, flags=[]), [], LEVEL).measurements.values()
             if mask.dice[found.structure, None] >= least_dice
         ]
     )
@@ -211,7 +194,7 @@ def report_dice(title: str, masks: Sequence[Judged], expected: Sequence[float]) 
 
 
 def fit_second_opinion(name: str, masks: Sequence[Judged]) -> None:
-    path, expected, passed = MASK_FITS / f"{name}-{SECOND_OPINION}.json", {}, {}
+    path, expected, passed = dice_map_file(SECOND_OPINION.format(name)), {}, {}
     for patient in {mask.patient for mask in masks}:
         path.write_text(json_text(fitted([mask for mask in masks if mask.patient != patient])))
         for mask in (mask for mask in masks if mask.patient == patient):
@@ -259,35 +242,28 @@ def fit_single_mask(brains: Sequence[Patient], hearts: Sequence[Patient], cache:
     ]
     sharpness = float(np.divide(*np.median(shortfalls, axis=0)))
     on_brains, on_hearts = sampled(brains, sharpness), sampled(hearts, sharpness)
-    factor = next(
-        (factor for factor in RANGE_FACTORS if ranges(on_brains, factor, LEAST_TAUGHT_DICE)[0] >= LEVEL),
-        RANGE_FACTORS[-1],
+    errors = volume_errors(
+        (mask.findings, part, mask.volumes_ml[part])
+        for mask in on_brains
+        for part, dice in mask.dice.items()
+        if dice >= LEAST_TAUGHT_DICE
     )
-    fit = replace(fitted(on_brains), range_factor=round(float(factor), 2))
-    (MASK_FITS / "mask-crf.json").write_text(json_text(fit))
+    write_fallback(replace(shipped_fallback(), errors=shipped_fallback().errors | {"masks": errors}))
+    fit = fitted(on_brains)
+    dice_map_file("one-mask").write_text(json_text(fit))
     report_dice("one mask, hearts", on_hearts, [expected_dice(fit, mask) for mask in on_hearts])
-    print(
-        f"one mask, hearts over Dice 0.7: ranges hold {ranges(on_hearts, factor, LEAST_TAUGHT_DICE)[0]:.0%}"
-    )
-    held, width = ranges(on_hearts, factor)
+    print(f"one mask, hearts over Dice 0.7: ranges hold {ranges(on_hearts, LEAST_TAUGHT_DICE)[0]:.0%}")
+    held, width = ranges(on_hearts)
     count = sum(len(mask.dice) for mask in on_hearts)
     print(f"one mask, hearts: {count} ranges hold {held:.0%}, and span {width:.0%} of the volume")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("cache", type=Path)
-    parser.add_argument("--brains", type=int, default=12)
-    parser.add_argument("--hearts", type=int, default=18)
-    given = parser.parse_args()
-    MASK_FITS.mkdir(exist_ok=True)
-    brains = list(patients(BRATS, given.data, given.cache, given.brains))
-    hearts = list(patients(ACDC, given.data, given.cache, given.hearts))
+def fit_masks(data: Path, cache: Path) -> None:
+    brains, hearts = list(patients(BRATS, data, cache, BRAINS)), list(patients(ACDC, data, cache, HEARTS))
     for source, group in ((ACDC, hearts), (BRATS, brains)):
         opinions = (
-            cached(given.cache / f"{patient.case.name}-second", partial(second_opinions, patient))
+            cached(cache / f"{patient.case.name}-second", partial(second_opinions, patient))
             for patient in group
         )
         fit_second_opinion(source.study.name, [mask for own in opinions for mask in own])
-    fit_single_mask(brains, hearts, given.cache)
+    fit_single_mask(brains, hearts, cache)
