@@ -11,8 +11,8 @@ import numpy as np
 from scipy import ndimage
 
 from Scripts.make_atlas import read_map
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import COARSE_BLUR_MM, HEAD_FILE
 
 PADDING_MM = 12

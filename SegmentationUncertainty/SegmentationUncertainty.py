@@ -12,7 +12,7 @@ _CHECKOUT = Path(__file__).resolve().parents[1]
 if (_CHECKOUT / "SegmentationUncertaintyLib").is_dir() and str(_CHECKOUT) not in sys.path:
     sys.path.insert(0, str(_CHECKOUT))
 
-from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.core.resources import RESOURCES
 from SegmentationUncertaintySlicer import process, selftest
 from SegmentationUncertaintySlicer.logic import SegmentationUncertaintyLogic
 from SegmentationUncertaintySlicer.panel.core import Panel

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.core.conditions import Conditions
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 
 BALL_GRID = Grid.axial((20, 24, 24), (2.0, 2.0, 2.0))

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from SegmentationUncertaintyLib.child.worker import CrashError, Worker, WorkerError
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.child.worker import CrashError, Worker, WorkerError
 
 # As Slicer's does, it stays between us and the interpreter, and has the last word on a crash.
 LAUNCHER = f"""#!/bin/sh

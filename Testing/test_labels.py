@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib import analyse_cardiac, analyse_mask, calibrate, update_result
-from SegmentationUncertaintyLib.calibration.calibration import read_calibrations
-from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.catalogue import study_named
+from SegmentationUncertaintyLib.assess.calibration.calibration import read_calibrations
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.evaluation.references import References
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.results.summary import read_summary
+from SegmentationUncertaintyLib.core.catalogue import study_named
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.cases.finder import find_cases
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.io.results.summary import read_summary
+from SegmentationUncertaintyLib.workflows.evaluation.references import References
 from Testing.builders import HEART_GRID, heart_labels
 from Testing.correction import scenes
 from Testing.correction.scenes import GRID, distance_mm, same, saved_masks

@@ -11,7 +11,7 @@ import pytest
 import SimpleITK as sitk
 
 import SegmentationUncertaintyLib as su
-from SegmentationUncertaintyLib.images.in_memory import adopted
+from SegmentationUncertaintyLib.io.images.in_memory import adopted
 from Testing.images.volumes import numbered, oblique_grid, write_nifti
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
 from Testing.images.volumes import oblique_grid, stored_as
 
 SOURCE = oblique_grid((12, 16, 20), (2.0, 1.0, 1.5))

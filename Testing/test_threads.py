@@ -10,11 +10,11 @@ from contextlib import closing
 import pytest
 
 from SegmentationUncertaintyLib import read_summary
-from SegmentationUncertaintyLib.child.worker import Worker
-from SegmentationUncertaintyLib.cohort import workers
-from SegmentationUncertaintyLib.cohort.job import Job
-from SegmentationUncertaintyLib.cohort.workers import ONE_THREAD
-from SegmentationUncertaintyLib.threads import core_count, in_threads
+from SegmentationUncertaintyLib.core.threads import core_count, in_threads
+from SegmentationUncertaintyLib.io.child.worker import Worker
+from SegmentationUncertaintyLib.workflows.cohort import workers
+from SegmentationUncertaintyLib.workflows.cohort.job import Job
+from SegmentationUncertaintyLib.workflows.cohort.workers import ONE_THREAD
 
 
 def test_threads_follow_the_variable_within_the_cores(monkeypatch):
@@ -25,7 +25,7 @@ def test_threads_follow_the_variable_within_the_cores(monkeypatch):
 
 
 def test_work_runs_side_by_side_and_comes_back_in_order(monkeypatch):
-    monkeypatch.setattr("SegmentationUncertaintyLib.threads.core_count", lambda: 2)
+    monkeypatch.setattr("SegmentationUncertaintyLib.core.threads.core_count", lambda: 2)
     second_done = threading.Event()
     steps = [lambda: second_done.wait(30), second_done.set, lambda: 1 / 0]
     outcomes = in_threads(lambda step: step(), steps)

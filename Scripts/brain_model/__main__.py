@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from Scripts.brain_model.data import example_of, sources
 from Scripts.brain_model.mixture import extended, simulated, weighted
-from SegmentationUncertaintyLib.unet.description import DESCRIPTION_FILE, read_description
-from SegmentationUncertaintyLib.unet.trainer.ensemble import train_ensemble
+from SegmentationUncertaintyLib.methods.unet.description import DESCRIPTION_FILE, read_description
+from SegmentationUncertaintyLib.methods.unet.trainer.ensemble import train_ensemble
 
 RECIPE: dict[str, Any] = {
     "steps": 760,

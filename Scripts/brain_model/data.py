@@ -9,16 +9,17 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.intensity import IQR_PER_SD
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.intensity import IQR_PER_SD
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.methods.unet.stack import LabelledInput
 from SegmentationUncertaintyLib.studies.brain import STUDY
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import PreparedBrain, prepare_brain
 from SegmentationUncertaintyLib.studies.brain.stack import brain_stack
-from SegmentationUncertaintyLib.unet.stack import LabelledStack, Stack
 
 # By set: the class of each label value, and the structures that nobody drew.
 CLASS_OF_LABEL = np.array([0, 2, 1, 3, 3], np.uint8)
@@ -58,7 +59,7 @@ def sources(brain: Path, heads: Path) -> Iterator[Source]:
         yield Source("slices", SLICES_PATIENT, "slices", folder)
 
 
-def example_of(source: Source, cache: Path) -> LabelledStack | None:
+def example_of(source: Source, cache: Path) -> LabelledInput | None:
     """Return a case in half precision, or None if its preparation failed or cut the tumour."""
     stem = cache / f"{source.kind}-{source.folder.name}"
     paths = [stem.with_suffix(f".{part}.npy") for part in ("channels", "classes", "grid")]
@@ -75,8 +76,8 @@ def example_of(source: Source, cache: Path) -> LabelledStack | None:
     if dropped.exists():
         return None
     channels, classes, index_to_lps = (np.load(path, mmap_mode="c") for path in paths)
-    stack = Stack(channels, Grid(classes.shape, np.array(index_to_lps)))
-    return LabelledStack(source.patient, stack, classes, UNDRAWN.get(source.kind, frozenset()))
+    stack = NetworkInput(channels, Grid(classes.shape, np.array(index_to_lps)))
+    return LabelledInput(source.patient, stack, classes, UNDRAWN.get(source.kind, frozenset()))
 
 
 def scans_of(source: Source) -> dict[str, Image]:
@@ -86,12 +87,12 @@ def scans_of(source: Source) -> dict[str, Image]:
     return {"t1c": scans["t1"]} if source.kind == "healthy" else scans
 
 
-def _prepared_head(source: Source) -> tuple[Stack, np.ndarray]:
+def _prepared_head(source: Source) -> tuple[NetworkInput, np.ndarray]:
     brain = prepare_brain(scans_of(source))
     step = max(round(SLICE_MM / brain.grid.spacing_mm[0]), 1)
     inside = brain.brain[::step]
     grid = Grid(inside.shape, brain.grid.index_to_lps @ np.diag([step, 1, 1, 1]))
-    stack = Stack(brain_stack(brain, STUDY.network_inputs).channels[:, ::step], grid)
+    stack = NetworkInput(brain_stack(brain, STUDY.network_inputs).channels[:, ::step], grid)
     if source.kind == "healthy":
         return stack, np.zeros(grid.shape, np.uint8)
 
@@ -111,7 +112,7 @@ def _prepared_head(source: Source) -> tuple[Stack, np.ndarray]:
     return stack, classes
 
 
-def _prepared_slice(source: Source) -> tuple[Stack, np.ndarray]:
+def _prepared_slice(source: Source) -> tuple[NetworkInput, np.ndarray]:
     """No brain can be extracted from one slice, so keep what lies deep in the head and near the mass."""
     scan, drawn = (
         Image.from_itk(sitk.ReadImage(source.folder / f"{name}.nii.gz")) for name in ("t1c", "seg")

@@ -7,15 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from Scripts.brain_model.data import SLICES_PATIENT
-from SegmentationUncertaintyLib.studies.brain.simulation.lesions import (
-    donor_from,
-    random_lesion,
-    with_lesions,
-)
-from SegmentationUncertaintyLib.studies.brain.simulation.painting import NON_ENHANCING
-from SegmentationUncertaintyLib.studies.brain.simulation.surgery import resected, with_clots
-from SegmentationUncertaintyLib.unet.settings import Fold
-from SegmentationUncertaintyLib.unet.stack import LabelledStack
+from Scripts.brain_model.simulation.lesions import donor_from, random_lesion, with_lesions
+from Scripts.brain_model.simulation.painting import NON_ENHANCING
+from Scripts.brain_model.simulation.surgery import resected, with_clots
+from SegmentationUncertaintyLib.methods.unet.settings import Fold
+from SegmentationUncertaintyLib.methods.unet.stack import LabelledInput
 
 SHARES = {
     "brain": 0.33,
@@ -35,7 +31,7 @@ LESION_ML = (0.08, 1.5)
 CLOTS_PER_BRAIN = 10
 LEAST_RESECTED_ML = 3.0
 
-Kinded = tuple[str, LabelledStack]
+Kinded = tuple[str, LabelledInput]
 
 
 def extended(folds: Sequence[Fold], groups: Mapping[str, str]) -> tuple[Fold, ...]:
@@ -80,7 +76,7 @@ def simulated(real: Sequence[Kinded], folds: Sequence[Fold]) -> Iterator[Kinded]
                 yield "brain with a cavity", resected(host, rng)
 
 
-def weighted(examples: Sequence[Kinded], shares: Mapping[str, float] = SHARES) -> list[LabelledStack]:
+def weighted(examples: Sequence[Kinded], shares: Mapping[str, float] = SHARES) -> list[LabelledInput]:
     """Give each kind its share. All members train on all slices, and on about 60% of the rest."""
     counts = Counter(kind for kind, _ in examples)
     return [

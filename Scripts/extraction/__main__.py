@@ -18,7 +18,7 @@ from torch.nn import functional
 from Scripts.extraction.heads import Head, other_anatomy, training_heads
 from Scripts.extraction.network import ExtractionNetwork, export
 from Scripts.extraction.synthesis import Example, Synthesiser
-from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.core.resources import RESOURCES
 
 STEPS = 5700
 LEARNING_RATE = 4e-3

@@ -12,9 +12,9 @@ import torch
 from scipy import ndimage
 from torch.nn import functional
 
-from SegmentationUncertaintyLib.analysis import image_from
-from SegmentationUncertaintyLib.images.filters import upright
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.filters import upright
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.in_memory import image_from
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import examined, filled
 from SegmentationUncertaintyLib.studies.brain.prepare.window import view, window_at
 

@@ -15,27 +15,32 @@ from scipy import optimize, stats
 from Scripts.fit_masks.makers import REFERENCE, SIMULATED, Masks, Patient, cached, patients
 from Scripts.validation.fallback import volume_errors, write_fallback
 from Scripts.validation.sources import ACDC, BRATS
-from SegmentationUncertaintyLib.analysis import predict
-from SegmentationUncertaintyLib.assessment import assess
-from SegmentationUncertaintyLib.calibration.fallback import shipped_fallback
-from SegmentationUncertaintyLib.catalogue import Part, Phase
-from SegmentationUncertaintyLib.images.boxes import placed, widened
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
-from SegmentationUncertaintyLib.measures.findings import Findings, measure
-from SegmentationUncertaintyLib.opinions.second import judged
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.outlines import shared_voxels
-from SegmentationUncertaintyLib.quality.dice_maps import DiceMap, dice_features, dice_map_file, mapped_dice
-from SegmentationUncertaintyLib.quality.risk import log_shortfall
-from SegmentationUncertaintyLib.quality.second_opinion import SECOND_OPINION
-from SegmentationUncertaintyLib.results.summary import Verdict
-from SegmentationUncertaintyLib.stored import json_text
+from SegmentationUncertaintyLib.assess.assessment import assess
+from SegmentationUncertaintyLib.assess.measures.findings import Findings, measure
+from SegmentationUncertaintyLib.assess.quality.dice_maps import (
+    DiceMap,
+    dice_features,
+    dice_map_file,
+    mapped_dice,
+)
+from SegmentationUncertaintyLib.assess.quality.risk import log_shortfall
+from SegmentationUncertaintyLib.assess.quality.second_opinion import SECOND_OPINION
+from SegmentationUncertaintyLib.assess.truths.fallback import shipped_fallback
+from SegmentationUncertaintyLib.core.boxes import placed, widened
+from SegmentationUncertaintyLib.core.catalogue import Part, Phase
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.images.segmentation import Segment, Segmentation
+from SegmentationUncertaintyLib.io.outlines import overlap
+from SegmentationUncertaintyLib.io.results.summary import Verdict
+from SegmentationUncertaintyLib.io.stored import json_text
+from SegmentationUncertaintyLib.methods.masks.second_opinion import with_given_masks
 from SegmentationUncertaintyLib.studies.mask import STUDY as MASK
 from SegmentationUncertaintyLib.studies.mask.analysis import OUTLINE_WEIGHTS
 from SegmentationUncertaintyLib.studies.mask.evidence import REACH, OutlineWeights, outline_terms
 from SegmentationUncertaintyLib.studies.mask.sampling import slack_of
+from SegmentationUncertaintyLib.workflows.analysis import predict
 
 LEVEL, SAMPLES = 0.9, 12
 VOXELS_PER_MASK, LEAST_VOXELS = 1500, 200
@@ -45,7 +50,7 @@ HEARTS, BRAINS = 18, 12
 
 
 @dataclass(frozen=True)
-class Judged:
+class KnownMask:
     """One mask's findings, with the true Dice and volume of each part."""
 
     patient: str
@@ -74,27 +79,25 @@ def segmentation(masks: Masks, parts: Sequence[Part], grid: Grid) -> Segmentatio
 
 
 def true_dice(patient: Patient, maker: str, part: Part) -> float:
-    mask, truth = patient.masks[maker][part], patient.masks[REFERENCE][part]
-    size = mask.mask.sum() + truth.mask.sum()
-    return float(2 * shared_voxels(mask, truth) / size if size else 1)
+    return overlap(patient.masks[maker][part], patient.masks[REFERENCE][part])
 
 
-def with_truth(patient: Patient, maker: str, findings: Findings, parts: dict[Part, Part]) -> Judged:
+def with_truth(patient: Patient, maker: str, findings: Findings, parts: dict[Part, Part]) -> KnownMask:
     """`parts` gives the patient's part for each of the findings'."""
     truth = patient.masks[REFERENCE]
     dice = {own: true_dice(patient, maker, part) for own, part in parts.items()}
     volumes_ml = {own: truth[part].mask.sum() * grid_of(patient).voxel_ml for own, part in parts.items()}
-    return Judged(patient.case.name, maker, findings, dice, volumes_ml)
+    return KnownMask(patient.case.name, maker, findings, dice, volumes_ml)
 
 
-def second_opinions(patient: Patient) -> list[Judged]:
+def second_opinions(patient: Patient) -> list[KnownMask]:
     found = []
     for maker, masks in patient.masks.items():
         given = {
             phase: segmentation(masks, [part for part in masks if part[1] == phase], grid_of(patient))
             for phase in patient.ours.phases
         }
-        findings = measure(judged(patient.ours, given, None))
+        findings = measure(with_given_masks(patient.ours, given, None))
         found.append(with_truth(patient, maker, findings, {part: part for part in findings.agreements}))
     return found
 
@@ -109,7 +112,7 @@ def real_masks(patient: Patient) -> Iterator[tuple[str, Path, list[Part]]]:
         yield from ((maker, patient.case.inputs[str(name)], parts) for name, parts in scans.items())
 
 
-def single_masks(patient: Patient) -> list[Judged]:
+def single_masks(patient: Patient) -> list[KnownMask]:
     found = []
     for maker, scan, parts in real_masks(patient):
         inputs = {"image": scan, "mask": segmentation(patient.masks[maker], parts, grid_of(patient))}
@@ -139,7 +142,7 @@ def log_loss(weights: Sequence[float], voxels: np.ndarray) -> float:
     return float(np.logaddexp(0, OutlineWeights(*weights).log_odds(*terms) * (1 - 2 * inside)).mean())
 
 
-def fitted(masks: Sequence[Judged]) -> DiceMap:
+def fitted(masks: Sequence[KnownMask]) -> DiceMap:
     """The references are left out, since their Dice is 1 only by definition."""
     masks = [mask for mask in masks if mask.maker != REFERENCE]
     parts = [(mask, part) for mask in masks for part in mask.parts]
@@ -162,12 +165,12 @@ def spread(misses: np.ndarray) -> float:
     return float((np.quantile(misses, 0.95) - np.median(misses)) / stats.norm.ppf(0.95))
 
 
-def expected_dice(fit: DiceMap, mask: Judged) -> float:
+def expected_dice(fit: DiceMap, mask: KnownMask) -> float:
     estimates = fit.estimates(mask.findings)
     return float(np.mean([estimates[part].dice[-1] for part in mask.parts]))
 
 
-def ranges(masks: Sequence[Judged], least_dice: float = 0) -> tuple[float, float]:
+def ranges(masks: Sequence[KnownMask], least_dice: float = 0) -> tuple[float, float]:
     """Return the share of true volumes within the range, and its median width over the volume.
 
     What flags add for a structure at the image's edge is left out, as it would hide too narrow a range.
@@ -184,7 +187,7 @@ def ranges(masks: Sequence[Judged], least_dice: float = 0) -> tuple[float, float
     return float(np.mean((lower <= true) & (true <= upper))), float(np.median((upper - lower) / value))
 
 
-def report_dice(title: str, masks: Sequence[Judged], expected: Sequence[float]) -> None:
+def report_dice(title: str, masks: Sequence[KnownMask], expected: Sequence[float]) -> None:
     true = np.array([mask.mean_dice for mask in masks])
     print(
         f"{title}: {len(masks)} masks of {len({mask.patient for mask in masks})} patients, Dice "
@@ -193,7 +196,7 @@ def report_dice(title: str, masks: Sequence[Judged], expected: Sequence[float]) 
     )
 
 
-def fit_second_opinion(name: str, masks: Sequence[Judged]) -> None:
+def fit_second_opinion(name: str, masks: Sequence[KnownMask]) -> None:
     path, expected, passed = dice_map_file(SECOND_OPINION.format(name)), {}, {}
     for patient in {mask.patient for mask in masks}:
         path.write_text(json_text(fitted([mask for mask in masks if mask.patient != patient])))
@@ -224,7 +227,7 @@ def fit_single_mask(brains: Sequence[Patient], hearts: Sequence[Patient], cache:
     )
     depth, likeness, half_contrast = optimize.minimize(log_loss, [1, 3, 2], taught).x.tolist()
 
-    def sampled(group: Sequence[Patient], sharpness: float) -> list[Judged]:
+    def sampled(group: Sequence[Patient], sharpness: float) -> list[KnownMask]:
         weights = np.round([sharpness * depth, sharpness * likeness, half_contrast], 2).tolist()
         OUTLINE_WEIGHTS.write_text(json_text(OutlineWeights(*weights)))
         paths = {cache / f"{patient.case.name}-{weights}": patient for patient in group}

@@ -11,15 +11,15 @@ from scipy import ndimage
 
 from Scripts.validation.degradations import KINDS, degraded
 from Scripts.validation.sources import ACDC, Roots, Source, unseen
-from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.catalogue import Part
-from SegmentationUncertaintyLib.evaluation.references import References
-from SegmentationUncertaintyLib.evaluation.trial import read_references, sample_unseen
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.outlines import Outline
-from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.catalogue import Part
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.outlines import Outline
+from SegmentationUncertaintyLib.workflows.evaluation.references import References
+from SegmentationUncertaintyLib.workflows.evaluation.trial import read_references, sample_unseen
 
 Masks = dict[Part, Outline]
 REFERENCE, SIMULATED = "reference", ("shifted", "grown", "cut short")

@@ -1,4 +1,4 @@
-"""Refit the shipped calibrations, and regenerate the model cards and the validation page's figures.
+"""Refit all that is fitted beside the networks, and regenerate the model cards and the validation page.
 
     python -m Scripts.validation --heads HEADS --cache FOLDER
 
@@ -9,8 +9,10 @@ A case is computed again once the library, a model, an atlas or its own files ha
 import argparse
 from pathlib import Path
 
+from Scripts.fit_masks.fits import fit_masks
 from Scripts.validation import page, shipping
-from Scripts.validation.runs import RUNS, trials_of
+from Scripts.validation.gaps import fit_gaps
+from Scripts.validation.runs import RUNS, product_digest, trials_of
 from Scripts.validation.sources import Roots
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -24,6 +26,8 @@ roots = Roots(arguments.data, arguments.heads)
 if not arguments.only:
     # First, because it tells which members are blind to a patient.
     shipping.write_patients(roots)
+    fit_gaps(roots.data)
+    fit_masks(roots.data, arguments.cache / product_digest() / "masks")
 trials = {name: trials_of(name, roots, arguments.cache) for name in arguments.only or RUNS}
 if not arguments.only:
     shipping.write_calibrations(trials)

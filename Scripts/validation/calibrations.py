@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from Scripts.validation.runs import FEWER_SEQUENCES, RUNS
-from SegmentationUncertaintyLib.evaluation.trial import Trial
+from SegmentationUncertaintyLib.workflows.evaluation.trial import Trial
 
 Trials = Mapping[str, Sequence[Trial]]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.image import Image
 
 KINDS = ("noise", "blur", "ghosting", "shading")
 

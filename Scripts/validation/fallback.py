@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from Scripts.validation.hospitals import LEVEL
-from SegmentationUncertaintyLib.calibration.conformal import ErrorModel, in_powers
-from SegmentationUncertaintyLib.calibration.difficulty import extent_of
-from SegmentationUncertaintyLib.calibration.fallback import FALLBACK_FILE, Fallback, shipped_fallback
-from SegmentationUncertaintyLib.catalogue import Part
-from SegmentationUncertaintyLib.evaluation.fitting import FOLDS, HeldOut
-from SegmentationUncertaintyLib.evaluation.trial import Trial
-from SegmentationUncertaintyLib.measures.findings import Findings
-from SegmentationUncertaintyLib.quantities import VOLUME
-from SegmentationUncertaintyLib.stored import json_text
+from SegmentationUncertaintyLib.assess.calibration.conformal import ErrorModel, in_powers
+from SegmentationUncertaintyLib.assess.measures.findings import Findings
+from SegmentationUncertaintyLib.assess.truths.difficulty import extent_of
+from SegmentationUncertaintyLib.assess.truths.fallback import FALLBACK_FILE, Fallback, shipped_fallback
+from SegmentationUncertaintyLib.core.catalogue import Part
+from SegmentationUncertaintyLib.core.quantities import VOLUME
+from SegmentationUncertaintyLib.io.stored import json_text
+from SegmentationUncertaintyLib.workflows.evaluation.fitting import FOLDS, HeldOut
+from SegmentationUncertaintyLib.workflows.evaluation.trial import Trial
 
 POWER = 1 / 3
 # The others are tied to the size of an anatomy.
@@ -52,7 +52,7 @@ class FallbackFit:
             for kind, tests in unfamiliar.items()
         }
         patients = sorted({test.trial.patient for tests in unfamiliar.values() for test in tests})
-        self._by_patient = {}
+        self._by_patient: dict[str, Fallback] = {}
         for fold in range(FOLDS):
             self._by_patient |= dict.fromkeys(patients[fold::FOLDS], self.fitted(patients[fold::FOLDS]))
 

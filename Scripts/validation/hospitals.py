@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from SegmentationUncertaintyLib.calibration.calibration import Calibration, Origin
-from SegmentationUncertaintyLib.evaluation.figures import Row
-from SegmentationUncertaintyLib.evaluation.fitting import HeldOut, fit_calibration
-from SegmentationUncertaintyLib.evaluation.trial import Trial
-from SegmentationUncertaintyLib.quantities import Key
+from SegmentationUncertaintyLib.assess.calibration.calibration import Calibration, Origin
+from SegmentationUncertaintyLib.core.quantities import Key
+from SegmentationUncertaintyLib.workflows.evaluation.figures import Row
+from SegmentationUncertaintyLib.workflows.evaluation.fitting import HeldOut, fit_calibration
+from SegmentationUncertaintyLib.workflows.evaluation.trial import Trial
 
 LEVEL = 0.9
 FEWEST_CASES = 3

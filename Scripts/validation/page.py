@@ -12,14 +12,14 @@ from Scripts.validation.fallback import FallbackFit, write_fallback
 from Scripts.validation.hospitals import LEVEL, hospital_rows, report_rows
 from Scripts.validation.runs import RUNS
 from Scripts.validation.sources import Roots
-from SegmentationUncertaintyLib.catalogue import Part
-from SegmentationUncertaintyLib.evaluation import figures, plots, ranges
-from SegmentationUncertaintyLib.evaluation.figures import Row
-from SegmentationUncertaintyLib.evaluation.fitting import HeldOut, cross_validated
-from SegmentationUncertaintyLib.evaluation.trial import Trial
-from SegmentationUncertaintyLib.quantities import Key
-from SegmentationUncertaintyLib.results.tables import markdown_table
+from SegmentationUncertaintyLib.core.catalogue import Part
+from SegmentationUncertaintyLib.core.quantities import Key
+from SegmentationUncertaintyLib.io.results.tables import markdown_table
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.workflows.evaluation import figures, plots, ranges
+from SegmentationUncertaintyLib.workflows.evaluation.figures import Row
+from SegmentationUncertaintyLib.workflows.evaluation.fitting import HeldOut, cross_validated
+from SegmentationUncertaintyLib.workflows.evaluation.trial import Trial
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 DEFAULTS = ("cardiac-unet", "brain-unet")

@@ -15,14 +15,20 @@ from tqdm import tqdm
 import SegmentationUncertaintyLib
 from Scripts.validation.degradations import KINDS, degraded
 from Scripts.validation.sources import ACDC, BRATS, CHILDREN, LGG, SUNNYBROOK, TREATED, Roots, Source, unseen
-from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.evaluation.references import References
-from SegmentationUncertaintyLib.evaluation.trial import Trial, compare, read_references, sample_unseen
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.results.folder import file_digest
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.resources import RESOURCES
+from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.results.folder import file_digest
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.studies.cardiac.gaps import GAP_FIT_FILE
+from SegmentationUncertaintyLib.workflows.evaluation.references import References
+from SegmentationUncertaintyLib.workflows.evaluation.trial import (
+    Trial,
+    compare,
+    read_references,
+    sample_unseen,
+)
 
 LIBRARY = Path(SegmentationUncertaintyLib.__file__).parent
 # Every set that `brain` accepts, but for all four: a plain T1 alone shows no tumour.
@@ -92,7 +98,7 @@ def digest(paths: Iterable[Path], *more: object) -> str:
 
 def product_digest() -> str:
     """Identify all that can change a trial: the code, the networks and the atlases."""
-    resources = [*RESOURCES.glob("Models/**/*.*"), *RESOURCES.glob("Atlas/*")]
+    resources = [*RESOURCES.glob("Models/**/*.*"), *RESOURCES.glob("Atlas/*"), GAP_FIT_FILE]
     code = [*LIBRARY.rglob("*.py"), *map(Path(__file__).with_name, ("runs.py", "degradations.py"))]
     return digest(sorted(path for path in code + resources if path.suffix != ".md"))
 

@@ -8,14 +8,14 @@ from dataclasses import replace
 from Scripts.validation.calibrations import SHIPPED
 from Scripts.validation.runs import RUNS
 from Scripts.validation.sources import SOURCES, Roots
-from SegmentationUncertaintyLib.calibration.calibration import Origin
-from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
-from SegmentationUncertaintyLib.evaluation.patients import fingerprints_of, write_register
-from SegmentationUncertaintyLib.evaluation.trial import Trial
-from SegmentationUncertaintyLib.resources import RESOURCES, SHIPPED_CALIBRATIONS
-from SegmentationUncertaintyLib.training.card import CARD_FILE, model_card
-from SegmentationUncertaintyLib.unet.description import read_description
+from SegmentationUncertaintyLib.assess.calibration.calibration import Origin
+from SegmentationUncertaintyLib.core.resources import RESOURCES, SHIPPED_CALIBRATIONS
+from SegmentationUncertaintyLib.io.cases.finder import find_cases
+from SegmentationUncertaintyLib.methods.unet.description import read_description
+from SegmentationUncertaintyLib.workflows.evaluation.fitting import fit_calibration
+from SegmentationUncertaintyLib.workflows.evaluation.patients import fingerprints_of, write_register
+from SegmentationUncertaintyLib.workflows.evaluation.trial import Trial
+from SegmentationUncertaintyLib.workflows.training.card import CARD_FILE, model_card
 
 PROBES = RESOURCES.parent / "Testing" / "calibration" / "probes.json"
 DATA = {

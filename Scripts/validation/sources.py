@@ -5,12 +5,12 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.evaluation.commands import unseen_cases
-from SegmentationUncertaintyLib.options import Labels, Options
+from SegmentationUncertaintyLib.core.options import Labels, Options
+from SegmentationUncertaintyLib.core.study import Study
+from SegmentationUncertaintyLib.io.cases.case import Case
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
-from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.workflows.evaluation.commands import unseen_cases
 
 # One scan under two names, in different folds, so that no pair of members is blind to it.
 TWINS = ("patient074", "patient076")

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from SegmentationUncertaintyLib.catalogue import studies
-from SegmentationUncertaintyLib.declarations import Form
-from SegmentationUncertaintyLib.input_files import input_of, regrouped
+from SegmentationUncertaintyLib.core.catalogue import studies
+from SegmentationUncertaintyLib.core.declarations import Form
+from SegmentationUncertaintyLib.io.input_files import input_of, regrouped
 from SegmentationUncertaintySlicer.handover import Handover
 from SegmentationUncertaintySlicer.loading import loadResult
 from SegmentationUncertaintySlicer.preview import Preview

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from SegmentationUncertaintyLib.cli.main import build_parser
-from SegmentationUncertaintyLib.errors import MissingPackageError
+from SegmentationUncertaintyLib.core.errors import MissingPackageError
 from SegmentationUncertaintySlicer import packages
 from SegmentationUncertaintySlicer.process import Process, WorkerError
 

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import slicer
 
 import SegmentationUncertaintyLib as library
-from SegmentationUncertaintyLib.declarations import Form
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.results.summary import read_summary
-from SegmentationUncertaintyLib.results.wording import part_label
+from SegmentationUncertaintyLib.core.catalogue import part_label
+from SegmentationUncertaintyLib.core.declarations import Form
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.results.summary import read_summary
 from SegmentationUncertaintySlicer import views
 from SegmentationUncertaintySlicer.examinations import OFFERED_MARK, SETTLED, VOLUME
 from SegmentationUncertaintySlicer.loading import loadResult
 from SegmentationUncertaintySlicer.result import SceneResult
 
 if TYPE_CHECKING:
-    from SegmentationUncertaintyLib.cohort.entries import Cohort, Entry
+    from SegmentationUncertaintyLib.workflows.cohort.entries import Cohort, Entry
 
 DRAWN_MARK = "SegmentationUncertainty.Drawn"
 
@@ -57,7 +57,7 @@ def switchTo(link: Link) -> SceneResult:
 
 def showScansAlone(cohort: "Cohort", entry: "Entry") -> str:
     """Load a drawn case's scan files in place of the last one's, and say what the reader is to do."""
-    from SegmentationUncertaintyLib.cohort.draw import chosen_frames, contour_files
+    from SegmentationUncertaintyLib.workflows.cohort.draw import chosen_frames, contour_files
 
     for earlier in slicer.util.getNodesByClass(VOLUME):
         if earlier.GetAttribute(DRAWN_MARK):

@@ -8,12 +8,12 @@ from typing import Any
 
 import slicer
 
-from SegmentationUncertaintyLib.change import wording
-from SegmentationUncertaintyLib.change.summary import Change, read_change
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Flag, worst_first
-from SegmentationUncertaintyLib.results.folder import Output
-from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
+from SegmentationUncertaintyLib.assess.change.summary import Change, read_change
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.flags import Flag, worst_first
+from SegmentationUncertaintyLib.io.results.folder import Output
+from SegmentationUncertaintyLib.io.results.summary import SUMMARY_FILE
+from SegmentationUncertaintyLib.report.change import wording
 from SegmentationUncertaintySlicer import parts
 from SegmentationUncertaintySlicer.record import SceneFolder
 from SegmentationUncertaintySlicer.result import SceneResult

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import slicer
 
-from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.grid import SAME_POSITION_MM
-from SegmentationUncertaintyLib.results.names import segmentation_file
-from SegmentationUncertaintyLib.results.questions import ANSWERS
+from SegmentationUncertaintyLib.core.catalogue import Phase
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.grid import SAME_POSITION_MM
+from SegmentationUncertaintyLib.core.questions import ANSWERS
+from SegmentationUncertaintyLib.io.results.names import segmentation_file
 from SegmentationUncertaintySlicer import cases, parts, segments, views
 from SegmentationUncertaintySlicer.handover import ijkToRas
 from SegmentationUncertaintySlicer.loading import loadResult, loadSegmentation

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import slicer
 
-from SegmentationUncertaintyLib.declarations import Form
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.core.declarations import Form
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintySlicer.examinations import OFFERED_MARK, SEQUENCE, SETTLED, VOLUME
 
 if TYPE_CHECKING:
-    from SegmentationUncertaintyLib.images.frames import Frame
-    from SegmentationUncertaintyLib.images.stacks import Stack
+    from SegmentationUncertaintyLib.io.images.frames import Frame
+    from SegmentationUncertaintyLib.io.images.stacks import Stack
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 BY_HAND = "Load the right series in the DICOM module, and choose them under Scans."
@@ -40,10 +40,10 @@ def studiesByDescription() -> dict[str, str]:
 def loadChosen(study: Study, studyUid: str) -> tuple[dict[str, Any], str]:
     """Load what `--scans` would choose. Return the nodes by input, and a text that states the choice."""
     # Installed on first use.
-    from SegmentationUncertaintyLib.images import stacks
-    from SegmentationUncertaintyLib.images.dicom.pixels import read_voxels
-    from SegmentationUncertaintyLib.images.series import frames_of, series_in
-    from SegmentationUncertaintyLib.survey.choice import choose_among
+    from SegmentationUncertaintyLib.io.images import stacks
+    from SegmentationUncertaintyLib.io.images.dicom.pixels import read_voxels
+    from SegmentationUncertaintyLib.io.images.series import frames_of, series_in
+    from SegmentationUncertaintyLib.io.survey.choice import choose_among
 
     database = slicer.dicomDatabase
     files = [Path(file) for uid in database.seriesForStudy(studyUid) for file in database.filesForSeries(uid)]

@@ -9,9 +9,9 @@ from typing import Any
 
 import slicer
 
-from SegmentationUncertaintyLib.catalogue import studies
-from SegmentationUncertaintyLib.declarations import Form
-from SegmentationUncertaintyLib.identity import Identity, difference
+from SegmentationUncertaintyLib.core.catalogue import studies
+from SegmentationUncertaintyLib.core.declarations import Form
+from SegmentationUncertaintyLib.io.identity import Identity, difference
 from SegmentationUncertaintySlicer import headers
 from SegmentationUncertaintySlicer.naming import roleNamed, subjectOf
 from SegmentationUncertaintySlicer.record import PART_MARK

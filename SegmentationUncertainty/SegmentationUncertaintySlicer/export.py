@@ -7,7 +7,7 @@ from typing import Any
 
 import slicer
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintySlicer.result import SceneResult
 from SegmentationUncertaintySlicer.run import Job
 

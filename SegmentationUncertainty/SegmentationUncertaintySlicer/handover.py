@@ -13,10 +13,10 @@ import numpy as np
 import slicer
 import vtk
 
-from SegmentationUncertaintyLib.declarations import Form, Input
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.identity import difference, patient_difference
-from SegmentationUncertaintyLib.input_files import SERIES_MARK, input_of, regrouped, spread_out
+from SegmentationUncertaintyLib.core.declarations import Form, Input
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.identity import difference, patient_difference
+from SegmentationUncertaintyLib.io.input_files import SERIES_MARK, input_of, regrouped, spread_out
 from SegmentationUncertaintySlicer.examinations import SEQUENCE, VOLUME, identityOf, isMultiVolume, proxyOf
 from SegmentationUncertaintySlicer.segments import writeSegmentation
 

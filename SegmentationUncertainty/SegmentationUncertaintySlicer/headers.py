@@ -9,7 +9,7 @@ from typing import Any
 
 import slicer
 
-from SegmentationUncertaintyLib.identity import Identity
+from SegmentationUncertaintyLib.io.identity import Identity
 
 KEYWORDS = ("PatientID", "PatientName", "PatientBirthDate", "StudyInstanceUID", "StudyDate")
 PREAMBLE_BYTES = 128

@@ -4,7 +4,7 @@ from typing import Any
 
 import slicer
 
-from SegmentationUncertaintyLib.results.lesions import Lesion
+from SegmentationUncertaintyLib.io.results.lesions import Lesion
 from SegmentationUncertaintySlicer import views
 from SegmentationUncertaintySlicer.result import SceneResult
 

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import slicer
 
-from SegmentationUncertaintyLib.catalogue import Phase, study_named
-from SegmentationUncertaintyLib.declarations import Form
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.results import names, wording
-from SegmentationUncertaintyLib.results.summary import VolumeCurve, read_summary
-from SegmentationUncertaintyLib.results.tables import FORMULA_STARTS
+from SegmentationUncertaintyLib.core.catalogue import Phase, part_label, study_named
+from SegmentationUncertaintyLib.core.cycle import VolumeCurve
+from SegmentationUncertaintyLib.core.declarations import Form
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.results import names
+from SegmentationUncertaintyLib.io.results.summary import read_summary
+from SegmentationUncertaintyLib.io.results.tables import FORMULA_STARTS
+from SegmentationUncertaintyLib.report import wording
 from SegmentationUncertaintySlicer import parts, segments
 from SegmentationUncertaintySlicer.handover import ijkToRas
 from SegmentationUncertaintySlicer.record import PART_MARK
@@ -44,7 +46,7 @@ def openFolder(folder: Path) -> SceneResult:
 
 def loadSegmentation(result: SceneResult, phase: Phase, folder: Path, scan: Any) -> Any:
     """Give a result its segmentation as it was computed, under the same transform as `scan`."""
-    node = parts.add(result, "vtkMRMLSegmentationNode", wording.part_label("segmentation", phase))
+    node = parts.add(result, "vtkMRMLSegmentationNode", part_label("segmentation", phase))
     _readNode(node, slicer.vtkMRMLSegmentationStorageNode(), folder / names.segmentation_file(phase), scan)
     if overlay := result.node("uncertainty", phase):
         node.SetReferenceImageGeometryParameterFromVolumeNode(overlay)
@@ -89,7 +91,7 @@ class _Loader:
             self.result.setNode("chart", None, self._chart(self.summary.curve))
 
     def _volume(self, file: str, label: str, phase: Phase = None) -> Any:
-        volume = parts.add(self.result, "vtkMRMLScalarVolumeNode", wording.part_label(label, phase))
+        volume = parts.add(self.result, "vtkMRMLScalarVolumeNode", part_label(label, phase))
         _readNode(volume, slicer.vtkMRMLVolumeArchetypeStorageNode(), self.folder / file, self.reference)
         return volume
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.core.progress import Progress, silent
 from SegmentationUncertaintySlicer import analysis, comparison, correction, export, packages, views
 from SegmentationUncertaintySlicer.loading import openFolder
 from SegmentationUncertaintySlicer.result import SceneResult

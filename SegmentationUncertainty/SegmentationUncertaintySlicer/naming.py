@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from SegmentationUncertaintyLib.catalogue import studies
-from SegmentationUncertaintyLib.study import mentions
-from SegmentationUncertaintyLib.survey.words import PROTOCOL
+from SegmentationUncertaintyLib.core.catalogue import studies
+from SegmentationUncertaintyLib.core.study import mentions
+from SegmentationUncertaintyLib.io.survey.words import PROTOCOL
 
 _NO_SCAN = r"seg(mentation)?|masks?|labels?|gt|map|subtraction|locali[sz]er|scout"
 _HANDLING = r"c|ce|gd|gad\w*|km|contrast|native?|w|weighted|end|frame\d+|4d|cine|sax?|reg|n4|bet|brain|mri?"

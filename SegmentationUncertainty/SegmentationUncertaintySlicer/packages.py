@@ -12,7 +12,7 @@ from typing import Any
 import slicer
 from packaging.requirements import Requirement
 
-from SegmentationUncertaintyLib.errors import MissingPackageError
+from SegmentationUncertaintyLib.core.errors import MissingPackageError
 from SegmentationUncertaintySlicer.process import LIBRARY_ROOT, endWarmWorker
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 

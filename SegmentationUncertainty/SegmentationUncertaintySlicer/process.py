@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import SegmentationUncertaintyLib
-from SegmentationUncertaintyLib.child.worker import Worker, WorkerError
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.child.worker import Worker, WorkerError
 
 __all__ = ["LIBRARY_ROOT", "REFUSED", "Process", "WorkerError", "endWarmWorker"]
 

@@ -16,9 +16,9 @@ from typing import Any, ClassVar, Self, TypeVar
 import slicer
 import vtk
 
-from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
-from SegmentationUncertaintyLib.results.folder import MANIFEST_FILE, Output, staged
+from SegmentationUncertaintyLib.core.catalogue import Phase
+from SegmentationUncertaintyLib.core.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.io.results.folder import MANIFEST_FILE, Output, staged
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 
 RECORD_CLASS = "vtkMRMLTableNode"

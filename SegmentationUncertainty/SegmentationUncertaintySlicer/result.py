@@ -5,11 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from SegmentationUncertaintyLib.catalogue import COLORS, Phase, study_named
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.results.names import SOURCES_FILE
-from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE, Summary, read_summary
-from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.core.catalogue import COLORS, Phase, study_named
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.study import Study
+from SegmentationUncertaintyLib.io.results.names import SOURCES_FILE
+from SegmentationUncertaintyLib.io.results.summary import SUMMARY_FILE, Summary, read_summary
 from SegmentationUncertaintySlicer import segments
 from SegmentationUncertaintySlicer.record import SceneFolder
 from SegmentationUncertaintySlicer.workspace import PREFIX

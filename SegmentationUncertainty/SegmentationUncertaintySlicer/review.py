@@ -7,20 +7,20 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.correction.decisions import Decision, strokes
-from SegmentationUncertaintyLib.correction.lesions import lesion_decisions
-from SegmentationUncertaintyLib.correction.regions import Region, rank_regions
-from SegmentationUncertaintyLib.correction.views import (
+from SegmentationUncertaintyLib.core.boxes import placed
+from SegmentationUncertaintyLib.core.catalogue import Phase
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.results.names import samples_file
+from SegmentationUncertaintyLib.io.results.summary import SUMMARY_FILE
+from SegmentationUncertaintyLib.workflows.correction.decisions import Decision, strokes
+from SegmentationUncertaintyLib.workflows.correction.lesions import lesion_decisions
+from SegmentationUncertaintyLib.workflows.correction.regions import Region, rank_regions
+from SegmentationUncertaintyLib.workflows.correction.views import (
     inner_contours,
     outer_contours,
     read_phases,
     sample_segments,
 )
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.boxes import placed
-from SegmentationUncertaintyLib.results.names import samples_file
-from SegmentationUncertaintyLib.results.summary import SUMMARY_FILE
 from SegmentationUncertaintySlicer import segments, surfaces, views
 from SegmentationUncertaintySlicer.result import SceneResult
 

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import slicer
 
-from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.core.progress import Progress, silent
 from SegmentationUncertaintySlicer.preview import Preview
 from SegmentationUncertaintySlicer.process import Process
 from SegmentationUncertaintySlicer.workspace import newWorkspace

@@ -9,8 +9,8 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.grid import SAME_POSITION_MM, Box, Grid
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.grid import SAME_POSITION_MM, Box, Grid
 
 BINARY = "Binary labelmap"
 FINGERPRINTS_KEPT = 64

@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
-from SegmentationUncertaintyLib.catalogue import Phase
+from SegmentationUncertaintyLib.core.catalogue import Phase
 from SegmentationUncertaintySlicer.result import SceneResult
 from SegmentationUncertaintySlicer.run import POLL_S
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import slicer
 
-from SegmentationUncertaintyLib.change import wording
-from SegmentationUncertaintyLib.change.summary import ALIGNED_FILES, CHANGE_MAP_FILE, TrackedLesion
+from SegmentationUncertaintyLib.assess.change.summary import ALIGNED_FILES, CHANGE_MAP_FILE, TrackedLesion
+from SegmentationUncertaintyLib.report.change import wording
 from SegmentationUncertaintySlicer import parts, views
 from SegmentationUncertaintySlicer.comparison import SceneComparison
 from SegmentationUncertaintySlicer.loading import COLOR_STEPS, readData

@@ -12,8 +12,7 @@ import numpy as np
 import slicer
 import vtk
 
-from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.results.wording import part_label
+from SegmentationUncertaintyLib.core.catalogue import Phase, part_label
 from SegmentationUncertaintySlicer import parts
 from SegmentationUncertaintySlicer.result import SceneResult
 

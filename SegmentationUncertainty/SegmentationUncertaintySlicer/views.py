@@ -5,9 +5,9 @@ from typing import Any
 
 import slicer
 
-from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.flags import Flag
-from SegmentationUncertaintyLib.results.wording import UNCERTAINTY_SHOWN_FROM
+from SegmentationUncertaintyLib.core.catalogue import Phase
+from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.report.wording import UNCERTAINTY_SHOWN_FROM
 from SegmentationUncertaintySlicer import cameras, examinations, plots, surfaces
 from SegmentationUncertaintySlicer.record import PART_MARK
 from SegmentationUncertaintySlicer.result import SceneResult

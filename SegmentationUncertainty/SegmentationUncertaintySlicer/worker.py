@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.core.errors import InputError
 
 SAME_SPACING = 1e-3
 
@@ -14,8 +14,8 @@ def checkOriginal(*, file: str, name: str, spacingMm: list[float]) -> None:
     """Refuse a volume that Slicer has misread. It pads truncated files, and misses some voxel sizes."""
     import numpy as np
 
-    from SegmentationUncertaintyLib.images.files import read_image
-    from SegmentationUncertaintyLib.images.formats import HEADER_READERS
+    from SegmentationUncertaintyLib.io.images.files import read_image
+    from SegmentationUncertaintyLib.io.images.formats import HEADER_READERS
 
     if not any(file.lower().endswith(suffixes) for suffixes in HEADER_READERS):
         return
@@ -32,7 +32,7 @@ def run(arguments: list[str], originals: list[dict[str, Any]]) -> Any:
     """Return the exit status."""
     try:
         if originals:
-            from SegmentationUncertaintyLib.threads import in_threads
+            from SegmentationUncertaintyLib.core.threads import in_threads
 
             list(in_threads(lambda original: checkOriginal(**original), originals))
         return main(arguments)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import SegmentationUncertaintyLib as library
-from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.cli.arguments import (
     Commands,
     Outcome,
@@ -15,8 +14,9 @@ from SegmentationUncertaintyLib.cli.arguments import (
     add_scan,
 )
 from SegmentationUncertaintyLib.cli.display import summary_text
-from SegmentationUncertaintyLib.declarations import Form
-from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.core.catalogue import studies
+from SegmentationUncertaintyLib.core.declarations import Form
+from SegmentationUncertaintyLib.core.study import Study
 
 SCAN_FORMS = "X is a NIfTI, NRRD or MetaImage file, a DICOM folder or zip, or FOLDER#5 for series 5."
 TITLE_HELP = "names the case in the report and in result.json"

@@ -6,12 +6,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES
-from SegmentationUncertaintyLib.crf.settings import Perturbation
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.label_tables import read_table
-from SegmentationUncertaintyLib.options import CRF_SAMPLES, UNET_SAMPLES, named_calibrations
+from SegmentationUncertaintyLib.core.catalogue import studies
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.options import (
+    CRF_SAMPLES,
+    UNET_SAMPLES,
+    Perturbation,
+    named_calibrations,
+)
+from SegmentationUncertaintyLib.io.label_tables import read_table
 
 Commands = argparse._SubParsersAction
 Outcome = tuple[str, int]

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import SegmentationUncertaintyLib as library
-from SegmentationUncertaintyLib.catalogue import studies
-from SegmentationUncertaintyLib.change.criteria import criteria_for
+from SegmentationUncertaintyLib.assess.change.criteria import criteria_for
+from SegmentationUncertaintyLib.assess.quality.cutoffs import declared_cutoffs
 from SegmentationUncertaintyLib.cli.arguments import Commands, Outcome, add_command
 from SegmentationUncertaintyLib.cli.display import TEXT_WIDTH, flag_lines
-from SegmentationUncertaintyLib.quality.cutoffs import declared_cutoffs
-from SegmentationUncertaintyLib.results.names import REPORT_FILE
-from SegmentationUncertaintyLib.text_tables import aligned
+from SegmentationUncertaintyLib.core.catalogue import studies
+from SegmentationUncertaintyLib.io.results.names import REPORT_FILE
+from SegmentationUncertaintyLib.io.text_tables import aligned
 
 
 def add_commands(commands: Commands) -> None:
@@ -40,7 +40,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def compare(**arguments: Any) -> Outcome:
-    from SegmentationUncertaintyLib.change import wording
+    from SegmentationUncertaintyLib.report.change import wording
 
     change = library.measure_change(**arguments)
     verdicts = [wording.verdict_header(change), *wording.verdict_rows(change)]

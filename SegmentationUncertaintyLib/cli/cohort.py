@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import SegmentationUncertaintyLib as library
-from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.catalogue import studies, study_named
 from SegmentationUncertaintyLib.cli.arguments import (
     Commands,
     Outcome,
@@ -21,14 +19,16 @@ from SegmentationUncertaintyLib.cli.arguments import (
     add_labels,
 )
 from SegmentationUncertaintyLib.cli.display import PROGRESS_STYLES, TEXT_WIDTH
-from SegmentationUncertaintyLib.progress import Progress
-from SegmentationUncertaintyLib.results.names import REPORT_FILE
-from SegmentationUncertaintyLib.results.summary import Verdict
-from SegmentationUncertaintyLib.text_tables import aligned
+from SegmentationUncertaintyLib.core.catalogue import studies, study_named
+from SegmentationUncertaintyLib.core.progress import Progress
+from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.io.results.names import REPORT_FILE
+from SegmentationUncertaintyLib.io.results.summary import Verdict
+from SegmentationUncertaintyLib.io.text_tables import aligned
 
 if TYPE_CHECKING:
-    from SegmentationUncertaintyLib.cohort.entries import Entry
-    from SegmentationUncertaintyLib.cohort.run import Matched
+    from SegmentationUncertaintyLib.workflows.cohort.entries import Entry
+    from SegmentationUncertaintyLib.workflows.cohort.run import Matched
 
 MOST_CASES_SHOWN = 10
 
@@ -89,9 +89,9 @@ def _add_action(
 
 
 def run(study: str, source: Path, out: Path, dry_run: bool = False, **arguments: Any) -> Outcome:
-    from SegmentationUncertaintyLib.cohort.folder import COHORT_FILE, OVERVIEW_FILE, CohortFolder
-    from SegmentationUncertaintyLib.cohort.follow_ups import read_follow_ups
-    from SegmentationUncertaintyLib.cohort.run import cohort_cases, run_cohort
+    from SegmentationUncertaintyLib.workflows.cohort.folder import COHORT_FILE, OVERVIEW_FILE, CohortFolder
+    from SegmentationUncertaintyLib.workflows.cohort.follow_ups import read_follow_ups
+    from SegmentationUncertaintyLib.workflows.cohort.run import cohort_cases, run_cohort
 
     if dry_run:
         cases = cohort_cases(study_named(study), source, out, with_model="model" in arguments)
@@ -141,7 +141,7 @@ def decide(function: str, out: Path, case: str, progress: Progress, **arguments:
 
 
 def draw(out: Path, count: int, progress: Progress, seed: int = 0, table: bool = False) -> Outcome:
-    from SegmentationUncertaintyLib.cohort.draw import DRAW_ADVICE, chosen_frames, contour_files
+    from SegmentationUncertaintyLib.workflows.cohort.draw import DRAW_ADVICE, chosen_frames, contour_files
 
     cohort = library.read_cohort(out)
     if table:

@@ -5,16 +5,11 @@ from pathlib import Path
 
 import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.cli.analyse import analyse
-from SegmentationUncertaintyLib.cli.arguments import (
-    Commands,
-    Outcome,
-    add_command,
-    add_corrected,
-)
-from SegmentationUncertaintyLib.progress import Progress
-from SegmentationUncertaintyLib.results import wording
-from SegmentationUncertaintyLib.results.summary import read_summary
-from SegmentationUncertaintyLib.text_tables import aligned
+from SegmentationUncertaintyLib.cli.arguments import Commands, Outcome, add_command, add_corrected
+from SegmentationUncertaintyLib.core.catalogue import part_label
+from SegmentationUncertaintyLib.core.progress import Progress
+from SegmentationUncertaintyLib.io.results.summary import read_summary
+from SegmentationUncertaintyLib.io.text_tables import aligned
 
 DECISIONS = {
     "accept": "they belong to their structure",
@@ -49,7 +44,7 @@ def list_regions(*, result: Path, progress: Progress) -> Outcome:
     rows = [
         (
             str(number),
-            wording.part_label(summary.label_of(uncertain_region.structure), uncertain_region.phase),
+            part_label(summary.label_of(uncertain_region.structure), uncertain_region.phase),
             *(
                 f"{volume_ml:.2f}"
                 for volume_ml in (

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from SegmentationUncertaintyLib.flags import Flag
-from SegmentationUncertaintyLib.progress import Progress, silent
-from SegmentationUncertaintyLib.results import lesion_wording, wording
-from SegmentationUncertaintyLib.results.names import REPORT_FILE
-from SegmentationUncertaintyLib.results.summary import Summary
-from SegmentationUncertaintyLib.text_tables import aligned
+from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.progress import Progress, silent
+from SegmentationUncertaintyLib.io.results.names import REPORT_FILE
+from SegmentationUncertaintyLib.io.results.summary import Summary
+from SegmentationUncertaintyLib.io.text_tables import aligned
+from SegmentationUncertaintyLib.report import lesion_wording, wording
 
 PROGRESS_STYLES = ("bar", "lines", "none")
 TEXT_WIDTH = 100

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import SegmentationUncertaintyLib as library
-from SegmentationUncertaintyLib.catalogue import studies
 from SegmentationUncertaintyLib.cli.arguments import (
     Commands,
     Outcome,
@@ -14,9 +13,10 @@ from SegmentationUncertaintyLib.cli.arguments import (
     add_command,
     add_labels,
 )
-from SegmentationUncertaintyLib.results.tables import text_rows
-from SegmentationUncertaintyLib.text_tables import aligned
-from SegmentationUncertaintyLib.unet.settings import Posterior
+from SegmentationUncertaintyLib.core.catalogue import studies
+from SegmentationUncertaintyLib.io.results.tables import text_rows
+from SegmentationUncertaintyLib.io.text_tables import aligned
+from SegmentationUncertaintyLib.methods.unet.settings import Posterior
 
 NUMBER_SETTINGS = (
     ("members", int, "networks in the ensemble; default: 6"),

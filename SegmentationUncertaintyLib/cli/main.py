@@ -12,8 +12,8 @@ from contextlib import suppress
 from SegmentationUncertaintyLib import __version__
 from SegmentationUncertaintyLib.cli import analyse, change, cohort, correction, export, learn
 from SegmentationUncertaintyLib.cli.display import progress_display
-from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
-from SegmentationUncertaintyLib.threads import BLAS_THREADS
+from SegmentationUncertaintyLib.core.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.core.threads import BLAS_THREADS
 
 COMMAND_GROUPS = (analyse, learn, cohort, correction, change, export)
 OBJECTS_PER_COLLECTION = 50_000

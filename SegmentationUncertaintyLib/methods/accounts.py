@@ -1,19 +1,7 @@
 """What a paper's methods section says of a study, a method or a model. Cheap to import."""
 
-from typing import NamedTuple
+from SegmentationUncertaintyLib.core.declarations import Account
 
-
-class Account(NamedTuple):
-    """Sentences that cite by author and year, and the `references` that are known in full."""
-
-    text: str = ""
-    references: tuple[str, ...] = ()
-
-    def then(self, other: "Account") -> "Account":
-        return Account(f"{self.text} {other.text}".strip(), self.references + other.references)
-
-
-UNDESCRIBED = Account()
 PERTURBED_CRF = Account(
     "Each sample was the best segmentation of a conditional random field whose energy was perturbed at "
     "random (Alberts et al. 2016)."

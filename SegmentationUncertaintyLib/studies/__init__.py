@@ -1,1 +1,1 @@
-"""What is analysed: brain tumours and hearts, each from its files to a result."""
+"""What is particular to a brain, a heart or a mask."""

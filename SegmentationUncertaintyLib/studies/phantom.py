@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.demo import Phantom
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.phantom import Phantom
 from SegmentationUncertaintyLib.studies.brain.generative.atlas import ATLAS_FILE
 
 SPACING_MM = (2.0, 1.0, 1.0)

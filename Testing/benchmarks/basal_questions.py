@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.assessment import assess
-from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.correction.update import _corrected
-from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
-from SegmentationUncertaintyLib.evaluation.trial import compare, sample_unseen
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.measures.findings import measure
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.quantities import Key
+from SegmentationUncertaintyLib.assess.assessment import assess
+from SegmentationUncertaintyLib.assess.measures.findings import measure
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.quantities import Key
+from SegmentationUncertaintyLib.io.cases.finder import find_cases
+from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
+from SegmentationUncertaintyLib.workflows.correction.update import _corrected
+from SegmentationUncertaintyLib.workflows.evaluation.fitting import fit_calibration
+from SegmentationUncertaintyLib.workflows.evaluation.trial import compare, sample_unseen
 
 FOLDS = 5
 EJECTIONS = [Key(name, None, "ejection_fraction") for name in ("lv", "rv")]

@@ -17,19 +17,19 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.catalogue import study_named
-from SegmentationUncertaintyLib.correction import regions as ranking
-from SegmentationUncertaintyLib.correction.views import read_phases
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.images.segmentation import Segment
-from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
-from SegmentationUncertaintyLib.results.names import segmentation_file
-from SegmentationUncertaintyLib.results.result import read_sources
-from SegmentationUncertaintyLib.results.summary import read_summary
-from SegmentationUncertaintyLib.samples import StructureSamples
+from SegmentationUncertaintyLib.core.catalogue import study_named
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.samples import StructureSamples
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.io.images.segmentation import Segment
+from SegmentationUncertaintyLib.io.images.segmentation_files import write_segmentation
+from SegmentationUncertaintyLib.io.results.names import segmentation_file
+from SegmentationUncertaintyLib.io.results.reading import read_sources
+from SegmentationUncertaintyLib.io.results.summary import read_summary
+from SegmentationUncertaintyLib.workflows.correction import regions as ranking
+from SegmentationUncertaintyLib.workflows.correction.views import read_phases
 
 EFFORT = 20
 TARGET_EFFORT = 5

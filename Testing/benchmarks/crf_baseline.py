@@ -8,9 +8,14 @@ from itertools import count
 import maxflow
 import numpy as np
 
-from SegmentationUncertaintyLib.crf.graph import doubt_graph
-from SegmentationUncertaintyLib.crf.noise import logistic, noise_by_sample
-from SegmentationUncertaintyLib.crf.potentials import NESTING_WEIGHT, potts_weights, to_energy, unary_gains
+from SegmentationUncertaintyLib.methods.crf.graph import doubt_graph
+from SegmentationUncertaintyLib.methods.crf.noise import logistic, noise_by_sample
+from SegmentationUncertaintyLib.methods.crf.potentials import (
+    NESTING_WEIGHT,
+    potts_weights,
+    to_energy,
+    unary_gains,
+)
 
 
 class PlainCrf:

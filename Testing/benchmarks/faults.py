@@ -11,22 +11,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from SegmentationUncertaintyLib.analysis import predict
-from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
-from SegmentationUncertaintyLib.catalogue import study_named
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.labels import LabelMap, drawn_in
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.outlines import read_outlines
+from SegmentationUncertaintyLib.assess.calibration.calibration import available_calibrations
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.catalogue import study_named
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.labels import LabelMap, drawn_in
+from SegmentationUncertaintyLib.io.outlines import read_outlines
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.likeness import stack_flags
 from SegmentationUncertaintyLib.studies.cardiac.prepare import prepare_heart
+from SegmentationUncertaintyLib.workflows.analysis import predict
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
 from Testing.benchmarks.raw_scans import held_out, patients
 from Testing.builders import LV, RV
 from Testing.conftest import SHARED_DATA

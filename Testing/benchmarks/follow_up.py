@@ -2,7 +2,8 @@
 
 python -m Testing.benchmarks.follow_up --work DIR [--patients 20] [--samples N] [--tuning | --treated DIR]
 
-The analyses are kept in DIR. --tuning takes other patients and another simulation, and fits the paired error.
+The analyses are kept in DIR. --tuning takes the other patients, and another simulation, on which the
+correlation of two visits' errors was chosen.
 --treated takes a folder with cases.csv (case, patient, day), and t1c.nii.gz and seg.nii.gz for each case.
 """
 
@@ -17,21 +18,16 @@ from itertools import groupby, product
 from pathlib import Path
 
 import numpy as np
-from scipy import optimize, stats
-from SegmentationUncertaintyLib.change.error_model import TAIL_DEGREES, paired_sd, volume_of
 
-from SegmentationUncertaintyLib.analysis import predict
-from SegmentationUncertaintyLib.calibration.calibration import available_calibrations
-from SegmentationUncertaintyLib.change.follow_up import measure_change
-from SegmentationUncertaintyLib.change.targets import products_of
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.declarations import PairedError
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.lesions.pieces import find_lesions
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.results.result import read_sampled, write_result
+from SegmentationUncertaintyLib.assess.calibration.calibration import available_calibrations
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.resources import RESOURCES
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.report.result import write_result
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.workflows.analysis import predict
+from SegmentationUncertaintyLib.workflows.change import measure_change
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
 from Testing.change.follow_up_scans import Testing, Tuning, later_scans, with_new_lesions
 from Testing.conftest import SHARED_DATA
 
@@ -149,35 +145,6 @@ def print_figures(chosen, changes, work):
     print(f"Pasted copies and nodules named as new: {np.sum(named, axis=0)} of {len(named)} each")
 
 
-def print_fit(chosen, work):
-    """Fit the spread's factor and the contour's offset by maximum likelihood."""
-    rows = {"volumes": [], "diameters": []}
-    for case, growth in product(chosen, (1, 2)):
-        visits = [
-            read_sampled(work / case["case"] / name).phases[None]
-            for name in ("baseline", list(GROWTH)[growth - 1])
-        ]
-        for name in BRAIN.labels:
-            sizes = [volume_of(samples.structures[name], samples.grid) for samples in visits]
-            rows["volumes"].append((*sizes, visits[0].members, growth))
-        largest = [find_lesions(samples, BRAIN.lesions)[:1] for samples in visits]
-        if all(largest) and largest[0][0].structure == largest[1][0].structure:
-            rows["diameters"].append(
-                (*(products_of([pieces]) for pieces in largest), visits[0].members, growth ** (2 / 3))
-            )
-
-    def cost(logs, changes):
-        fitted = PairedError(*np.exp(logs))
-        errors = [np.log(later.values[0] / earlier.values[0] / true) for earlier, later, _, true in changes]
-        scales = [paired_sd(fitted, *change[:3]) for change in changes]
-        return -stats.t.logpdf(errors, TAIL_DEGREES, scale=scales).sum()
-
-    for kind, changes in rows.items():
-        found = [change for change in changes if change[0].values[0] and change[1].values[0]]
-        best = optimize.minimize(cost, [1, -2], args=(found,), method="Nelder-Mead")
-        print(f"Fitted on {len(found)} changes of {kind}:", np.exp(best.x))
-
-
 def has_drawn_new_lesion(change, earlier, later):
     """Tell whether the readers drew a measurable lesion that we call new, and nothing near it before."""
 
@@ -236,7 +203,7 @@ def main():
             change = changes[case["case"], visit] = measure_change([folder / "baseline", folder / visit])
             print(case["case"], visit, *describe(change), sep="  ", flush=True)
     print_figures(chosen, changes, work)
-    return print_fit(chosen, work) if arguments.tuning else None
+    return None
 
 
 if __name__ == "__main__":

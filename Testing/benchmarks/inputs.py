@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
 from Testing.benchmarks.correction import write_top_region_corrected
 from Testing.benchmarks.timing import BRAIN_FILES, BRAIN_LABELS, HEART_FILES
 from Testing.change.follow_up_scans import Tuning, later_scans

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from dynamic_network_architectures.architectures.unet import PlainConvUNet
 
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import box_shape
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.grid import box_shape
+from SegmentationUncertaintyLib.io.images.files import read_image
 from Testing.benchmarks.timing import BRAIN_FILES
 
 PATCH_VOXELS = 128

@@ -15,18 +15,18 @@ from unittest import mock
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.analysis import predict
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.registration import mapped
+from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.brain.analysis import BrainScans
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
-from SegmentationUncertaintyLib.studies.brain.prepare.registration import mapped
 from SegmentationUncertaintyLib.studies.brain.subtraction import ENHANCING
 from SegmentationUncertaintyLib.studies.brain.surgery import surgery_flags
+from SegmentationUncertaintyLib.workflows.analysis import predict
 from Testing.conftest import SHARED_DATA
 from Testing.prepare.simulation import dice, on_grid, random_motion, study, turned
 

@@ -10,10 +10,10 @@ from itertools import combinations
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.catalogue import study_named
-from SegmentationUncertaintyLib.change.matching import Anatomy, match
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.files import read_image
+from SegmentationUncertaintyLib.assess.change.matching import Anatomy, match
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.catalogue import study_named
+from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.studies.cardiac.analysis import SHOWN_MARGIN_MM
 from Testing.benchmarks.follow_up import cases, read_case
 from Testing.change.follow_up_scans import Testing, Tuning, later_scans

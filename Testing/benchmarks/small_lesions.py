@@ -11,18 +11,13 @@ import numpy as np
 from scipy import ndimage
 
 from Scripts.brain_model.data import example_of, sources
-from SegmentationUncertaintyLib.analysis import predict
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.resources import RESOURCES
+from Scripts.brain_model.simulation.lesions import donor_from, nodule, shrunken, with_lesions
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.resources import RESOURCES
+from SegmentationUncertaintyLib.methods.unet.description import read_description
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
-from SegmentationUncertaintyLib.studies.brain.simulation.lesions import (
-    donor_from,
-    nodule,
-    shrunken,
-    with_lesions,
-)
-from SegmentationUncertaintyLib.unet.description import read_description
+from SegmentationUncertaintyLib.workflows.analysis import predict
 from Testing.conftest import SHARED_DATA
 
 SHIPPED = RESOURCES / "Models" / "brain-unet"

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
-from SegmentationUncertaintyLib.cohort.workers import ONE_THREAD
+from SegmentationUncertaintyLib.workflows.cohort.workers import ONE_THREAD
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT.parent / "shared" / "data"

@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 
-from SegmentationUncertaintyLib.unet.description import read_description, weights_path
-from SegmentationUncertaintyLib.unet.planes import Planes
-from SegmentationUncertaintyLib.unet.pytorch.weights import load_weights, new_network
-from SegmentationUncertaintyLib.unet.runtime import drawn_noise, is_noise
-from SegmentationUncertaintyLib.unet.settings import Architecture
+from SegmentationUncertaintyLib.methods.unet.description import read_description, weights_path
+from SegmentationUncertaintyLib.methods.unet.planes import Planes
+from SegmentationUncertaintyLib.methods.unet.pytorch.weights import load_weights, new_network
+from SegmentationUncertaintyLib.methods.unet.runtime import drawn_noise, is_noise
+from SegmentationUncertaintyLib.methods.unet.settings import Architecture
 
 PAPER_ARCHITECTURE = Architecture(
     widths=(32, 64, 128, 256, 512), encoder_depth=2, decoder_divisor=1, patch_px=1, pixel_mm=1.5

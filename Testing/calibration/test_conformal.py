@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.calibration.conformal import ErrorModel, patients_needed
-from SegmentationUncertaintyLib.calibration.reliability import Reliability, binned
+from SegmentationUncertaintyLib.assess.calibration.conformal import ErrorModel, patients_needed
+from SegmentationUncertaintyLib.assess.calibration.reliability import Reliability, binned
+
+
+def error_bounds(model, features, level):
+    return tuple(model.true_values(0, features, level, np.array([-1, 1])))
 
 
 def patients(rng, count):
@@ -18,8 +22,8 @@ def test_a_level_needs_the_textbook_number_of_patients(level, needed):
 
 def test_the_radius_is_the_conformal_order_statistic():
     model = ErrorModel({"constant": 2.0}, 1.0, list(range(1, 20)))
-    assert model.error_bounds({"constant": 1}, 0.9) == (2 * (1 - 18), 2 * (1 + 18))
-    assert model.error_bounds({"constant": 1}, 0.95) == (2 * (1 - 19), 2 * (1 + 19))
+    assert error_bounds(model, {"constant": 1}, 0.9) == (2 * (1 - 18), 2 * (1 + 18))
+    assert error_bounds(model, {"constant": 1}, 0.95) == (2 * (1 - 19), 2 * (1 + 19))
 
 
 @pytest.mark.parametrize("count", [9, 40])
@@ -29,7 +33,7 @@ def test_intervals_hold_their_level_on_new_patients(count):
     for _ in range(120):
         model = ErrorModel.fit(*patients(rng, count))
         for signs, error in zip(*patients(rng, 30), strict=True):
-            lower, upper = model.error_bounds(signs, 0.9)
+            lower, upper = error_bounds(model, signs, 0.9)
             held.append(lower <= error <= upper)
     assert 0.88 < np.mean(held) < 0.94
 
@@ -37,7 +41,7 @@ def test_intervals_hold_their_level_on_new_patients(count):
 def test_hard_cases_get_wider_intervals_and_bias_makes_them_lopsided():
     model = ErrorModel.fit(*patients(np.random.default_rng(0), 300))
     easy, hard = (
-        model.error_bounds({"constant": 1, "disputed": one, "useless": 0.5}, 0.9) for one in (0.3, 3)
+        error_bounds(model, {"constant": 1, "disputed": one, "useless": 0.5}, 0.9) for one in (0.3, 3)
     )
     assert np.ptp(hard) > 5 * np.ptp(easy)
     assert hard[1] > -hard[0]
@@ -45,7 +49,7 @@ def test_hard_cases_get_wider_intervals_and_bias_makes_them_lopsided():
 
 def test_flawless_results_give_a_finite_model():
     model = ErrorModel.fit([{"constant": 1.0, "disputed": 0.0}] * 12, np.zeros(12))
-    assert model.error_bounds({"constant": 1, "disputed": 5}, 0.9) == (0, 0)
+    assert error_bounds(model, {"constant": 1, "disputed": 5}, 0.9) == (0, 0)
 
 
 def test_overconfident_probabilities_are_mapped_back_to_the_true_ones():

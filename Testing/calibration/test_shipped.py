@@ -8,16 +8,16 @@ from Scripts.validation.calibrations import SHIPPED
 from Scripts.validation.runs import RUNS
 from Scripts.validation.shipping import PROBES, probe
 from Scripts.validation.sources import Roots
-from SegmentationUncertaintyLib.calibration.calibration import (
+from SegmentationUncertaintyLib.assess.calibration.calibration import (
     available_calibrations,
     read_calibration,
     read_calibrations,
 )
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.resources import RESOURCES, SHIPPED_CALIBRATIONS
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.resources import RESOURCES, SHIPPED_CALIBRATIONS
+from SegmentationUncertaintyLib.methods.unet import loading, onnx_runtime
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
-from SegmentationUncertaintyLib.unet import loading, onnx_runtime
 
 # Wide enough for another processor's precision.
 TOLERANCES = {"volume_ml": 0.01, "pairwise_ml": 0.05, "image_quality": 0.005}

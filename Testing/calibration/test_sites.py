@@ -3,9 +3,10 @@ import math
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.calibration.conformal import ErrorModel
-from SegmentationUncertaintyLib.calibration.sites import SiteOffset, without_offsets
-from SegmentationUncertaintyLib.declarations import SiteSpread
+from SegmentationUncertaintyLib.assess.calibration.conformal import ErrorModel
+from SegmentationUncertaintyLib.assess.calibration.sites import SiteOffset, without_offsets
+from SegmentationUncertaintyLib.core.declarations import SiteSpread
+from Testing.calibration.test_conformal import error_bounds
 
 PUBLISHED = SiteSpread("constant", 3.0, 7)
 
@@ -30,17 +31,17 @@ def test_three_hospitals_give_intervals_that_hold_at_a_fourth_and_one_does_not()
         errors = (rng.normal(0, 3, (4, 1)) + rng.normal(0, 1, (4, 20))).ravel()
         for several, count in ((True, 60), (False, 20)):
             model = fitted(errors[:count], np.repeat(list("abc"), 20)[:count], several)
-            lower, upper = model.error_bounds({"constant": 1}, 0.9)
+            lower, upper = error_bounds(model, {"constant": 1}, 0.9)
             held[several] += [lower <= error <= upper for error in errors[60:]]
     assert 0.86 < np.mean(held[True]) < 0.95 and np.mean(held[False]) < 0.5
 
 
 def test_own_error_and_the_sites_add_in_quadrature():
     model = ErrorModel({"constant": 1.0}, 0.0, [3.0] * 19, offset=SiteOffset("constant", 2, 4 / 1.6449))
-    assert model.error_bounds({"constant": 1}, 0.9) == pytest.approx((-3, 7), abs=1e-3)
+    assert error_bounds(model, {"constant": 1}, 0.9) == pytest.approx((-3, 7), abs=1e-3)
 
 
 def test_on_the_cube_root_a_sure_structure_stays_above_zero_and_reaches_further_up():
     # 37 mL more makes a cube of side 3 one of side 4.
     model = ErrorModel({"disputed": 1.0}, 0.0, [2.0] * 19, power=1 / 3)
-    assert model.estimates(27, {"disputed": 37}, 0.9) == pytest.approx([1, 27, 125])
+    assert model.true_values(27, {"disputed": 37}, 0.9, np.array([-1, 0, 1])) == pytest.approx([1, 27, 125])

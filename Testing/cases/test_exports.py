@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from SegmentationUncertaintyLib import read_image
-from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.errors import shareable
+from SegmentationUncertaintyLib.core.errors import shareable
+from SegmentationUncertaintyLib.io.cases.finder import find_cases
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from Testing.survey.protocols import Scan, convert, write_export
 

@@ -1,7 +1,7 @@
 import pytest
 
-from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.cases.finder import find_cases
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 from SegmentationUncertaintyLib.studies.mask import STUDY as MASK

@@ -1,8 +1,8 @@
 import pytest
 
-from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.results.tables import write_table
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.cases.finder import find_cases
+from SegmentationUncertaintyLib.io.results.tables import write_table
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 

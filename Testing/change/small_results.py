@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.catalogue import study_named
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.result import write_result
-from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.catalogue import study_named
+from SegmentationUncertaintyLib.core.conditions import Conditions
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.report.result import write_result
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
 
 
 def structure_samples(mask):

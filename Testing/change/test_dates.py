@@ -2,8 +2,8 @@ from datetime import date, datetime
 
 import pytest
 
-from SegmentationUncertaintyLib.change.dates import parse_date, scan_dates
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.assess.change.dates import parse_date, scan_dates
+from SegmentationUncertaintyLib.core.errors import InputError
 
 
 @pytest.mark.parametrize(

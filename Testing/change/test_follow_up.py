@@ -10,19 +10,19 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from SegmentationUncertaintyLib import analyse_mask
-from SegmentationUncertaintyLib.change import wording
-from SegmentationUncertaintyLib.change.follow_up import measure_change
-from SegmentationUncertaintyLib.change.matching import UNMOVED, Anatomy
-from SegmentationUncertaintyLib.change.shift import aligned
-from SegmentationUncertaintyLib.change.summary import read_change
+from SegmentationUncertaintyLib.assess.change.matching import UNMOVED, Anatomy
+from SegmentationUncertaintyLib.assess.change.shift import aligned
+from SegmentationUncertaintyLib.assess.change.summary import read_change
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.filters import values_at
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.results.summary import Edit
+from SegmentationUncertaintyLib.core.edit import Edit
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.filters import values_at
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.report.change import wording
+from SegmentationUncertaintyLib.workflows.change import measure_change
 from Testing.change import follow_up_scans
 from Testing.change.small_results import small_result
 
@@ -265,7 +265,7 @@ def test_other_patients_and_methods_are_warned_of_and_share_no_error(result, bas
     assert change.measurements[0].upper > 25
 
 
-def test_samples_pair_under_one_seed_and_a_small_correction(result):
+def test_errors_repeat_under_any_seed_and_a_small_correction(result):
     def compared(removed_ml=0, **others):
         edit = Edit(
             revision=1,
@@ -277,12 +277,12 @@ def test_samples_pair_under_one_seed_and_a_small_correction(result):
         )
         later = result([TUMOR], day=1, members=np.arange(2), edits=[edit] * bool(removed_ml), **others)
         change = measure_change([first, later])
-        return change.provenance.paired_with_latest[0], change.measurements[0].upper
+        return change.provenance.error_correlation_with_latest[0], change.measurements[0].upper
 
     first = result([TUMOR], members=np.arange(2))
-    paired, uppers = zip(compared(), compared(0.5), compared(5), compared(seed=1), strict=True)
-    assert paired == (True, True, False, False)
-    assert uppers[0] == uppers[1] < min(uppers[2:])
+    repeated, uppers = zip(compared(), compared(0.5), compared(5), compared(seed=1), strict=True)
+    assert repeated == (0.95, 0.95, 0, 0.95)
+    assert uppers[0] == uppers[1] == uppers[3] < uppers[2]
 
 
 def test_a_failed_scan_gives_no_verdict(result, doubled):
@@ -334,7 +334,8 @@ def test_what_cannot_be_compared_is_refused(result, baseline, doubled, tmp_path)
 
 def test_reading_a_comparison_imports_nothing_slow():
     modules = ", ".join(
-        f"SegmentationUncertaintyLib.{name}" for name in ("change.wording", "quality.cutoffs", "change.dates")
+        f"SegmentationUncertaintyLib.{name}"
+        for name in ("report.change.wording", "assess.quality.cutoffs", "assess.change.dates")
     )
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; assert 'numpy' not in sys.modules"], check=True

@@ -5,22 +5,30 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from SegmentationUncertaintyLib.change import error_model, verdicts
-from SegmentationUncertaintyLib.change.criteria import criteria_for
-from SegmentationUncertaintyLib.change.summary import Series
-from SegmentationUncertaintyLib.declarations import PairedError
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.quality.cutoffs import cutoff_flags
-from SegmentationUncertaintyLib.results.summary import Measurement
+from SegmentationUncertaintyLib.assess.change import contrasts as draws
+from SegmentationUncertaintyLib.assess.change import verdicts
+from SegmentationUncertaintyLib.assess.change.criteria import criteria_for
+from SegmentationUncertaintyLib.assess.change.summary import TimeCourse
+from SegmentationUncertaintyLib.assess.quality.cutoffs import cutoff_flags
+from SegmentationUncertaintyLib.assess.truths.draws import DRAWS, Truth
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.results.summary import Measurement
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
 
 REPEATED = [0.8] * 5
 RANO = criteria_for("brain")
 
 
+def truth(found):
+    """Draw normal errors, stretched on each side to reach the bounds."""
+    errors = stats.norm.ppf((np.arange(DRAWS) + 0.5) / DRAWS) / 1.645
+    margins = np.where(errors < 0, found.value - found.lower, found.upper - found.value)
+    return Truth(found.value, (found.value + margins * errors).clip(min=0))
+
+
 def contrasts(volumes, repeated, least_ml=0):
-    return lambda scan: error_model.bounded_contrast(
-        volumes.points[scan], volumes.points[-1], repeated[scan], least_ml
+    return lambda scan: draws.contrast(
+        truth(volumes.points[scan]), truth(volumes.points[-1]), repeated[scan], least_ml
     )
 
 
@@ -39,7 +47,7 @@ def measured(value, lower, upper, *, calibrated=True, structure="tumor", quantit
 
 def series(*volumes_ml, factor=1.25, calibrated=True):
     points = [measured(each, each / factor, each * factor, calibrated=calibrated) for each in volumes_ml]
-    return Series(structure="tumor", phase=None, quantity="volume", unit="mL", points=points)
+    return TimeCourse(structure="tumor", phase=None, quantity="volume", unit="mL", points=points)
 
 
 @pytest.mark.parametrize(
@@ -71,22 +79,14 @@ def test_a_new_lesion_rules_out_response_and_stability_and_a_measurable_one_is_p
     assert response_of(volumes, REPEATED, RANO, verdicts.NewLesions(0.95, 1)).verdict == "progression"
 
 
-def test_what_paired_samples_share_cancels():
-    drawn = np.r_[1, np.exp(np.random.default_rng(0).normal(0, 0.3, 200))]
-
-    def log_width(later, paired):
-        sizes = (error_model.Size(values, 0, 0) for values in (10 * drawn, later))
-        ratios = error_model.ratios_of(*sizes, error=error_model.SharedError(0, paired))
-        assert np.median(ratios) == pytest.approx(2, rel=0.01)
-        return np.ptp(np.log(np.quantile(ratios, [0.05, 0.95]))) / (
-            2 * (stats.t(5) if paired else stats.norm).ppf(0.95)
-        )
-
-    fitted = PairedError(1, 0)
-    assert log_width(20 * drawn, fitted) == pytest.approx(error_model.REAL_RESCAN_SPREAD, rel=0.03)
-    shuffled = 20 * np.r_[1, drawn[:0:-1]]
-    for apart in (log_width(shuffled, fitted), log_width(20 * drawn, None)):
-        assert apart == pytest.approx(0.3 * math.sqrt(2), rel=0.15)
+@pytest.mark.parametrize(("correlation", "is_cut"), [(0, False), (0.8, False), (1, False), (0.8, True)])
+def test_the_error_that_repeats_cancels_unless_a_scan_is_cut(correlation, is_cut):
+    drawn = np.exp(np.random.default_rng(0).normal(0, 0.3, (2, DRAWS)))
+    earlier, later = Truth(10, 10 * drawn[0]), Truth(20, 20 * drawn[1], partly_hidden=is_cut)
+    ratios = draws.contrast(earlier, later, correlation).ratios
+    variance = 2 * 0.3**2 * (1 - correlation * (not is_cut)) + 2 * draws.RESCAN_SPREAD**2
+    assert np.median(ratios) == pytest.approx(2, rel=0.02)
+    assert np.log(ratios).std() == pytest.approx(math.sqrt(variance), rel=0.04)
 
 
 def test_growth_is_from_the_nadir_and_null_from_zero():
@@ -97,12 +97,12 @@ def test_growth_is_from_the_nadir_and_null_from_zero():
 
 
 def between(earlier, later, repeated=0.8):
-    volumes = Series(structure="tumor", phase=None, quantity="volume", unit="mL", points=[earlier, later])
+    volumes = TimeCourse(structure="tumor", phase=None, quantity="volume", unit="mL", points=[earlier, later])
     return differences(volumes, [repeated], 0.9)[0], response_of(volumes, [repeated], RANO)
 
 
 def test_against_an_exact_baseline_the_range_is_the_latest_bounds_on_either_side(monkeypatch):
-    monkeypatch.setattr(error_model, "RESCAN_VOLUME_SPREAD", 0)
+    monkeypatch.setattr(draws, "RESCAN_SPREAD", 0)
     exact = measured(20, 20, 20)
     upward, verdict = between(exact, measured(20, 20, 52))
     assert (upward.lower, upward.upper) == pytest.approx((0, 160), abs=2)
@@ -116,7 +116,7 @@ def test_against_an_exact_baseline_the_range_is_the_latest_bounds_on_either_side
 
 def test_small_errors_combine_as_correlated_normal_ones_do():
     change, _ = between(measured(100, 95, 105), measured(100, 95, 105))
-    margin = math.sqrt(2 * (1 - 0.8) * 5**2 + 2 * (1.645 * 4) ** 2)
+    margin = math.sqrt(2 * (1 - 0.8) * 5**2 + 2 * (1.645 * 5) ** 2)
     assert change.upper - change.lower == pytest.approx(2 * margin, rel=0.02)
 
 
@@ -133,7 +133,7 @@ def test_any_bounds_give_a_range_around_the_value_and_probabilities():
             )
             for each in values.tolist()
         ]
-        volumes = Series(structure="tumor", phase=None, quantity="volume", unit="mL", points=points)
+        volumes = TimeCourse(structure="tumor", phase=None, quantity="volume", unit="mL", points=points)
         for each in differences(volumes, REPEATED, 0.9):
             assert not each.calibrated
             assert each.value is None or -100 <= each.lower <= each.value <= each.upper < math.inf

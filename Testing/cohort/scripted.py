@@ -9,11 +9,11 @@ import signal
 import time
 from types import SimpleNamespace
 
-from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.results.folder import Output, staged
-from SegmentationUncertaintyLib.results.summary import (
+from SegmentationUncertaintyLib.core.conditions import Conditions
+from SegmentationUncertaintyLib.core.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.io.results.folder import Output, staged
+from SegmentationUncertaintyLib.io.results.summary import (
     IntervalBasis,
     Measurement,
     Provenance,

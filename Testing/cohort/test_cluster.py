@@ -12,7 +12,7 @@ import pytest
 from distributed import LocalCluster
 
 from SegmentationUncertaintyLib import InputError
-from SegmentationUncertaintyLib.cohort import cluster
+from SegmentationUncertaintyLib.workflows.cohort import cluster
 from Testing.cohort.scripted import runs, table, wait_for, write_cases
 
 STEADY = {f"case{number}": {"volume": number, "risk": number / 10} for number in range(6)}

@@ -14,9 +14,9 @@ from SegmentationUncertaintyLib import (
     reject_case,
     write_calibration_table,
 )
-from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.cohort.draw import contour_files
+from SegmentationUncertaintyLib.io.cases.finder import find_cases
+from SegmentationUncertaintyLib.workflows.cohort.draw import contour_files
 from Testing.cohort.scripted import table, write_cases
 
 RISKS = {"a": 0.05, "b": 0.8, "c": 0.1, "d": 0.4, "e": 0.3, "f": 0.15}
@@ -151,7 +151,7 @@ def test_the_shell_offers_the_review(cohort, out, capsys):
 
 def test_opening_a_worklist_imports_nothing_heavy():
     modules = ", ".join(
-        f"SegmentationUncertaintyLib.cohort.{name}" for name in ("decisions", "selection", "draw")
+        f"SegmentationUncertaintyLib.workflows.cohort.{name}" for name in ("decisions", "selection", "draw")
     )
     script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2], text=True)

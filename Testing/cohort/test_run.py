@@ -7,13 +7,14 @@ from urllib.parse import unquote
 
 import pytest
 
-from SegmentationUncertaintyLib import InputError, MissingPackageError, cohort, read_cohort, run_cohort
-from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.cases.columns import own_arguments
-from SegmentationUncertaintyLib.cohort import settings
-from SegmentationUncertaintyLib.cohort.folder import CohortFolder
-from SegmentationUncertaintyLib.cohort.records import content_digest
+from SegmentationUncertaintyLib import InputError, MissingPackageError, read_cohort, run_cohort
+from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.io.cases.columns import own_arguments
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
+from SegmentationUncertaintyLib.workflows import cohort
+from SegmentationUncertaintyLib.workflows.cohort import settings
+from SegmentationUncertaintyLib.workflows.cohort.folder import CohortFolder
+from SegmentationUncertaintyLib.workflows.cohort.records import content_digest
 from Testing.cohort.scripted import MEASUREMENTS, analyse, runs, table, write_cases
 
 

@@ -20,18 +20,18 @@ from SegmentationUncertaintyLib import (
     run_cohort,
     write_calibration_table,
 )
-from SegmentationUncertaintyLib.calibration.calibration import Calibration
+from SegmentationUncertaintyLib.assess.calibration.calibration import Calibration
+from SegmentationUncertaintyLib.assess.quality.risk import UNFITTED
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.cohort import records
-from SegmentationUncertaintyLib.cohort.folder import CohortFolder, digest
-from SegmentationUncertaintyLib.cohort.settings import settings_digest
-from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.quality.risk import UNFITTED
-from SegmentationUncertaintyLib.results.folder import file_digest
+from SegmentationUncertaintyLib.core.conditions import Conditions
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.io.results.folder import file_digest
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
+from SegmentationUncertaintyLib.workflows.cohort import records
+from SegmentationUncertaintyLib.workflows.cohort.folder import CohortFolder, digest
+from SegmentationUncertaintyLib.workflows.cohort.settings import settings_digest
 from Testing.builders import BALL_GRID, ball
 from Testing.cohort.scripted import table
 

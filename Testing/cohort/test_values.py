@@ -8,11 +8,11 @@ import PIL.Image
 import pytest
 
 from SegmentationUncertaintyLib import __version__, accept_case, read_cohort, read_summary, reject_case
-from SegmentationUncertaintyLib.catalogue import study_named
-from SegmentationUncertaintyLib.cohort.methods_text import MethodsText
-from SegmentationUncertaintyLib.cohort.tables import write_tables
-from SegmentationUncertaintyLib.methods import SHIPPED_MODELS
-from SegmentationUncertaintyLib.unet.description import model_digest, read_description
+from SegmentationUncertaintyLib.core.catalogue import study_named
+from SegmentationUncertaintyLib.methods.kinds import SHIPPED_MODELS
+from SegmentationUncertaintyLib.methods.unet.description import model_digest, read_description
+from SegmentationUncertaintyLib.workflows.cohort.methods_text import MethodsText
+from SegmentationUncertaintyLib.workflows.cohort.tables import write_tables
 from Testing.cohort.scripted import table, write_cases
 
 # By case: the volume, the group and the patient.

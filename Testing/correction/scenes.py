@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import study_named
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.segmentation import Segment
-from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
-from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.results.names import segmentation_file
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.result import write_result
-from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.catalogue import study_named
+from SegmentationUncertaintyLib.core.conditions import Conditions
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.io.images.segmentation import Segment
+from SegmentationUncertaintyLib.io.images.segmentation_files import write_segmentation
+from SegmentationUncertaintyLib.io.images.segmentation_sources import read_segmentation
+from SegmentationUncertaintyLib.io.results.names import segmentation_file
+from SegmentationUncertaintyLib.report.result import write_result
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
 
 GRID = Grid.axial((20, 40, 48), (2.0, 1.5, 1.5))
 WHOLE = tuple(slice(0, size) for size in GRID.shape)

@@ -7,15 +7,15 @@ import pytest
 
 from SegmentationUncertaintyLib import InputError, update_result
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.result import write_result
-from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.core.conditions import Conditions
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.report.result import write_result
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
 
 DISTANCE_PX = np.hypot(*(np.indices((48, 48)) - 24))
 ED_RADII = [0, 14, 14, 14, 13, 12, 10, 7, 0]

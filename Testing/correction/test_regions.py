@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.correction.decisions import Decision, strokes
-from SegmentationUncertaintyLib.correction.regions import RADIUS_MM, rank_regions, uncertain_regions
-from SegmentationUncertaintyLib.correction.views import (
+from SegmentationUncertaintyLib.core.boxes import placed
+from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.workflows.correction.decisions import Decision, strokes
+from SegmentationUncertaintyLib.workflows.correction.regions import RADIUS_MM, rank_regions, uncertain_regions
+from SegmentationUncertaintyLib.workflows.correction.views import (
     inner_contours,
     outer_contours,
     read_phases,
     sample_segments,
 )
-from SegmentationUncertaintyLib.images.boxes import placed
-from SegmentationUncertaintyLib.samples import Samples
 from Testing.correction.scenes import GRID, OFFSETS_MM, WHOLE, compacted, distance_mm, heart, shell
 
 
@@ -78,7 +78,7 @@ def test_the_panel_can_review_without_the_packages_of_the_worker(tumor_result):
     script = f"""
 import sys
 sys.modules.update(dict.fromkeys(["SimpleITK", "maxflow", "nrrd", "jinja2", "PIL", "skimage", "torch"]))
-from SegmentationUncertaintyLib.correction import decisions, regions
+from SegmentationUncertaintyLib.workflows.correction import decisions, regions
 assert regions.uncertain_regions({str(tumor_result)!r})
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -5,19 +5,20 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from SegmentationUncertaintyLib.assess.measures.findings import measure
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.correction.constraints import REACH_MM
-from SegmentationUncertaintyLib.correction.regions import uncertain_regions
-from SegmentationUncertaintyLib.correction.update import update_result
-from SegmentationUncertaintyLib.correction.views import read_phases
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Flag, Subject
-from SegmentationUncertaintyLib.images.boxes import bounding_box, placed
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
-from SegmentationUncertaintyLib.measures.findings import measure
-from SegmentationUncertaintyLib.results.summary import VolumeCurve, read_summary
+from SegmentationUncertaintyLib.core.boxes import bounding_box, placed
+from SegmentationUncertaintyLib.core.cycle import VolumeCurve
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.flags import Flag, Subject
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.images.segmentation import Segment, Segmentation
+from SegmentationUncertaintyLib.io.results.summary import read_summary
+from SegmentationUncertaintyLib.workflows.correction.constraints import REACH_MM
+from SegmentationUncertaintyLib.workflows.correction.regions import uncertain_regions
+from SegmentationUncertaintyLib.workflows.correction.update import update_result
+from SegmentationUncertaintyLib.workflows.correction.views import read_phases
 from Testing.correction import scenes
 from Testing.correction.scenes import (
     GRID,
@@ -208,7 +209,7 @@ def test_a_failed_write_costs_neither_the_edit_nor_the_result(tumor_result, upda
     result = shutil.copytree(tumor_result, tmp_path / "result")
     edited = save_masks(updated[1], result / "segmentation.seg.nrrd")
     before = contents(result)
-    monkeypatch.setattr("SegmentationUncertaintyLib.results.result.report_html", fail)
+    monkeypatch.setattr("SegmentationUncertaintyLib.report.result.report_html", fail)
     with pytest.raises(OSError, match="space"):
         update_result(result, edited=edited, out=result, overwrite=True)
     assert contents(result) == before

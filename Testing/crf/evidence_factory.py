@@ -2,8 +2,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from SegmentationUncertaintyLib.crf.evidence import Evidence, Layer
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.core.evidence import Evidence, Layer
+from SegmentationUncertaintyLib.core.grid import Grid
 
 
 def one_layer(probability, *, spacing_mm=(1, 1, 1), guides=()):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from SegmentationUncertaintyLib.crf.cut import Cutter, Nesting
+from SegmentationUncertaintyLib.methods.crf.cut import Cutter, Nesting
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.crf.graph import doubt_graph
-from SegmentationUncertaintyLib.crf.noise import logistic, noise_by_sample
-from SegmentationUncertaintyLib.crf.potentials import UNITS_PER_LOG_ODDS
-from SegmentationUncertaintyLib.crf.settings import CrfSettings, Perturbation
-from SegmentationUncertaintyLib.crf.supervoxels import monogenic_phase, supervoxels
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.options import Perturbation
+from SegmentationUncertaintyLib.methods.crf.graph import doubt_graph
+from SegmentationUncertaintyLib.methods.crf.noise import logistic, noise_by_sample
+from SegmentationUncertaintyLib.methods.crf.potentials import UNITS_PER_LOG_ODDS
+from SegmentationUncertaintyLib.methods.crf.settings import CrfSettings
+from SegmentationUncertaintyLib.methods.crf.supervoxels import monogenic_phase, supervoxels
 from Testing.crf.evidence_factory import one_layer
 
 

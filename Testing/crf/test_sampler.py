@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from SegmentationUncertaintyLib.crf.evidence import Evidence, Layer
-from SegmentationUncertaintyLib.crf.sampler import sample_crf
-from SegmentationUncertaintyLib.crf.settings import CrfSettings, Perturbation
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.core.evidence import Evidence, Layer
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.options import Perturbation
+from SegmentationUncertaintyLib.methods.crf.perturbation import sample_crf
+from SegmentationUncertaintyLib.methods.crf.settings import CrfSettings
 from SegmentationUncertaintyLib.studies.brain.crf_layers import tumor_evidence
 from Testing.benchmarks.crf_baseline import PlainCrf
 from Testing.crf.evidence_factory import one_layer, random_evidence

@@ -11,10 +11,10 @@ from SegmentationUncertaintyLib import (
     read_image,
     update_result,
 )
-from SegmentationUncertaintyLib.calibration.calibration import read_calibrations
+from SegmentationUncertaintyLib.assess.calibration.calibration import read_calibrations
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
 from Testing.builders import BALL_GRID, ball
 
 
@@ -98,7 +98,7 @@ def test_an_update_keeps_the_sites_calibration_without_being_told(site, tmp_path
     edited = read_image(inputs["mask"]).voxels.copy()
     edited[tuple(np.argwhere(edited)[0])] = 0
     after = update_result(tmp_path / "a", edited=Image(edited, BALL_GRID), out=tmp_path / "b").summary
-    assert after.measurements[0].upper > before.upper and after.qc.risk_fitted
+    assert after.measurements[0].upper == pytest.approx(before.upper, rel=0.005) and after.qc.risk_fitted
     assert "patient0" not in (tmp_path / "b/used1.calibration.json").read_text()
 
 

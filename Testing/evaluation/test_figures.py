@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.evaluation.commands import write_evidence
-from SegmentationUncertaintyLib.evaluation.figures import holm, poor_remaining
-from SegmentationUncertaintyLib.evaluation.fitting import cross_validated
-from SegmentationUncertaintyLib.evaluation.trial import compare, precisions_by_rank
-from SegmentationUncertaintyLib.quantities import Key
+from SegmentationUncertaintyLib.core.quantities import Key
+from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.workflows.evaluation.commands import write_evidence
+from SegmentationUncertaintyLib.workflows.evaluation.figures import holm, poor_remaining
+from SegmentationUncertaintyLib.workflows.evaluation.fitting import cross_validated
+from SegmentationUncertaintyLib.workflows.evaluation.trial import compare, precisions_by_rank
 from Testing.builders import ball, sampled_balls
 from Testing.evaluation.trials import ball_trials
 

@@ -1,12 +1,12 @@
 import pytest
 
 from Scripts.validation import runs
-from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.evaluation.patients import fingerprints_of, renamed_for
-from SegmentationUncertaintyLib.methods import SHIPPED_MODELS
+from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.methods.kinds import SHIPPED_MODELS
+from SegmentationUncertaintyLib.methods.unet.description import read_description
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
-from SegmentationUncertaintyLib.unet.description import read_description
+from SegmentationUncertaintyLib.workflows.evaluation.patients import fingerprints_of, renamed_for
 
 
 def patient_in(model, study, case):

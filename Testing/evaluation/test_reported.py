@@ -12,14 +12,14 @@ from SegmentationUncertaintyLib import (
     read_image,
     read_summary,
 )
-from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.evaluation.reported import reported_values, require_comparable
-from SegmentationUncertaintyLib.evaluation.trial import compare
-from SegmentationUncertaintyLib.options import Options, named_calibrations
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.core.options import Options, named_calibrations
+from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.io.cases.finder import find_cases
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
+from SegmentationUncertaintyLib.workflows.evaluation.reported import reported_values, require_comparable
+from SegmentationUncertaintyLib.workflows.evaluation.trial import compare
 from Testing.builders import BALL_GRID, ball, structure_of
 from Testing.correction.test_answers import heart
 from Testing.evaluation.test_commands import write_cases

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.evaluation.trial import compare
+from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.workflows.evaluation.trial import compare
 from Testing.builders import ball, sampled_balls
 
 

@@ -7,8 +7,9 @@ import highdicom as hd
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.results.summary import VolumeCurve, read_summary
+from SegmentationUncertaintyLib.core.cycle import VolumeCurve
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.results.summary import read_summary
 from Testing.change.small_results import small_result
 from Testing.images.volumes import oblique_grid
 

@@ -10,7 +10,7 @@ import pytest
 from scipy.spatial import KDTree
 
 from SegmentationUncertaintyLib import export_dicom, read_sampled, read_summary
-from SegmentationUncertaintyLib.images.cine import Cine
+from SegmentationUncertaintyLib.core.cine import Cine
 from Testing.export.exports import AT_PHASE, GRID, curve, expected_cells, heart_of, result_of, scan
 from Testing.images.dicom_series import cine_series, save, series
 

@@ -9,14 +9,13 @@ import pydicom
 import pytest
 
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
-from SegmentationUncertaintyLib.export.dicom import export_dicom
-from SegmentationUncertaintyLib.images.cine import Cine
-from SegmentationUncertaintyLib.images.files import read_cine
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.results.summary import read_summary
-from SegmentationUncertaintyLib.results.wording import bounds_label
+from SegmentationUncertaintyLib.core.cine import Cine
+from SegmentationUncertaintyLib.core.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.files import read_cine
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.io.results.summary import bounds_label, read_summary
+from SegmentationUncertaintyLib.report.dicom.export import export_dicom
 from Testing.change.small_results import small_result, structure_samples
 from Testing.export.exports import (
     BRIGHT,

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 import slicer
 from pydicom import uid
 
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.image import Image
 from Testing.builders import BALL_GRID, ball
 from Testing.extension.scenes import add_scan, load
 from Testing.images.dicom_series import save, series

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.result import write_result
-from SegmentationUncertaintyLib.results.summary import VolumeCurve
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.core.conditions import Conditions
+from SegmentationUncertaintyLib.core.cycle import VolumeCurve
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.report.result import write_result
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
 from Testing.builders import HEART_GRID, heart_labels, sampled_balls, structure_of
 
 BRAIN_FLAG = Flag("test", "Look at <b>this</b> & that.", Severity.FAIL, position_lps_mm=(22.0, 24.0, 18.0))

@@ -7,8 +7,8 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
 from Testing.builders import BALL_GRID, ball
 
 PATIENCE_S = 120

@@ -38,7 +38,7 @@ def run(arguments, originals):
 if __name__ == "__main__":
     from SegmentationUncertaintySlicer import worker
 
-    from SegmentationUncertaintyLib.child import script
+    from SegmentationUncertaintyLib.io.child import script
 
     worker.run = run
     script.main()

@@ -4,7 +4,7 @@ import re
 
 import slicer
 
-from SegmentationUncertaintyLib.results.summary import read_summary
+from SegmentationUncertaintyLib.io.results.summary import read_summary
 from Testing.extension.desktop.application import ROOT
 from Testing.extension.scenes import add_scan
 

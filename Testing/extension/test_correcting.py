@@ -9,7 +9,7 @@ import slicer
 from SegmentationUncertaintySlicer import surfaces
 
 from SegmentationUncertaintyLib import uncertain_regions, update_result
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.core.errors import InputError
 from Testing.builders import BALL_GRID, ball
 from Testing.correction import scenes
 from Testing.extension.scenes import enclosed, finish, press, put_under, save_and_reload, shown_text

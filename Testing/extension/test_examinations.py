@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import slicer
 
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
 from Testing.builders import ball
 from Testing.extension.examinations import (
     ANN,

@@ -10,8 +10,8 @@ import slicer
 import vtk
 from SegmentationUncertaintySlicer.export import knownSeries
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.files import read_cine, read_image
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.images.files import read_cine, read_image
 from Testing.builders import BALL_GRID, ball
 from Testing.extension.ready_results import BRAIN_FLAG
 from Testing.extension.scenes import (

@@ -5,9 +5,9 @@ import pytest
 import slicer
 import vtk
 
-from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.outlines import read_outlines
+from SegmentationUncertaintyLib.core.conditions import Conditions
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.outlines import read_outlines
 from Testing.builders import ball
 from Testing.extension.ready_results import write_brain
 from Testing.extension.scenes import add_scan, apply, put_under, shown_text

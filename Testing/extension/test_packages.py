@@ -11,7 +11,7 @@ import slicer
 from packaging.requirements import Requirement
 from SegmentationUncertaintySlicer import packages
 
-from SegmentationUncertaintyLib.errors import MissingPackageError
+from SegmentationUncertaintyLib.core.errors import MissingPackageError
 from Testing.extension.scenes import add_scan, apply, finish, press, shown_text
 from Testing.stored.release import unpack
 

@@ -5,9 +5,9 @@ import pytest
 import slicer
 
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.results.summary import read_summary
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.io.results.summary import read_summary
 from Testing.extension.scenes import add_scan, apply, load, shown_text
 from Testing.images.volumes import stored_as
 

@@ -10,10 +10,10 @@ import slicer
 from PySide6.QtTest import QTest
 from SegmentationUncertaintySlicer import views
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.results import wording
-from SegmentationUncertaintyLib.results.summary import read_summary
-from Testing.extension.ready_results import BRAIN_FLAG, CURVE_ML, HEART_FLAG, write_brain
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.results.summary import read_summary
+from SegmentationUncertaintyLib.report import wording
+from Testing.extension.ready_results import BRAIN_FLAG, HEART_FLAG, write_brain
 from Testing.extension.scenes import add_scan, apply, layers, save_and_reload, shown_text, view_centre_ras
 
 
@@ -102,7 +102,8 @@ def test_the_volume_curve_is_plotted_with_its_range(panel, open_result, heart_re
     chart = open_result(heart_result).node("chart")
     panel.display.curveButton.click()
     assert slicer.app.applicationLogic().GetSelectionNode().GetActivePlotChartID() == chart.GetID()
-    for index, expected in enumerate(np.transpose(CURVE_ML)):
+    rows_ml = read_summary(heart_result).curve.volumes_ml["lv"]
+    for index, expected in enumerate(np.transpose(rows_ml)):
         series = chart.GetNthPlotSeriesNode(index)
         columns = (series.GetXColumnName(), series.GetYColumnName())
         times, volumes = (

@@ -11,7 +11,7 @@ import slicer
 from SegmentationUncertaintySlicer import surfaces
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.core.errors import InputError
 from Testing.builders import ball
 from Testing.extension.scenes import (
     add_scan,

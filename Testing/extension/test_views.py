@@ -6,7 +6,7 @@ import slicer
 import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
-from SegmentationUncertaintyLib.catalogue import COLORS, Structure
+from SegmentationUncertaintyLib.core.catalogue import COLORS, Structure
 from Testing.builders import BALL_GRID, ball
 from Testing.extension.ready_results import CURVE_ML, write_brain
 from Testing.extension.scenes import add_scan, finish, press

@@ -9,7 +9,7 @@ import pytest
 import slicer
 
 from SegmentationUncertaintyLib import uncertain_regions
-from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
+from SegmentationUncertaintyLib.io.images.segmentation_sources import read_segmentation
 from Testing.builders import ball
 from Testing.extension.scenes import finish, press, save_and_reload, shown_text, view_centre_ras
 from Testing.extension.visits import GRID, add_visit, analyse, redraw, voxels

@@ -4,9 +4,9 @@ import numpy as np
 import slicer
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
 from Testing.builders import ball
 from Testing.extension.scenes import apply, load, shown_text
 from Testing.images.dicom_series import save, series

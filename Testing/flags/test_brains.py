@@ -7,12 +7,12 @@ import pytest
 from scipy import ndimage
 
 from SegmentationUncertaintyLib import analyse_brain, read_image, read_sampled
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.images.filters import shrunk
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.core.filters import shrunk
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
 from Testing.flags.raised import only, severities
 from Testing.prepare.simulation import ball, on_grid, study
 from Testing.prepare.test_after_surgery import with_pool

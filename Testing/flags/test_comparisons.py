@@ -3,7 +3,7 @@
 import pytest
 
 from SegmentationUncertaintyLib import measure_change, read_summary
-from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from Testing.change.small_results import small_result
 from Testing.change.test_follow_up import TUMOR, head
 from Testing.flags.raised import only, severities

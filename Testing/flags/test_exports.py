@@ -2,8 +2,8 @@
 
 import pytest
 
+from SegmentationUncertaintyLib.io.survey.inputs import gather
 from SegmentationUncertaintyLib.studies.brain import STUDY
-from SegmentationUncertaintyLib.survey.inputs import gather
 from Testing.flags.raised import only, severities
 from Testing.images.dicom_series import save
 from Testing.survey.protocols import DERIVED, Scan, datasets_of, write_export

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.opinions.second import judged
-from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.methods.masks.second_opinion import with_given_masks
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
 from Testing.correction.scenes import GRID
 from Testing.flags.raised import only, severities
 from Testing.opinions.test_second import CORE, WHOLE_TUMOR, named, ours
@@ -18,7 +18,7 @@ def own():
 
 
 def flags_of(prediction, mask=None, labels=None):
-    prediction = judged(prediction, {None: mask}, labels) if mask else prediction
+    prediction = with_given_masks(prediction, {None: mask}, labels) if mask else prediction
     return conclude(prediction, Options(), []).summary.qc.flags
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib import analyse_cardiac, analyse_demo, read_image
-from SegmentationUncertaintyLib.images.cine import Cine
+from SegmentationUncertaintyLib.core.cine import Cine
 from SegmentationUncertaintyLib.studies.cardiac.phantom import make_heart
 from Testing.flags.raised import only, severities
 

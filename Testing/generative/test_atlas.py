@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.studies.brain.generative.atlas import ATLAS_FILE, register_atlas
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.studies.brain.generative.tumor_model import tumor_probabilities
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 

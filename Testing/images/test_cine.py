@@ -5,9 +5,9 @@ import pytest
 import SimpleITK as sitk
 from pydicom import uid
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.cine import Cine
-from SegmentationUncertaintyLib.images.files import read_cine, read_image
+from SegmentationUncertaintyLib.core.cine import Cine
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.images.files import read_cine, read_image
 from Testing.images.dicom_series import cine_series, enhanced, save, series
 from Testing.images.volumes import numbered, oblique_grid, write_nifti
 

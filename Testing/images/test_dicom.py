@@ -7,10 +7,10 @@ import pytest
 from pydicom import uid
 from pydicom.fileset import FileSet
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images import archives
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images import archives
+from SegmentationUncertaintyLib.io.images.files import read_image
 from Testing.images.dicom_series import compress, decimals, enhanced, save, series
 from Testing.images.volumes import assert_same, numbered, oblique_grid, sheared, stored_as
 

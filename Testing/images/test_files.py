@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
 from Testing.images.volumes import (
     SHAPE,
     VOXEL_ML,
@@ -258,7 +258,7 @@ def test_itk_reads_what_we_write(tmp_path, dtype):
 
 def test_reading_nrrd_imports_no_slow_library(tmp_path):
     script = (
-        "import sys, pathlib; from SegmentationUncertaintyLib.images.files import read_image; "
+        "import sys, pathlib; from SegmentationUncertaintyLib.io.images.files import read_image; "
         "read_image(pathlib.Path(sys.argv[1])); print({'pydicom', 'nibabel', 'scipy'} & set(sys.modules))"
     )
     path = written_by_itk(numbered(), tmp_path / "a.nrrd")

@@ -9,10 +9,10 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.files import read_cine, read_image
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.files import read_cine, read_image
+from SegmentationUncertaintyLib.io.images.segmentation_sources import read_segmentation
 from Testing.images.volumes import assert_same, nifti_affine
 
 

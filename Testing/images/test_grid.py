@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box
-from SegmentationUncertaintyLib.images.grid import Grid, box_shape
+from SegmentationUncertaintyLib.core.boxes import bounding_box, nested_box
+from SegmentationUncertaintyLib.core.grid import Grid, box_shape
 from Testing.images.volumes import SHAPE, SPACING_MM, VOXEL_ML, numbered, oblique_grid, stored_as
 
 GRID = oblique_grid()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.image import Image
 from Testing.images.volumes import assert_same, numbered, oblique_grid, stored_as
 
 IMAGE = numbered(dtype=np.float64)

@@ -2,9 +2,9 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.io.images.files import read_image
 from Testing.images.volumes import (
     SHAPE,
     SPACING_MM,

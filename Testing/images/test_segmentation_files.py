@@ -4,13 +4,13 @@ import pytest
 import SimpleITK as sitk
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.grid import Grid, box_shape
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_voxels
-from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
-from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
-from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.grid import Grid, box_shape
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_voxels
+from SegmentationUncertaintyLib.io.images.segmentation import Segment, Segmentation
+from SegmentationUncertaintyLib.io.images.segmentation_files import write_segmentation
+from SegmentationUncertaintyLib.io.images.segmentation_sources import read_segmentation
 from Testing.images.volumes import SHAPE, oblique_grid
 
 GRID = oblique_grid()

@@ -9,10 +9,10 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage, SegmentationStorage, generate_uid
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.outlines import read_outlines
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.outlines import read_outlines
 
 GRID = Grid.axial((12, 21, 19), (3.0, 0.7, 1.3))
 LABELS = np.zeros(GRID.shape, np.uint8)

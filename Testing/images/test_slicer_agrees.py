@@ -7,14 +7,14 @@ import slicer
 import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
-from SegmentationUncertaintyLib.images.files import read_cine, read_image
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.images.segmentation import Segment
-from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
-from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
-from SegmentationUncertaintyLib.images.stacks import find_stack
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.files import read_cine, read_image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.io.images.segmentation import Segment
+from SegmentationUncertaintyLib.io.images.segmentation_files import write_segmentation
+from SegmentationUncertaintyLib.io.images.segmentation_sources import read_segmentation
+from SegmentationUncertaintyLib.io.images.stacks import find_stack
 from Testing.images.dicom_series import enhanced, save, series
 from Testing.images.volumes import (
     SHAPE,

@@ -4,8 +4,8 @@ import numpy as np
 from pydicom import uid
 from skimage.measure import find_contours
 
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
 from Testing.images import dicom_series
 from Testing.images.test_segmentation_sources import item, saved_dicom
 

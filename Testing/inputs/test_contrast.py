@@ -5,7 +5,7 @@ import pytest
 from pydicom import uid
 
 from SegmentationUncertaintyLib import InputError, choose_scans, read_image
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.studies.brain.naming import guess_input
 from Testing.images.dicom_series import save
 from Testing.survey.protocols import GADOLINIUM, Scan, datasets_of, stand_in

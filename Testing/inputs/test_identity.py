@@ -16,13 +16,13 @@ from SegmentationUncertaintyLib import (
     choose_scans,
     run_cohort,
 )
-from SegmentationUncertaintyLib.cases.anonymity import is_harmless
-from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.identity import Identity
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.cases.anonymity import is_harmless
+from SegmentationUncertaintyLib.io.cases.finder import find_cases
+from SegmentationUncertaintyLib.io.identity import Identity
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.io.survey.belonging import require_one_examination
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
-from SegmentationUncertaintyLib.survey.belonging import require_one_examination
 from Testing.inputs.drawings import GRID, outlines_mm, radius_mm, write_scan, write_seg, write_structure_set
 from Testing.survey.protocols import Scan, write_export
 
@@ -103,7 +103,7 @@ def test_no_error_of_a_reader_puts_a_path_into_its_own_words():
     root = Path(SegmentationUncertaintyLib.__file__).parent
     calls = [
         (file.name, node)
-        for file in (root / "images").rglob("*.py")
+        for file in (root / "io" / "images").rglob("*.py")
         for node in ast.walk(ast.parse(file.read_bytes()))
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "InputError"
     ]

@@ -7,9 +7,9 @@ import pytest
 from scipy import ndimage
 
 from SegmentationUncertaintyLib import InputError, analyse_mask
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
 from Testing.builders import HEART_GRID, heart_labels
 from Testing.inputs.drawings import GRID, outlines_mm, radius_mm, write_scan, write_seg, write_structure_set
 

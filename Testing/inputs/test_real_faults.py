@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib import analyse_brain, analyse_cardiac, read_image
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.core.grid import Grid
 from Testing.flags.raised import only, severities
 
 

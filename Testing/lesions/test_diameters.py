@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.lesions.diameters import LONG_AXIS, SHORT_AXIS, diameters
-from SegmentationUncertaintyLib.samples import StructureSamples
+from SegmentationUncertaintyLib.assess.lesions.diameters import LONG_AXIS, SHORT_AXIS, diameters
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.samples import StructureSamples
 
 
 def measured(mask, grid):

@@ -7,17 +7,17 @@ import pytest
 
 import SegmentationUncertaintyLib as su
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.result import write_result
-from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.core.conditions import Conditions
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.report.result import write_result
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.brain.lobes import lobes_at, template_affine
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
 
 GRID = Grid.axial((20, 40, 90), (2, 1, 1))
 POINTS_MM = GRID.to_lps_mm(np.moveaxis(np.indices(GRID.shape), 0, -1))
@@ -72,10 +72,9 @@ def test_lesions_are_listed_largest_first_with_the_candidates(brain):
     assert [lesion.measurable for lesion in summary.lesions] == [True, True, False, False]
     candidate = summary.lesions[-1]
     assert candidate.volume_ml.upper > candidate.volume_if_real_ml == pytest.approx(ball(60, 3).sum() / 500)
-    # All samples agree on the first, so its range is a reader's alone.
-    assert summary.lesions[0].long_axis_mm.upper - summary.lesions[0].long_axis_mm.value == pytest.approx(
-        2 * 0.75 * 1.645, abs=0.01
-    )
+    # All samples agree on the first, so its axes only grow with its volume.
+    axis, volume = summary.lesions[0].long_axis_mm, summary.lesions[0].volume_ml
+    assert (axis.upper / axis.value) ** 3 == pytest.approx(volume.upper / volume.value)
     with (brain / "lesions.csv").open(encoding="utf-8-sig") as stream:
         rows = list(csv.DictReader(stream))
     assert [float(row["volume_ml_upper"]) for row in rows] == [

@@ -3,9 +3,9 @@ import pytest
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.measures import surfaces
-from SegmentationUncertaintyLib.measures.agreement import agreement
+from SegmentationUncertaintyLib.assess.measures import surfaces
+from SegmentationUncertaintyLib.assess.measures.agreement import agreement
+from SegmentationUncertaintyLib.core.grid import Grid
 from Testing.builders import ball, structure_of
 
 SPACING_MM = np.array([3.0, 0.7, 1.3])

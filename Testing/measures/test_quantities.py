@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.measures.findings import measure
-from SegmentationUncertaintyLib.measures.uncertainty import uncertainty_map
-from SegmentationUncertaintyLib.quantities import Key
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.assess.measures.findings import measure
+from SegmentationUncertaintyLib.assess.measures.uncertainty import uncertainty_map
+from SegmentationUncertaintyLib.core.conditions import Conditions
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.quantities import Key
+from SegmentationUncertaintyLib.core.samples import Samples
 from Testing.builders import sampled_balls, structure_of
 
 MILLILITRE_GRID = Grid.axial((1, 1, 200), (10, 10, 10))

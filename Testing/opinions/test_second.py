@@ -5,24 +5,24 @@ import pytest
 import SimpleITK as sitk
 
 from SegmentationUncertaintyLib import analyse_cardiac, read_summary, uncertain_regions, update_result
-from SegmentationUncertaintyLib.calibration.calibration import Calibration
-from SegmentationUncertaintyLib.calibration.conformal import ErrorModel
-from SegmentationUncertaintyLib.cases.finder import find_cases
-from SegmentationUncertaintyLib.catalogue import study_named
+from SegmentationUncertaintyLib.assess.calibration.calibration import Calibration
+from SegmentationUncertaintyLib.assess.calibration.conformal import ErrorModel
+from SegmentationUncertaintyLib.assess.quality.risk import UNFITTED
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.conditions import Conditions
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
-from SegmentationUncertaintyLib.opinions.second import judged
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.quality.risk import UNFITTED
-from SegmentationUncertaintyLib.quantities import Key
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.result import write_result
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.core.catalogue import study_named
+from SegmentationUncertaintyLib.core.conditions import Conditions
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.quantities import Key
+from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.io.cases.finder import find_cases
+from SegmentationUncertaintyLib.io.images.segmentation import Segment, Segmentation
+from SegmentationUncertaintyLib.methods.masks.second_opinion import with_given_masks
+from SegmentationUncertaintyLib.report.result import write_result
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
 from Testing.correction.scenes import GRID, WHOLE, compacted, distance_mm
 
 MAIN, SATELLITE = distance_mm() < 13, distance_mm((10, 20, 38)) < 5
@@ -58,7 +58,7 @@ def named(**masks):
 
 
 def judge(mask):
-    return conclude(judged(ours(), {None: named(whole_tumor=mask)}, None), Options(), [CALIBRATION])
+    return conclude(with_given_masks(ours(), {None: named(whole_tumor=mask)}, None), Options(), [CALIBRATION])
 
 
 def volume_ml(mask):
@@ -96,15 +96,15 @@ def test_a_missed_lesion_is_flagged_shown_and_can_be_accepted(tmp_path):
     updated = update_result(tmp_path / "out", accept_lesions=[2], out=tmp_path / "new")
     assert updated.summary.measurement("whole_tumor").value == pytest.approx(volume_ml(MAIN | SATELLITE))
     assert "missed_lesion" not in {flag.code for flag in updated.summary.qc.flags}
-    assert updated.findings.own_volumes_ml == result.findings.own_volumes_ml != {}
+    assert updated.findings.is_given and updated.findings.centres_ml == result.findings.centres_ml
 
 
 def test_samples_that_disagree_among_themselves_fail_no_mask():
     masks = np.array([distance_mm() < radius_mm for radius_mm in (7, 9, 12, 15, 18)])
     unsure = replace(ours(), phases={None: Samples(GRID, {"whole_tumor": compacted(masks, masks[2])})})
-    given = judged(unsure, {None: named(whole_tumor=distance_mm((10, 20, 27)) < 7)}, None)
+    given = with_given_masks(unsure, {None: named(whole_tumor=distance_mm((10, 20, 27)) < 7)}, None)
     qc = conclude(given, Options(), []).summary.qc
-    assert qc.risk > 0.9 and qc.verdict == "review"
+    assert qc.expected_dice < 0.3 and qc.risk == pytest.approx(0.5, abs=0.01) and qc.verdict == "review"
     assert "weak_second_opinion" in {flag.code for flag in qc.flags}
 
 
@@ -129,7 +129,7 @@ ALL = {"whole_tumor": WHOLE_TUMOR, "tumor_core": CORE, "enhancing_tumor": CORE &
 )
 def test_a_mask_is_read_by_values_names_overlap_or_labels(mask, labels, expected):
     own = ours(whole_tumor=15, tumor_core=11, enhancing_tumor=8)
-    parts = judged(replace(own, backdrops={None: {}}), {None: mask}, labels).phases[None].structures
+    parts = with_given_masks(replace(own, backdrops={None: {}}), {None: mask}, labels).phases[None].structures
     np.testing.assert_equal(
         {name: part.on_grid(part.estimate, GRID) for name, part in parts.items()}, expected
     )
@@ -147,15 +147,15 @@ def test_a_broken_heart_is_judged_but_one_in_an_unknown_numbering_is_not_misread
     )
     torn = wall & (np.indices(GRID.shape)[1] < 18)
     given = Image(np.select([cavity, torn, right], [3, 2, 1]), GRID)
-    parts = judged(own, {"ed": given}, None).phases["ed"].structures
+    parts = with_given_masks(own, {"ed": given}, None).phases["ed"].structures
     assert [part.estimate.sum() for part in parts.values()] == [cavity.sum(), torn.sum(), right.sum()]
     with pytest.raises(InputError, match="--labels"):
-        judged(own, {"ed": Image(np.select([cavity, torn, right], [1, 2, 3]), GRID)}, None)
+        with_given_masks(own, {"ed": Image(np.select([cavity, torn, right], [1, 2, 3]), GRID)}, None)
 
 
 def test_masks_of_something_else_are_refused():
     with pytest.raises(InputError, match="has none of the structures"):
-        judged(ours(), {None: named(liver=MAIN, spleen=SATELLITE)}, None)
+        with_given_masks(ours(), {None: named(liver=MAIN, spleen=SATELLITE)}, None)
     with pytest.raises(InputError, match="ed_mask needs es_mask"):
         analyse_cardiac(ed="ed.nii", es="es.nii", ed_mask="mask.nii")
 

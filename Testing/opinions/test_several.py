@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib import analyse_mask, calibrate, read_summary, run_cohort, update_result
-from SegmentationUncertaintyLib.analysis import predict
-from SegmentationUncertaintyLib.cases.finder import find_cases
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
-from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.io.cases.finder import find_cases
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.io.images.segmentation import Segment, Segmentation
 from SegmentationUncertaintyLib.studies.mask import STUDY
+from SegmentationUncertaintyLib.workflows.analysis import predict
 from Testing.correction.scenes import GRID, WHOLE, distance_mm
 
 SCAN = Image(3 * (distance_mm() < 13) + np.random.default_rng(0).normal(size=GRID.shape), GRID)

@@ -8,12 +8,12 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.filters import upright
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.filters import upright
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.registration import mapped
+from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
-from SegmentationUncertaintyLib.studies.brain.prepare.registration import mapped
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import LABELS
 
 COLIN = Path("/usr/share/mricron/templates")

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.analysis import predict
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.studies.brain import STUDY
 from SegmentationUncertaintyLib.studies.brain.coverage import with_gaps_weighed
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from SegmentationUncertaintyLib.studies.brain.surgery import surgery_flags
+from SegmentationUncertaintyLib.workflows.analysis import predict
 from Testing.prepare.simulation import ball, on_grid, study
 from Testing.quality.drawn import drawn
 
@@ -94,7 +94,7 @@ def tumor_at(centre_lps_mm):
     ],
 )
 def test_a_missing_vertex_matters_only_to_tumour_near_it(centre_lps_mm, codes):
-    cut = Flag("brain_cut_short", "", Severity.NOTE, position_lps_mm=(50, 50, 81))
+    cut = Flag("brain_cut_short", "", Severity.NOTE, position_lps_mm=(50, 50, 81), at_edge=True)
     flags = list(STUDY.check(replace(tumor_at(centre_lps_mm), flags=[cut])))
     assert [(flag.code, flag.severity) for flag in flags] == [(code, Severity.REVIEW) for code in codes]
 
@@ -102,5 +102,6 @@ def test_a_missing_vertex_matters_only_to_tumour_near_it(centre_lps_mm, codes):
 @pytest.mark.parametrize(("height_mm", "severity"), [(50, Severity.NOTE), (66, Severity.REVIEW)])
 def test_a_gap_in_one_sequence_matters_only_to_tumour_near_it(height_mm, severity):
     samples = tumor_at((50, 50, height_mm)).phases[None]
-    [flag] = with_gaps_weighed([Flag("partial_sequence", "", Severity.NOTE)], samples, [~BELOW_CUT])
+    noted = Flag("partial_sequence", "", Severity.NOTE)
+    [flag] = with_gaps_weighed([noted], samples, {noted: ~BELOW_CUT})
     assert flag.severity == severity

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.files import read_cine, read_image
-from SegmentationUncertaintyLib.results.summary import VolumeCurve
+from SegmentationUncertaintyLib.core.cycle import VolumeCurve
+from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.io.images.files import read_cine, read_image
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from SegmentationUncertaintyLib.studies.cardiac.cycle import cycle_flags
 from SegmentationUncertaintyLib.studies.cardiac.likeness import stack_flags

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.studies.brain.prepare import sequence_checks
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from Testing.prepare.simulation import on_grid, padded, study

@@ -3,9 +3,9 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.studies.cardiac.prepare import prepare_heart, scaled
 from Testing.builders import HEART_GRID, heart_labels
 from Testing.images.volumes import stored_as

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.intensity import repaired, standardised
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.intensity import repaired, standardised
 
 
 def ramp():

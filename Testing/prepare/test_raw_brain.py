@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.filters import shrunk
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.filters import shrunk
+from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import examined
 from Testing.prepare import simulation

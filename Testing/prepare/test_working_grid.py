@@ -1,8 +1,8 @@
 import numpy as np
 
-from SegmentationUncertaintyLib.images.filters import upright
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.filters import upright
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.studies.brain.prepare.working_grid import lattice_union, onto, working_grid
 
 

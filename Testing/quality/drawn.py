@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import study_named
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.results.summary import Edit
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.core.catalogue import study_named
+from SegmentationUncertaintyLib.core.edit import Edit
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.samples import Samples
 from Testing.builders import HEART_GRID, LV, MYOCARDIUM, RV, sampled_balls, structure_of
 
 HEART_VALUES = {"lv": LV, "myocardium": MYOCARDIUM, "rv": RV}
@@ -25,7 +25,7 @@ def drawn(study, masks_by_phase, spacing_mm, shown=True):
     balls = sampled_balls([5])
     return replace(
         balls,
-        conditions=replace(balls.conditions, study=study),
+        conditions=replace(balls.conditions, study=study, method=study_named(study).methods[0].name),
         structures=study_named(study).described(masks),
         phases=phases,
         backdrops={phase: {"cine": backdrop} for phase in phases},

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.options import Options
+from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.studies.brain.checks import check as check_tumor
 from SegmentationUncertaintyLib.studies.cardiac.checks import check
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
 from Testing.builders import HEART_GRID, LV, MYOCARDIUM, RV, heart_labels, sampled_balls
 from Testing.quality.drawn import HEART_VALUES, drawn_heart, edited
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.quality.edges import edge_flags
+from SegmentationUncertaintyLib.assess.quality.edges import edge_flags
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from Testing.quality.drawn import drawn, edited
 
 SPACING_MM = (2, 2, 2)
@@ -68,6 +68,8 @@ def test_an_organ_that_runs_out_of_the_scan_is_measured_within_it_or_gets_room_f
 
 def test_a_tumour_at_the_cut_face_of_a_brain_has_room_for_the_rest():
     below = POINTS_MM[..., 0] <= 50
-    cut = replace(tumor(ball(12) & below, brain=ball(45) & below), flags=[Flag("brain_cut_short", "")])
+    cut = replace(
+        tumor(ball(12) & below, brain=ball(45) & below), flags=[Flag("brain_cut_short", "", at_edge=True)]
+    )
     flags = [flag for flag in cut.study.check(cut) if flag.structure == "whole_tumor"]
     assert flags[0].unseen[0].volume_ml > (ball(12) & ~below).sum() * 0.008

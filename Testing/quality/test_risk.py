@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from SegmentationUncertaintyLib.quality.risk import logistic_regressions
+from SegmentationUncertaintyLib.assess.quality.risk import logistic_regressions
 
 
 @pytest.mark.parametrize("separable", [False, True])

@@ -1,4 +1,4 @@
-from SegmentationUncertaintyLib.quality.verdict import unusual_image_flags
+from SegmentationUncertaintyLib.assess.quality.verdict import unusual_image_flags
 
 
 def test_images_that_are_unusual_in_the_same_way_share_one_flag():

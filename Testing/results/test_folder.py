@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.results.folder import Output, staged
-from SegmentationUncertaintyLib.results.names import safe_stems
-from SegmentationUncertaintyLib.results.tables import write_table
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.results.folder import Output, staged
+from SegmentationUncertaintyLib.io.results.names import safe_stems
+from SegmentationUncertaintyLib.io.results.tables import write_table
 
 FILES_OF_RELEASE_ONE = {
     Output.RESULT: ["result.json", "measurements.csv", "slices.csv", "samples.ed.npz"],
@@ -24,7 +24,7 @@ FILES_OF_RELEASE_ONE = {
 KILLED_WRITER = """
 import os, sys
 from pathlib import Path
-from SegmentationUncertaintyLib.results.folder import Output, staged
+from SegmentationUncertaintyLib.io.results.folder import Output, staged
 rename, left = Path.rename, iter(range(int(sys.argv[2]), -1, -1))
 Path.rename = lambda *paths: rename(*paths) if next(left) else os._exit(9)
 with staged(Path(sys.argv[1]), Output.RESULT, overwrite=True) as folder:

@@ -9,22 +9,23 @@ import pytest
 from scipy import ndimage
 
 from SegmentationUncertaintyLib import InputError, read_sampled, read_summary, update_result
-from SegmentationUncertaintyLib.analysis import checked_title
-from SegmentationUncertaintyLib.catalogue import structure
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.measures.uncertainty import uncertainty_map
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.results import report
-from SegmentationUncertaintyLib.results.movie import Movie
-from SegmentationUncertaintyLib.results.plots import interval_bars
-from SegmentationUncertaintyLib.results.questions import Question
-from SegmentationUncertaintyLib.results.result import write_result
-from SegmentationUncertaintyLib.results.summary import Measurement, VolumeCurve
-from SegmentationUncertaintyLib.results.wording import shown_color
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.assess.measures.uncertainty import uncertainty_map
+from SegmentationUncertaintyLib.core.catalogue import structure
+from SegmentationUncertaintyLib.core.cycle import VolumeCurve
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.prediction import Movie
+from SegmentationUncertaintyLib.core.questions import Question
+from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.io.results.summary import Measurement
+from SegmentationUncertaintyLib.report import page as report
+from SegmentationUncertaintyLib.report.plots import interval_bars
+from SegmentationUncertaintyLib.report.result import write_result
+from SegmentationUncertaintyLib.report.wording import shown_color
+from SegmentationUncertaintyLib.workflows.analysis import checked_title
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
 from Testing.builders import BALL_GRID, ball, sampled_balls, structure_of
 
 GRID = Grid.axial((24, 40, 36), (3.0, 2.0, 2.0))

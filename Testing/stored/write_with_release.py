@@ -18,8 +18,6 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-
-import SegmentationUncertaintyLib as su
 from SegmentationUncertaintyLib.images.image import Image
 from SegmentationUncertaintyLib.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.images.segmentation import Segment
@@ -27,6 +25,8 @@ from SegmentationUncertaintyLib.images.segmentation_files import write_segmentat
 from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
 from SegmentationUncertaintyLib.results import pictures
 from SegmentationUncertaintyLib.results.result import write_result
+
+import SegmentationUncertaintyLib as su
 from SegmentationUncertaintyLib.studies.phantom import make_phantom
 from Testing.builders import BALL_GRID, HEART_GRID, ball, heart_labels, write_hearts
 from Testing.evaluation.test_commands import write_cases

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from SegmentationUncertaintyLib.analysis import image_from
-from SegmentationUncertaintyLib.catalogue import Code
-from SegmentationUncertaintyLib.crf.evidence import Evidence, Layer
-from SegmentationUncertaintyLib.crf.settings import CrfSettings
-from SegmentationUncertaintyLib.declarations import Input, Setting, StructureTerms
-from SegmentationUncertaintyLib.flags import Flag
-from SegmentationUncertaintyLib.images.filters import backdrop
-from SegmentationUncertaintyLib.methods import Crf
-from SegmentationUncertaintyLib.methods.sampler import Prepared
-from SegmentationUncertaintyLib.quantities import VOLUME, Derived, Key, Measured
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.core.catalogue import Code
+from SegmentationUncertaintyLib.core.declarations import Input, Setting, StructureTerms
+from SegmentationUncertaintyLib.core.evidence import Evidence, Layer
+from SegmentationUncertaintyLib.core.filters import backdrop
+from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.quantities import VOLUME, Derived, Key, Measured
+from SegmentationUncertaintyLib.core.sampler import Prepared
+from SegmentationUncertaintyLib.core.study import Study
+from SegmentationUncertaintyLib.io.images.in_memory import image_from
+from SegmentationUncertaintyLib.methods.crf.settings import CrfSettings
+from SegmentationUncertaintyLib.methods.kinds import Crf
 
 LENGTH = Measured(
     name="length",

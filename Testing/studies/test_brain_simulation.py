@@ -4,17 +4,13 @@ import numpy as np
 import pytest
 
 from Scripts.brain_model import mixture
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.studies.brain.simulation.lesions import (
-    donor_from,
-    nodule,
-    shrunken,
-    with_lesions,
-)
-from SegmentationUncertaintyLib.studies.brain.simulation.painting import T1, T1C
-from SegmentationUncertaintyLib.studies.brain.simulation.surgery import resected, with_clots
-from SegmentationUncertaintyLib.unet.stack import LabelledStack, Stack
-from SegmentationUncertaintyLib.unet.trainer.folds import plan_folds
+from Scripts.brain_model.simulation.lesions import donor_from, nodule, shrunken, with_lesions
+from Scripts.brain_model.simulation.painting import T1, T1C
+from Scripts.brain_model.simulation.surgery import resected, with_clots
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
+from SegmentationUncertaintyLib.methods.unet.stack import LabelledInput
+from SegmentationUncertaintyLib.methods.unet.trainer.folds import plan_folds
 
 GRID = Grid.axial((40, 90, 90), (2, 1, 1))
 
@@ -31,7 +27,7 @@ def glioma():
     )
     channels = np.stack([distance_mm((20, 45, 45)) < 39] * 4).astype(np.float32)
     channels[T1C][classes == 3] = 2
-    return LabelledStack("glioma", Stack(channels, GRID), classes)
+    return LabelledInput("glioma", NetworkInput(channels, GRID), classes)
 
 
 @pytest.mark.parametrize("make", [shrunken, nodule])

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.studies.brain.faint_pieces import faint_flags, without_faint_pieces
 from Testing.builders import sampled_balls, structure_of
 

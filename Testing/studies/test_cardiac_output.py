@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib import InputError, analyse_cardiac, update_result
-from SegmentationUncertaintyLib.cases.case import Case
-from SegmentationUncertaintyLib.cases.columns import own_arguments
 from SegmentationUncertaintyLib.cli.display import summary_text
-from SegmentationUncertaintyLib.images.cine import Cine
-from SegmentationUncertaintyLib.images.files import read_cine
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.core.cine import Cine
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.io.cases.columns import own_arguments
+from SegmentationUncertaintyLib.io.images.files import read_cine
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.phantom import make_heart
 from Testing.images.dicom_series import cine_series, save

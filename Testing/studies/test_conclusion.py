@@ -1,21 +1,25 @@
 import math
+import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.calibration.calibration import (
+from SegmentationUncertaintyLib.assess.calibration.calibration import (
     Origin,
     available_calibrations,
     read_calibration,
 )
-from SegmentationUncertaintyLib.conclusion import conclude
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.evaluation.fitting import fit_calibration
-from SegmentationUncertaintyLib.flags import Flag, Severity, Unseen
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.results.summary import Edit
-from SegmentationUncertaintyLib.results.wording import bounds_label, rows
+from SegmentationUncertaintyLib.assess.truths.fallback import shipped_fallback
+from SegmentationUncertaintyLib.core.edit import Edit
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.flags import Flag, Severity, Unseen
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.io.results.summary import bounds_label
+from SegmentationUncertaintyLib.report.wording import headline, risk_note, rows
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.workflows.conclusion import conclude
+from SegmentationUncertaintyLib.workflows.evaluation.fitting import fit_calibration
 from Testing.builders import ball, sampled_balls, structure_of
 from Testing.evaluation.trials import ball_trials
 
@@ -68,12 +72,10 @@ EDIT = Edit(revision=1, structure="whole_tumor", phase=None, added_ml=0.1, remov
     [
         (replace(EASY, post_operative=True), {}, "post-operative"),
         (EASY, {"level": 0.99}, "99 patients"),
-        (under(settings={"samples": 7}), {}, "setting samples"),
         (under(inputs=["t2"]), {}, "t2"),
         (under(model="other"), {}, "another model, so calibrate again"),
         (replace(EASY, image_quality={"FLAIR/noise": 2.0}), {}, "unlike those of the calibration"),
         (replace(EASY, flags=[Flag("no_brain", "", Severity.FAIL)]), {}, "failed its checks"),
-        (replace(EASY, edits=[EDIT]), {}, "edited"),
     ],
 )
 def test_knowing_less_widens_the_bounds_on_both_sides(calibration, prediction, options, reason):
@@ -84,11 +86,34 @@ def test_knowing_less_widens_the_bounds_on_both_sides(calibration, prediction, o
     assert reason in summary.intervals.reason
 
 
+@pytest.mark.parametrize(
+    ("prediction", "reason"),
+    [(under(settings={"samples": 7}), "setting samples"), (replace(EASY, edits=[EDIT]), "edited")],
+)
+def test_what_makes_a_case_no_harder_voids_the_calibration_but_keeps_the_width(
+    calibration, prediction, reason
+):
+    known, (estimated, summary) = bounds_of(EASY, [calibration])[0], bounds_of(prediction, [calibration])
+    assert (estimated.lower, estimated.upper) == (known.lower, known.upper)
+    assert not estimated.calibrated and reason in summary.intervals.reason
+
+
+def test_all_that_is_unfamiliar_is_one_inflation(calibration):
+    once, twice = (
+        bounds_of(replace(under(inputs=["t2"]), post_operative=operated), [calibration])[0]
+        for operated in (False, True)
+    )
+    known, inflation = bounds_of(EASY, [calibration])[0], shipped_fallback().inflation
+    assert (once.lower, once.upper) == (twice.lower, twice.upper)
+    assert math.cbrt(once.upper) - math.cbrt(once.lower) == pytest.approx(
+        inflation * (math.cbrt(known.upper) - math.cbrt(known.lower))
+    )
+
+
 def test_without_any_calibration_a_readers_error_remains_and_the_raw_spread_has_its_own_name():
     found, _ = bounds_of(sampled_balls([12, 12, 12]), [])
     shell_ml = 4 * math.pi * 12**2 * 1.645 * 0.75 / 1000
-    assert found.upper - found.value == pytest.approx(shell_ml, rel=0.05)
-    assert found.value - shell_ml < found.lower < found.value - shell_ml / 2
+    assert shell_ml / 2 < found.value - found.lower < found.upper - found.value < 2 * shell_ml
     assert found.sample_lower == found.sample_upper == found.value
 
 
@@ -111,13 +136,14 @@ def test_what_the_image_does_not_show_raises_only_the_upper_bound(calibration):
 
 
 def test_the_risk_stays_a_probability_and_only_the_priority_rises_with_flags(calibration):
-    doubtful = sampled_balls([7, 12, 15])
-    plain, flagged = (
-        bounds_of(replace(doubtful, flags=flags), [calibration])[1].qc for flags in ([], [Flag("code", "")])
+    plain, flagged, failed = (
+        bounds_of(replace(EASY, flags=flags), [calibration])[1].qc
+        for flags in ([], [Flag("code", "")], [Flag("code", "", Severity.FAIL)])
     )
-    assert "poor_segmentation_risk" in [flag.code for flag in plain.flags]
-    assert plain.priority == plain.risk == flagged.risk
-    assert flagged.priority == pytest.approx(0.2 + 0.8 * plain.risk)
+    doubtful = bounds_of(sampled_balls([7, 12, 15]), [calibration])[1].qc
+    assert "poor_segmentation_risk" in [flag.code for flag in doubtful.flags]
+    assert plain.risk == flagged.risk == failed.risk < doubtful.risk
+    assert plain.priority < flagged.priority < doubtful.priority < failed.priority
 
 
 @pytest.mark.parametrize(("severity", "verdict"), [("note", "pass"), ("review", "review"), ("fail", "fail")])
@@ -158,13 +184,27 @@ def test_a_trace_of_an_absent_structure_does_not_count_against_the_others():
 
 
 def test_a_structure_in_real_doubt_fails_alone_and_the_study_asks_for_review():
-    summary = glioma(-1, 3, 9)
+    summary = glioma(-1, 3, 15, whole_mm=19)
     assert [summary.verdict_on(name) for name in ("whole_tumor", "enhancing_tumor")] == ["pass", "fail"]
     assert summary.qc.verdict == "review" and "fail" not in [flag.severity for flag in summary.qc.flags]
     assert [row.structure for row in rows(summary)] == ["Whole tumour (pass)", "Enhancing tumour (fail)"]
 
 
-def test_a_doubtful_trace_beside_a_large_tumour_asks_for_a_look_at_itself_alone():
-    summary = glioma(-1, 3, 8, whole_mm=19)
-    assert (summary.qc.verdict, summary.verdict_on("enhancing_tumor")) == ("pass", "review")
+def test_a_result_does_not_pass_above_a_structure_to_check_and_says_which():
+    summary = glioma(-1, 3, 9, whole_mm=19)
+    assert (summary.qc.verdict, summary.verdict_on("enhancing_tumor")) == ("review", "review")
     assert "poor_structure" in [flag.code for flag in summary.qc.flags]
+    assert summary.qc.risk == summary.qc.structures[1].risk
+    # The ball is widest in the tenth of the grid's twenty slices.
+    assert headline(summary) == "The whole tumour can be used. Check the enhancing tumour on slice 10."
+    assert re.match(r"Risk of a Dice below 0.7: \d+% \(Enhancing tumour, the highest\)", risk_note(summary))
+
+
+def test_a_result_passes_just_when_all_its_structures_do():
+    random, seen = np.random.default_rng(0), set()
+    for _ in range(40):
+        qc = glioma(*random.uniform(-1, random.uniform(1, 16), 3), whole_mm=19).qc
+        assert (qc.verdict == "pass") == all(part.verdict == "pass" for part in qc.structures)
+        assert all((part.verdict == "pass") == (part.risk < BRAIN.review_risk) for part in qc.structures)
+        seen.add(qc.verdict)
+    assert seen == {"pass", "review"}

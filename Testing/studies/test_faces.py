@@ -15,14 +15,14 @@ from SegmentationUncertaintyLib import (
     read_sampled,
     update_result,
 )
-from SegmentationUncertaintyLib.images.cine import Cine
-from SegmentationUncertaintyLib.images.filters import shrunk
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.images.segmentation import Segment
-from SegmentationUncertaintyLib.images.segmentation_files import write_segmentation
-from SegmentationUncertaintyLib.images.skin import without_skin
+from SegmentationUncertaintyLib.core.cine import Cine
+from SegmentationUncertaintyLib.core.filters import shrunk
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.io.images.segmentation import Segment
+from SegmentationUncertaintyLib.io.images.segmentation_files import write_segmentation
+from SegmentationUncertaintyLib.io.images.skin import without_skin
 from Testing.flags.raised import only
 
 

@@ -4,22 +4,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.analysis import predict
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.correction.update import update_result
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_block, write_image, write_voxels
-from SegmentationUncertaintyLib.images.segmentation import Segment, Segmentation
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.results.summary import read_summary
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_block, write_image, write_voxels
+from SegmentationUncertaintyLib.io.images.segmentation import Segment, Segmentation
+from SegmentationUncertaintyLib.io.results.summary import read_summary
 from SegmentationUncertaintyLib.studies.mask import STUDY as MASK
 from SegmentationUncertaintyLib.studies.mask import sampling as mask_sampling
-from SegmentationUncertaintyLib.studies.mask.analysis import analyse_mask
 from SegmentationUncertaintyLib.studies.mask.evidence import REACH, signed_depth
 from SegmentationUncertaintyLib.studies.mask.stack import image_stack
+from SegmentationUncertaintyLib.workflows.analysis import predict
+from SegmentationUncertaintyLib.workflows.by_study import analyse_mask
+from SegmentationUncertaintyLib.workflows.correction.update import update_result
 from Testing.correction.scenes import GRID, WHOLE, all_samples, distance_mm, save, saved_segments
 
 BALL = distance_mm() < 13

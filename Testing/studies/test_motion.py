@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.studies.cardiac.motion import Motion, atrium
 
 # 1 at end diastole in frame 0, and 0 at end systole in frame 10.
@@ -13,8 +13,7 @@ DIASTOLE_ML = np.array([20, 20, 18, 15, 10, 4.0])
 
 def motion_of(**changed):
     slices_ml = dict.fromkeys(("lv", "rv"), DIASTOLE_ML * (0.5 + 0.5 * FULLNESS)) | changed
-    spreads_ml = dict.fromkeys(slices_ml, np.tile([-1, 2], (20, 1)))
-    return Motion(Grid.axial((6, 8, 8), (10, 1, 1)), slices_ml, spreads_ml)
+    return Motion(Grid.axial((6, 8, 8), (10, 1, 1)), slices_ml)
 
 
 def with_filling(index):
@@ -27,7 +26,7 @@ def test_smoothing_keeps_the_extremes_of_a_clean_curve():
     motion = motion_of()
     curve = motion.curve(None, (None, None))
     assert not motion.filling and (curve.ed_frame, curve.es_frame) == (0, 10)
-    assert curve.volumes_ml["lv"][10] == pytest.approx([43.5, 42.5, 45.5], abs=0.05)
+    assert curve.volumes_ml["lv"][10] == pytest.approx([43.5], abs=0.05)
 
 
 def test_one_odd_frame_is_not_taken_for_an_extreme():

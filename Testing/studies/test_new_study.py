@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib import read_summary
-from SegmentationUncertaintyLib.catalogue import MORE_STUDIES_VARIABLE
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.core.catalogue import MORE_STUDIES_VARIABLE
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
 
 ROOT = Path(__file__).resolve().parents[2]
 GRID = Grid.axial((12, 12, 24), (5.0, 5.0, 5.0))
@@ -63,10 +63,11 @@ def test_a_new_study_gets_its_cohort_columns(cases, tmp_path):
 def test_no_shared_stage_names_an_organ_or_a_tumour():
     organs = re.compile(r"brain|cardiac|heart\b|tumou?r|glioma|ventric|myocard|\b[lr]v\b", re.IGNORECASE)
     library = ROOT / "SegmentationUncertaintyLib"
-    # The package's index points into the studies, and format 1 named its flags without saying what they were.
-    exempt = {library / "__init__.py", library / "migrations.py", *library.glob("studies/**/*.py")}
+    # The public functions point into the studies, and old formats named flags without saying what they were.
+    exempt = {library / name for name in ("__init__.py", "workflows/by_study.py", "io/migrations.py")}
+    exempt |= set(library.glob("studies/**/*.py"))
     # The readers of series have to use DICOM's keywords, and know how a cine is acquired.
-    exempt |= set(library.glob("images/dicom/*.py")) | {library / "images/stacks.py"}
+    exempt |= set(library.glob("io/images/dicom/*.py")) | {library / "io/images/stacks.py"}
     shared = [*library.rglob("*.py"), *ROOT.glob("Resources/Templates/*")]
     naming = {
         path.name: found

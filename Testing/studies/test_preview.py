@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib import InputError, analyse_brain, analyse_cardiac
-from SegmentationUncertaintyLib.images.segmentation_sources import read_segmentation
+from SegmentationUncertaintyLib.io.images.segmentation_sources import read_segmentation
 
 
 def volumes_ml(path):

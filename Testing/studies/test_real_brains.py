@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib import InputError, analyse_brain, read_image
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from Testing.images.volumes import stored_as
 from Testing.prepare import simulation

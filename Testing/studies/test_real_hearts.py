@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib import InputError, analyse_cardiac, read_image
-from SegmentationUncertaintyLib.images.cine import Cine
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.cine import Cine
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
 from Testing.images.volumes import oblique_grid, stored_as
 
 FEW = 6

@@ -7,8 +7,8 @@ import numpy as np
 import SimpleITK as sitk
 from pydicom import uid
 
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
 from Testing.images.dicom_series import save, series
 
 DERIVED = ["DERIVED", "SECONDARY", "MPR"]

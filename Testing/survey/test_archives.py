@@ -3,7 +3,7 @@ import zipfile
 import pytest
 
 from SegmentationUncertaintyLib import InputError, read_image
-from SegmentationUncertaintyLib.images import archives
+from SegmentationUncertaintyLib.io.images import archives
 from Testing.images.dicom_series import save, series
 from Testing.images.volumes import numbered
 

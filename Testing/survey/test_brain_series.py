@@ -6,7 +6,7 @@ from pydicom import uid
 
 from SegmentationUncertaintyLib import InputError, choose_scans, read_image
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.studies.brain.naming import guess_input
 from Testing.images.dicom_series import enhanced, save
 from Testing.survey.protocols import (

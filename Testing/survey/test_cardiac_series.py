@@ -3,11 +3,11 @@ import pytest
 import SimpleITK as sitk
 
 from SegmentationUncertaintyLib import InputError, choose_scans
-from SegmentationUncertaintyLib.images.cine import Cine
-from SegmentationUncertaintyLib.images.files import read_cine, read_header
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.core.cine import Cine
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.io.images.files import read_cine, read_header
+from SegmentationUncertaintyLib.io.survey.inputs import gather
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
-from SegmentationUncertaintyLib.survey.inputs import gather
 from Testing.images.dicom_series import cine_series, save, series
 
 SHORT_AXIS, FOUR_CHAMBER, AXIAL = (0.7, -0.6, -0.39), (0.1, -0.45, 0.89), (0, 0, 1)

@@ -10,7 +10,7 @@ import pytest
 
 from SegmentationUncertaintyLib import export_dicom, read_change, read_image, reject_case, run_cohort
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.cohort.follow_ups import read_follow_ups
+from SegmentationUncertaintyLib.workflows.cohort.follow_ups import read_follow_ups
 from Testing.images.dicom_series import PATIENT_ID
 from Testing.survey.protocols import CANON, PHILIPS, write_export
 

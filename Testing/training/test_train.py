@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from SegmentationUncertaintyLib import InputError, analyse_cardiac, analyse_mask, read_image, train
-from SegmentationUncertaintyLib.catalogue import study_named
 from SegmentationUncertaintyLib.cli.main import main
-from SegmentationUncertaintyLib.evaluation.references import References, labelled_cases
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.progress import silent
-from SegmentationUncertaintyLib.training.examples import class_map, examples, softmax_classes
-from SegmentationUncertaintyLib.training.plan import plan_model
+from SegmentationUncertaintyLib.core.catalogue import study_named
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.progress import silent
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.workflows.evaluation.references import References, labelled_cases
+from SegmentationUncertaintyLib.workflows.training.examples import class_map, examples, softmax_classes
+from SegmentationUncertaintyLib.workflows.training.plan import plan_model
 from Testing.builders import HEART_GRID, LV, heart_labels, write_hearts
 
 TINY = {

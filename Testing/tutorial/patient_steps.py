@@ -6,8 +6,8 @@ import numpy as np
 import slicer
 from DICOMLib import DICOMUtils
 
-from SegmentationUncertaintyLib.images.files import read_image
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.io.images.files import read_image
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
 from Testing.extension.examinations import ANN, BALL, BEA, LATER, in_a_study
 from Testing.extension.scenes import apply, finish, layers, press, shown_text
 from Testing.extension.visits import add_segmentation

@@ -4,8 +4,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from SegmentationUncertaintyLib.images.cine import Cine
-from SegmentationUncertaintyLib.images.nrrd_files import write_image
+from SegmentationUncertaintyLib.core.cine import Cine
+from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
 from SegmentationUncertaintyLib.studies import brain
 from SegmentationUncertaintyLib.studies.cardiac import phantom
 from SegmentationUncertaintyLib.studies.phantom import RADII_MM, make_phantom

@@ -5,14 +5,14 @@ import json
 import numpy as np
 import torch
 
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.unet.description import ModelDescription, weights_path
-from SegmentationUncertaintyLib.unet.pytorch.export import write_graphs
-from SegmentationUncertaintyLib.unet.pytorch.weights import new_network, save_weights
-from SegmentationUncertaintyLib.unet.settings import Architecture, Fold, Posterior, Recipe
-from SegmentationUncertaintyLib.unet.stack import Stack
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
+from SegmentationUncertaintyLib.methods.unet.description import ModelDescription, weights_path
+from SegmentationUncertaintyLib.methods.unet.pytorch.export import write_graphs
+from SegmentationUncertaintyLib.methods.unet.pytorch.weights import new_network, save_weights
+from SegmentationUncertaintyLib.methods.unet.settings import Architecture, Fold, Posterior, Recipe
 
-STACK = Stack(
+STACK = NetworkInput(
     np.random.default_rng(0).random((1, 14, 30, 22), np.float32), Grid.axial((14, 30, 22), (2, 0.7, 1.3))
 )
 

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.unet.description import ModelDescription
-from SegmentationUncertaintyLib.unet.settings import Architecture, Recipe
-from SegmentationUncertaintyLib.unet.stack import LabelledStack, Stack, with_neighbours
-from SegmentationUncertaintyLib.unet.trainer import batches
-from SegmentationUncertaintyLib.unet.trainer.degradation import degraded
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
+from SegmentationUncertaintyLib.methods.unet.description import ModelDescription
+from SegmentationUncertaintyLib.methods.unet.settings import Architecture, Recipe
+from SegmentationUncertaintyLib.methods.unet.stack import LabelledInput, with_neighbours
+from SegmentationUncertaintyLib.methods.unet.trainer import batches
+from SegmentationUncertaintyLib.methods.unet.trainer.degradation import degraded
 
 GRID = Grid.axial((30, 60, 50), (2, 1, 1.2))
 DESCRIPTION = ModelDescription(
@@ -33,7 +34,7 @@ def test_neighbours_lie_at_their_distances_and_stop_at_the_stacks_ends():
 def test_labels_stay_on_their_pixels_through_every_warp(monkeypatch, resliced_share):
     monkeypatch.setattr(batches, "degraded", lambda crops, *_: crops)
     classes = np.random.default_rng(0).integers(3, size=GRID.shape, dtype=np.uint8)
-    example = LabelledStack("a", Stack(np.float32([classes == 1, classes == 2]), GRID), classes)
+    example = LabelledInput("a", NetworkInput(np.float32([classes == 1, classes == 2]), GRID), classes)
     description = replace(DESCRIPTION, recipe=replace(DESCRIPTION.recipe, resliced_share=resliced_share))
     slices, shares, _ = batches.Batches([example], description, torch.device("cpu")).draw(
         np.random.default_rng(0)
@@ -61,8 +62,8 @@ def test_an_example_keeps_its_only_input():
 def test_examples_are_met_by_weight_and_a_single_slice_is_never_cut_across(monkeypatch):
     monkeypatch.setattr(batches, "degraded", lambda crops, *_: crops)
     grid = Grid.axial((1, 400, 400))
-    stack, classes = Stack(np.ones((2, *grid.shape), np.float16), grid), np.zeros(grid.shape, np.uint8)
-    examples = [LabelledStack("a", stack, classes, weight=9), LabelledStack("b", stack, classes, {"inner"})]
+    stack, classes = NetworkInput(np.ones((2, *grid.shape), np.float16), grid), np.zeros(grid.shape, np.uint8)
+    examples = [LabelledInput("a", stack, classes, weight=9), LabelledInput("b", stack, classes, {"inner"})]
     description = replace(DESCRIPTION, recipe=Recipe(batch_size=16, crop_px=16, resliced_share=1))
     drawer, rng = batches.Batches(examples, description, torch.device("cpu")), np.random.default_rng(0)
     slices, _, drawn = map(torch.cat, zip(*(drawer.draw(rng) for _ in range(10)), strict=True))

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.unet.trainer.folds import plan_folds
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.methods.unet.trainer.folds import plan_folds
 
 
 @pytest.mark.parametrize(("patients", "members"), [(6, 6), (23, 4), (69, 6), (100, 10)])

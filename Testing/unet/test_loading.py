@@ -8,14 +8,14 @@ import onnx
 import pytest
 from safetensors.numpy import save_file
 
-from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
-from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.unet.description import graph_paths, read_description, weights_path
-from SegmentationUncertaintyLib.unet.loading import open_model
-from SegmentationUncertaintyLib.unet.pytorch.export import write_graphs
-from SegmentationUncertaintyLib.unet.sampler import locate
-from SegmentationUncertaintyLib.unet.settings import Architecture
-from SegmentationUncertaintyLib.unet.weights import compacted, read_weights
+from SegmentationUncertaintyLib.core.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.core.resources import RESOURCES
+from SegmentationUncertaintyLib.methods.unet.description import graph_paths, read_description, weights_path
+from SegmentationUncertaintyLib.methods.unet.drawing import locate
+from SegmentationUncertaintyLib.methods.unet.loading import open_model
+from SegmentationUncertaintyLib.methods.unet.pytorch.export import write_graphs
+from SegmentationUncertaintyLib.methods.unet.settings import Architecture
+from SegmentationUncertaintyLib.methods.unet.weights import compacted, read_weights
 from Testing.unet.models import STACK, change_description, write_random_model
 
 SHIPPED = sorted(path.parent for path in RESOURCES.glob("Models/*/model.json"))
@@ -102,7 +102,7 @@ def test_what_needs_torch_says_how_to_get_it(tmp_path, monkeypatch):
 def test_a_cpu_needs_neither_torch_nor_onnx_and_leaves_no_telemetry(tmp_path):
     program = f"""
 import pathlib, sys
-from SegmentationUncertaintyLib.unet import loading, sampler
+from SegmentationUncertaintyLib.methods.unet import drawing, loading
 device = "cpu" if loading._has_cuda() else "auto"
 loading.open_model(pathlib.Path({str(SHIPPED[0])!r}), "brain", device=device)
 assert device == "cpu" or not {{"torch", "onnx"}} & sys.modules.keys()

@@ -4,13 +4,13 @@ import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 
-from SegmentationUncertaintyLib.images.boxes import cut
-from SegmentationUncertaintyLib.unet.pytorch.layers import GaussianConv2d
-from SegmentationUncertaintyLib.unet.pytorch.network import UNet
-from SegmentationUncertaintyLib.unet.pytorch.weights import load_weights, save_tensors
-from SegmentationUncertaintyLib.unet.runtime import drawn_noise
-from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior
-from SegmentationUncertaintyLib.unet.windows import support_of
+from SegmentationUncertaintyLib.core.boxes import cut
+from SegmentationUncertaintyLib.methods.unet.pytorch.layers import GaussianConv2d
+from SegmentationUncertaintyLib.methods.unet.pytorch.network import UNet
+from SegmentationUncertaintyLib.methods.unet.pytorch.weights import load_weights, save_tensors
+from SegmentationUncertaintyLib.methods.unet.runtime import drawn_noise
+from SegmentationUncertaintyLib.methods.unet.settings import Architecture, Posterior
+from SegmentationUncertaintyLib.methods.unet.windows import support_of
 from Testing.benchmarks.unet_baseline import PAPER_ARCHITECTURE, fix_opinion
 
 TINY = Architecture(widths=(4, 6, 8))

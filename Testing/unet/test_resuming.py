@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from SegmentationUncertaintyLib.unet.description import ModelDescription
-from SegmentationUncertaintyLib.unet.settings import Architecture, Fold, Recipe
-from SegmentationUncertaintyLib.unet.stack import LabelledStack
-from SegmentationUncertaintyLib.unet.trainer.member import MemberTraining
+from SegmentationUncertaintyLib.methods.unet.description import ModelDescription
+from SegmentationUncertaintyLib.methods.unet.settings import Architecture, Fold, Recipe
+from SegmentationUncertaintyLib.methods.unet.stack import LabelledInput
+from SegmentationUncertaintyLib.methods.unet.trainer.member import MemberTraining
 from Testing.unet.models import STACK
 
 MAPPED_FILES = Path("/proc/self/maps")
@@ -22,7 +22,7 @@ def training():
         recipe=Recipe(steps=3, batch_size=2, crop_px=16),
         folds=(Fold(("a",), ("a",), ()),),
     )
-    example = LabelledStack("a", STACK, np.uint8(STACK.channels[0] > 0.5))
+    example = LabelledInput("a", STACK, np.uint8(STACK.channels[0] > 0.5))
     return MemberTraining(description, 0, [example], torch.device("cpu"))
 
 

@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from SegmentationUncertaintyLib.images.boxes import cut
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.unet.description import ModelDescription
-from SegmentationUncertaintyLib.unet.loading import open_model
-from SegmentationUncertaintyLib.unet.model import Ensemble
-from SegmentationUncertaintyLib.unet.onnx_runtime import OnnxNetwork
-from SegmentationUncertaintyLib.unet.planes import Planes
-from SegmentationUncertaintyLib.unet.pytorch.runtime import TorchNetwork
-from SegmentationUncertaintyLib.unet.sampler import opinions, sample_unet, suspect_region
-from SegmentationUncertaintyLib.unet.settings import Architecture, Posterior, Recipe
-from SegmentationUncertaintyLib.unet.stack import Stack
+from SegmentationUncertaintyLib.core.boxes import cut
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
+from SegmentationUncertaintyLib.methods.unet.description import ModelDescription
+from SegmentationUncertaintyLib.methods.unet.drawing import member_seeds, sample_unet, suspect_region
+from SegmentationUncertaintyLib.methods.unet.loading import open_model
+from SegmentationUncertaintyLib.methods.unet.model import Ensemble
+from SegmentationUncertaintyLib.methods.unet.onnx_runtime import OnnxNetwork
+from SegmentationUncertaintyLib.methods.unet.planes import Planes
+from SegmentationUncertaintyLib.methods.unet.pytorch.runtime import TorchNetwork
+from SegmentationUncertaintyLib.methods.unet.settings import Architecture, Posterior, Recipe
 from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes
 from Testing.unet.models import STACK, write_random_model
 
@@ -30,7 +30,7 @@ def test_the_tuned_path_equals_the_plain_loop(tmp_path, posterior, runtime):
     region[5, 9:12] = False
     samples = sample_unet(ensemble, STACK, region, count=5, seed=3)
 
-    classes = np.array(list(plain_softmaxes(plain_networks(tmp_path), STACK, opinions(ensemble, 5, 3))))
+    classes = np.array(list(plain_softmaxes(plain_networks(tmp_path), STACK, member_seeds(ensemble, 5, 3))))
     structures = {"outer": classes[:, :, 1:].sum(axis=2), "inner": classes[:, :, 2]}
     for name, plain in structures.items():
         drawn = samples.structures[name]
@@ -61,7 +61,9 @@ def test_an_empty_region_gives_empty_samples(tmp_path):
 @pytest.mark.parametrize("pixel_mm", [0.4, 0.9, 1.0, 1.7])
 def test_resampling_to_the_networks_pixels_and_back_moves_nothing(pixel_mm):
     ramp = np.add.outer(np.arange(40), 2 * np.arange(50)).astype(np.float32)
-    planes = Planes(Stack(ramp[None, None], Grid.axial((1, 40, 50), (5, pixel_mm, pixel_mm))), Architecture())
+    planes = Planes(
+        NetworkInput(ramp[None, None], Grid.axial((1, 40, 50), (5, pixel_mm, pixel_mm))), Architecture()
+    )
     back = planes.to_stack(planes.slices(np.array([0])), planes.whole)[0, 0]
     np.testing.assert_allclose(back[6:-6, 6:-6], ramp[6:-6, 6:-6], atol=0.35)
 
@@ -92,7 +94,7 @@ def test_a_lesion_on_any_one_slice_is_suspect_whichever_minority_misses_it(membe
     )
     channels = np.ones((1, 7, 16, 120), np.float32)
     channels[0, range(7), 8, range(4, 110, 17)] = 2
-    stack = Stack(channels, Grid.axial(channels.shape[1:], (slice_mm, 1, 1)))
+    stack = NetworkInput(channels, Grid.axial(channels.shape[1:], (slice_mm, 1, 1)))
     for blind in combinations(range(members), (members - 1) // 2):
         networks = {member: Spotter(1e-4 if member in blind else 0.55) for member in range(members)}
         region = suspect_region(Ensemble(description, "", networks), stack)

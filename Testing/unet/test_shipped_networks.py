@@ -7,12 +7,12 @@ import pytest
 from scipy import ndimage
 
 from SegmentationUncertaintyLib import read_image
-from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.core.resources import RESOURCES
+from SegmentationUncertaintyLib.methods.unet.drawing import locate, member_seeds, sample_unet
+from SegmentationUncertaintyLib.methods.unet.loading import open_model
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import prepare_brain
 from SegmentationUncertaintyLib.studies.brain.stack import brain_stack
 from SegmentationUncertaintyLib.studies.cardiac.prepare import heart_stacks, prepare_heart
-from SegmentationUncertaintyLib.unet.loading import open_model
-from SegmentationUncertaintyLib.unet.sampler import locate, opinions, sample_unet
 from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes
 
 HEART_MODEL = RESOURCES / "Models" / "cardiac-unet"
@@ -25,7 +25,7 @@ def test_the_tuned_path_is_within_half_a_percent_of_the_plain_loop(real_data, ro
     region = ndimage.maximum_filter(locate(ensemble, stack) > 0.5, (1, 9, 9))
     samples = sample_unet(ensemble, stack, region, count=3, seed=0, rough=rough)
     mean = np.mean(
-        list(plain_softmaxes(plain_networks(HEART_MODEL), stack, opinions(ensemble, 3, 0))), axis=0
+        list(plain_softmaxes(plain_networks(HEART_MODEL), stack, member_seeds(ensemble, 3, 0))), axis=0
     )
     for index, structure in enumerate(samples.structures.values(), 1):
         assert structure.estimate.sum() == pytest.approx((mean[:, index] > 0.5)[region].sum(), rel=0.005)

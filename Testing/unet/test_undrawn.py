@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.unet.description import ModelDescription
-from SegmentationUncertaintyLib.unet.loading import open_model
-from SegmentationUncertaintyLib.unet.sampler import sample_unet
-from SegmentationUncertaintyLib.unet.settings import Architecture, Fold, Recipe
-from SegmentationUncertaintyLib.unet.stack import LabelledStack, Stack
-from SegmentationUncertaintyLib.unet.trainer.ensemble import train_ensemble
-from SegmentationUncertaintyLib.unet.trainer.loss import segmentation_loss
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
+from SegmentationUncertaintyLib.methods.unet.description import ModelDescription
+from SegmentationUncertaintyLib.methods.unet.drawing import sample_unet
+from SegmentationUncertaintyLib.methods.unet.loading import open_model
+from SegmentationUncertaintyLib.methods.unet.settings import Architecture, Fold, Recipe
+from SegmentationUncertaintyLib.methods.unet.stack import LabelledInput
+from SegmentationUncertaintyLib.methods.unet.trainer.ensemble import train_ensemble
+from SegmentationUncertaintyLib.methods.unet.trainer.loss import segmentation_loss
 
 NESTED = torch.tensor([[0.0, 1, 1, 1], [0, 0, 1, 1], [0, 0, 0, 1]])
 CHANCES = torch.tensor([0.1, 0.2, 0.3, 0.4])
@@ -40,8 +41,8 @@ def test_the_loss_of_a_pixel_is_the_one_worked_out_by_hand(drawn, true_class, ch
 def test_a_structure_that_few_examples_drew_is_learnt_only_if_the_others_say_so(tmp_path, undrawn, learnt):
     true = np.zeros((2, 40, 40), np.uint8)
     true[:, 8:32, 6:18], true[:, 8:32, 22:34] = 1, 2
-    stack = Stack(np.float32([1, 2.5, 0.2])[true][None], Grid.axial(true.shape, (5, 2, 2)))
-    partly = [LabelledStack(name, stack, true * (true == 1), frozenset(undrawn)) for name in "bcdefgh"]
+    stack = NetworkInput(np.float32([1, 2.5, 0.2])[true][None], Grid.axial(true.shape, (5, 2, 2)))
+    partly = [LabelledInput(name, stack, true * (true == 1), frozenset(undrawn)) for name in "bcdefgh"]
     description = ModelDescription(
         study="mask",
         inputs=("image",),
@@ -50,7 +51,7 @@ def test_a_structure_that_few_examples_drew_is_learnt_only_if_the_others_say_so(
         recipe=Recipe(steps=150, batch_size=8, crop_px=32, learning_rate=0.06),
         folds=(Fold(tuple("abcdefg"), ("h",), ()),),
     )
-    train_ensemble(description, [LabelledStack("a", stack, true), *partly], tmp_path, device="cpu")
+    train_ensemble(description, [LabelledInput("a", stack, true), *partly], tmp_path, device="cpu")
     (tmp_path / "model.json").write_text(description.to_json())
     ensemble = open_model(tmp_path, "mask", device="cpu")
     found = sample_unet(ensemble, stack, np.ones(true.shape, bool), count=4, seed=0).structures

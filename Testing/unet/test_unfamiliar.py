@@ -6,18 +6,21 @@ import numpy as np
 import pytest
 import torch
 
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.unet.description import ModelDescription
-from SegmentationUncertaintyLib.unet.settings import Architecture, Recipe
-from SegmentationUncertaintyLib.unet.stack import LabelledStack, Stack
-from SegmentationUncertaintyLib.unet.trainer import unfamiliar
-from SegmentationUncertaintyLib.unet.trainer.batches import Batches
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
+from SegmentationUncertaintyLib.methods.unet.description import ModelDescription
+from SegmentationUncertaintyLib.methods.unet.settings import Architecture, Recipe
+from SegmentationUncertaintyLib.methods.unet.stack import LabelledInput
+from SegmentationUncertaintyLib.methods.unet.trainer import unfamiliar
+from SegmentationUncertaintyLib.methods.unet.trainer.batches import Batches
 
 
 def crops_of_a_disc(share):
     disc = np.broadcast_to(np.hypot(*(np.indices((96, 96)) - 48)) < 12, (3, 96, 96))
-    example = LabelledStack(
-        "a", Stack(disc[None].astype(np.float32), Grid.axial(disc.shape, (9, 2, 2))), disc.astype(np.uint8)
+    example = LabelledInput(
+        "a",
+        NetworkInput(disc[None].astype(np.float32), Grid.axial(disc.shape, (9, 2, 2))),
+        disc.astype(np.uint8),
     )
     description = ModelDescription(
         study="mask",

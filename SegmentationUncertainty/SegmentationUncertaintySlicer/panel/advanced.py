@@ -1,8 +1,7 @@
 """The options that few users need."""
 
-from SegmentationUncertaintyLib.catalogue import studies
-from SegmentationUncertaintyLib.crf.settings import Perturbation
-from SegmentationUncertaintyLib.options import SAMPLE_LIMITS, Options
+from SegmentationUncertaintyLib.core.catalogue import studies
+from SegmentationUncertaintyLib.core.options import SAMPLE_LIMITS, Options, Perturbation
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.state import State
 

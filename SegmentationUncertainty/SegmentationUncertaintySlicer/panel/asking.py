@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from SegmentationUncertaintyLib.results.questions import ANSWERS, Question
+from SegmentationUncertaintyLib.core.questions import ANSWERS, Question
 from SegmentationUncertaintySlicer import views
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.state import State

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from SegmentationUncertaintyLib.catalogue import Phase, studies
+from SegmentationUncertaintyLib.core.catalogue import Phase, studies
 from SegmentationUncertaintySlicer import plots, views
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.state import State

@@ -5,7 +5,7 @@ from functools import partial
 import qt
 import slicer
 
-from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.report import wording
 from SegmentationUncertaintySlicer import correction, export, views
 from SegmentationUncertaintySlicer.examinations import describe
 from SegmentationUncertaintySlicer.logic import SHOWN_RESULT

@@ -4,9 +4,9 @@ import re
 from functools import partial
 from typing import Any, NamedTuple
 
-from SegmentationUncertaintyLib.change import wording
-from SegmentationUncertaintyLib.change.criteria import criteria_for
-from SegmentationUncertaintyLib.quality.cutoffs import declared_cutoffs
+from SegmentationUncertaintyLib.assess.change.criteria import criteria_for
+from SegmentationUncertaintyLib.assess.quality.cutoffs import declared_cutoffs
+from SegmentationUncertaintyLib.report.change import wording
 from SegmentationUncertaintySlicer import cases, comparison, plots, sideBySide
 from SegmentationUncertaintySlicer.comparison import SceneComparison
 from SegmentationUncertaintySlicer.panel import fields, texts

@@ -5,8 +5,8 @@ from typing import Any
 import qt
 import slicer
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintySlicer import database, views
 from SegmentationUncertaintySlicer.examinations import SEQUENCE, proxyOf
 from SegmentationUncertaintySlicer.panel.state import State, installWithConsent

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from SegmentationUncertaintyLib.results import lesion_wording
+from SegmentationUncertaintyLib.report import lesion_wording
 from SegmentationUncertaintySlicer import lesions
 from SegmentationUncertaintySlicer.panel import fields, texts
 from SegmentationUncertaintySlicer.panel.state import State

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from SegmentationUncertaintyLib.results import wording
+from SegmentationUncertaintyLib.core.catalogue import part_label
 from SegmentationUncertaintySlicer import correction, surfaces, views
 from SegmentationUncertaintySlicer.panel import fields, texts
 from SegmentationUncertaintySlicer.panel.state import State
@@ -92,7 +92,7 @@ class ReviewSection:
         if not (self._review and self.region):
             return "Next outlines each doubtful region in magenta, the most volume at stake first."
         region = self._review.regions[self.region - 1]
-        structure = wording.part_label(result.summary.label_of(region.structure), region.phase)
+        structure = part_label(result.summary.label_of(region.structure), region.phase)
         decided = f", {result.decisions[self.region]}ed" if self.region in result.decisions else ""
         return (
             f"<b>Region {self.region} of {len(self._review.regions)}{decided}</b>"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import qt
 
-from SegmentationUncertaintyLib.catalogue import studies
-from SegmentationUncertaintyLib.results.summary import Verdict
-from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.core.catalogue import studies
+from SegmentationUncertaintyLib.core.study import Study
+from SegmentationUncertaintyLib.io.results.summary import Verdict
 from SegmentationUncertaintySlicer.examinations import describe
 from SegmentationUncertaintySlicer.loading import openFolder
 from SegmentationUncertaintySlicer.panel import fields

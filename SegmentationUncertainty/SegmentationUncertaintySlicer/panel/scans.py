@@ -5,7 +5,7 @@ from typing import Any
 
 import slicer
 
-from SegmentationUncertaintyLib.catalogue import studies
+from SegmentationUncertaintyLib.core.catalogue import studies
 from SegmentationUncertaintySlicer import examinations
 from SegmentationUncertaintySlicer.examinations import (
     OFFERED_MARK,

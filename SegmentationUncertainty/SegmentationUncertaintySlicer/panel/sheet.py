@@ -7,8 +7,8 @@ from typing import Any
 
 import qt
 
-from SegmentationUncertaintyLib.results import names
-from SegmentationUncertaintyLib.results.summary import Verdict
+from SegmentationUncertaintyLib.io.results import names
+from SegmentationUncertaintyLib.io.results.summary import Verdict
 from SegmentationUncertaintySlicer.panel import fields, texts
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.record import SceneFolder

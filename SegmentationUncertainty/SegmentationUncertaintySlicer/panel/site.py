@@ -6,8 +6,8 @@ from pathlib import Path
 import qt
 import slicer
 
-from SegmentationUncertaintyLib.options import named_calibrations
-from SegmentationUncertaintyLib.resources import CALIBRATION_FILES
+from SegmentationUncertaintyLib.core.options import named_calibrations
+from SegmentationUncertaintyLib.core.resources import CALIBRATION_FILES
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.sheet import askForNewFolder
 from SegmentationUncertaintySlicer.panel.state import SITE_SETTING, State

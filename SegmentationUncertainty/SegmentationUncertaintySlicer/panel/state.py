@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import qt
 import slicer
 
-from SegmentationUncertaintyLib.errors import InputError, MissingPackageError
-from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.core.errors import InputError, MissingPackageError
+from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintySlicer import analysis, packages, views
 from SegmentationUncertaintySlicer.logic import SHOWN_RESULT, SegmentationUncertaintyLogic
 from SegmentationUncertaintySlicer.panel.memory import Memory

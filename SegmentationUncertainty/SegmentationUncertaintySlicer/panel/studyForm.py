@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from SegmentationUncertaintyLib.declarations import Form
-from SegmentationUncertaintyLib.input_files import input_of, regrouped, spread_out
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.study import Study
+from SegmentationUncertaintyLib.core.declarations import Form
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.study import Study
+from SegmentationUncertaintyLib.io.input_files import input_of, regrouped, spread_out
 from SegmentationUncertaintySlicer.examinations import MULTI_VOLUME, SEQUENCE, VOLUME
 from SegmentationUncertaintySlicer.handover import LABEL_MAP, SEGMENTATION
 from SegmentationUncertaintySlicer.panel import fields

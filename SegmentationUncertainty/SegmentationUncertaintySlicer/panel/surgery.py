@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from SegmentationUncertaintyLib.identity import Identity
+from SegmentationUncertaintyLib.io.identity import Identity
 from SegmentationUncertaintySlicer.examinations import identityOf
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.memory import Memory

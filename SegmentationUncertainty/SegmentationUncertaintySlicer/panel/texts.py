@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from SegmentationUncertaintyLib.change import wording as changeWording
-from SegmentationUncertaintyLib.change.summary import Change
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.results import wording
-from SegmentationUncertaintyLib.results.summary import Summary, Verdict
-from SegmentationUncertaintyLib.results.wording import VERDICT_COLORS
+from SegmentationUncertaintyLib.assess.change.summary import Change
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.io.results.summary import Summary, Verdict
+from SegmentationUncertaintyLib.report import wording
+from SegmentationUncertaintyLib.report.change import wording as changeWording
+from SegmentationUncertaintyLib.report.wording import VERDICT_COLORS
 from SegmentationUncertaintySlicer.panel.fields import escaped
 
 NEUTRAL_COLORS = ("#66707e", "#f3f5f8")

@@ -1,6 +1,6 @@
 """The lesions of a comparison. A click shows the visits side by side at one."""
 
-from SegmentationUncertaintyLib.change import wording
+from SegmentationUncertaintyLib.report.change import wording
 from SegmentationUncertaintySlicer import sideBySide, views
 from SegmentationUncertaintySlicer.comparison import SceneComparison
 from SegmentationUncertaintySlicer.panel import fields, texts

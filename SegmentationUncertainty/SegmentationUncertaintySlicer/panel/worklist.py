@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import qt
 
 import SegmentationUncertaintyLib as library
-from SegmentationUncertaintyLib.errors import InputError
+from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintySlicer import cases, correction, views
 from SegmentationUncertaintySlicer.panel import fields, texts
 from SegmentationUncertaintySlicer.panel.state import State, installWithConsent
 
 if TYPE_CHECKING:
-    from SegmentationUncertaintyLib.cohort.entries import Cohort, Entry
+    from SegmentationUncertaintyLib.workflows.cohort.entries import Cohort, Entry
 
 COHORT_FOLDER = "cohort.folder"
 SELECTIONS = {
@@ -100,7 +100,7 @@ class WorklistSection:
                 self._cohort = library.read_cohort(self._folder)
 
     def _select(self, cohort: "Cohort", selection: str, count: int) -> None:
-        from SegmentationUncertaintyLib.cohort.draw import DRAW_ADVICE
+        from SegmentationUncertaintyLib.workflows.cohort.draw import DRAW_ADVICE
 
         self._entries, outlook, self._drawn = cohort.worklist, "", None
         if selection == "budget":

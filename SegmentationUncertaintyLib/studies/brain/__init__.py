@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from SegmentationUncertaintyLib.catalogue import Code
-from SegmentationUncertaintyLib.crf.settings import CrfSettings
-from SegmentationUncertaintyLib.declarations import (
+from SegmentationUncertaintyLib.core.catalogue import Code
+from SegmentationUncertaintyLib.core.declarations import (
+    Account,
     FollowUp,
     Form,
     Input,
     Lesions,
     StructureTerms,
 )
-from SegmentationUncertaintyLib.methods import Crf, UNet, UNetCrf
-from SegmentationUncertaintyLib.methods.accounts import Account
-from SegmentationUncertaintyLib.resources import RESOURCES
-from SegmentationUncertaintyLib.study import Study, deferred
+from SegmentationUncertaintyLib.core.resources import RESOURCES
+from SegmentationUncertaintyLib.core.study import Study, deferred
+from SegmentationUncertaintyLib.methods.crf.settings import CrfSettings
+from SegmentationUncertaintyLib.methods.kinds import Crf, UNet, UNetCrf
 
 _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 _NEOPLASM = Code("108369006", "SCT", "Neoplasm")

@@ -3,24 +3,25 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
-from SegmentationUncertaintyLib.crf.evidence import Evidence
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.flags import Flag
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.filters import backdrop
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.skin import without_skin
-from SegmentationUncertaintyLib.methods.sampler import Prepared, Sampler
-from SegmentationUncertaintyLib.progress import Progress, portion
-from SegmentationUncertaintyLib.quality.image_quality import image_quality
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.result import Result
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.assess.quality.image_quality import image_quality
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.evidence import Evidence
+from SegmentationUncertaintyLib.core.filters import backdrop
+from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.progress import Progress, portion
+from SegmentationUncertaintyLib.core.sampler import Prepared, Sampler
+from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.core.study import ReferenceOn
+from SegmentationUncertaintyLib.core.threads import side_by_side
+from SegmentationUncertaintyLib.io.images.in_memory import Source, image_from
+from SegmentationUncertaintyLib.io.images.skin import without_skin
 from SegmentationUncertaintyLib.studies.brain import STUDY
 from SegmentationUncertaintyLib.studies.brain.coverage import with_gaps_weighed
 from SegmentationUncertaintyLib.studies.brain.crf_layers import tumor_evidence
@@ -35,25 +36,10 @@ from SegmentationUncertaintyLib.studies.brain.subtraction import (
     subtraction,
 )
 from SegmentationUncertaintyLib.studies.brain.surgery import surgery_flags
-from SegmentationUncertaintyLib.study import ReferenceOn
-from SegmentationUncertaintyLib.threads import side_by_side
-from SegmentationUncertaintyLib.unet.stack import Stack
 
 NEEDS_ONE_OF = {"whole_tumor": {"flair", "t2"}, "tumor_core": {"t1c"}, "enhancing_tumor": {"t1c"}}
 SHOWN_ORDER = ["flair", "t1c", "t2", "t1"]
 SHOWN_PERCENTILES = (0.2, 99.95)
-
-
-def analyse_brain(
-    *,
-    t1: Source | None = None,
-    t1c: Source | None = None,
-    t2: Source | None = None,
-    flair: Source | None = None,
-    **arguments: Any,
-) -> Result:
-    """Segment a glioma from any sequences but a plain T1 alone, raw or prepared. See `analyse`."""
-    return analyse(STUDY.name, t1=t1, t1c=t1c, t2=t2, flair=flair, **arguments)
 
 
 @dataclass
@@ -67,7 +53,7 @@ class BrainScans(Prepared):
     def bright_already(self) -> np.ndarray:
         return bright_already(self.brain)
 
-    def stack(self, channels: Sequence[str]) -> Stack:
+    def stack(self, channels: Sequence[str]) -> NetworkInput:
         return brain_stack(self.brain, channels)
 
     def region(self, suspect: Callable[[], np.ndarray]) -> np.ndarray:
@@ -136,7 +122,7 @@ def predict(inputs: Mapping[str, Source], sampler: Sampler, progress: Progress) 
 
 def training_stacks(
     images: Mapping[str, Image], channels: Sequence[str], reference_on: ReferenceOn
-) -> Iterator[tuple[Stack, np.ndarray]]:
+) -> Iterator[tuple[NetworkInput, np.ndarray]]:
     brain = prepare_brain(images)
     yield brain_stack(brain, channels), reference_on(None, brain.reference, brain.grid)
 

@@ -6,11 +6,11 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.flags import Flag
-from SegmentationUncertaintyLib.images.boxes import bounding_box, placed, widened
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.quality.edits import edit_flags, position_of
-from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.assess.quality.edits import edit_flags, position_of
+from SegmentationUncertaintyLib.core.boxes import bounding_box, placed, widened
+from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.studies.brain.coverage import brain_cuts, cut_flags
 from SegmentationUncertaintyLib.studies.brain.faint_pieces import faint_flags
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import filled

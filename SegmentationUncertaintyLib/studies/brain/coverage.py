@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.boxes import placed, widened
-from SegmentationUncertaintyLib.images.grid import Box
-from SegmentationUncertaintyLib.quality.edges import cuts, edge_flags
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.assess.quality.edges import cuts, edge_flags
+from SegmentationUncertaintyLib.core.boxes import placed, widened
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.grid import Box
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.samples import Samples
 
 TOUCHING_MM = 2.0
 NEAR_MM = 8.0

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from SegmentationUncertaintyLib.crf.evidence import Evidence, Layer
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.core.evidence import Evidence, Layer
+from SegmentationUncertaintyLib.core.grid import Grid
 
 # Outermost first.
 SEQUENCES_SHOWING = {

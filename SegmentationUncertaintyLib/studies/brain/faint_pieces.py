@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.quality.edits import position_of
-from SegmentationUncertaintyLib.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.assess.quality.edits import position_of
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
 
 CONVINCING_CHANCE = 0.85
 # Unless a contrast T1 has a FLAIR or a T2 beside it, vessels pass for small lesions far more often.

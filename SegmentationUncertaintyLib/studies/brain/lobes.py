@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.filters import shrunk, upright
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.core.filters import shrunk, upright
+from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.studies.brain.generative.atlas import register_atlas
 
 SPACING_MM = 4.0

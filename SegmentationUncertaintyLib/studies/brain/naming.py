@@ -3,7 +3,7 @@
 import re
 from enum import StrEnum
 
-from SegmentationUncertaintyLib.survey.words import PROTOCOL, any_word, plain_words
+from SegmentationUncertaintyLib.io.survey.words import PROTOCOL, any_word, plain_words
 
 
 class Weighting(StrEnum):

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.filters import blurred
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.quality.edits import position_of
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.assess.quality.edits import position_of
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.filters import blurred
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import PreparedBrain
 
 ENHANCING = "enhancing_tumor"
@@ -39,7 +39,7 @@ def bright_already(brain: PreparedBrain) -> np.ndarray:
 
 def subtraction(brain: PreparedBrain) -> np.ndarray:
     """Return what the contrast T1 shows beyond the plain one, where both have data."""
-    return (brain.sequences["t1c"] - brain.sequences["t1"]) * ~np.any(brain.gaps, axis=0)
+    return (brain.sequences["t1c"] - brain.sequences["t1"]) * ~np.any(list(brain.gaps.values()), axis=0)
 
 
 def blood_flags(samples: Samples, bright: np.ndarray) -> Iterator[Flag]:

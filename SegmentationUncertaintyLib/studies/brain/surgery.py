@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.boxes import bounding_box, widened
-from SegmentationUncertaintyLib.images.filters import shrunk
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.boxes import bounding_box, widened
+from SegmentationUncertaintyLib.core.filters import shrunk
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import PreparedBrain
 
 FLAP_CHANCE = 0.5

@@ -4,8 +4,9 @@ import operator
 from pathlib import Path
 from typing import Any
 
-from SegmentationUncertaintyLib.catalogue import Code
-from SegmentationUncertaintyLib.declarations import (
+from SegmentationUncertaintyLib.core.catalogue import Code
+from SegmentationUncertaintyLib.core.declarations import (
+    Account,
     FollowUp,
     Form,
     Input,
@@ -15,10 +16,10 @@ from SegmentationUncertaintyLib.declarations import (
     SiteSpread,
     StructureTerms,
 )
-from SegmentationUncertaintyLib.methods import UNet
-from SegmentationUncertaintyLib.methods.accounts import BAYES_BY_BACKPROP, Account
-from SegmentationUncertaintyLib.quantities import VOLUME, Cutoffs, Derived, Flow, Key
-from SegmentationUncertaintyLib.study import Study, deferred, mentions
+from SegmentationUncertaintyLib.core.quantities import VOLUME, Cutoffs, Derived, Flow, Key
+from SegmentationUncertaintyLib.core.study import Study, deferred, mentions
+from SegmentationUncertaintyLib.methods.accounts import BAYES_BY_BACKPROP
+from SegmentationUncertaintyLib.methods.kinds import UNet
 
 MYOCARDIUM_G_PER_ML = 1.05
 LVEF_CUTOFFS = Cutoffs(

@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
-from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.errors import InputError, private
-from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.cine import Cine
-from SegmentationUncertaintyLib.images.files import read_cine
-from SegmentationUncertaintyLib.images.filters import backdrop
-from SegmentationUncertaintyLib.images.formats import header_reader
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.skin import without_skin
-from SegmentationUncertaintyLib.methods.sampler import Sampler
-from SegmentationUncertaintyLib.progress import Progress, portion
-from SegmentationUncertaintyLib.quality.image_quality import image_quality
-from SegmentationUncertaintyLib.results.movie import Movie
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.result import Result
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.assess.quality.image_quality import image_quality
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.catalogue import Phase
+from SegmentationUncertaintyLib.core.cine import Cine
+from SegmentationUncertaintyLib.core.errors import InputError, private
+from SegmentationUncertaintyLib.core.filters import backdrop
+from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
+from SegmentationUncertaintyLib.core.prediction import Movie, Prediction
+from SegmentationUncertaintyLib.core.progress import Progress, portion
+from SegmentationUncertaintyLib.core.sampler import Sampler
+from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.core.study import ReferenceOn
+from SegmentationUncertaintyLib.io.images.files import read_cine
+from SegmentationUncertaintyLib.io.images.formats import header_reader
+from SegmentationUncertaintyLib.io.images.in_memory import Source, image_from
+from SegmentationUncertaintyLib.io.images.skin import without_skin
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.cycle import cycle_flags
 from SegmentationUncertaintyLib.studies.cardiac.gaps import gap_flags
@@ -33,26 +33,9 @@ from SegmentationUncertaintyLib.studies.cardiac.likeness import stack_flags
 from SegmentationUncertaintyLib.studies.cardiac.motion import Motion, follow_cycle, without_atria
 from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart, heart_stacks, prepare_heart
 from SegmentationUncertaintyLib.studies.cardiac.region import find_heart
-from SegmentationUncertaintyLib.study import ReferenceOn
-from SegmentationUncertaintyLib.unet.stack import Stack
 
 SHOWN_MARGIN_MM = 50.0
 SHOWN_WHITE = 1.1
-
-
-def analyse_cardiac(
-    *,
-    ed: Source | None = None,
-    es: Source | None = None,
-    cine: Path | str | Cine | None = None,
-    **arguments: Any,
-) -> Result:
-    """Segment both ventricles, from the short-axis stack at two phases or over the cycle. See `analyse`.
-
-    `ed_frame` and `es_frame` choose a cine's frames, and `height_cm` with `weight_kg` adds indexed values.
-    `heart_rate_bpm` adds cardiac output, and overrules the rate in a DICOM cine.
-    """
-    return analyse(STUDY.name, ed=ed, es=es, cine=cine, **arguments)
 
 
 def predict(
@@ -79,7 +62,7 @@ def predict(
 
 def training_stacks(
     images: Mapping[str, Image], channels: Sequence[str], reference_on: ReferenceOn
-) -> Iterator[tuple[Stack, np.ndarray]]:
+) -> Iterator[tuple[NetworkInput, np.ndarray]]:
     heart = prepare_heart([images["ed"], images["es"]])
     references = [reference_on(phase, images["ed"], heart.grid) for phase in STUDY.phases]
     return zip(heart_stacks(heart, np.any(references, axis=0)), references, strict=True)

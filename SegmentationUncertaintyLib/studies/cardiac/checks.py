@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.catalogue import Part
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.quality.edits import conflict_flags, unrelated_flags
-from SegmentationUncertaintyLib.results.prediction import Prediction
+from SegmentationUncertaintyLib.assess.quality.edits import conflict_flags, unrelated_flags
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.catalogue import Part
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.contours import Contours, label_of, share_of_rim
 from SegmentationUncertaintyLib.studies.cardiac.coverage import coverage_flags

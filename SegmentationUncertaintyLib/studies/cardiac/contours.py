@@ -7,13 +7,12 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.catalogue import Part, Phase
-from SegmentationUncertaintyLib.flags import Flag
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.grid import Box, Grid
-from SegmentationUncertaintyLib.quality.slices import slice_position
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.wording import part_label
+from SegmentationUncertaintyLib.assess.quality.slices import slice_position
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.catalogue import Part, Phase, part_label
+from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.grid import Box, Grid
+from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 
 VENTRICLES = {"lv": ("lv", "myocardium"), "rv": ("rv",)}

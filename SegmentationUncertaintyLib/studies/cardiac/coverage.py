@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from SegmentationUncertaintyLib.flags import Flag, Severity, Unseen
-from SegmentationUncertaintyLib.quality.edges import cuts
+from SegmentationUncertaintyLib.assess.quality.edges import cuts
+from SegmentationUncertaintyLib.core.flags import Flag, Severity, Unseen
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.contours import Contours, base_first, label_of, share_of_rim
 

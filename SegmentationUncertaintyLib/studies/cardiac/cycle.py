@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.results.summary import VolumeCurve
+from SegmentationUncertaintyLib.core.cycle import VolumeCurve
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.studies.cardiac.likeness import (
     FEWEST_FRAMES,
     frame_distances,

@@ -1,18 +1,22 @@
 """Whether a slice is missing from a stack whose file has no place for each slice's position.
 
 Across a gap the image changes more than between other neighbours, and what drifts sideways from slice to
-slice drifts twice as far. `Scripts.fit_gaps` weighs these signs.
+slice drifts twice as far. A logistic regression weighs these signs.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage, special
 
-from SegmentationUncertaintyLib.flags import Flag
+from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.resources import FITS
+from SegmentationUncertaintyLib.io.stored import read_json
 from SegmentationUncertaintyLib.studies.cardiac.likeness import binned, patterns_of
 from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart
 
-WEIGHTS = np.array([2.09, 11.55, -6.84])
-LEAST_SCORE = 2.85
+GAP_FIT_FILE = FITS / "missing-slice.json"
+SIGNS = 3
 FINE_PIXEL_MM, FINE_MM = 3.0, (0.0, 10.0)
 TEXTURE_MM, SURROUND_MM = (3.0, 15.0), 30.0
 BLOCK_PX, REACH_PX = 7, 7
@@ -20,9 +24,18 @@ MATCH_TEMPERATURE = 0.03
 SAME_DRIFT_PX = 0.5
 
 
+@dataclass(frozen=True)
+class GapFit:
+    weights: list[float]
+    least_score: float
+
+    def finds_gap(self, signs: np.ndarray) -> bool:
+        return bool((signs @ self.weights >= self.least_score).any())
+
+
 def gap_flags(heart: PreparedHeart, found: np.ndarray) -> list[Flag]:
     """`found` is the (k, j, i) mask of the heart."""
-    if max(gap_signs(heart, found) @ WEIGHTS, default=0) < LEAST_SCORE:
+    if not read_json(GAP_FIT_FILE, GapFit, "Install the package again.").finds_gap(gap_signs(heart, found)):
         return []
     message = (
         "Two neighbouring slices differ about twice as much as the others, so a slice may be missing between "
@@ -37,7 +50,7 @@ def gap_signs(heart: PreparedHeart, found: np.ndarray) -> np.ndarray:
     slices = np.flatnonzero(found.any(axis=(1, 2)))
     # A blank slice has a flag of its own.
     if len(slices) < 4 or not np.ptp(heart.frames, axis=(0, 2, 3)).all():
-        return np.empty((0, len(WEIGHTS)))
+        return np.empty((0, SIGNS))
     patterns = patterns_of(*binned(heart, FINE_PIXEL_MM), FINE_MM)
     steps = np.linalg.norm(np.diff(patterns, axis=1), axis=2).sum(axis=0) + 1e-9
     drifts_px, misfits = _drifts(heart)

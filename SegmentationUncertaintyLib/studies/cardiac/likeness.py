@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import pdist, squareform
 
-from SegmentationUncertaintyLib.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart
 
 PIXEL_MM = 4.0

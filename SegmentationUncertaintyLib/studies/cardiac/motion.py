@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.flags import Severity
-from SegmentationUncertaintyLib.images.boxes import cut
-from SegmentationUncertaintyLib.images.grid import Box, Grid
-from SegmentationUncertaintyLib.methods.sampler import Sampler
-from SegmentationUncertaintyLib.progress import Progress
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.summary import VolumeCurve
+from SegmentationUncertaintyLib.core.boxes import cut
+from SegmentationUncertaintyLib.core.cycle import VolumeCurve
+from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.core.grid import Box, Grid
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.progress import Progress
+from SegmentationUncertaintyLib.core.sampler import Sampler
 from SegmentationUncertaintyLib.studies.cardiac.contours import VENTRICLES, Contours, base_first
 from SegmentationUncertaintyLib.studies.cardiac.cycle import MOST_VOLUME_GAP
 from SegmentationUncertaintyLib.studies.cardiac.likeness import FEWEST_FRAMES

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.measures.contact import share_touching
+from SegmentationUncertaintyLib.assess.measures.contact import share_touching
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
 
 LEAST_ENCLOSED_SHARE = 0.5
 # A disc has a roundness of 1.

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.demo import Phantom
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.phantom import Phantom
 
 GRID = Grid.axial((10, 176, 192), (10.0, 1.4, 1.4))
 BRIGHTNESS = {"lung": 12, "wall": 60, "fat": 210, "liver": 75, "muscle": 52, "blood": 190}

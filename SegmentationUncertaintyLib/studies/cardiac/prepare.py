@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.errors import InputError, private
-from SegmentationUncertaintyLib.flags import Flag
-from SegmentationUncertaintyLib.images.boxes import bounding_box, cut
-from SegmentationUncertaintyLib.images.grid import Box, Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.intensity import repaired
-from SegmentationUncertaintyLib.unet.stack import Stack
+from SegmentationUncertaintyLib.core.boxes import bounding_box, cut
+from SegmentationUncertaintyLib.core.errors import InputError, private
+from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.grid import Box, Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.intensity import repaired
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
 
 THICK_SLICE_RATIO = 1.5
 STACK_DEPTH_MM = (30.0, 500.0)
@@ -127,6 +127,6 @@ def _standard_axes(image: Image, across: int) -> tuple[list[int], list[int]]:
     return order, [position for position, axis in enumerate(order) if skews[axis] < 0]
 
 
-def heart_stacks(heart: PreparedHeart, region: np.ndarray | None) -> list[Stack]:
+def heart_stacks(heart: PreparedHeart, region: np.ndarray | None) -> list[NetworkInput]:
     """Return one stack per phase, all on one intensity scale."""
-    return [Stack(frame[None], heart.grid) for frame in scaled(heart, region)]
+    return [NetworkInput(frame[None], heart.grid) for frame in scaled(heart, region)]

@@ -7,15 +7,14 @@ from typing import cast
 
 import numpy as np
 
-from SegmentationUncertaintyLib.catalogue import Phase
-from SegmentationUncertaintyLib.correction.answers import Answer, Fork
-from SegmentationUncertaintyLib.images.boxes import enclosing_box, placed
-from SegmentationUncertaintyLib.images.grid import Box
-from SegmentationUncertaintyLib.quantities import Derived, Key
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.questions import Question
-from SegmentationUncertaintyLib.results.wording import phase_label
-from SegmentationUncertaintyLib.samples import StructureSamples
+from SegmentationUncertaintyLib.core.answers import Answer, Fork
+from SegmentationUncertaintyLib.core.boxes import enclosing_box, placed
+from SegmentationUncertaintyLib.core.catalogue import Phase, phase_label
+from SegmentationUncertaintyLib.core.grid import Box
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.quantities import Derived, Key
+from SegmentationUncertaintyLib.core.questions import Question
+from SegmentationUncertaintyLib.core.samples import StructureSamples
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.contours import VENTRICLES, Contours, base_first
 

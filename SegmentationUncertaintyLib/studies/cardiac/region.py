@@ -8,13 +8,13 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.methods.sampler import Prepared, Sampler
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
+from SegmentationUncertaintyLib.core.sampler import Prepared, Sampler
+from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.studies.cardiac.contours import VENTRICLES
 from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart, heart_stacks
-from SegmentationUncertaintyLib.unet.stack import Stack
 
 MOST_MAGNIFICATION = 2.0
 # A network may have missed part of a heart that is this much smaller than those it knows.
@@ -30,12 +30,12 @@ KEPT_MARGIN_MM = 15.0
 class Frame(Prepared):
     """One phase of the stack, to be sampled `within` a region. A network is told of larger voxels."""
 
-    scaled: Stack
+    scaled: NetworkInput
     within: np.ndarray | None = None
     magnification: float = 1.0
 
-    def stack(self, channels: Sequence[str]) -> Stack:
-        return Stack(self.scaled.channels, _magnified(self.scaled.grid, self.magnification))
+    def stack(self, channels: Sequence[str]) -> NetworkInput:
+        return NetworkInput(self.scaled.channels, _magnified(self.scaled.grid, self.magnification))
 
     def region(self, suspect: Callable[[], np.ndarray]) -> np.ndarray:
         return suspect() if self.within is None else self.within
@@ -71,7 +71,7 @@ def find_heart(
     return found, [Frame(stack, region, magnification) for stack in heart_stacks(heart, found)]
 
 
-def _located(sampler: Sampler, stacks: Sequence[Stack], magnification: float) -> np.ndarray:
+def _located(sampler: Sampler, stacks: Sequence[NetworkInput], magnification: float) -> np.ndarray:
     # The phases take the slices in turns: the margins are wider than what lies between two slices.
     chances = [
         sampler.locate(Frame(stack, None, magnification), slice(turn, None, len(stacks)))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.frames import grouped
-from SegmentationUncertaintyLib.images.series import Series, frames_of, spelt
-from SegmentationUncertaintyLib.images.stacks import (
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.images.frames import grouped
+from SegmentationUncertaintyLib.io.images.series import Series, frames_of, spelt
+from SegmentationUncertaintyLib.io.images.stacks import (
     MAX_SLICES_OF_A_VIEW,
     NEARLY_PARALLEL,
     REPEAT_MM,
@@ -17,8 +17,8 @@ from SegmentationUncertaintyLib.images.stacks import (
     layouts_of,
     slices_of,
 )
-from SegmentationUncertaintyLib.survey.selection import Pick, Selection
-from SegmentationUncertaintyLib.survey.words import any_word, plain_words
+from SegmentationUncertaintyLib.io.survey.selection import Pick, Selection
+from SegmentationUncertaintyLib.io.survey.words import any_word, plain_words
 
 SHORT_AXIS = any_word(
     r"sax? sak ka kax short_ax\w* shax kurze?_achse\w* petit_axe pa eje_corto ec eixo_curto asse_corto "

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from SegmentationUncertaintyLib.crf.settings import CrfSettings
-from SegmentationUncertaintyLib.declarations import FollowUp, Form, Input, Lesions
-from SegmentationUncertaintyLib.input_files import several
-from SegmentationUncertaintyLib.methods import Crf, Method, UNet
-from SegmentationUncertaintyLib.methods.accounts import Account
-from SegmentationUncertaintyLib.options import Options
-from SegmentationUncertaintyLib.study import Study, deferred
+from SegmentationUncertaintyLib.core.declarations import Account, FollowUp, Form, Input, Lesions
+from SegmentationUncertaintyLib.core.method import Method
+from SegmentationUncertaintyLib.core.options import Options
+from SegmentationUncertaintyLib.core.study import Study, deferred
+from SegmentationUncertaintyLib.io.input_files import several
+from SegmentationUncertaintyLib.methods.crf.settings import CrfSettings
+from SegmentationUncertaintyLib.methods.kinds import Crf, UNet
 
 if TYPE_CHECKING:
-    from SegmentationUncertaintyLib.methods.sampler import Sampler
+    from SegmentationUncertaintyLib.core.sampler import Sampler
 
 
 class OutlineCrf(Crf):

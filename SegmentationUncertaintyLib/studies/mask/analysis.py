@@ -9,55 +9,43 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from SegmentationUncertaintyLib.analysis import Source, analyse, image_from
-from SegmentationUncertaintyLib.calibration.calibration import read_calibrations
-from SegmentationUncertaintyLib.errors import InputError, private
-from SegmentationUncertaintyLib.faces import left_out_flag, on_a_face
-from SegmentationUncertaintyLib.flags import Flag
-from SegmentationUncertaintyLib.images.boxes import enclosing_box, widened
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.intensity import repaired
-from SegmentationUncertaintyLib.images.skin import Skin
-from SegmentationUncertaintyLib.input_files import several
-from SegmentationUncertaintyLib.labels import LabelMap
-from SegmentationUncertaintyLib.methods.crf import CrfSampler
-from SegmentationUncertaintyLib.methods.sampler import Prepared, Sampler
-from SegmentationUncertaintyLib.opinions.matching import Votes, matched
-from SegmentationUncertaintyLib.opinions.pooling import pooled
-from SegmentationUncertaintyLib.options import Labels
-from SegmentationUncertaintyLib.outlines import MaskSource, Outline, listed, read_outlines, source_name
-from SegmentationUncertaintyLib.progress import Progress, portion, silent
-from SegmentationUncertaintyLib.quality.image_quality import image_quality
-from SegmentationUncertaintyLib.resources import FITS
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.results.result import Result
-from SegmentationUncertaintyLib.samples import Samples
-from SegmentationUncertaintyLib.stored import read_json
+from SegmentationUncertaintyLib.assess.calibration.calibration import read_calibrations
+from SegmentationUncertaintyLib.assess.quality.image_quality import image_quality
+from SegmentationUncertaintyLib.core.boxes import enclosing_box, widened
+from SegmentationUncertaintyLib.core.errors import InputError, private
+from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.intensity import repaired
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
+from SegmentationUncertaintyLib.core.options import Labels
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.progress import Progress, portion, silent
+from SegmentationUncertaintyLib.core.resources import FITS
+from SegmentationUncertaintyLib.core.sampler import Prepared, Sampler
+from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.core.study import ReferenceOn
+from SegmentationUncertaintyLib.io.faces import left_out_flag, on_a_face
+from SegmentationUncertaintyLib.io.images.in_memory import image_from
+from SegmentationUncertaintyLib.io.images.skin import Skin
+from SegmentationUncertaintyLib.io.input_files import several
+from SegmentationUncertaintyLib.io.labels import LabelMap
+from SegmentationUncertaintyLib.io.outlines import MaskSource, Outline, listed, read_outlines, source_name
+from SegmentationUncertaintyLib.io.stored import read_json
+from SegmentationUncertaintyLib.methods.crf.samplers import CrfSampler
+from SegmentationUncertaintyLib.methods.masks.matching import Votes, matched
+from SegmentationUncertaintyLib.methods.masks.pooling import pooled
 from SegmentationUncertaintyLib.studies.mask import STUDY
 from SegmentationUncertaintyLib.studies.mask.backdrop import faceless, skin_of, surroundings
 from SegmentationUncertaintyLib.studies.mask.evidence import OutlineWeights
 from SegmentationUncertaintyLib.studies.mask.sampling import sample_outline
 from SegmentationUncertaintyLib.studies.mask.stack import image_stack, require_contrast, stacked
-from SegmentationUncertaintyLib.study import ReferenceOn
-from SegmentationUncertaintyLib.unet.stack import Stack
 
 UNSEEN_CONTRAST = 0.4
 MOST_OPINIONS = 100
 OUTLINE_WEIGHTS = FITS / "mask-outline.json"
 # More segments share the work that these few would take, on coarser lattices and with fewer samples.
 FEW_SEGMENTS, LEAST_SHARE, SAMPLES_OF_MANY_SEGMENTS = 16, 0.15, 16
-
-
-def analyse_mask(
-    *, image: Source, mask: MaskSource | Sequence[MaskSource] | None = None, **arguments: Any
-) -> Result:
-    """Say how far to trust a segmentation. It stays the point estimate, voxel for voxel. See `analyse`.
-
-    `mask` is a label map, a .seg.nrrd, a probability map, a folder of masks, a DICOM SEG or an RTSTRUCT. A
-    list holds opinions of the same structures, which are the samples. Without it, `model` segments the image.
-    """
-    return analyse(STUDY.name, image=image, mask=mask, **arguments)
 
 
 @dataclass(frozen=True)
@@ -73,7 +61,7 @@ class MaskedImage(Prepared):
         """Those of the first opinion."""
         return [outline for vote in self.votes if (outline := vote.outlines[0])]
 
-    def stack(self, channels: Sequence[str]) -> Stack:
+    def stack(self, channels: Sequence[str]) -> NetworkInput:
         return image_stack(self.image)
 
 
@@ -134,7 +122,7 @@ class OpinionSampler(Sampler):
 
 def training_stacks(
     images: Mapping[str, Image], channels: Sequence[str], reference_on: ReferenceOn
-) -> Iterator[tuple[Stack, np.ndarray]]:
+) -> Iterator[tuple[NetworkInput, np.ndarray]]:
     stack = image_stack(images["image"])
     yield stack, reference_on(None, images["image"], stack.grid)
 
@@ -178,8 +166,8 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
 
 
 def _require_drawing(path: Path) -> None:
-    from SegmentationUncertaintyLib.images.formats import refusing
-    from SegmentationUncertaintyLib.images.series import find_drawing
+    from SegmentationUncertaintyLib.io.images.formats import refusing
+    from SegmentationUncertaintyLib.io.images.series import find_drawing
 
     with refusing(path):
         if path.is_dir() and not find_drawing(path):

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from SegmentationUncertaintyLib.images.boxes import bounding_box, widened
-from SegmentationUncertaintyLib.images.filters import backdrop
-from SegmentationUncertaintyLib.images.grid import Box, Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.skin import (
+from SegmentationUncertaintyLib.core.boxes import bounding_box, widened
+from SegmentationUncertaintyLib.core.filters import backdrop
+from SegmentationUncertaintyLib.core.grid import Box, Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.io.images.skin import (
     NARROWEST_FACE_MM,
     Skin,
     blanked,
@@ -14,7 +15,6 @@ from SegmentationUncertaintyLib.images.skin import (
     is_too_coarse_for_a_face,
     occupied,
 )
-from SegmentationUncertaintyLib.samples import Samples
 from SegmentationUncertaintyLib.studies.mask.sampling import strides_for, thinned
 
 SHOWN_MARGIN_MM = 45.0

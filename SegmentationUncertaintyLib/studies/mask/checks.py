@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.outlines import listed
-from SegmentationUncertaintyLib.quality.edges import edge_flags
-from SegmentationUncertaintyLib.quality.edits import edit_flags
-from SegmentationUncertaintyLib.results.prediction import Prediction
-from SegmentationUncertaintyLib.samples import Samples
+from SegmentationUncertaintyLib.assess.quality.edges import edge_flags
+from SegmentationUncertaintyLib.assess.quality.edits import edit_flags
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.io.outlines import listed
 
 OFF_EDGE_SHARE = 0.15
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from SegmentationUncertaintyLib.images.intensity import standardised
+from SegmentationUncertaintyLib.core.intensity import standardised
 
 # Depths are in units of the slack, the distance by which an outline may well be off.
 REACH = 6.0

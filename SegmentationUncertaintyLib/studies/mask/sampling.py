@@ -5,15 +5,15 @@ import zlib
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.crf.evidence import Evidence, Layer
-from SegmentationUncertaintyLib.images.boxes import bounding_box, nested_box, placed, widened
-from SegmentationUncertaintyLib.images.grid import Box, Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.intensity import standardised
-from SegmentationUncertaintyLib.methods.crf import CrfSampler
-from SegmentationUncertaintyLib.outlines import Outline
-from SegmentationUncertaintyLib.progress import Progress
-from SegmentationUncertaintyLib.samples import StructureSamples
+from SegmentationUncertaintyLib.core.boxes import bounding_box, nested_box, placed, widened
+from SegmentationUncertaintyLib.core.evidence import Evidence, Layer
+from SegmentationUncertaintyLib.core.grid import Box, Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.intensity import standardised
+from SegmentationUncertaintyLib.core.progress import Progress
+from SegmentationUncertaintyLib.core.samples import StructureSamples
+from SegmentationUncertaintyLib.io.outlines import Outline
+from SegmentationUncertaintyLib.methods.crf.samplers import CrfSampler
 from SegmentationUncertaintyLib.studies.mask.evidence import REACH, OutlineWeights, outline_evidence
 
 MOST_SLACK_MM = 1.0

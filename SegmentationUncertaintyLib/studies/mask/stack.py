@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from SegmentationUncertaintyLib.errors import InputError, private
-from SegmentationUncertaintyLib.images.filters import upright
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.intensity import repaired
-from SegmentationUncertaintyLib.unet.stack import Stack
+from SegmentationUncertaintyLib.core.errors import InputError, private
+from SegmentationUncertaintyLib.core.filters import upright
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.intensity import repaired
+from SegmentationUncertaintyLib.core.network_input import NetworkInput
 
 THICK_SLICE_RATIO = 1.5
 AIR_PERCENTILE = 1.0
@@ -15,14 +15,14 @@ BRIGHTEST = 4.0
 LOOKED_AT_VOXELS = 2**20
 
 
-def image_stack(image: Image) -> Stack:
+def image_stack(image: Image) -> NetworkInput:
     """Return the image's slices with air at 0 and tissue near 1, however the file stores them."""
     require_contrast(image)
     image = stacked(repaired(image, "given")[0])
     air, tissue = _air_and_tissue(image.voxels)
     channel = np.subtract(image.voxels, air, order="C").astype(np.float32, copy=False)
     channel /= tissue - air
-    return Stack(np.clip(channel, 0, BRIGHTEST, out=channel)[None], image.grid)
+    return NetworkInput(np.clip(channel, 0, BRIGHTEST, out=channel)[None], image.grid)
 
 
 def stacked(image: Image) -> Image:

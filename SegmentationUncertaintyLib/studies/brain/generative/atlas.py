@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.resources import RESOURCES
 
 ATLAS_FILE = RESOURCES / "Atlas" / "tissues.npz"
 FLUID, GRAY, WHITE = range(3)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.studies.brain.generative.coarse_brain import CoarseBrain, coarse_brain
 from SegmentationUncertaintyLib.studies.brain.generative.compartments import (
     core_probability,

@@ -4,8 +4,8 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from SegmentationUncertaintyLib.images.filters import values_at
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.filters import values_at
+from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import Placement, probes
 
 ROUNDS = 12

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.filters import values_at
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.filters import values_at
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.samples import dice_of
 from SegmentationUncertaintyLib.studies.brain.prepare.extraction import Extraction
 from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import (
     Placement,
@@ -73,7 +74,7 @@ def anatomy_flags(label: str, placement: Placement, head: Extraction | None) -> 
 
 def _overlap_with_atlas(head: Extraction, placement: Placement) -> float:
     expected = placement.depth_mm(head.grid) > 0
-    return float(2 * np.count_nonzero(head.brain & expected) / (head.brain.sum() + expected.sum()))
+    return float(dice_of(np.count_nonzero(head.brain & expected), head.brain.sum() + expected.sum()))
 
 
 def _is_brain(head: Extraction, placement: Placement, overlap: float) -> bool:

@@ -11,10 +11,11 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage, special
 
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.grid import Grid, box_shape
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.grid import Grid, box_shape
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.resources import RESOURCES
+from SegmentationUncertaintyLib.methods.unet.onnx_runtime import session
 from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import (
     Placement,
     brain_centre_mm,
@@ -27,7 +28,6 @@ from SegmentationUncertaintyLib.studies.brain.prepare.window import (
     view,
     window_at,
 )
-from SegmentationUncertaintyLib.unet.onnx_runtime import session
 
 NETWORK_FILE = RESOURCES / "Models" / "brain-extraction.onnx"
 # The network was trained on brains that lie about this near the middle of its window, and to this size.
@@ -97,7 +97,7 @@ class Extraction:
         covered = covered.cropped(covered.grid.box_covering(depth.grid))
         return replace(covered, voxels=covered.voxels & (depth.resampled(covered.grid).voxels > 0))
 
-    def with_opinion_of(self, scan: Scan, transform: sitk.Transform | None) -> "Extraction":
+    def with_contrast_of(self, scan: Scan, transform: sitk.Transform | None) -> "Extraction":
         """Average in another sequence. `transform` maps points of the reference to it."""
         other = _look(scan, self.grid, transform)
         weight = self.weight + other.weight

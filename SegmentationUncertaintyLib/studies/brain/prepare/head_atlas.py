@@ -11,10 +11,10 @@ from functools import cache, cached_property
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.images.filters import blurred, shrunk, values_at
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.resources import RESOURCES
+from SegmentationUncertaintyLib.core.filters import blurred, shrunk, values_at
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.resources import RESOURCES
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import Scan
 
 HEAD_FILE = RESOURCES / "Atlas" / "head.npz"

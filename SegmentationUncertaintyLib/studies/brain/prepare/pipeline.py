@@ -6,25 +6,23 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.errors import InputError, private
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.filters import upright
-from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.intensity import standardised
-from SegmentationUncertaintyLib.progress import Progress, silent
+from SegmentationUncertaintyLib.core.errors import InputError, private
+from SegmentationUncertaintyLib.core.filters import upright
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.grid import Box, Grid, box_shape
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.intensity import standardised
+from SegmentationUncertaintyLib.core.progress import Progress, silent
+from SegmentationUncertaintyLib.core.registration import mapped
+from SegmentationUncertaintyLib.core.threads import in_threads
 from SegmentationUncertaintyLib.studies.brain.prepare import brain_checks
 from SegmentationUncertaintyLib.studies.brain.prepare.bias import unshaded
 from SegmentationUncertaintyLib.studies.brain.prepare.extraction import located
-from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import (
-    brain_centre_mm,
-    usual_placement,
-)
-from SegmentationUncertaintyLib.studies.brain.prepare.registration import Alignment, alignment, mapped
+from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import brain_centre_mm, usual_placement
+from SegmentationUncertaintyLib.studies.brain.prepare.registration import Alignment, alignment
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import LABELS, Scan, examined
 from SegmentationUncertaintyLib.studies.brain.prepare.sequence_checks import appearance, sequence_flags
 from SegmentationUncertaintyLib.studies.brain.prepare.working_grid import lattice_union, onto, working_grid
-from SegmentationUncertaintyLib.threads import in_threads
 
 SMALLEST_BRAIN_ML = 20
 LONGEST_BRAIN_MM = 350
@@ -103,7 +101,7 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
     if head:
         # A second contrast settles most doubts, and further ones would only cost time.
         for name in alike[1:2]:
-            head = head.with_opinion_of(scans[name], alignments[name].transform)
+            head = head.with_contrast_of(scans[name], alignments[name].transform)
         outline = head.outline(reference.covered)
         if _volume_ml(outline) < SMALLEST_BRAIN_ML:
             outline = _stand_in(reference)

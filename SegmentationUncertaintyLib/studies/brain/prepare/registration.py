@@ -7,14 +7,15 @@ from itertools import product
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.images.filters import blurred, shrunk, values_at
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.filters import values_at
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.registration import BINS, HEAD_RADIUS_MM, Level, mapped, registered
+from SegmentationUncertaintyLib.core.samples import dice_of
 from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import Placement, probes
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import Scan
 from SegmentationUncertaintyLib.studies.brain.prepare.working_grid import as_block, lattice_union
 
-HEAD_RADIUS_MM = 60.0
-BINS = 32
 SAME_MASK_DICE = 0.99
 # Scans on one grid that are off by less are left alone.
 TOLERANCE_MM = 0.5
@@ -27,17 +28,6 @@ PATCHES = 1500
 PATCH_STEP_MM = 5.0
 # Between the two, scans may be of one brain or of two.
 STRANGE_LIKENESS, SURE_LIKENESS = 0.1, 0.12
-
-
-@dataclass(frozen=True)
-class Level:
-    """One resolution of the search. `reach_mm` is how far beyond the brain it looks."""
-
-    spacing_mm: float
-    reach_mm: float
-    samples: int
-    first_step_mm: float
-    last_step_mm: float
 
 
 # The outline of the head leads from afar. The fine level stops at the skull: jaw and neck move on their own.
@@ -103,18 +93,12 @@ def alignment(reference: Scan, scan: Scan, placement: Placement) -> Alignment:
     return Alignment(transform, 0.0, _peak(fixed, inner_mm, moving, mapped(transform, inner_mm)), likeness)
 
 
-def mapped(transform: sitk.Transform, points_mm: np.ndarray) -> np.ndarray:
-    """Apply a linear transform to many points."""
-    origin, *axes = np.array([transform.TransformPoint(point) for point in np.eye(4, 3, -1).tolist()])
-    return origin + points_mm @ (axes - origin)
-
-
 def _stripped_together(reference: Scan, scan: Scan) -> bool:
     if not (reference.stripped and scan.stripped):
         return False
     masks = [reference.covered, scan.covered]
     total = sum(np.count_nonzero(mask.voxels) for mask in masks)
-    return bool(2 * (total - np.count_nonzero(lattice_union(masks).voxels)) > SAME_MASK_DICE * total)
+    return bool(dice_of(total - np.count_nonzero(lattice_union(masks).voxels), total) > SAME_MASK_DICE)
 
 
 def _peak(fixed: Image, points_mm: np.ndarray, moving: Image, matches_mm: np.ndarray) -> float:
@@ -171,47 +155,7 @@ def _informations(fixed: Image, points_mm: np.ndarray, moving: Image, candidates
 def _registered(
     fixed: Image, moving: Image, placement: Placement, levels: Sequence[Level], *, with_outline: bool
 ) -> sitk.Transform:
-    centre_mm = placement.atlas_to_lps[:, 3]
-    start = sitk.Euler3DTransform(centre_mm.tolist())
-    starts = [start]
-    # Scans from different sessions need not share their coordinates.
-    offset_mm = _centre_of_mass_mm(moving) - _centre_of_mass_mm(fixed)
-    if np.linalg.norm(offset_mm) > 2 * LOST_MM:
-        starts.append(sitk.Euler3DTransform(centre_mm.tolist(), 0, 0, 0, offset_mm.tolist()))
+    def region(grid: Grid, level: Level) -> np.ndarray:
+        return np.asarray(placement.depth_mm(grid) > (-level.reach_mm if with_outline else INTERIOR_DEPTH_MM))
 
-    for level in levels:
-        depth_mm = -level.reach_mm if with_outline else INTERIOR_DEPTH_MM
-        pair = [blurred(shrunk(image, level.spacing_mm), level.spacing_mm / 2) for image in (fixed, moving)]
-        region = replace(pair[0], voxels=placement.depth_mm(pair[0].grid) > depth_mm)
-        costs = [_optimise(transform, pair[0], pair[1], region, level) for transform in starts]
-        starts = [starts[int(np.argmin(costs))]]
-    return starts[0]
-
-
-def _centre_of_mass_mm(image: Image) -> np.ndarray:
-    return image.grid.to_lps_mm(np.argwhere(image.voxels >= image.voxels.mean()).mean(axis=0))
-
-
-def _optimise(transform: sitk.Transform, fixed: Image, moving: Image, region: Image, level: Level) -> float:
-    """Improve `transform` in place and return its cost, which is infinite if the scans do not overlap."""
-    method = sitk.ImageRegistrationMethod()
-    # Sums over several threads differ from run to run.
-    method.SetNumberOfThreads(1)
-    method.SetNumberOfWorkUnits(1)
-    method.SetMetricAsMattesMutualInformation(BINS)
-    method.SetMetricFixedMask(region.to_itk())
-    method.SetMetricSamplingStrategy(method.RANDOM)
-    method.SetMetricSamplingPercentage(level.samples / max(region.voxels.sum(), level.samples), seed=1)
-    method.SetMetricUseFixedImageGradientFilter(False)
-    method.SetMetricUseMovingImageGradientFilter(False)
-    method.SetInterpolator(sitk.sitkLinear)
-    method.SetOptimizerAsRegularStepGradientDescent(
-        level.first_step_mm, level.last_step_mm, 60, relaxationFactor=0.6, gradientMagnitudeTolerance=1e-9
-    )
-    method.SetOptimizerScales([HEAD_RADIUS_MM**2] * 3 + [1] * 3)
-    method.SetInitialTransform(transform, inPlace=True)
-    try:
-        method.Execute(fixed.to_itk(), moving.to_itk())
-    except RuntimeError:
-        return np.inf
-    return method.GetMetricValue()
+    return registered(fixed, moving, placement.atlas_to_lps[:, 3], levels, region)

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.errors import InputError, private
-from SegmentationUncertaintyLib.flags import Flag
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.filters import blurred, shrunk, upright
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.intensity import FEW_VOXELS_SHARE, repaired
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.errors import InputError, private
+from SegmentationUncertaintyLib.core.filters import blurred, shrunk, upright
+from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.intensity import FEW_VOXELS_SHARE, repaired
 from SegmentationUncertaintyLib.studies.brain.prepare.working_grid import grown
 
 LABELS = {"t1c": "contrast T1", "flair": "FLAIR", "t2": "T2", "t1": "T1"}

@@ -6,10 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from SegmentationUncertaintyLib.flags import Flag, Severity
-from SegmentationUncertaintyLib.images.filters import values_at
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.intensity import IQR_PER_SD
+from SegmentationUncertaintyLib.core.filters import values_at
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.core.intensity import IQR_PER_SD
 from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import Placement, probes
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import LABELS
 

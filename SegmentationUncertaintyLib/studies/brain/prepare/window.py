@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from SegmentationUncertaintyLib.images.grid import Grid
+from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import Scan
 
 WINDOW_SHAPE = (80, 96, 80)

@@ -7,9 +7,9 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.images.boxes import bounding_box
-from SegmentationUncertaintyLib.images.grid import Box, Grid, box_shape
-from SegmentationUncertaintyLib.images.image import Image
+from SegmentationUncertaintyLib.core.boxes import bounding_box
+from SegmentationUncertaintyLib.core.grid import Box, Grid, box_shape
+from SegmentationUncertaintyLib.core.image import Image
 
 MARGIN_MM = 4.0
 # Headers round, so a nominal 0.9 or 2 mm counts as within.

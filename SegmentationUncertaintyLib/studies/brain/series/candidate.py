@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.frames import Frame
-from SegmentationUncertaintyLib.images.series import Series, frames_of
-from SegmentationUncertaintyLib.images.stacks import Stack, layouts_of, slices_of, volume_stack
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.images.frames import Frame
+from SegmentationUncertaintyLib.io.images.series import Series, frames_of
+from SegmentationUncertaintyLib.io.images.stacks import Stack, layouts_of, slices_of, volume_stack
 from SegmentationUncertaintyLib.studies.brain.naming import SPOILT, Weighting
 from SegmentationUncertaintyLib.studies.brain.series.kinds import is_derived, may_be_angiography, words_of
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.series import Series, spelt
-from SegmentationUncertaintyLib.images.stacks import has_phases, is_multiplanar, layouts_of
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.images.series import Series, spelt
+from SegmentationUncertaintyLib.io.images.stacks import has_phases, is_multiplanar, layouts_of
+from SegmentationUncertaintyLib.io.survey.selection import Pick, Selection
 from SegmentationUncertaintyLib.studies.brain import STUDY
 from SegmentationUncertaintyLib.studies.brain.naming import Weighting, mentions_agent
 from SegmentationUncertaintyLib.studies.brain.series.candidate import Candidate
 from SegmentationUncertaintyLib.studies.brain.series.contrast import mark_contrast
 from SegmentationUncertaintyLib.studies.brain.series.kinds import has_agent, kind_of, words_of
-from SegmentationUncertaintyLib.survey.selection import Pick, Selection
 
 WEIGHTINGS = {"t1c": Weighting.T1, "flair": Weighting.FLAIR, "t2": Weighting.T2, "t1": Weighting.T1}
 MOST_LOOKED_AT = 10

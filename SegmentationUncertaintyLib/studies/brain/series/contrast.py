@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from SegmentationUncertaintyLib.images.series import Series
+from SegmentationUncertaintyLib.io.images.series import Series
 from SegmentationUncertaintyLib.studies.brain.naming import Weighting, named_contrast
 from SegmentationUncertaintyLib.studies.brain.series.candidate import Candidate
 from SegmentationUncertaintyLib.studies.brain.series.kinds import has_agent, is_derived, words_of

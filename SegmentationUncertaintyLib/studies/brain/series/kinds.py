@@ -1,7 +1,8 @@
 """What a series' header says of its weighting, and of contrast agent."""
 
-from SegmentationUncertaintyLib.images.frames import Acquisition
-from SegmentationUncertaintyLib.images.repeats import DIXON_PREFERRED
+from SegmentationUncertaintyLib.io.images.frames import Acquisition
+from SegmentationUncertaintyLib.io.images.repeats import DIXON_PREFERRED
+from SegmentationUncertaintyLib.io.survey.words import any_word, plain_words
 from SegmentationUncertaintyLib.studies.brain.naming import (
     PROTON_DENSITY,
     Weighting,
@@ -9,7 +10,6 @@ from SegmentationUncertaintyLib.studies.brain.naming import (
     named_weighting,
     words_in,
 )
-from SegmentationUncertaintyLib.survey.words import any_word, plain_words
 
 # Fluid is nulled from about 1,500 ms on, fat below 350 ms, and a T1 is prepared in between.
 FLUID_NULLED_MS, FAT_NULLED_MS = 1400, 350

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from SegmentationUncertaintyLib.errors import InputError
-from SegmentationUncertaintyLib.images.dicom.pixels import read_voxels
-from SegmentationUncertaintyLib.images.grid import Grid
-from SegmentationUncertaintyLib.images.image import Image
-from SegmentationUncertaintyLib.images.stacks import Stack
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.grid import Grid
+from SegmentationUncertaintyLib.core.image import Image
+from SegmentationUncertaintyLib.io.images.dicom.pixels import read_voxels
+from SegmentationUncertaintyLib.io.images.stacks import Stack
 from SegmentationUncertaintyLib.studies.brain.naming import Weighting
 from SegmentationUncertaintyLib.studies.brain.prepare.brain_checks import anatomy_flags
 from SegmentationUncertaintyLib.studies.brain.prepare.extraction import located

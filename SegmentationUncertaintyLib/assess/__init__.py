@@ -1,0 +1,1 @@
+"""Measures, the error model, risk and verdict."""

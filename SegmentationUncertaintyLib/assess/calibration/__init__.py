@@ -1,0 +1,1 @@
+"""What is learnt from patients that a model has not seen."""

@@ -1,0 +1,1 @@
+"""The one error model: seeded draws of the true values."""

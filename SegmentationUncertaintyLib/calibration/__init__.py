@@ -1,1 +1,0 @@
-"""Conformal intervals and calibrated probabilities, fitted on patients that a model has not seen."""

@@ -1,0 +1,11 @@
+"""Where the shipped atlas, models and templates lie."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+# A wheel carries Resources inside the package; a checkout and a built extension, beside it.
+RESOURCES = _PACKAGE / "Resources" if (_PACKAGE / "Resources").is_dir() else _PACKAGE.parent / "Resources"
+SHIPPED_CALIBRATIONS = RESOURCES / "Calibrations"
+CALIBRATION_FILES = "calibration*.json"
+FITS = RESOURCES / "Fits"

@@ -1,1 +1,0 @@
-"""Voxels with their geometry, and the files that hold them."""

@@ -1,0 +1,1 @@
+"""Files, exports and stored results."""

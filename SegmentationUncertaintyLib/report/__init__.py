@@ -1,0 +1,1 @@
+"""Pages, pictures, tables and DICOM."""

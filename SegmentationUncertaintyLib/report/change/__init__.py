@@ -1,0 +1,1 @@
+"""The words, pictures and page of a comparison."""

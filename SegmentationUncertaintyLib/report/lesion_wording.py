@@ -1,0 +1,80 @@
+"""The words for lesions, the same in the shell, the reports and the panel. Cheap to import."""
+
+from typing import NamedTuple
+
+from SegmentationUncertaintyLib.io.results.lesions import Bounds, Lesion, place_text
+from SegmentationUncertaintyLib.io.results.names import LESIONS_FILE
+from SegmentationUncertaintyLib.io.results.summary import Summary
+
+
+class LesionRow(NamedTuple):
+    id: str
+    structure: str
+    place: str
+    probability: str
+    volume: str
+    long_axis: str
+    short_axis: str
+    measurable: str
+
+
+HEADER = LesionRow(
+    "No.", "Structure", "Where", "Real", "Volume (mL)", "Long axis (mm)", "Short axis (mm)", "Measurable"
+)
+
+
+def rows(summary: Summary, most: int | None = None) -> list[LesionRow]:
+    return [
+        LesionRow(
+            str(lesion.id),
+            summary.label_of(lesion.structure),
+            place_text(lesion.side, lesion.lobe, lesion.position_lps_mm),
+            chance_text(lesion.probability),
+            *_sizes(lesion),
+        )
+        for lesion in summary.lesions[:most]
+    ]
+
+
+def note(summary: Summary, most: int | None = None) -> str:
+    unshown = len(summary.lesions) - len(summary.lesions[:most])
+    has_candidates = not all(lesion.is_segmented for lesion in summary.lesions)
+    sentences = [
+        f"{LESIONS_FILE} lists {unshown} more." if unshown else "",
+        '"Real" is the share of the samples that have the lesion.',
+        "A candidate is not in the segmentation." if has_candidates else "",
+        "The axes lie in one axial slice, and cross no cavity.",
+        f"In brackets: {100 * summary.measurements[0].level:g}% estimated ranges.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def title(summary: Summary, lesion: Lesion) -> str:
+    place = place_text(lesion.side, lesion.lobe, lesion.position_lps_mm)
+    size = "measurable" if lesion.measurable else "not measurable"
+    return (
+        f"Lesion {lesion.id}: {summary.label_of(lesion.structure)}, {place}, "
+        f"in {lesion.probability:.0%} of the samples, "
+        + (
+            size
+            if lesion.is_segmented
+            else f"a candidate of {lesion.volume_if_real_ml:.2f} mL, not segmented"
+        )
+    )
+
+
+def chance_text(probability: float | None) -> str:
+    if probability is None:
+        return ""
+    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def _sizes(lesion: Lesion) -> tuple[str, str, str, str]:
+    def text(bounds: Bounds, form: str = ".0f") -> str:
+        return f"{bounds.value:{form}} ({bounds.lower:{form}} to {bounds.upper:{form}})"
+
+    if not lesion.is_segmented:
+        return f"{lesion.volume_if_real_ml:.2f} if real", "", "", "candidate"
+    value_ml = lesion.volume_ml.value
+    volume = text(lesion.volume_ml, ".3f" if value_ml < 0.01 else ".2f" if value_ml < 1 else ".1f")
+    return volume, text(lesion.long_axis_mm), text(lesion.short_axis_mm), "yes" if lesion.measurable else "no"

@@ -1,0 +1,187 @@
+"""The words and colours of a result, the same in the shell, the report and the panel. Cheap to import."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from SegmentationUncertaintyLib.core.catalogue import part_label, study_named
+from SegmentationUncertaintyLib.core.conditions import Conditions
+from SegmentationUncertaintyLib.core.edit import Edit
+from SegmentationUncertaintyLib.io.results.summary import Measurement, Summary, Verdict, bounds_label
+
+MOST_NAMED = 3
+VERDICT_COLORS = {
+    Verdict.PASS: ("#00795a", "#e8f5f0"),
+    Verdict.REVIEW: ("#c77c00", "#fdf4e1"),
+    Verdict.FAIL: ("#b3261e", "#fbeae8"),
+}
+"""The edge and the ground of a banner."""
+UNCERTAINTY_COLORS = (
+    (0.35, 0.06, 0.43),
+    (0.66, 0.18, 0.37),
+    (0.9, 0.35, 0.2),
+    (0.98, 0.66, 0.05),
+    (0.98, 0.98, 0.55),
+)
+"""Evenly spaced stops from 0 to 1 bit. Lightness rises throughout, so any colour vision can read them."""
+UNCERTAINTY_SHOWN_FROM = 0.4
+LEAST_LIGHTNESS = 0.5
+ADJUSTED_NOTE = "Each value is that of our contours. The adjusted one is what those readers would report."
+
+
+class Row(NamedTuple):
+    """One measurement, in words."""
+
+    structure: str
+    quantity: str
+    value: str
+    bounds: str
+    kind: str
+    below: str
+
+
+def shown_color(color: Sequence[float]) -> tuple[float, ...]:
+    """Return a structure's colour in pictures and plots: its own, with white if dark tissue would hide it."""
+    lightness = 0.3 * color[0] + 0.59 * color[1] + 0.11 * color[2]
+    white = (LEAST_LIGHTNESS - lightness) / (1 - lightness) if lightness < LEAST_LIGHTNESS else 0
+    return tuple(channel + white * (1 - channel) for channel in color)
+
+
+def method_label(conditions: Conditions) -> str:
+    return study_named(conditions.study).method_named(conditions.method).label
+
+
+def quantity_text(measurement: Measurement) -> str:
+    quantity = measurement.quantity.replace("_", " ").capitalize()
+    return part_label(quantity + " within the scan" * measurement.within_scan, measurement.phase)
+
+
+def value_text(measurement: Measurement) -> str:
+    text = f"{number_text(measurement.value)} {measurement.unit}"
+    return text if measurement.adjusted is None else f"{text}, adjusted {number_text(measurement.adjusted)}"
+
+
+def below_text(measurement: Measurement) -> str:
+    chances = [
+        f"{cutoff}{measurement.unit}: {chance_text(chance)}"
+        for cutoff, chance in (measurement.below or {}).items()
+    ]
+    return f"Chance that it is below {', '.join(chances)}" if chances else ""
+
+
+def chance_text(chance: float) -> str:
+    """No calibration is large enough to call anything certain."""
+    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
+
+
+def structure_texts(summary: Summary) -> dict[str, str]:
+    """Give each structure its own verdict, wherever the structures and the study do not all share one."""
+    verdicts = {known.name: summary.verdict_on(known.name) for known in summary.structures}
+    differ = len({summary.qc.verdict, *verdicts.values()}) > 1
+    return {known.name: known.label + f" ({verdicts[known.name]})" * differ for known in summary.structures}
+
+
+def rows(summary: Summary) -> list[Row]:
+    structures = structure_texts(summary)
+    return [
+        Row(
+            structures[found.structure],
+            quantity_text(found),
+            value_text(found),
+            f"{number_text(found.lower)} to {number_text(found.upper)}",
+            bounds_label(found),
+            below_text(found),
+        )
+        for found in summary.measurements
+    ]
+
+
+def headline(summary: Summary) -> str:
+    """Say what can be used, and what to check."""
+    if summary.qc.verdict == Verdict.FAIL:
+        return "Do not use these numbers as they are."
+    named: dict[Verdict, list[str]] = {verdict: [] for verdict in Verdict}
+    for known in summary.structures:
+        # A segment's own name keeps its spelling.
+        is_ours = known.name in study_named(summary.study).structures
+        text, verdict = (
+            f"the {known.label.lower()}" if is_ours else known.label,
+            summary.verdict_on(known.name),
+        )
+        doubtful = (
+            part for part in summary.qc.structures if part.structure == known.name and part.slice_to_look_at
+        )
+        if part := max(doubtful, key=lambda part: part.risk, default=None):
+            text = part_label(f"{text} on slice {part.slice_to_look_at}", part.phase)
+        named[verdict].append(text)
+    usable, to_check, to_correct = (_in_a_row(named[verdict]) for verdict in Verdict)
+    sentences = [
+        usable and f"{'T' + usable[1:] if usable.startswith('the ') else usable} can be used.",
+        to_correct and f"Correct {to_correct}.",
+        to_check and f"Check {to_check}.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _in_a_row(names: Sequence[str]) -> str:
+    *others, last = (
+        [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else names or [""]
+    )
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def risk_note(summary: Summary) -> str:
+    """Say what the risk is the risk of. Results of earlier releases have that of their mean Dice."""
+    qc, poor_dice = summary.qc, study_named(summary.study).poor_dice
+    riskiest = next((part for part in qc.structures if part.risk == qc.risk), None)
+    subject = (
+        part_label(summary.label_of(riskiest.structure), riskiest.phase) if riskiest else "all structures"
+    )
+    chance = f"Risk of a Dice below {poor_dice}: {chance_text(qc.risk)}"
+    chance += f" ({subject}{', the highest' * bool(riskiest)})" * (len(qc.structures) > 1)
+    if qc.risk_fitted:
+        return f"{chance}. Expected Dice: {qc.expected_dice:.2f}."
+    return f"{chance}, from the samples' agreement alone."
+
+
+def table_note(summary: Summary) -> str:
+    """Say what was measured, and what its bounds mean."""
+    rate = summary.provenance.cycles_per_minute
+    flow = f"Litres a minute are at a rate of {rate:.0f} a minute, which is taken as exact." if rate else ""
+    return " ".join(filter(None, [study_named(summary.study).convention, flow, interval_note(summary)]))
+
+
+def interval_note(summary: Summary) -> str:
+    """Say what the bounds mean, and for whom."""
+    population, reason = summary.intervals.population, summary.intervals.reason
+    if any(measurement.is_sample_range for measurement in summary.measurements):
+        return f"These are sample ranges, because {reason}. The true value often lies outside them."
+    sentences = [
+        population and f"The confidence intervals were calibrated on {population}.",
+        ADJUSTED_NOTE if any(found.adjusted is not None for found in summary.measurements) else "",
+        reason and f"Estimated ranges are our best bounds, but no calibration vouches for them: {reason}.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def edit_note(edits: Sequence[Edit], labels: Mapping[str, str]) -> str:
+    """Sum up all that the user has corrected."""
+    parts = []
+    for name, phase in dict.fromkeys((edit.structure, edit.phase) for edit in edits):
+        own = [edit for edit in edits if (edit.structure, edit.phase) == (name, phase)]
+        totals_ml = {
+            "added": sum(edit.added_ml for edit in own),
+            "removed": sum(edit.removed_ml for edit in own),
+            "confirmed": sum(edit.confirmed_ml for edit in own if not edit.is_answer),
+        }
+        amounts = [f"{number_text(total)} mL {word}" for word, total in totals_ml.items() if total]
+        parts.append(f"{part_label(labels[name], phase)}: {', '.join(amounts) or 'confirmed'}.")
+    how = (
+        "A question was answered."
+        if all(edit.is_answer for edit in edits)
+        else "The segmentation was edited."
+    )
+    return " ".join([how, *parts])
+
+
+def number_text(value: float) -> str:
+    return f"{value:.2f}" if 0 < abs(value) < 1 else f"{value:.1f}"

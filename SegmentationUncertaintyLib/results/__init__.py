@@ -1,1 +1,0 @@
-"""A result, its folder and its report."""

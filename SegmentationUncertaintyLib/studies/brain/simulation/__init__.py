@@ -1,1 +1,0 @@
-"""What the labelled brains lack, painted into them: small lesions, cavities and blood."""

@@ -1,0 +1,1 @@
+"""What users run: analyse, update, change, cohort, calibrate, evaluate and train."""
