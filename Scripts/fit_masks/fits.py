@@ -245,13 +245,13 @@ def fit_single_mask(brains: Sequence[Patient], hearts: Sequence[Patient], cache:
     ]
     sharpness = float(np.divide(*np.median(shortfalls, axis=0)))
     on_brains, on_hearts = sampled(brains, sharpness), sampled(hearts, sharpness)
-    errors = volume_errors(
+    parts = (
         (mask.findings, part, mask.volumes_ml[part])
         for mask in on_brains
         for part, dice in mask.dice.items()
         if dice >= LEAST_TAUGHT_DICE
     )
-    write_fallback(replace(shipped_fallback(), errors=shipped_fallback().errors | {"masks": errors}))
+    write_fallback(replace(shipped_fallback(), errors=volume_errors("masks", parts)))
     fit = fitted(on_brains)
     dice_map_file("one-mask").write_text(json_text(fit))
     report_dice("one mask, hearts", on_hearts, [expected_dice(fit, mask) for mask in on_hearts])

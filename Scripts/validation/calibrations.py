@@ -14,7 +14,6 @@ HOSPITALS = (
 )
 ACDC = "{} adults of the ACDC data set: one hospital, 1.5 and 3 T, healthy hearts and four diseases"
 BRATS = "{} patients with glioma from BraTS and BraTS-Africa, all scanned before surgery"
-WITH_TREATED = "{} patients with glioma, nearly all from BraTS and BraTS-Africa and scanned before surgery"
 WITH_HEADS = (
     "{} patients with glioma from BraTS, BraTS-Africa and, for the whole tumour, TCGA's clinical heads"
 )
@@ -40,9 +39,6 @@ class Shipped:
 
 
 def _brain(name: str, given: Sequence[str]) -> Shipped:
-    if given == ("t1c",):
-        # Surgery often goes unnoticed, so the default bounds must hold after it too.
-        return Shipped((name, "treated-unet"), WITH_TREATED)
     if "flair" not in given:
         return Shipped((name,), BRATS)
     return Shipped((name, "lgg-unet" if "t1c" in given else "lgg-unet-flair"), WITH_HEADS)

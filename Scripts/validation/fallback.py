@@ -17,24 +17,25 @@ from SegmentationUncertaintyLib.workflows.evaluation.fitting import FOLDS, HeldO
 from SegmentationUncertaintyLib.workflows.evaluation.trial import Trial
 
 POWER = 1 / 3
-# The others are tied to the size of an anatomy.
-FEATURES = ("disputed", "outline")
-INFLATIONS = np.arange(1, 5.01, 0.1).round(1)
+# Chosen, since weights that are fitted on one anatomy do not travel to the next. One mask's samples only
+# follow the image's edges, and say less than a network's.
+WEIGHTS = {"networks": {"disputed": 1.0, "outline": 1.0}, "masks": {"disputed": 0.3, "outline": 1.0}}
+INFLATIONS = np.arange(1, 3.01, 0.1).round(1)
 
 Kinds = Mapping[str, Sequence[HeldOut]]
 
 
-def volume_errors(parts: Iterable[tuple[Findings, Part, float]]) -> ErrorModel:
-    """Fit to parts and their true volumes. It has no shift, which would belong to one anatomy."""
+def volume_errors(kind: str, parts: Iterable[tuple[Findings, Part, float]]) -> dict[str, ErrorModel]:
+    """Return the fallback's error models, with that of `kind` fitted to parts and their true volumes."""
     features, errors = [], []
     for findings, part, true_ml in parts:
         extent = extent_of(findings, part)
         own = extent.features(findings.finest_spacing_mm)
         if any(own.values()):
-            features.append(in_powers(extent.volume_ml, {name: own[name] for name in FEATURES}, POWER))
+            features.append(in_powers(extent.volume_ml, own, POWER))
             errors.append(true_ml**POWER - extent.volume_ml**POWER)
-    weights = ErrorModel.fit(features, np.array(errors)).weights
-    return replace(ErrorModel.fit(features, np.array(errors), weights), power=POWER)
+    model = ErrorModel.fit(features, np.array(errors), WEIGHTS[kind])
+    return shipped_fallback().errors | {kind: replace(model, power=POWER)}
 
 
 def write_fallback(fallback: Fallback) -> None:
@@ -62,13 +63,13 @@ class FallbackFit:
             for rows in self._held.values()
         ]
         enough = np.r_[np.min(coverages, axis=0)[:-1] >= LEVEL, True]
-        errors = volume_errors(
+        parts = (
             (trial.findings, (key.structure, key.phase), true_ml)
             for trial in self._brains
             for key, true_ml in trial.true_values.items()
             if trial.patient not in left_out and key.quantity == VOLUME.name
         )
-        return Fallback(float(INFLATIONS[enough.argmax()]), shipped_fallback().errors | {"networks": errors})
+        return Fallback(float(INFLATIONS[enough.argmax()]), volume_errors("networks", parts))
 
     def blind(self, tests: Iterable[HeldOut]) -> list[HeldOut]:
         """Give each test a fallback that was fitted without its patient."""

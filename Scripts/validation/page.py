@@ -9,7 +9,7 @@ import numpy as np
 
 from Scripts.validation.calibrations import SHIPPED, Trials
 from Scripts.validation.fallback import FallbackFit, write_fallback
-from Scripts.validation.hospitals import LEVEL, hospital_rows, report_rows
+from Scripts.validation.hospitals import LEVEL, coverage, hospital_rows, median_width, report_rows
 from Scripts.validation.runs import RUNS
 from Scripts.validation.sources import Roots
 from SegmentationUncertaintyLib.core.catalogue import Part
@@ -18,7 +18,7 @@ from SegmentationUncertaintyLib.io.results.tables import markdown_table
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.workflows.evaluation import figures, plots, ranges
 from SegmentationUncertaintyLib.workflows.evaluation.figures import Row
-from SegmentationUncertaintyLib.workflows.evaluation.fitting import HeldOut, cross_validated
+from SegmentationUncertaintyLib.workflows.evaluation.fitting import HeldOut, cross_validated, fit_calibration
 from SegmentationUncertaintyLib.workflows.evaluation.trial import Trial
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
@@ -46,7 +46,8 @@ def write_page(trials: Trials, roots: Roots) -> None:
     heads = cross_validated(SHIPPED["brain-unet"].trials(trials), trials["lgg-unet"])[
         -len(trials["lgg-unet"]) :
     ]
-    treated = held_out["brain-unet-t1c"][-len(trials["treated-unet"]) :]
+    contrast = [fit_calibration(trials["brain-unet-t1c"], "")]
+    treated = [HeldOut(trial, contrast) for trial in trials["treated-unet"]]
     unfamiliar = _unfamiliar(trials, held_out, degraded, treated)
     fit = FallbackFit(trials["brain-unet"], unfamiliar)
     write_fallback(fit.fitted())
@@ -72,7 +73,7 @@ def write_page(trials: Trials, roots: Roots) -> None:
             "estimated ranges": [
                 _estimated(label, fit.blind(tests)) for label, tests in (unfamiliar | uncalibrated).items()
             ],
-            "treated": list(_intervals(treated)),
+            "treated": [_treated(fit.blind(treated))],
             "lesions": list(ranges.lesion_rows(fit.blind(brains), LEVEL)),
             "reliability": [row for name in DEFAULTS for row in _reliability(held_out[name])],
             "slices": list(_slices([_of("ACDC", hearts), brains])),
@@ -87,7 +88,7 @@ def write_page(trials: Trials, roots: Roots) -> None:
                         "BraTS, degraded": degraded["brain-unet"],
                         "BraTS, `crf`": held_out["brain-crf"],
                         "Low-grade gliomas, with skull": heads,
-                        "Treated, with skull, taken as not operated": treated,
+                        "Treated, with skull, taken as not operated": fit.blind(treated),
                     }
                 )
             ),
@@ -224,6 +225,11 @@ def _estimated(label: str, tests: Sequence[HeldOut]) -> Row:
         "mean coverage": float(np.mean(coverages)),
         "lowest coverage": min(coverages),
     }
+
+
+def _treated(tests: Sequence[HeldOut]) -> Row:
+    key = Key("enhancing_tumor", None, "volume")
+    return {"scans": len(tests), "coverage": coverage(tests), "median width (%)": median_width(tests, key)}
 
 
 def _slices(runs: Sequence[Sequence[HeldOut]]) -> Iterator[Row]:

@@ -64,7 +64,7 @@ def write_calibrations(trials: Mapping[str, Sequence[Trial]]) -> None:
         own = shipped.trials(trials)
         fitted[name] = fit_calibration(own, shipped.population.format(len({trial.patient for trial in own})))
     # How a sequence usually looks does not depend on which others come with it.
-    usual = fitted["brain-unet"].quality_limits
+    usual = fitted["brain-unet"].quality_limits | {"head/skull": 0}
     for name, calibration in fitted.items():
         limits = {key: max(limit, usual.get(key, 0)) for key, limit in calibration.quality_limits.items()}
         path = SHIPPED_CALIBRATIONS / SHIPPED[name].folder / f"calibration-{name}.json"

@@ -17,6 +17,7 @@ QUALITY_WORDS = {
     "blur": "more blurred",
     "ghosting": "more ghosted",
     "voxel size": "more coarsely sampled",
+    "skull": "less processed",
 }
 
 

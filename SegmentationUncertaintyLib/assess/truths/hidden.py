@@ -22,7 +22,7 @@ def with_hidden(
     for part, volumes_ml in seen_ml.items():
         name, coins = part[0], random.integers(2, size=len(scale))
         # The draws that err low lack nothing, and those near the upper bound all that the flags allow for.
-        # An organ that contracts shortens, so a later phase lacks either what the earlier one does, or nothing.
+        # An organ shortens as it contracts, so a later phase lacks what the earlier one does, or nothing.
         shares[name] = shares[name] * coins if name in shares else np.clip(2 * errors[part], 0, 1)
         whole_ml[part] = scale * (volumes_ml + shares[name] * unseen_ml(findings, part))
         if findings.has_failed and name in largest_ml:

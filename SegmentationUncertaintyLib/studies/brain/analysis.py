@@ -147,8 +147,9 @@ def _backdrop(brain: PreparedBrain, voxels: np.ndarray) -> Image:
 
 
 def _image_quality(brain: PreparedBrain) -> dict[str, float]:
+    """Scans with their skull come from the clinic, where surgery often goes unnoticed."""
     box = bounding_box(brain.brain)
-    return {
+    return {"head/skull": float(brain.had_skull)} | {
         f"{STUDY.input_label(name)}/{measure}": value
         for name, voxels in brain.sequences.items()
         for measure, value in image_quality(Image(voxels, brain.grid), box, tissue=brain.brain).items()

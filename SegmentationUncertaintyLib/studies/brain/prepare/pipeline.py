@@ -64,6 +64,10 @@ class PreparedBrain:
     flap: Image | None = None
     is_aligned: bool = True
 
+    @property
+    def had_skull(self) -> bool:
+        return self.flap is not None
+
 
 def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -> PreparedBrain:
     """Register, strip, resample and standardise scans, as far as they need it, and check them.
