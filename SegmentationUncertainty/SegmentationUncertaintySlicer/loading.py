@@ -175,7 +175,7 @@ class _Loader:
         )
         settings = self.study.settings.items()
         frames = [f"{terms.label} {getattr(curve, name)}" for name, terms in settings if hasattr(curve, name)]
-        chart.SetTitle(". ".join([*frames, "Dotted: sample range"]))
+        chart.SetTitle(". ".join([*frames, f"Dotted: {curve.band}"]))
         chart.SetYAxisTitle("Volume (mL)")
         return chart
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class VolumeCurve:
-    """Each structure's volume per frame of a cine: rows of value, lower and upper bound."""
+    """Each structure's volume per frame of a cine: rows of value, lower and upper end of its `band`."""
 
     times_ms: list[float] | None
     volumes_ml: dict[str, list[list[float]]]
     ed_frame: int
     es_frame: int
+    band: str = "estimated range"

@@ -48,6 +48,8 @@ def _calibration_from_1(calibration: dict[str, Any]) -> None:
 
 def _result_from_2(result: dict[str, Any]) -> None:
     """Only its flags' codes told where a scan ends, and that the contours were another tool's."""
+    if result.get("curve"):
+        result["curve"]["band"] = "sample range"
     flags = result["qc"]["flags"]
     for flag in flags:
         flag["at_edge"] = flag["code"] in ("brain_cut_short", "runs_out_of_image")

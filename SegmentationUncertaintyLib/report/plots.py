@@ -79,7 +79,7 @@ def interval_bars(summary: Summary) -> list[Bar]:
 
 
 def curve_plot(summary: Summary, curve: VolumeCurve) -> dict[str, Any]:
-    """Place the volumes over the cycle, with their sample ranges, on the axes of `curve.html`."""
+    """Place the volumes over the cycle, with their bounds, on the axes of `curve.html`."""
     rows_ml = np.array(list(curve.volumes_ml.values()))
     times = np.array(curve.times_ms or range(rows_ml.shape[1]))
     latest, largest_ml = max(times.max(), 1), max(rows_ml.max(), 1)

@@ -1,5 +1,6 @@
 """The words and colours of a result, the same in the shell, the report and the panel. Cheap to import."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -99,23 +100,20 @@ def headline(summary: Summary) -> str:
     """Say what can be used, and what to check."""
     if summary.qc.verdict == Verdict.FAIL:
         return "Do not use these numbers as they are."
+    parts = sorted(summary.qc.structures, key=lambda part: part.risk)
+    doubtful = {part.structure: part for part in parts if part.slice_to_look_at}
     named: dict[Verdict, list[str]] = {verdict: [] for verdict in Verdict}
-    for known in summary.structures:
+    # Those with a slice come first, so that it cannot be read as the others' too.
+    for known in sorted(summary.structures, key=lambda known: known.name not in doubtful):
         # A segment's own name keeps its spelling.
         is_ours = known.name in study_named(summary.study).structures
-        text, verdict = (
-            f"the {known.label.lower()}" if is_ours else known.label,
-            summary.verdict_on(known.name),
-        )
-        doubtful = (
-            part for part in summary.qc.structures if part.structure == known.name and part.slice_to_look_at
-        )
-        if part := max(doubtful, key=lambda part: part.risk, default=None):
+        text = f"the {known.label.lower()}" if is_ours else known.label
+        if part := doubtful.get(known.name):
             text = part_label(f"{text} on slice {part.slice_to_look_at}", part.phase)
-        named[verdict].append(text)
-    usable, to_check, to_correct = (_in_a_row(named[verdict]) for verdict in Verdict)
+        named[summary.verdict_on(known.name)].append(text)
+    usable, to_check, to_correct = map(_in_a_row, named.values())
     sentences = [
-        usable and f"{'T' + usable[1:] if usable.startswith('the ') else usable} can be used.",
+        usable and f"{re.sub('^the ', 'The ', usable)} can be used.",
         to_correct and f"Correct {to_correct}.",
         to_check and f"Check {to_check}.",
     ]
@@ -123,10 +121,9 @@ def headline(summary: Summary) -> str:
 
 
 def _in_a_row(names: Sequence[str]) -> str:
-    *others, last = (
-        [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else names or [""]
-    )
-    return f"{', '.join(others)} and {last}" if others else last
+    if len(names) > MOST_NAMED:
+        names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def risk_note(summary: Summary) -> str:

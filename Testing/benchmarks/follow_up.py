@@ -2,8 +2,7 @@
 
 python -m Testing.benchmarks.follow_up --work DIR [--patients 20] [--samples N] [--tuning | --treated DIR]
 
-The analyses are kept in DIR. --tuning takes the other patients, and another simulation, on which the
-correlation of two visits' errors was chosen.
+The analyses are kept in DIR. --tuning takes other patients and another simulation, for trying changes.
 --treated takes a folder with cases.csv (case, patient, day), and t1c.nii.gz and seg.nii.gz for each case.
 """
 

@@ -148,3 +148,13 @@ def test_the_tables_keep_no_case_s_cells_in_memory(run, source, out):
         tracemalloc.stop()
     # As dictionaries, the 900 cells of each of five more cases would take 500 kB.
     assert peaks_bytes[1] - peaks_bytes[0] < 150_000
+
+
+def test_the_chances_below_cutoffs_follow_their_bounds(cohort):
+    restate(cohort / "c1", lambda stored: stored["measurements"][0].update(below={"35": 0.12, "40": 0.41}))
+    rows = {row["case"]: row for row in table(cohort / "values.csv")}
+    ends = ("", "_lower", "_upper", "_below_35", "_below_40")
+    assert [name for name in rows["c1"] if name.startswith("part0")] == [
+        f"part0_volume_ml{end}" for end in ends
+    ]
+    assert [rows[case]["part0_volume_ml_below_40"] for case in ("c1", "c2")] == ["0.41", ""]

@@ -35,6 +35,8 @@ def test_the_panel_says_what_the_report_says(panel, open_result, heart_result):
     summary, findings = read_summary(heart_result), panel.findings
     assert shown_text(findings.sheet.banner).startswith(summary.qc.verdict.upper())
     assert wording.table_note(summary) == shown_text(findings.sheet.basis)
+    assert wording.headline(summary) in shown_text(findings.sheet.banner)
+    assert "Chance that it is below 35%" in shown_text(findings.sheet.table)
     for row in wording.rows(summary):
         assert all(cell in shown_text(findings.sheet.table) for cell in row)
     for flag in summary.qc.flags:

@@ -125,3 +125,9 @@ def test_lesions_beyond_the_list_are_noted_and_still_counted(count, expected):
     summary = conclude(prediction, Options(), []).summary
     assert severities(summary.qc.flags, "many_lesions") == expected and len(summary.lesions) == 200
     assert summary.measurement("whole_tumor").value == pytest.approx(count * 0.008)
+
+
+@pytest.mark.parametrize(("sequence", "is_unfamiliar"), [("t1c", True), ("flair", False)])
+def test_a_skull_is_unfamiliar_to_a_calibration_on_stripped_brains(head, sequence, is_unfamiliar):
+    flags = analyse_brain(**{sequence: head}, samples=2).summary.qc.flags
+    assert severities(flags, "unusual_skull") == ["review"] * is_unfamiliar

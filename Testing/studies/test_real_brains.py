@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from SegmentationUncertaintyLib import InputError, analyse_brain, read_image
+from SegmentationUncertaintyLib import InputError, analyse_brain, measure_change, read_image
 from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from Testing.images.volumes import stored_as
@@ -86,3 +86,18 @@ def test_noise_in_the_shape_of_a_brain_does_not_pass(scans):
 def test_a_healthy_head_with_its_skull_gets_no_tumour_and_no_pass(colin_folder):
     summary = analyse_brain(t1c=colin_folder / "ch2.nii.gz", samples=FEW).summary
     assert max(values(summary)) < 1 and summary.qc.verdict != "pass"
+
+
+def test_a_seed_changes_no_width_by_a_tenth(scans, tmp_path):
+    folders = [tmp_path / str(seed) for seed in (0, 1)]
+    summaries = [analyse_brain(**scans, seed=seed, out=out).summary for seed, out in enumerate(folders)]
+    widths = [
+        [
+            found.upper - found.lower
+            for found in (*summary.measurements, summary.lesions[0].volume_ml, *change.measurements)
+        ]
+        for summary, change in zip(
+            summaries, (measure_change([folders[0], out]) for out in folders), strict=True
+        )
+    ]
+    assert widths[1] == pytest.approx(widths[0], rel=0.1)

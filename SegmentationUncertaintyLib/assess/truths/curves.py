@@ -25,4 +25,4 @@ def bounded_curve(
                 rough_ml + np.interp(range(len(rows)), known, own, period=len(rows)) for own in steps_ml
             ]
             volumes_ml[name] = np.transpose(bent_ml).clip(min=0).tolist()
-    return replace(curve, volumes_ml=volumes_ml)
+    return replace(curve, volumes_ml=volumes_ml, band=VolumeCurve.band)
