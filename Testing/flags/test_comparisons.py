@@ -1,8 +1,10 @@
 """Flags of a comparison."""
 
+from dataclasses import replace
+
 import pytest
 
-from SegmentationUncertaintyLib import measure_change, read_summary
+from SegmentationUncertaintyLib import analyse_mask, measure_change, read_summary
 from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from Testing.change.small_results import small_result
 from Testing.change.test_follow_up import TUMOR, head
@@ -55,3 +57,12 @@ def test_a_results_own_verdict_is_carried_over(baseline, tmp_path, severity, cod
     flag = only(quality.flags, code)
     assert flag.severity == severity and "scan 2" in flag.message.lower()
     assert quality.verdict == read_summary(later).qc.verdict and not severities(quality.flags, other)
+
+
+def test_settings_cannot_change_the_volume_of_a_given_mask(tmp_path):
+    image, mask = head([TUMOR])
+    for noise in ("voxel", "correlated"):
+        analyse_mask(
+            image=image, mask=replace(image, voxels=mask), perturbation=noise, samples=4, out=tmp_path / noise
+        )
+    assert not severities(flags_of(tmp_path / "voxel", tmp_path / "correlated"), "different_methods")

@@ -10,6 +10,7 @@ from SegmentationUncertaintyLib.assess.change.matching import UNMOVED, Anatomy, 
 from SegmentationUncertaintyLib.assess.change.shift import aligned, unshifted
 from SegmentationUncertaintyLib.assess.change.visits import Pairing, Visit
 from SegmentationUncertaintyLib.assess.lesions.listing import MOST_LESIONS
+from SegmentationUncertaintyLib.core.declarations import Form
 from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.quantities import VOLUME
@@ -120,11 +121,13 @@ def _is_redrawn(visit: Visit) -> bool:
 
 def _method_differences(earlier: Visit, later: Visit) -> Iterator[str]:
     first, second = earlier.prediction.conditions, later.prediction.conditions
+    # The settings that sample around a given mask cannot change its volume.
+    is_ours = set(first.inputs).isdisjoint(later.prediction.study.inputs_of(Form.SEGMENTATION))
     if first.method != second.method:
         yield "method"
     elif first.model != second.model:
         yield "model"
-    elif first.settings | {"samples": 0} != second.settings | {"samples": 0}:
+    elif is_ours and first.settings | {"samples": 0} != second.settings | {"samples": 0}:
         yield "settings"
     if first.inputs != second.inputs:
         yield "input sequences"
