@@ -11,6 +11,7 @@ from pathlib import Path
 
 from Scripts.fit_masks.fits import fit_masks
 from Scripts.validation import page, shipping
+from Scripts.validation.checks_page import write_checks
 from Scripts.validation.gaps import fit_gaps
 from Scripts.validation.runs import RUNS, product_digest, trials_of
 from Scripts.validation.sources import Roots
@@ -28,8 +29,10 @@ if not arguments.only:
     shipping.write_patients(roots)
     fit_gaps(roots.data)
     fit_masks(roots.data, arguments.cache / product_digest() / "masks")
-trials = {name: trials_of(name, roots, arguments.cache) for name in arguments.only or RUNS}
+cached = {name: trials_of(name, roots, arguments.cache) for name in arguments.only or RUNS}
 if not arguments.only:
+    trials = {name: [trial for trial, _ in own] for name, own in cached.items()}
+    write_checks({name: [each for _, found in own for each in found] for name, own in cached.items()}, roots)
     shipping.write_calibrations(trials)
     shipping.write_cards(trials)
     page.write_page(trials, roots)

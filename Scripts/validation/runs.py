@@ -13,6 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 import SegmentationUncertaintyLib
+from Scripts.validation.checks import Outcome, outcomes_of
 from Scripts.validation.degradations import KINDS, degraded
 from Scripts.validation.sources import ACDC, BRATS, CHILDREN, LGG, SUNNYBROOK, TREATED, Roots, Source, unseen
 from SegmentationUncertaintyLib.core.options import Options
@@ -56,7 +57,7 @@ class Run:
             if number % 3 < self.thirds
         ]
 
-    def trial(self, case: Case, number: int) -> Trial:
+    def trial(self, case: Case, number: int) -> tuple[Trial, list[Outcome]]:
         inputs: dict[str, Any] = {name: read_image(path) for name, path in case.inputs.items()}
         if self.degraded:
             rng = np.random.default_rng(number)
@@ -64,7 +65,9 @@ class Run:
             inputs = {name: degraded(image, kind, severity, rng) for name, image in inputs.items()}
         prediction = sample_unseen(self.source.study, replace(case, inputs=inputs), self.options)
         references = References(self.source.study, [case], self.source.labels)
-        return compare(case, prediction, read_references(references, case, prediction))
+        drawn = read_references(references, case, prediction)
+        trial = compare(case, prediction, drawn)
+        return trial, list(outcomes_of(prediction, trial.findings, drawn, trial.patient, trial.site))
 
 
 RUNS = {
@@ -99,11 +102,14 @@ def digest(paths: Iterable[Path], *more: object) -> str:
 def product_digest() -> str:
     """Identify all that can change a trial: the code, the networks and the atlases."""
     resources = [*RESOURCES.glob("Models/**/*.*"), *RESOURCES.glob("Atlas/*"), GAP_FIT_FILE]
-    code = [*LIBRARY.rglob("*.py"), *map(Path(__file__).with_name, ("runs.py", "degradations.py"))]
+    code = [
+        *LIBRARY.rglob("*.py"),
+        *map(Path(__file__).with_name, ("runs.py", "degradations.py", "checks.py")),
+    ]
     return digest(sorted(path for path in code + resources if path.suffix != ".md"))
 
 
-def trials_of(name: str, roots: Roots, folder: Path) -> list[Trial]:
+def trials_of(name: str, roots: Roots, folder: Path) -> list[tuple[Trial, list[Outcome]]]:
     """Run the cases that `folder`, a cache of this script's own, does not hold for today's product."""
     run, trials, folder = RUNS[name], [], folder / product_digest() / name
     folder.mkdir(parents=True, exist_ok=True)

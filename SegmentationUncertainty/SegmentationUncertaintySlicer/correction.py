@@ -27,11 +27,13 @@ from SegmentationUncertaintySlicer.run import Job
 def job(result: SceneResult, options: Mapping[str, Any], folder: Path) -> Job[SceneResult]:
     """A case of a cohort is updated in the cohort's folder, with the cohort's calibration.
 
-    Among the options, `answers` settles questions of a result that has no edits.
+    Among the options, `answers` settles questions of a result that has no edits, and `checked` lists the
+    slices that are right as they are now drawn.
     """
+    checked = list(map(str, options.get("checked") or ()))
     if answers := options.get("answers") or {}:
         result.requireFresh()
-    elif not result.isStale():
+    elif not (checked or result.isStale()):
         raise InputError(f"{result.name} has no edits, so there is nothing to update.")
     nodes = {phase: result.node("segmentation", phase) for phase in result.editedPhases()}
     measured = {phase: segments.fingerprint(node) for phase, node in nodes.items()}
@@ -45,7 +47,9 @@ def job(result: SceneResult, options: Mapping[str, Any], folder: Path) -> Job[Sc
     }
     words = {truth: word for word, truth in ANSWERS.items()}
     edits["answer"] = [f"{name}={words.get(answer, answer)}" for name, answer in answers.items()]
+    edits["checked"] = checked
     answered = {question.phase for question in result.summary.questions if question.id in answers}
+    answered |= {text.casefold().rpartition(":")[0] or None for text in checked}
     for decision in ("accept", "reject"):
         edits[f"{decision}_lesions"] = [n for n, made in result.lesionDecisions.items() if made == decision]
     names = {str(files[phase]): node.GetName() for phase, node in nodes.items()}
@@ -126,9 +130,15 @@ def _succeed(
 ) -> SceneResult:
     """Hand the segmentations on. Of the earlier results only the first stays, as it was computed.
 
-    An `answered` phase keeps its new segmentation, unless the old one has been painted in the meantime.
+    An `answered` or checked phase keeps its new segmentation, unless the old one has been painted meanwhile.
     """
-    renewed = answered - set(earlier.editedPhases())
+    renewed = answered - {
+        phase
+        for phase in earlier.editedPhases()
+        if not segments.areSame(
+            segments.fingerprint(earlier.node("segmentation", phase)), measured.get(phase, {})
+        )
+    }
     views.hideAll()
     stays = updated.node("original") is earlier.record
     for phase in earlier.summary.phases:
@@ -140,8 +150,10 @@ def _succeed(
             slicer.mrmlScene.RemoveNode(loaded)
             if stays:
                 _restore(earlier, phase, node)
-    earlier.decisions = earlier.lesionDecisions = {}
-    if not stays:
+    if stays:
+        discard(earlier)
+        views.hideAll()
+    else:
         earlier.remove()
     return updated
 

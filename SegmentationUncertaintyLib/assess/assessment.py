@@ -80,7 +80,9 @@ def assess(
         for key, basis in truths.bases.items()
         if basis.calibration and not reasons[key]
     }
-    populations = dict.fromkeys(calibration.population for calibration in vouching.values())
+    populations = dict.fromkeys(
+        str(basis.population) for key, basis in truths.bases.items() if not reasons[key]
+    )
 
     # With other settings the intervals are void, but the model's risks and its usual images still apply.
     related = [known for known in truths.calibrations if findings.conditions.same_model(known.conditions)]

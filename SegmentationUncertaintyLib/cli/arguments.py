@@ -53,6 +53,13 @@ def add_corrected(parser: argparse.ArgumentParser) -> None:
         add_scan(parser, phase, f"the corrected segmentation at {terms.label}")
     add_labels(parser)
     parser.add_argument(
+        "--checked",
+        nargs="+",
+        action="extend",
+        metavar="[PHASE:]SLICE",
+        help="these slices are right as drawn; the others follow them, and the bounds narrow",
+    )
+    parser.add_argument(
         "--answer",
         dest="answers",
         nargs="+",

@@ -54,7 +54,7 @@ def summary_text(summary: Summary, out: Path) -> str:
     return "\n".join(
         [
             aligned([row[:-1] for row in rows]),
-            *(f"{row.structure}, {row.quantity.lower()}. {row.below}" for row in rows if row.below),
+            *(f"{row.structure}, {row.quantity.lower()}. {row.note}" for row in rows if row.note),
             "",
             textwrap.fill(wording.table_note(summary), TEXT_WIDTH),
             "",
@@ -64,9 +64,15 @@ def summary_text(summary: Summary, out: Path) -> str:
             *flags,
             "",
             *_question_lines(summary),
+            *_check_lines(summary),
             f"Report: {out / REPORT_FILE}",
         ]
     )
+
+
+def _check_lines(summary: Summary) -> Iterator[str]:
+    if slices := [own.address for own in summary.slices_to_check]:
+        yield f"Once you have checked them, give `update --checked {' '.join(slices)}` with your corrections."
 
 
 def _question_lines(summary: Summary) -> Iterator[str]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from SegmentationUncertaintyLib.core.catalogue import Phase, Structure, study_named
+from SegmentationUncertaintyLib.core.checked import Checks
 from SegmentationUncertaintyLib.core.conditions import Conditions
 from SegmentationUncertaintyLib.core.cycle import VolumeCurve
 from SegmentationUncertaintyLib.core.declarations import Form
@@ -74,6 +75,7 @@ class Prediction:
     movie: Movie | None = None
     title: str = ""
     edits: list[Edit] = field(default_factory=list)
+    checks: list[Checks] = field(default_factory=list)
 
     @property
     def study(self) -> Study:

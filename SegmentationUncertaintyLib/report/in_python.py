@@ -67,7 +67,7 @@ class ResultView:
         verdict = self.summary.qc.verdict
         lines = [
             f"{row.structure}, {row.quantity.lower()}: {row.value} ({row.kind} {row.bounds})"
-            + f". {row.below}" * bool(row.below)
+            + f". {row.note}" * bool(row.note)
             for row in wording.rows(self.summary)
         ]
         return "\n".join([f"{verdict.upper()}: {wording.headline(self.summary)}", *lines])

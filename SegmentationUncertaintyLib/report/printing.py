@@ -54,7 +54,7 @@ def printed_sheet(summary: Summary) -> Sheet:
     texts = [
         *[summary.title] * 3,
         *(flag.message for flag in flags),
-        *(wording.below_text(found[row]) for row in rows),
+        *(row.note for number, row in enumerate(wording.rows(summary)) if number in rows),
         wording.headline(summary),
         wording.table_note(summary),
         str(summary.provenance.details),

@@ -74,6 +74,9 @@ def write_result_files(result: Result, folder: Path) -> None:
     write_table(folder / names.SLICES_FILE, map(asdict, result.slices), columns)
     if summary.lists_lesions:
         write_table(folder / names.LESIONS_FILE, (lesion.cells for lesion in summary.lesions), LESION_COLUMNS)
+    if prediction.checks:
+        checks = {"phases": list(map(asdict, prediction.checks))}
+        (folder / names.CHECKS_FILE).write_text(json.dumps(checks), encoding="utf-8")
     sources = {name: str(path.absolute()) for name, path in prediction.sources.items()}
     for name, text in (
         *(

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from SegmentationUncertaintyLib.core.catalogue import part_label, study_named
+from SegmentationUncertaintyLib.core.catalogue import part_label, phase_label, study_named
+from SegmentationUncertaintyLib.core.checked import SliceToCheck
 from SegmentationUncertaintyLib.core.conditions import Conditions
 from SegmentationUncertaintyLib.core.edit import Edit
 from SegmentationUncertaintyLib.io.results.summary import Measurement, Summary, Verdict, bounds_label
@@ -37,7 +38,7 @@ class Row(NamedTuple):
     value: str
     bounds: str
     kind: str
-    below: str
+    note: str
 
 
 def shown_color(color: Sequence[float]) -> tuple[float, ...]:
@@ -61,6 +62,34 @@ def value_text(measurement: Measurement) -> str:
     return text if measurement.adjusted is None else f"{text}, adjusted {number_text(measurement.adjusted)}"
 
 
+def _before_text(found: Measurement | None) -> str:
+    if not found:
+        return ""
+    numbers = map(number_text, (found.value, found.lower, found.upper))
+    return "Before the checks: {} ({} to {})".format(*numbers)
+
+
+def slices_text(slices: Sequence[SliceToCheck]) -> str:
+    return "; ".join(
+        ", ".join(str(own.slice) for own in slices if own.phase == phase)
+        + f" at {phase_label(phase)}" * bool(phase)
+        for phase in dict.fromkeys(own.phase for own in slices)
+    )
+
+
+def checks_note(summary: Summary) -> str:
+    """Say which slices were checked, and which to check next."""
+    checked, proposed = slices_text(summary.checked_slices), slices_text(summary.slices_to_check)
+    sentences = [
+        checked
+        and f"Checked slices: {checked}. The other slices follow them, and the bounds are for what "
+        "this reader would measure by drawing every slice.",
+        proposed
+        and f"To narrow the bounds{' further' * bool(checked)}, correct or confirm slices {proposed}.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
 def below_text(measurement: Measurement) -> str:
     chances = [
         f"{cutoff}{measurement.unit}: {chance_text(chance)}"
@@ -82,7 +111,7 @@ def structure_texts(summary: Summary) -> dict[str, str]:
 
 
 def rows(summary: Summary) -> list[Row]:
-    structures = structure_texts(summary)
+    structures, before = structure_texts(summary), {found.key: found for found in summary.before_checks}
     return [
         Row(
             structures[found.structure],
@@ -90,7 +119,7 @@ def rows(summary: Summary) -> list[Row]:
             value_text(found),
             f"{number_text(found.lower)} to {number_text(found.upper)}",
             bounds_label(found),
-            below_text(found),
+            ". ".join(filter(None, [_before_text(before.get(found.key)), below_text(found)])),
         )
         for found in summary.measurements
     ]
@@ -144,7 +173,11 @@ def table_note(summary: Summary) -> str:
     """Say what was measured, and what its bounds mean."""
     rate = summary.provenance.cycles_per_minute
     flow = f"Litres a minute are at a rate of {rate:.0f} a minute, which is taken as exact." if rate else ""
-    return " ".join(filter(None, [study_named(summary.study).convention, flow, interval_note(summary)]))
+    return " ".join(
+        filter(
+            None, [study_named(summary.study).convention, flow, interval_note(summary), checks_note(summary)]
+        )
+    )
 
 
 def interval_note(summary: Summary) -> str:
@@ -160,8 +193,8 @@ def interval_note(summary: Summary) -> str:
     return " ".join(filter(None, sentences))
 
 
-def edit_note(edits: Sequence[Edit], labels: Mapping[str, str]) -> str:
-    """Sum up all that the user has corrected."""
+def edit_note(edits: Sequence[Edit], labels: Mapping[str, str], *, checked: bool = False) -> str:
+    """Sum up all that the user has corrected. What `checked` slices confirm is mostly background."""
     parts = []
     for name, phase in dict.fromkeys((edit.structure, edit.phase) for edit in edits):
         own = [edit for edit in edits if (edit.structure, edit.phase) == (name, phase)]
@@ -170,14 +203,15 @@ def edit_note(edits: Sequence[Edit], labels: Mapping[str, str]) -> str:
             "removed": sum(edit.removed_ml for edit in own),
             "confirmed": sum(edit.confirmed_ml for edit in own if not edit.is_answer),
         }
+        if checked:
+            del totals_ml["confirmed"]
         amounts = [f"{number_text(total)} mL {word}" for word, total in totals_ml.items() if total]
-        parts.append(f"{part_label(labels[name], phase)}: {', '.join(amounts) or 'confirmed'}.")
-    how = (
-        "A question was answered."
-        if all(edit.is_answer for edit in edits)
-        else "The segmentation was edited."
-    )
-    return " ".join([how, *parts])
+        if amounts or not checked:
+            parts.append(f"{part_label(labels[name], phase)}: {', '.join(amounts) or 'confirmed'}.")
+    if checked:
+        return " ".join(["Slices were checked.", *parts])
+    only_answers = all(edit.is_answer for edit in edits)
+    return " ".join(["A question was answered." if only_answers else "The segmentation was edited.", *parts])
 
 
 def number_text(value: float) -> str:

@@ -24,6 +24,7 @@ from SegmentationUncertaintyLib.assess.lesions.listing import (
 from SegmentationUncertaintyLib.assess.lesions.pieces import Piece
 from SegmentationUncertaintyLib.assess.measures.agreement_files import stored_agreements
 from SegmentationUncertaintyLib.assess.measures.findings import Findings, measure
+from SegmentationUncertaintyLib.assess.quality.proposals import placed_slices, slices_to_check
 from SegmentationUncertaintyLib.assess.quality.second_opinion import given_flags
 from SegmentationUncertaintyLib.assess.quality.slices import slice_flags
 from SegmentationUncertaintyLib.assess.truths.curves import bounded_curve
@@ -47,12 +48,15 @@ def conclude(
     calibrations: Sequence[Calibration],
     *,
     findings: Findings | None = None,
+    before_checks: Sequence[Measurement] = (),
 ) -> Result:
     """`findings` spares the measuring, where they are known already."""
     rules = prediction.study.lesions
     lists_lesions = bool(rules and (options.lesions or not rules.on_request))
-    findings, (pieces, places) = side_by_side(
-        lambda: findings or measure(prediction), lambda: _lesions(prediction) if lists_lesions else ([], [])
+    findings, (pieces, places), proposed = side_by_side(
+        lambda: findings or measure(prediction),
+        lambda: _lesions(prediction) if lists_lesions else ([], []),
+        lambda: slices_to_check(prediction),
     )
     if findings.is_given:
         doubts = about_segmentation(given_flags(findings, pieces[:MOST_LESIONS]))
@@ -60,9 +64,18 @@ def conclude(
     assessment = assess(findings, calibrations, options.level)
     notes = list(slice_flags(prediction, findings, assessment.estimates, assessment.qc.flags))
     notes += unlisted_flags(pieces)
+    if prediction.checks and lists_lesions:
+        message = (
+            "Checked slices cannot show a lesion that is missing elsewhere. Look through the scan for one."
+        )
+        notes.append(Flag("look_for_lesions", message, Severity.NOTE))
     if prediction.edits:
         labels = {structure.name: structure.label for structure in prediction.structures}
-        notes.append(Flag("edited", edit_note(prediction.edits, labels), Severity.NOTE))
+        notes.append(
+            Flag(
+                "edited", edit_note(prediction.edits, labels, checked=bool(prediction.checks)), Severity.NOTE
+            )
+        )
     measured = list(assessment.measurements.values())
     for flow in findings.study.quantities:
         if isinstance(flow, Flow) and prediction.cycles_per_minute and flow.source in assessment.measurements:
@@ -89,6 +102,13 @@ def conclude(
         curve=prediction.curve
         and bounded_curve(prediction.curve, list(prediction.phases), assessment.measurements),
         edits=prediction.edits,
+        slices_to_check=proposed,
+        checked_slices=[
+            found
+            for checks in prediction.checks
+            for found in placed_slices(prediction, checks.phase, checks.slices)
+        ],
+        before_checks=list(before_checks),
         provenance=Provenance(
             conditions=prediction.conditions,
             seed=prediction.seed,

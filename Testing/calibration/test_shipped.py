@@ -25,7 +25,7 @@ TOLERANCES = {"volume_ml": 0.01, "pairwise_ml": 0.05, "image_quality": 0.005}
 
 @pytest.mark.parametrize("name", [name for name in SHIPPED if name in RUNS])
 def test_a_shipped_calibration_still_matches_its_model_and_preparation(real_data, name):
-    trial = RUNS[name].trial(RUNS[name].cases(Roots(real_data))[0], 0)
+    trial = RUNS[name].trial(RUNS[name].cases(Roots(real_data))[0], 0)[0]
     assert trial.conditions == read_calibration(SHIPPED_CALIBRATIONS / f"calibration-{name}.json").conditions
     for kind, expected in json.loads(PROBES.read_bytes())[name].items():
         assert probe(trial)[kind] == pytest.approx(expected, rel=TOLERANCES[kind])
@@ -37,7 +37,7 @@ def test_processors_with_and_without_integer_instructions_give_the_same_volumes(
     for has_them in (True, False):
         monkeypatch.setattr(onnx_runtime, "has_integer_instructions", lambda answer=has_them: answer)
         monkeypatch.setattr(loading, "_networks", loading._networks.__wrapped__)
-        volumes_ml.append(probe(RUNS[name].trial(RUNS[name].cases(Roots(real_data))[0], 0))["volume_ml"])
+        volumes_ml.append(probe(RUNS[name].trial(RUNS[name].cases(Roots(real_data))[0], 0)[0])["volume_ml"])
         monkeypatch.undo()
     assert volumes_ml[0] == pytest.approx(volumes_ml[1], rel=0.005)
 

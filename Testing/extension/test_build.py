@@ -89,7 +89,7 @@ def test_the_panels_sections_know_only_their_state_and_not_each_other():
         {"fields"},
         {"memory", "texts"},
         {"state"},
-        {"asking", "fromDatabase", "sheet", "studyForm", "surgery", "tracked"},
+        {"asking", "checking", "fromDatabase", "sheet", "studyForm", "surgery", "tracked"},
     ]
     layers += [{path.stem for path in folder.glob("panel/*.py")}.difference({"core"}, *layers), {"core"}]
     for height, layer in enumerate(layers):

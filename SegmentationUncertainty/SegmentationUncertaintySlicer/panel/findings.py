@@ -1,5 +1,6 @@
 """The current result: verdict, measurements and flags, whether edits have outdated them, and the ways out."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import qt
@@ -11,6 +12,7 @@ from SegmentationUncertaintySlicer.examinations import describe
 from SegmentationUncertaintySlicer.logic import SHOWN_RESULT
 from SegmentationUncertaintySlicer.panel import fields, texts
 from SegmentationUncertaintySlicer.panel.asking import Asking
+from SegmentationUncertaintySlicer.panel.checking import Checking
 from SegmentationUncertaintySlicer.panel.sheet import Sheet, askForNewFolder
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.record import RECORD_CLASS
@@ -32,13 +34,14 @@ class FindingsSection:
         )
         self._whenStale = fields.row(self.updateButton, self.discardButton, widest=0)
         self.asking = Asking(state, self._update)
+        self.checking = Checking(state, lambda slices: self._update(checked=slices))
         self.sheet = Sheet(
             state, "result", self.exportButton, whenStale=fields.row(self._whenStale, self.asking.widget)
         )
         self.sheet.flags.connect("linkActivated(QString)", self._goToFlag)
         form = fields.Form("Result")
         self.scans = fields.richLabel()
-        form.addWide(self.selector.widget, self.scans, self.sheet.widget)
+        form.addWide(self.selector.widget, self.scans, self.checking.widget, self.sheet.widget)
         self.widget = form.widget
 
     def refresh(self) -> None:
@@ -48,6 +51,7 @@ class FindingsSection:
         scans = describe(result.scans()) if result else ""
         self.scans.text = f"From <b>{fields.escaped(scans)}</b>."
         self.scans.setVisible(bool(scans))
+        self.checking.refresh(result)
         if not result:
             return
         summary, isStale = result.summary, result.isStale()
@@ -78,11 +82,16 @@ class FindingsSection:
             views.goToFlag(result, result.summary.qc.flags[int(link)])
             self._state.refresh()
 
-    def _update(self, answers: dict[str, bool] | None = None) -> None:
+    def _update(self, answers: dict[str, bool] | None = None, checked: Sequence[str] = ()) -> None:
         state, earlier = self._state, self._state.result
         if not earlier:
             return
-        options = {"calibration": state.calibrationOf(earlier.study), "note": state.note, "answers": answers}
+        options = {
+            "calibration": state.calibrationOf(earlier.study),
+            "note": state.note,
+            "answers": answers,
+            "checked": checked,
+        }
         keys, phase = state.memory.keysOf(earlier.record), views.shownPhase(earlier)
 
         def goOn(updated: SceneResult) -> None:

@@ -61,8 +61,8 @@ def measurementsText(summary: Summary, colors: Mapping[str, Sequence[float]]) ->
                     f'<td>{what}</td><td align="right"><nobr><b>{value}</b></nobr></td>'
                     f'<td align="right"><nobr>{escaped(row.bounds)}</nobr>{kind}</td>'
                 )
-                if row.below:
-                    lines.append(f'<td colspan="3" align="right">{small(row.below)}</td>')
+                if row.note:
+                    lines.append(f'<td colspan="3" align="right">{small(row.note)}</td>')
     return TABLE.format("".join(f"<tr>{line}</tr>" for line in lines))
 
 

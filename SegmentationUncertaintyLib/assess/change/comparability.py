@@ -78,6 +78,9 @@ def pairings(visits: list[Visit], *, is_vouched_for: bool = False) -> Iterator[P
         correlation = rules.error_correlation if same_patient and not unlike else 0.0
         if any(_is_redrawn(visit) or visit.prediction.is_given for visit in (earlier, latest)):
             correlation = min(correlation, OTHERS_CORRELATION)
+        if earlier.prediction.checks or latest.prediction.checks:
+            # Checks take out the very error that would have repeated.
+            correlation = 0.0
         yield Pairing(
             earlier=earlier,
             latest=latest,
@@ -131,7 +134,9 @@ def _method_differences(earlier: Visit, later: Visit) -> Iterator[str]:
         yield "settings"
     if first.inputs != second.inputs:
         yield "input sequences"
-    if _is_redrawn(earlier) != _is_redrawn(later):
+    if bool(earlier.prediction.checks) != bool(later.prediction.checks):
+        yield "being checked"
+    elif not later.prediction.checks and _is_redrawn(earlier) != _is_redrawn(later):
         yield "being edited"
     sizes_mm = [_grid(visit).spacing_mm.max() for visit in (earlier, later)]
     if max(sizes_mm) > VOXEL_SIZE_FACTOR * min(sizes_mm):

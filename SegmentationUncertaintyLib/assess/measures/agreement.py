@@ -67,7 +67,7 @@ def agreement(
     """`assd_samples` limits the surface distances, which take nearly all the time, to the first samples."""
     pairs = pairs_of(members, len(structure.draws))
     sizes, scores = [], []
-    for overlaps in _overlaps(structure, slice_axis):
+    for overlaps in overlaps_by_slice(structure, slice_axis):
         sizes.append(overlaps.diagonal().copy())
         summed = sizes[-1][:, None] + sizes[-1]
         dice = dice_of(overlaps, summed)
@@ -95,7 +95,7 @@ def agreement(
     return Agreement(indices, *np.vstack([table[indices], columns[-1]]).T)
 
 
-def _overlaps(structure: StructureSamples, slice_axis: int) -> Iterator[np.ndarray]:
+def overlaps_by_slice(structure: StructureSamples, slice_axis: int) -> Iterator[np.ndarray]:
     """Yield, per slice and then in total, the voxels shared by each two of the estimate and the samples."""
     in_plane = tuple(axis for axis in range(3) if axis != slice_axis)
     settled = structure.estimate.copy(order="C")

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from SegmentationUncertaintyLib.assess.measures.agreement import Agreement, agreement
+from SegmentationUncertaintyLib.assess.measures.evidence import SliceEvidence, evidence_of
+from SegmentationUncertaintyLib.assess.measures.profiles import slice_volumes_ml
 from SegmentationUncertaintyLib.assess.measures.surfaces import area_mm2
 from SegmentationUncertaintyLib.core.catalogue import Part, study_named
+from SegmentationUncertaintyLib.core.checked import Checks
 from SegmentationUncertaintyLib.core.conditions import Conditions
 from SegmentationUncertaintyLib.core.edit import Edit
 from SegmentationUncertaintyLib.core.flags import Flag, Severity, about_segmentation
@@ -15,6 +18,7 @@ from SegmentationUncertaintyLib.core.method import Method
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.quantities import VOLUME, Derived, Key, Measured
 from SegmentationUncertaintyLib.core.questions import Question
+from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintyLib.core.threads import in_threads
 
@@ -40,6 +44,9 @@ class Findings:
     questions: Sequence[Question] = ()
     centres_ml: dict[Part, float]
     is_given: bool = False
+    slice_axis: int = 0
+    checks: Sequence[Checks] = ()
+    evidence: dict[Part, SliceEvidence] = field(default_factory=dict)
     unedited: dict[Part, Agreement] = field(default_factory=dict)
 
     @property
@@ -101,6 +108,13 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
         )
         for name, phase in parts
     }
+    evidence = {
+        (name, checks.phase): own
+        for checks in prediction.checks
+        for name, own in _evidence(checks, phases[checks.phase]).items()
+    }
+    # The segmentation follows the checks, whoever drew it first.
+    centres_ml |= {part: measured[Key(*part, VOLUME.name)][0] for part in evidence}
     return Findings(
         conditions=prediction.conditions,
         values=with_derived(study, measured),
@@ -119,7 +133,15 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
         questions=[] if prediction.is_given else [fork.question for fork in study.questions(prediction)],
         centres_ml=centres_ml,
         is_given=prediction.is_given,
+        slice_axis=prediction.slice_axis,
+        checks=prediction.checks,
+        evidence=evidence,
     )
+
+
+def _evidence(checks: Checks, samples: Samples) -> dict[str, SliceEvidence]:
+    drawn_ml = {name: slice_volumes_ml(part, samples.grid) for name, part in samples.structures.items()}
+    return evidence_of(checks, drawn_ml)
 
 
 def with_derived(study: Study, measured: Mapping[Key, np.ndarray]) -> dict[Key, np.ndarray]:

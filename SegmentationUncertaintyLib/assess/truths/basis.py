@@ -22,11 +22,19 @@ class Unknown(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """`models` come with their inflations. `reasons` tell why the `calibration` cannot vouch for them."""
+    """`models` come with their inflations. `reasons` tell why the `calibration` cannot vouch for them.
+
+    After checks, the models are those of a `readers` population instead.
+    """
 
     calibration: Calibration | None
     models: list[tuple[ErrorModel, float]]
     reasons: list[str]
+    readers: str | None = None
+
+    @property
+    def population(self) -> str | None:
+        return self.readers or (self.calibration.population if self.calibration else None)
 
     def true_values(self, value: float, features: Features, level: float, errors: np.ndarray) -> np.ndarray:
         drawn = [model.true_values(value, features, level, times * errors) for model, times in self.models]
@@ -36,6 +44,10 @@ class Basis:
 def furthest(drawn: Sequence[np.ndarray], errors: np.ndarray) -> np.ndarray:
     """Of several draws for the same errors, take the one that reaches furthest on each side."""
     return np.where(errors < 0, np.min(drawn, axis=0), np.max(drawn, axis=0))
+
+
+def too_few(level: float) -> str:
+    return f"a level of {100 * level:g}% needs a calibration on {patients_needed(level)} patients or more"
 
 
 def basis_of(
@@ -88,5 +100,5 @@ def unknowns(findings: Findings, calibration: Calibration, key: Key, level: floa
         yield Unknown("a structure is smaller or larger than any of the calibration's")
     if findings.has_failed:
         yield Unknown("the input failed its checks")
-    if len(calibration.errors[str(key)].scores) < (needed := patients_needed(level)):
-        yield Unknown(f"a level of {100 * level:g}% needs a calibration on {needed} patients or more")
+    if len(calibration.errors[str(key)].scores) < patients_needed(level):
+        yield Unknown(too_few(level))

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from SegmentationUncertaintyLib.assess.calibration.calibration import Calibration
 from SegmentationUncertaintyLib.assess.measures.findings import Findings
+from SegmentationUncertaintyLib.assess.truths.after_checks import after_checks
 from SegmentationUncertaintyLib.assess.truths.basis import basis_of
 from SegmentationUncertaintyLib.assess.truths.difficulty import Extent, difficulty, extent_of, values_at
 from SegmentationUncertaintyLib.assess.truths.fallback import Fallback
@@ -50,7 +51,10 @@ class Truths:
         self, findings: Findings, calibrations: Sequence[Calibration], level: float, fallback: Fallback
     ) -> None:
         self.findings, self.calibrations, self.level = findings, calibrations, level
-        self.bases = {key: basis_of(key, findings, calibrations, level, fallback) for key in findings.values}
+        self.bases = {
+            key: after_checks(basis_of(key, findings, calibrations, level, fallback), key, findings, level)
+            for key in findings.values
+        }
         self._features = difficulty(findings)
         centres = values_at(findings, {part: np.array(ml) for part, ml in findings.centres_ml.items()})
 
@@ -95,6 +99,9 @@ class Truths:
         own = lesion._replace(
             volume_ml=max(lesion.volume_ml + share * (whole.volume_ml - truth.value), 0),
             disputed_ml=max(lesion.disputed_ml, share * whole.disputed_ml),
+            # The checked slices may have missed it, so that its errors need not cancel as the whole's do.
+            unchecked_ml=np.sqrt(share) * whole.unchecked_ml,
+            shell_ml=share * whole.shell_ml,
         )
         features = {"constant": share, **own.features(findings.finest_spacing_mm)}
         seen_ml = self.bases[key].true_values(own.volume_ml, features, self.level, self._errors[part])

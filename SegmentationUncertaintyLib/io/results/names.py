@@ -15,6 +15,7 @@ SLICES_FILE = "slices.csv"
 AGREEMENT_FILE = "agreement.npz"
 CALIBRATION_COPIES = "used{}.calibration.json"
 SOURCES_FILE = "sources.json"
+CHECKS_FILE = "checks.json"
 MAX_STEM_BYTES = 100
 _UNSAFE = re.compile(r"[^\w \-()+,]|^[ -]| $")
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from SegmentationUncertaintyLib.core.checked import Checks
 from SegmentationUncertaintyLib.core.errors import InputError, private
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.io.results import names
+from SegmentationUncertaintyLib.io.results.folder import require_as_written
 from SegmentationUncertaintyLib.io.results.movie import read_movie
 from SegmentationUncertaintyLib.io.results.sample_files import read_samples
 from SegmentationUncertaintyLib.io.results.summary import read_summary
@@ -45,11 +47,17 @@ def read_sampled(folder: Path | str) -> Prediction:
             movie=read_movie(path) if (path := folder / names.MOVIE_FILE).exists() else None,
             title=summary.title,
             edits=summary.edits,
+            checks=_read_checks(folder) if summary.checked_slices else [],
         )
     except (OSError, KeyError) as error:
         raise InputError(
             folder, " is incomplete or damaged (", private(error, "unreadable"), "). Run the analysis again."
         ) from error
+
+
+def _read_checks(folder: Path) -> list[Checks]:
+    require_as_written(path := folder / names.CHECKS_FILE)
+    return read_json(path, dict[str, list[Checks]], "Restore it.")["phases"]
 
 
 def read_sources(folder: Path) -> dict[str, Path]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from SegmentationUncertaintyLib import __version__
 from SegmentationUncertaintyLib.core.catalogue import Phase, Structure
+from SegmentationUncertaintyLib.core.checked import SliceToCheck
 from SegmentationUncertaintyLib.core.conditions import Conditions
 from SegmentationUncertaintyLib.core.cycle import VolumeCurve
 from SegmentationUncertaintyLib.core.edit import Edit
@@ -148,7 +149,7 @@ class Provenance:
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """`title` is the user's name for the case."""
+    """`title` is the user's name for the case. `before_checks` are its measurements as they were then."""
 
     study: str
     title: str = ""
@@ -162,6 +163,9 @@ class Summary:
     questions: list[Question] = field(default_factory=list)
     curve: VolumeCurve | None = None
     edits: list[Edit] = field(default_factory=list)
+    slices_to_check: list[SliceToCheck] = field(default_factory=list)
+    checked_slices: list[SliceToCheck] = field(default_factory=list)
+    before_checks: list[Measurement] = field(default_factory=list)
     provenance: Provenance
 
     def label_of(self, structure: str) -> str:

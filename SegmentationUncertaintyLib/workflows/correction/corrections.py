@@ -32,11 +32,12 @@ def corrections(
     outlines: Mapping[str, Outline] | None,
     decisions: Sequence[tuple[Region, Decision]],
     answers: Sequence[Answer] = (),
+    checked: Sequence[int] = (),
 ) -> dict[str, Correction]:
     """Return the structures of one phase that the user touched.
 
     `outlines` are the whole edited segmentation, if there is one. Its strokes prevail over the decisions,
-    and these over the answers.
+    and these over the answers. All of each `checked` slice, counted from 1, is right as it is then.
     """
     painted = [(region, strokes(samples, region, decision)) for region, decision in decisions]
     found = {}
@@ -65,6 +66,7 @@ def corrections(
         for answer in answers:
             if name in answer.masks:
                 fixed |= placed(answer.settled, answer.box, box)
+        fixed[np.isin(np.arange(box[0].start, box[0].stop) + 1, checked)] = True
         if fixed.any():
             found[name] = Correction(box, before, after, fixed)
     return found

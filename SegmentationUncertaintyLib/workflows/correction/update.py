@@ -27,6 +27,7 @@ from SegmentationUncertaintyLib.io.results.summary import Summary, read_summary
 from SegmentationUncertaintyLib.io.survey.belonging import require_one_examination
 from SegmentationUncertaintyLib.report.result import Result
 from SegmentationUncertaintyLib.workflows.conclusion import calibrations_of, conclude
+from SegmentationUncertaintyLib.workflows.correction.checking import checked_by_phase, with_checks
 from SegmentationUncertaintyLib.workflows.correction.constraints import constrained
 from SegmentationUncertaintyLib.workflows.correction.corrections import Correction, corrections
 from SegmentationUncertaintyLib.workflows.correction.decisions import Decision
@@ -50,6 +51,7 @@ def update_result(
     accept_lesions: Sequence[int] = (),
     reject_lesions: Sequence[int] = (),
     answers: Mapping[str, bool | str] | None = None,
+    checked: Sequence[int | str] = (),
     out: Path | str,
     overwrite: bool = False,
     calibration: Path | str | None = None,
@@ -74,6 +76,8 @@ def update_result(
         The `id` of lesions that are real, or are not. The updated result numbers its lesions anew.
     answers
         True or "yes", or False or "no", by the `id` of the result's questions.
+    checked
+        Slices that are right as they are now drawn, such as 41, or "ed:2". All others then follow them.
     out
         The folder to write. A result that is there already moves to a subfolder, `earlier1` and so on.
     calibration
@@ -100,23 +104,27 @@ def update_result(
             raise InputError(f"{source} lists no lesions. Decide on its regions, or analyse it again.")
         decisions += lesion_decisions(before.phases[None], rules, accept_lesions, reject_lesions)
     chosen = chosen_answers(before.study.questions(before), answers) if answers else []
-    if not (outlines or decisions or chosen):
+    slices = checked_by_phase(before, [checked] if isinstance(checked, int | str) else checked)
+    if not (outlines or decisions or chosen or slices):
         raise InputError(
-            "Give an edited segmentation, an answer, or regions or lesions to accept, reject or confirm."
+            "Give an edited segmentation, checked slices, an answer, or regions or lesions to accept, reject "
+            "or confirm."
         )
 
     progress(0.2, "Resampling around the edits")
-    after = _corrected(_with_new_segments(before, outlines), outlines, decisions, chosen)
+    after = _corrected(_with_new_segments(before, outlines), outlines, decisions, chosen, slices)
+    after = with_checks(before, after, slices)
     progress(0.45, "Measuring")
     kept = [flag for flag in before.flags if flag.subject == Subject.SCAN]
     after = replace(after, flags=[*kept, *flags])
     findings = _measured(source, summary, before, after)
-    if after.edits == before.edits:
+    if after.edits == before.edits and after.checks == before.checks:
         updated = replace(
             conclude(after, options, calibrations, findings=findings), summary=summary, prediction=before
         )
     else:
-        updated = conclude(after, options, calibrations, findings=findings)
+        unchecked = (summary.before_checks or summary.measurements) if after.checks else []
+        updated = conclude(after, options, calibrations, findings=findings, before_checks=unchecked)
     progress(0.75, "Writing the result")
     write_update(updated, source, before, out, overwrite=overwrite)
     progress(1, "Done")
@@ -200,17 +208,18 @@ def _corrected(
     outlines: Outlines,
     decisions: Sequence[tuple[Region, Decision]],
     answers: Sequence[Answer],
+    checked: Mapping[Phase, Sequence[int]],
 ) -> Prediction:
     phases, edits = dict(prediction.phases), list(prediction.edits)
     revision = 1 + max((edit.revision for edit in edits), default=0)
     for phase, samples in prediction.phases.items():
         decided = [(region, decision) for region, decision in decisions if region.phase == phase]
         answered = [answer for answer in answers if answer.phase == phase]
-        found = corrections(samples, outlines.get(phase), decided, answered)
+        found = corrections(samples, outlines.get(phase), decided, answered, checked.get(phase, ()))
         if found:
             backdrop = next(iter(prediction.backdrops[phase].values()))
             phases[phase] = constrained(samples, found, backdrop, prediction.seed)
-            is_answer = not (decided or phase in outlines)
+            is_answer = not (decided or phase in outlines or phase in checked)
             edits += [
                 replace(edit, is_answer=is_answer)
                 for edit in _edits(found, revision, phase, samples.grid.voxel_ml)
@@ -231,6 +240,9 @@ def _edits(found: Mapping[str, Correction], revision: int, phase: Phase, voxel_m
             added_ml=added * voxel_ml,
             removed_ml=removed * voxel_ml,
             confirmed_ml=(int(correction.fixed.sum()) - added - removed) * voxel_ml,
+            slices=tuple(
+                (np.flatnonzero(correction.fixed.any(axis=(1, 2))) + correction.box[0].start + 1).tolist()
+            ),
         )
 
 

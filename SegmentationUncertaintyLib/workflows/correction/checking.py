@@ -1,0 +1,62 @@
+"""Taking the slices that a reader has checked as evidence on all the others."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from SegmentationUncertaintyLib.assess.measures.evidence import evidence_of
+from SegmentationUncertaintyLib.assess.measures.profiles import fine_changes, slice_volumes_ml
+from SegmentationUncertaintyLib.assess.quality.proposals import checks_of
+from SegmentationUncertaintyLib.core.boxes import enclosing_box, placed
+from SegmentationUncertaintyLib.core.catalogue import Phase
+from SegmentationUncertaintyLib.core.checked import Checks
+from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.samples import StructureSamples
+from SegmentationUncertaintyLib.workflows.correction.following import followed
+
+
+def checked_by_phase(prediction: Prediction, given: Sequence[int | str]) -> dict[Phase, list[int]]:
+    """Read slices such as 41, or "ed:2" where there are several phases."""
+    found: dict[Phase, set[int]] = {}
+    for text in (word for each in given for word in str(each).replace(",", " ").split()):
+        name, _, number = text.casefold().rpartition(":")
+        phase = name or None
+        if phase not in prediction.phases or not number.isdecimal():
+            examples = " or ".join(f"{own}:3" if own else "3" for own in prediction.phases)
+            raise InputError(f"{text!r} names no slice of this result. Give each as in {examples}.")
+        count = prediction.phases[phase].grid.shape[0]
+        if not 1 <= int(number) <= count:
+            raise InputError(f"There is no slice {text}: they count from 1 to {count}.")
+        found.setdefault(phase, set()).add(int(number))
+    return {phase: sorted(numbers) for phase, numbers in found.items()}
+
+
+def with_checks(shown: Prediction, drawn: Prediction, checked: dict[Phase, list[int]]) -> Prediction:
+    """`drawn` is `shown` with the reader's corrections. Let all that they have not touched follow them."""
+    phases, all_checks = dict(drawn.phases), {checks.phase: checks for checks in shown.checks}
+    for phase, numbers in checked.items():
+        earlier, samples = checks_of(shown, phase), drawn.phases[phase]
+        fine = {
+            name: sorted({*earlier.fine.get(name, ()), *_finely(part, samples.structures[name], numbers)})
+            for name, part in shown.phases[phase].structures.items()
+        }
+        checks: Checks = replace(earlier, slices=sorted({*earlier.slices, *numbers}), fine=fine)
+        drawn_ml = {name: slice_volumes_ml(part, samples.grid) for name, part in samples.structures.items()}
+        volumes_ml = {name: own.learnt.volumes_ml for name, own in evidence_of(checks, drawn_ml).items()}
+        kept = {number - 1 for edit in drawn.edits if edit.phase == phase for number in edit.slices}
+        kept |= {number - 1 for number in checks.slices}
+        phases[phase], all_checks[phase] = followed(samples, drawn.study, volumes_ml, kept), checks
+    return replace(drawn, phases=phases, checks=list(all_checks.values()))
+
+
+def _finely(shown: StructureSamples, drawn: StructureSamples, numbers: Sequence[int]) -> list[int]:
+    """Return the slices in which the reader has corrected something small."""
+    _, *sides = enclosing_box([shown.box, drawn.box])
+    found = []
+    for number in numbers:
+        planes = (
+            placed(own.estimate, own.box, (slice(number - 1, number), *sides))[0] for own in (shown, drawn)
+        )
+        if fine_changes(*planes).any():
+            found.append(number)
+    return found

@@ -1,0 +1,85 @@
+"""Moving the outlines of unchecked slices, so that they follow the reader's way of drawing."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import logit
+
+from SegmentationUncertaintyLib.core.boxes import Box, moved, placed, widened
+from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.core.study import Study
+from SegmentationUncertaintyLib.io.outlines import estimate_of, shared_voxels
+
+REACH_VOXELS = 8
+# A voxel's rank is its depth in voxels plus its log-odds, which count only so far.
+LEAST_PROBABILITY = 1e-3
+SEAM_VOXELS = 2
+FOLLOWED_PROBABILITY = 0.51
+
+
+def followed(
+    samples: Samples, study: Study, volumes_ml: Mapping[str, np.ndarray], kept: Collection[int]
+) -> Samples:
+    """Give each slice that is not `kept` its volume. Structures stay nested or apart as they were."""
+    structures, done = dict(samples.structures), list[str]()
+    for name in filter(volumes_ml.__contains__, samples.structures):
+        part = samples.structures[name]
+        box = widened(part.box, REACH_VOXELS * samples.grid.spacing_mm * [0, 1, 1], samples.grid)
+        own, chance = placed(part.estimate, part.box, box), placed(part.probability, part.box, box)
+        allowed, beside = np.ones_like(own), np.zeros_like(own)
+        for other in done:
+            if (is_within := _is_within(name, other, samples, study)) is not None:
+                now, before = (_estimate_in(known[other], box) for known in (structures, samples.structures))
+                allowed &= now if is_within else ~now
+                beside |= (now | before) & (not is_within)
+        after = own.copy()
+        for row, index in enumerate(range(box[0].start, box[0].stop)):
+            if index not in kept:
+                count = round(volumes_ml[name][index] / samples.grid.voxel_ml)
+                after[row] = _resized(own[row], count, chance[row], allowed[row], beside[row])
+        if (after != own).any():
+            structures[name] = _flipped(part, box, after != own)
+        done.append(name)
+    return replace(samples, structures=structures, maps={})
+
+
+def _is_within(name: str, earlier: str, samples: Samples, study: Study) -> bool | None:
+    """Return True if it lies within the earlier structure, False if apart from it, and otherwise None."""
+    if {name, earlier} <= study.labels.keys():
+        return set(study.labels[name]) < set(study.labels[earlier])
+    part = samples.structures[name]
+    shared = shared_voxels(estimate_of(part), estimate_of(samples.structures[earlier]))
+    return None if 0 < shared < part.estimate.sum() else bool(shared)
+
+
+def _estimate_in(part: StructureSamples, box: Box) -> np.ndarray:
+    return placed(part.estimate, part.box, box)
+
+
+def _resized(
+    own: np.ndarray, count: int, chance: np.ndarray, allowed: np.ndarray, beside: np.ndarray
+) -> np.ndarray:
+    """Keep the `count` voxels that lie deepest and are most likely. A seam with a neighbour is no edge."""
+    if count == own.sum() and allowed[own].all() and not beside.any():
+        return own
+    ranks = logit(chance.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+    if own.any():
+        outside = ndimage.distance_transform_edt(~own)
+        depth = ndimage.distance_transform_edt(np.pad(own | beside, 1))[1:-1, 1:-1]
+        is_seam = beside & (outside <= SEAM_VOXELS)
+        ranks = np.where(is_seam, depth + np.maximum(ranks, 0), ranks + depth * own - outside)
+    candidates = np.flatnonzero(allowed & (own.any() | (chance > 0)))
+    resized = np.zeros_like(own)
+    resized.flat[candidates[np.argsort(-ranks.flat[candidates], kind="stable")[:count]]] = True
+    return resized
+
+
+def _flipped(part: StructureSamples, box: Box, flips: np.ndarray) -> StructureSamples:
+    """Turn these voxels over in the estimate and in every sample, which thus disagree as much as before."""
+    estimate, certain = (placed(mask, part.box, box) ^ flips for mask in (part.estimate, part.certain))
+    probability, varying = placed(part.probability, part.box, box), moved(part.varying, part.box, box)
+    probability[flips] = np.where(estimate[flips], FOLLOWED_PROBABILITY, 1 - FOLLOWED_PROBABILITY)
+    certain.flat[varying] = False
+    return StructureSamples(box, estimate, probability, certain, varying, part.draws ^ flips.take(varying))
