@@ -24,7 +24,7 @@ from SegmentationUncertaintyLib.assess.lesions.listing import (
 from SegmentationUncertaintyLib.assess.lesions.pieces import Piece
 from SegmentationUncertaintyLib.assess.measures.agreement_files import stored_agreements
 from SegmentationUncertaintyLib.assess.measures.findings import Findings, measure
-from SegmentationUncertaintyLib.assess.quality.proposals import placed_slices, slices_to_check
+from SegmentationUncertaintyLib.assess.quality.proposals import placed_slices, proposed_slices
 from SegmentationUncertaintyLib.assess.quality.second_opinion import given_flags
 from SegmentationUncertaintyLib.assess.quality.slices import slice_flags
 from SegmentationUncertaintyLib.assess.truths.curves import bounded_curve
@@ -56,7 +56,7 @@ def conclude(
     findings, (pieces, places), proposed = side_by_side(
         lambda: findings or measure(prediction),
         lambda: _lesions(prediction) if lists_lesions else ([], []),
-        lambda: slices_to_check(prediction),
+        lambda: proposed_slices(prediction),
     )
     if findings.is_given:
         doubts = about_segmentation(given_flags(findings, pieces[:MOST_LESIONS]))

@@ -20,7 +20,7 @@ def checks_of(prediction: Prediction, phase: Phase) -> Checks:
     )
 
 
-def slices_to_check(prediction: Prediction) -> list[SliceToCheck]:
+def proposed_slices(prediction: Prediction) -> list[SliceToCheck]:
     proposed = []
     for phase in prediction.phases:
         checks = checks_of(prediction, phase)
