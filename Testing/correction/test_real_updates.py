@@ -47,3 +47,12 @@ def test_paint_in_one_place_does_not_dilute_the_risk_of_another(tmp_path):
     updated = update_result(result, edited=save_masks(painted, tmp_path / "b.seg.nrrd"), out=tmp_path / "b")
     before, after = read_summary(result).qc, updated.summary.qc
     assert "pass" not in (before.verdict, after.verdict) and after.risk >= before.risk
+
+
+def test_paint_does_not_lift_a_failure_where_no_volume_is_a_trifle(tmp_path):
+    masks = np.array([distance_mm((10, 10, 10)) < radius_mm for radius_mm in (1, 3, 5, 7, 9)])
+    result = write_scene("mask", {None: Samples(GRID, {"core": compacted(masks, masks[2])})}, tmp_path / "a")
+    painted = {"core": saved_masks(result)["core"] | (distance_mm((10, 28, 34)) < 14)}
+    updated = update_result(result, edited=save_masks(painted, tmp_path / "b.seg.nrrd"), out=tmp_path / "b")
+    before, after = read_summary(result).qc, updated.summary.qc
+    assert before.verdict == after.verdict == "fail" and after.risk == pytest.approx(before.risk, abs=0.02)
