@@ -92,12 +92,16 @@ def openEditor(result: SceneResult, segment: str | None = None) -> None:
 
 def discard(result: SceneResult) -> None:
     """Go back to the segmentation that was measured."""
+    _revert(result)
+    views.show(result, views.shownPhase(result))
+
+
+def _revert(result: SceneResult) -> None:
     for phase in result.editedPhases():
         edited = result.node("segmentation", phase)
         _restore(result, phase, edited)
         slicer.mrmlScene.RemoveNode(edited)
     result.decisions = result.lesionDecisions = {}
-    views.show(result, views.shownPhase(result))
 
 
 def _requireOwnSpace(result: SceneResult, phase: Phase) -> None:
@@ -151,8 +155,7 @@ def _succeed(
             if stays:
                 _restore(earlier, phase, node)
     if stays:
-        discard(earlier)
-        views.hideAll()
+        _revert(earlier)
     else:
         earlier.remove()
     return updated

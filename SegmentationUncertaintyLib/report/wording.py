@@ -9,6 +9,7 @@ from SegmentationUncertaintyLib.core.checked import SliceToCheck
 from SegmentationUncertaintyLib.core.conditions import Conditions
 from SegmentationUncertaintyLib.core.edit import Edit
 from SegmentationUncertaintyLib.io.results.summary import Measurement, Summary, Verdict, bounds_label
+from SegmentationUncertaintyLib.report.lesion_wording import chance_text
 
 MOST_NAMED = 3
 VERDICT_COLORS = {
@@ -96,11 +97,6 @@ def below_text(measurement: Measurement) -> str:
         for cutoff, chance in (measurement.below or {}).items()
     ]
     return f"Chance that it is below {', '.join(chances)}" if chances else ""
-
-
-def chance_text(chance: float) -> str:
-    """No calibration is large enough to call anything certain."""
-    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
 
 
 def structure_texts(summary: Summary) -> dict[str, str]:

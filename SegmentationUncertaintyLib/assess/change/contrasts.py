@@ -1,6 +1,7 @@
 """Draws of a change: each visit's own truths, paired so that the error which repeats cancels."""
 
 import math
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ def contrast(earlier: Truth, later: Truth, correlation: float, least_ml: float =
 
 
 def ascending(truth: Truth) -> Truth:
-    return Truth(truth.value, np.sort(truth.draws), partly_hidden=truth.partly_hidden)
+    return replace(truth, draws=np.sort(truth.draws))
 
 
 def ratios_of(earlier: Truth, later: Truth, correlation: float) -> np.ndarray:

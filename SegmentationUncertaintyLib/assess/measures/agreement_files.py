@@ -9,7 +9,7 @@ from SegmentationUncertaintyLib.assess.measures.agreement import Agreement
 from SegmentationUncertaintyLib.assess.measures.findings import Findings
 from SegmentationUncertaintyLib.core.catalogue import Part
 from SegmentationUncertaintyLib.io.results import names
-from SegmentationUncertaintyLib.io.results.folder import untouched_files
+from SegmentationUncertaintyLib.io.results.folder import is_untouched
 from SegmentationUncertaintyLib.io.results.summary import Summary
 
 UNEDITED = "unedited/"
@@ -17,7 +17,7 @@ UNEDITED = "unedited/"
 
 def stored_agreements(folder: Path, summary: Summary, prefix: str = "") -> dict[Part, Agreement]:
     """Read back how well each part's samples agree, or did when `UNEDITED`, if the folder still says."""
-    if folder / names.AGREEMENT_FILE not in untouched_files(folder):
+    if not is_untouched(folder / names.AGREEMENT_FILE):
         return {}
     with np.load(folder / names.AGREEMENT_FILE, allow_pickle=False) as arrays:
         tables = {

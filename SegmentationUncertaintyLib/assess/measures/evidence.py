@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from SegmentationUncertaintyLib.assess.measures.profiles import slice_volumes_ml
 from SegmentationUncertaintyLib.assess.truths.slices import Learnt, SliceErrors, most_telling
 from SegmentationUncertaintyLib.core.checked import Checks
+from SegmentationUncertaintyLib.core.samples import Samples
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class SliceEvidence:
     count: int
     is_fine: bool
     is_as_proposed: bool
+
+
+def evidence_in(checks: Checks, samples: Samples) -> dict[str, SliceEvidence]:
+    """Read the reader's volumes off the estimates."""
+    drawn_ml = {name: slice_volumes_ml(part, samples.grid) for name, part in samples.structures.items()}
+    return evidence_of(checks, drawn_ml)
 
 
 def evidence_of(checks: Checks, drawn_ml: Mapping[str, np.ndarray]) -> dict[str, SliceEvidence]:

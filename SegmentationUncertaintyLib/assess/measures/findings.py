@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from SegmentationUncertaintyLib.assess.measures.agreement import Agreement, agreement
-from SegmentationUncertaintyLib.assess.measures.evidence import SliceEvidence, evidence_of
-from SegmentationUncertaintyLib.assess.measures.profiles import slice_volumes_ml
+from SegmentationUncertaintyLib.assess.measures.evidence import SliceEvidence, evidence_in
 from SegmentationUncertaintyLib.assess.measures.surfaces import area_mm2
 from SegmentationUncertaintyLib.core.catalogue import Part, study_named
 from SegmentationUncertaintyLib.core.checked import Checks
@@ -18,7 +17,6 @@ from SegmentationUncertaintyLib.core.method import Method
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.quantities import VOLUME, Derived, Key, Measured
 from SegmentationUncertaintyLib.core.questions import Question
-from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintyLib.core.threads import in_threads
 
@@ -111,7 +109,7 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
     evidence = {
         (name, checks.phase): own
         for checks in prediction.checks
-        for name, own in _evidence(checks, phases[checks.phase]).items()
+        for name, own in evidence_in(checks, phases[checks.phase]).items()
     }
     # The segmentation follows the checks, whoever drew it first.
     centres_ml |= {part: measured[Key(*part, VOLUME.name)][0] for part in evidence}
@@ -137,11 +135,6 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
         checks=prediction.checks,
         evidence=evidence,
     )
-
-
-def _evidence(checks: Checks, samples: Samples) -> dict[str, SliceEvidence]:
-    drawn_ml = {name: slice_volumes_ml(part, samples.grid) for name, part in samples.structures.items()}
-    return evidence_of(checks, drawn_ml)
 
 
 def with_derived(study: Study, measured: Mapping[Key, np.ndarray]) -> dict[Key, np.ndarray]:

@@ -12,7 +12,7 @@ FALLBACK_FILE = FITS / "fallback.json"
 
 @dataclass(frozen=True)
 class Fallback:
-    """Both parts are fitted on real errors, by `Scripts.refit`.
+    """Both parts are fitted on real errors, by `Scripts.validation`.
 
     Attributes
     ----------

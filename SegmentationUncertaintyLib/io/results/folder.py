@@ -128,6 +128,12 @@ def untouched_files(folder: Path) -> set[Path]:
     return {path for path in ours if file_digest(path) == digests[path.name]} | {folder / MANIFEST_FILE}
 
 
+def is_untouched(path: Path) -> bool:
+    """Say the same of one file, without reading the others."""
+    digest = _manifest_or_empty(path.parent).sha256.get(path.name)
+    return bool(digest) and path.is_file() and file_digest(path) == digest
+
+
 def require_as_written(path: Path) -> None:
     """Refuse a file that is not the one which its folder's manifest lists."""
     if (path.parent / MANIFEST_FILE).exists() and (

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from SegmentationUncertaintyLib.assess.measures.evidence import evidence_of
-from SegmentationUncertaintyLib.assess.measures.profiles import fine_changes, slice_volumes_ml
+from SegmentationUncertaintyLib.assess.measures.evidence import evidence_in
+from SegmentationUncertaintyLib.assess.measures.profiles import fine_changes
 from SegmentationUncertaintyLib.assess.quality.proposals import checks_of
 from SegmentationUncertaintyLib.core.boxes import enclosing_box, placed
 from SegmentationUncertaintyLib.core.catalogue import Phase
@@ -41,8 +41,7 @@ def with_checks(shown: Prediction, drawn: Prediction, checked: dict[Phase, list[
             for name, part in shown.phases[phase].structures.items()
         }
         checks: Checks = replace(earlier, slices=sorted({*earlier.slices, *numbers}), fine=fine)
-        drawn_ml = {name: slice_volumes_ml(part, samples.grid) for name, part in samples.structures.items()}
-        volumes_ml = {name: own.learnt.volumes_ml for name, own in evidence_of(checks, drawn_ml).items()}
+        volumes_ml = {name: own.learnt.volumes_ml for name, own in evidence_in(checks, samples).items()}
         kept = {number - 1 for edit in drawn.edits if edit.phase == phase for number in edit.slices}
         kept |= {number - 1 for number in checks.slices}
         phases[phase], all_checks[phase] = followed(samples, drawn.study, volumes_ml, kept), checks
