@@ -42,7 +42,10 @@ class SegmentationUncertaintyWidget(ScriptedLoadableModuleWidget):
         self.panel = Panel(self.layout, self.logic)
 
     def enter(self) -> None:
-        self.panel.catchUp()
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.leave()
 
     def cleanup(self) -> None:
         self.panel.close()

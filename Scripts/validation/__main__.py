@@ -11,8 +11,9 @@ from pathlib import Path
 
 from Scripts.fit_masks.fits import fit_masks
 from Scripts.validation import page, shipping
-from Scripts.validation.checks_page import write_checks
+from Scripts.validation.checks_page import checked_masks, write_checks
 from Scripts.validation.gaps import fit_gaps
+from Scripts.validation.other_anatomies import abdomens, hippocampi, nodules
 from Scripts.validation.runs import RUNS, product_digest, trials_of
 from Scripts.validation.sources import Roots
 
@@ -32,7 +33,11 @@ if not arguments.only:
 cached = {name: trials_of(name, roots, arguments.cache) for name in arguments.only or RUNS}
 if not arguments.only:
     trials = {name: [trial for trial, _ in own] for name, own in cached.items()}
-    write_checks({name: [each for _, found in own for each in found] for name, own in cached.items()}, roots)
+    outcomes = {name: [each for _, found in own for each in found] for name, own in cached.items()}
+    masks = {
+        own.__name__: checked_masks(own.__name__, own(roots.data)) for own in (nodules, hippocampi, abdomens)
+    }
+    write_checks(outcomes, trials, masks)
     shipping.write_calibrations(trials)
     shipping.write_cards(trials)
     page.write_page(trials, roots)

@@ -3,28 +3,32 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from Scripts.validation.hospitals import LEVEL
 from SegmentationUncertaintyLib.assess.calibration.conformal import ErrorModel
 from SegmentationUncertaintyLib.assess.calibration.sites import SiteOffset
-from SegmentationUncertaintyLib.assess.measures.evidence import evidence_of
+from SegmentationUncertaintyLib.assess.measures.evidence import Doubts, SliceEvidence, evidence_of
 from SegmentationUncertaintyLib.assess.measures.findings import Findings, with_derived
 from SegmentationUncertaintyLib.assess.measures.profiles import fine_changes, near_outline
 from SegmentationUncertaintyLib.assess.quality.proposals import checks_of
+from SegmentationUncertaintyLib.assess.truths.after_checks import parts_of
 from SegmentationUncertaintyLib.assess.truths.check_fits import COUNTS, CheckFit, kind_of
 from SegmentationUncertaintyLib.assess.truths.difficulty import difficulty, values_at
 from SegmentationUncertaintyLib.assess.truths.slices import SliceErrors, most_telling
 from SegmentationUncertaintyLib.core.boxes import bounding_box
-from SegmentationUncertaintyLib.core.catalogue import Part
+from SegmentationUncertaintyLib.core.catalogue import Part, Phase
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.quantities import VOLUME, Key
-from SegmentationUncertaintyLib.workflows.evaluation.figures import Row
+from SegmentationUncertaintyLib.workflows.correction.learning import Learner
 from SegmentationUncertaintyLib.workflows.evaluation.fitting import FOLDS
 
 # A reader's own repeatability, as a standard deviation: all outlines this share of a voxel further out or in.
 REPEATABILITY = SiteOffset("shell", 0.0, 0.08)
+# A reader who corrects nothing small also lets their hospital's offset stand, which a few others cannot tell.
+UNSEEN_OFFSET = SiteOffset("shell", 0.0, 0.2)
 MOST_SLICES = max(COUNTS)
 # So few patients may fall short of the level by chance, so a hospital need only come near it.
 LEAST_OF_A_HOSPITAL, HOSPITAL_LEVEL = 15, 0.87
@@ -34,6 +38,14 @@ READERS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "leaves thin pieces": lambda shown, true: np.where(fine_changes(shown, true), shown, true),
     "leaves all within a voxel": lambda shown, true: np.where(near_outline(shown), shown, true),
 }
+
+
+class Range(NamedTuple):
+    patient: str
+    key: Key
+    lower: float
+    upper: float
+    true: float
 
 
 @dataclass(frozen=True)
@@ -50,80 +62,90 @@ class Outcome:
     features: dict[str, float]
     true: float
 
-    def bounds(self, fit: CheckFit) -> np.ndarray:
+    def bounded(self, fit: CheckFit) -> Range:
         known = fit.errors[kind_of(self.count, is_fine=self.is_fine)]
         model = known.get(str(self.key)) or known[self.key.quantity]
-        return model.true_values(self.value, self.features, LEVEL, np.array([-1, 1])).clip(min=0)
+        lower, upper = model.true_values(self.value, self.features, LEVEL, np.array([-1, 1])).clip(min=0)
+        return Range(self.patient, self.key, lower, upper, self.true)
 
 
 def outcomes_of(
     prediction: Prediction, findings: Findings, references: Mapping[Part, np.ndarray], patient: str, site: str
 ) -> Iterator[Outcome]:
     """Each reader checks the proposed slices. The value is the volume that the segmentation is then given."""
-    evidence: dict[tuple[str, int], dict] = defaultdict(dict)
-    for phase, samples in prediction.phases.items():
-        checks, grid = checks_of(prediction, phase), samples.grid
-        order = most_telling(map(SliceErrors, checks.profiles.values()), MOST_SLICES)
-        planes = {
-            name: _cropped(part.on_grid(part.estimate, grid)[order], references[name, phase][order])
-            for name, part in samples.structures.items()
-            if (name, phase) in references
-        }
-        for reader, draw in READERS.items():
-            drawn_ml, fine = (
-                {name: np.zeros(grid.shape[0]) for name in planes},
-                defaultdict[str, list[int]](list),
-            )
-            for count, index in enumerate(order, 1):
-                for name, (shown, true) in planes.items():
-                    drawn = draw(shown[count - 1], true[count - 1])
-                    drawn_ml[name][index] = drawn.sum() * grid.voxel_ml
-                    fine[name] += [index + 1] * bool(fine_changes(shown[count - 1], drawn).any())
-                so_far = replace(checks, slices=[each + 1 for each in order[:count]], fine=fine)
-                evidence[reader, count] |= {
-                    (name, phase): own for name, own in evidence_of(so_far, drawn_ml).items()
-                }
+    evidence: dict[tuple[str, int], dict[Part, SliceEvidence]] = defaultdict(dict)
+    for phase in prediction.phases:
+        for reader, count, name, own in _evidence(prediction, phase, references):
+            evidence[reader, count][name, phase] = own
 
     voxel_ml = next(iter(prediction.phases.values())).grid.voxel_ml
     true_ml = {Key(*part, VOLUME.name): np.array(mask.sum() * voxel_ml) for part, mask in references.items()}
-    for (reader, count), found in (item for item in evidence.items() if item[0][1] in COUNTS):
-        centres_ml = findings.centres_ml | {part: own.learnt.volumes_ml.sum() for part, own in found.items()}
+    for (reader, count), found in evidence.items():
+        centres_ml = findings.centres_ml | {part: own.volumes_ml.sum() for part, own in found.items()}
         checked = replace(findings, centres_ml=centres_ml, evidence=found)
         features, values = (
             difficulty(checked),
             values_at(checked, {part: np.array(ml) for part, ml in centres_ml.items()}),
         )
         for key, true in with_derived(findings.study, true_ml).items():
-            is_fine = all(own.is_fine for part, own in found.items() if key.phase in (None, part[1]))
-            yield Outcome(
-                patient, site, key, reader, count, is_fine, float(values[key]), features[key], float(true)
-            )
+            is_fine = all(found[part].is_fine for part in parts_of(key, findings.study))
+            doubts = {name: features[key][name] for name in Doubts._fields}
+            yield Outcome(patient, site, key, reader, count, is_fine, float(values[key]), doubts, float(true))
 
 
-def _cropped(shown: np.ndarray, true: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    box = (slice(None), *bounding_box(shown | true, 2)[1:])
-    return shown[box], true[box]
+def _evidence(
+    prediction: Prediction, phase: Phase, references: Mapping[Part, np.ndarray]
+) -> Iterator[tuple[str, int, str, SliceEvidence]]:
+    checks, samples = checks_of(prediction, phase), prediction.phases[phase]
+    order, grid = most_telling(map(SliceErrors, checks.profiles.values()), MOST_SLICES), samples.grid
+    for name, part in samples.structures.items():
+        if (true := references.get((name, phase))) is None:
+            continue
+        learner, shown = (
+            Learner(part, grid, prediction.backdrops[phase].values()),
+            part.on_grid(part.estimate, grid),
+        )
+        _, rows, columns = bounding_box(shown | true, 2)
+        for reader, draw in READERS.items():
+            drawn, fine = shown.copy(), list[int]()
+            for count, index in enumerate(order, 1):
+                plane = index, rows, columns
+                drawn[plane] = draw(shown[plane], true[plane])
+                fine += [index + 1] * bool(fine_changes(shown[plane], drawn[plane]).any())
+                if count in COUNTS:
+                    learnt = learner.learn(drawn[learner.box], order[:count])
+                    so_far = replace(
+                        checks,
+                        slices=[each + 1 for each in order[:count]],
+                        fine={name: fine},
+                        lessons={name: learnt[0]} if learnt else {},
+                    )
+                    drawn_ml = np.count_nonzero(drawn, axis=(1, 2)) * grid.voxel_ml
+                    yield reader, count, name, evidence_of(so_far, {name: drawn_ml})[name]
 
 
 def fit_checks(outcomes: Sequence[Outcome], population: str, *, for_any_structure: bool = False) -> CheckFit:
-    """A reader who corrects nothing small gets the bounds of the kind of such reader that errs most."""
+    """The bounds for a reader who corrects nothing small suit the kind of such reader that errs most."""
     groups = defaultdict(list)
     for own in outcomes:
         # Slices that can show nothing of a structure give no confidence interval.
-        if (
-            own.count in COUNTS
-            and own.features["unchecked"]
-            and (own.key.quantity == VOLUME.name or not for_any_structure)
-        ):
-            groups[own.count, own.key.quantity if for_any_structure else str(own.key), own.reader].append(own)
+        is_telling = own.features["by_area"] and own.is_fine == (own.reader == EXACT)
+        if is_telling and (own.key.quantity == VOLUME.name or not for_any_structure):
+            name = own.key.quantity if for_any_structure else str(own.key)
+            groups[kind_of(own.count, is_fine=own.is_fine), name].append(own)
     errors: dict[str, dict[str, ErrorModel]] = defaultdict(dict)
-    for (count, name, reader), group in groups.items():
-        differences = np.array([own.true - own.value for own in group])
-        scores = np.abs(differences) / [own.features["unchecked"] for own in group]
-        scores = np.sort(scores * _for_any_hospital(scores, np.array([own.site for own in group])))
-        model = ErrorModel({"unchecked": 1.0}, 0.0, scores.round(2).tolist(), offset=REPEATABILITY)
-        known = errors[kind_of(count, is_fine=reader == EXACT)]
-        known[name] = max(known.get(name, model), model, key=lambda each: np.quantile(each.scores, LEVEL))
+    for (kind, name), group in groups.items():
+        features, differences = (
+            [own.features for own in group],
+            np.array([own.true - own.value for own in group]),
+        )
+        # Each error counts in both directions, since the segmentation itself is moved to the centre.
+        weights = ErrorModel.fit(features * 2, np.r_[differences, -differences]).weights
+        scores = np.abs(differences) / [np.dot([*own.values()], [*weights.values()]) for own in features]
+        scores *= _for_any_hospital(scores, np.array([f"{own.site} {own.reader}" for own in group]))
+        rounded = {feature: float(f"{weight:.3g}") for feature, weight in weights.items()}
+        offset = REPEATABILITY if group[0].is_fine else UNSEEN_OFFSET
+        errors[kind][name] = ErrorModel(rounded, 0.0, np.sort(scores).round(2).tolist(), offset=offset)
     return CheckFit(population.format(len({own.patient for own in outcomes})), dict(errors))
 
 
@@ -148,27 +170,9 @@ def by_patient(outcomes: Sequence[Outcome]) -> Callable[[Outcome], CheckFit]:
     return lambda own: fits[own.patient]
 
 
-def tested(outcomes: Sequence[Outcome], fit_for: Callable[[Outcome], CheckFit]) -> tuple[float, float]:
+def tested(ranges: Sequence[Range]) -> tuple[float, float]:
     """Return the coverage and the median width, in points or in percent of the true volume."""
-    lower, upper = np.transpose([own.bounds(fit_for(own)) for own in outcomes])
-    true = np.array([own.true for own in outcomes])
-    widths = (
-        upper - lower
-        if outcomes[0].key.quantity != VOLUME.name
-        else 100 * (upper - lower)[true > 0] / true[true > 0]
-    )
+    lower, upper, true = np.transpose([(own.lower, own.upper, own.true) for own in ranges])
+    is_volume = ranges[0].key.quantity == VOLUME.name
+    widths = 100 * (upper - lower)[true > 0] / true[true > 0] if is_volume else upper - lower
     return float(np.mean((lower <= true) & (true <= upper))), float(np.median(widths))
-
-
-def check_row(label: str, outcomes: Sequence[Outcome], fit_for: Callable[[Outcome], CheckFit]) -> Row:
-    def of(reader: str, count: int) -> tuple[float, float]:
-        return tested([own for own in outcomes if (own.reader, own.count) == (reader, count)], fit_for)
-
-    row: Row = {"quantity": label, "coverage": of(EXACT, 3)[0], "width after 3": of(EXACT, 3)[1]}
-    coarse = [of(reader, 3) for reader in READERS if reader != EXACT]
-    return row | {
-        "after 6": of(EXACT, 6)[1],
-        "coverage after 6": of(EXACT, 6)[0],
-        "coarse readers: lowest coverage": min(held for held, _ in coarse),
-        "their width": max(width for _, width in coarse),
-    }

@@ -49,6 +49,12 @@ class Run:
     degraded: bool = False
     thirds: int = 3
 
+    @property
+    def is_checked(self) -> bool:
+        """Readers are simulated only where the page has rows for them."""
+        is_plain = not self.degraded and self.options.perturbation == Options.perturbation
+        return self.options.method in ("unet", "crf") and len(self.inputs) <= 1 and is_plain
+
     def cases(self, roots: Roots) -> list[Case]:
         cases = unseen(self.source, roots, self.options.method)
         return [
@@ -67,7 +73,8 @@ class Run:
         references = References(self.source.study, [case], self.source.labels)
         drawn = read_references(references, case, prediction)
         trial = compare(case, prediction, drawn)
-        return trial, list(outcomes_of(prediction, trial.findings, drawn, trial.patient, trial.site))
+        outcomes = outcomes_of(prediction, trial.findings, drawn, trial.patient, trial.site)
+        return trial, list(outcomes) if self.is_checked else []
 
 
 RUNS = {

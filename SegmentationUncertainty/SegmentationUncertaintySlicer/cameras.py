@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import slicer
 
-MARGIN, MARGIN_3D = 1.7, 1.5
+MARGIN, CLOSE_MARGIN, MARGIN_3D = 1.7, 1.25, 1.5
 LEAST_FIELD_MM = 90
 """Enough anatomy to tell where a small lesion is."""
 SEEN_FROM_RAS = np.array([-0.45, 0.8, 0.4])
 
 
-def frame(scan: Any, models: Sequence[Any]) -> None:
+def frame(scan: Any, models: Sequence[Any], margin: float = MARGIN) -> None:
     """Turn the slices to the scan's own planes, and centre and zoom all views on the models."""
     views = slicer.util.getNodesByClass("vtkMRMLSliceNode")
     for view in views if scan else ():
@@ -25,7 +25,7 @@ def frame(scan: Any, models: Sequence[Any]) -> None:
     centre, sizeMm = (low + high) / 2, max(high - low)
     for view in views:
         width, height, depth = view.GetFieldOfView()
-        zoom = max(MARGIN * sizeMm, LEAST_FIELD_MM) / min(width, height)
+        zoom = max(margin * sizeMm, LEAST_FIELD_MM) / min(width, height)
         view.SetFieldOfView(zoom * width, zoom * height, depth)
     jump(centre, centred=True)
     for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):

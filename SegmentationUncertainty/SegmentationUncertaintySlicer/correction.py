@@ -15,9 +15,9 @@ import slicer
 from SegmentationUncertaintyLib.core.catalogue import Phase
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.grid import SAME_POSITION_MM
-from SegmentationUncertaintyLib.core.questions import ANSWERS
+from SegmentationUncertaintyLib.core.questions import ANSWERS, MISSING_LESION
 from SegmentationUncertaintyLib.io.results.names import segmentation_file
-from SegmentationUncertaintySlicer import cases, parts, segments, views
+from SegmentationUncertaintySlicer import brush, cases, parts, segments, views
 from SegmentationUncertaintySlicer.handover import ijkToRas
 from SegmentationUncertaintySlicer.loading import loadResult, loadSegmentation
 from SegmentationUncertaintySlicer.result import SceneResult
@@ -31,9 +31,10 @@ def job(result: SceneResult, options: Mapping[str, Any], folder: Path) -> Job[Sc
     slices that are right as they are now drawn.
     """
     checked = list(map(str, options.get("checked") or ()))
-    if answers := options.get("answers") or {}:
+    answers = options.get("answers") or {}
+    if answers.keys() - {MISSING_LESION}:
         result.requireFresh()
-    elif not (checked or result.isStale()):
+    elif not (answers or checked or result.isStale()):
         raise InputError(f"{result.name} has no edits, so there is nothing to update.")
     nodes = {phase: result.node("segmentation", phase) for phase in result.editedPhases()}
     measured = {phase: segments.fingerprint(node) for phase, node in nodes.items()}
@@ -73,17 +74,11 @@ def job(result: SceneResult, options: Mapping[str, Any], folder: Path) -> Job[Sc
 
 def openEditor(result: SceneResult, segment: str | None = None) -> None:
     phase = views.shownPhase(result)
-    if not (segmentation := result.node("segmentation", phase)):
+    if not result.node("segmentation", phase):
         return
     slicer.util.selectModule("SegmentEditor")
     editor = slicer.util.getModuleWidget("SegmentEditor").editor
-    editor.setSegmentationNode(segmentation)
-    editor.setSourceVolumeNode(result.node("background", phase))
-    # By default a stroke erases all other segments under it, which would hollow out nested ones.
-    settings = editor.mrmlSegmentEditorNode()
-    values = [value for own in result.study.labels.values() for value in own]
-    areApart = 0 < len(values) == len(set(values))
-    settings.SetOverwriteMode(settings.OverwriteAllSegments if areApart else settings.OverwriteNone)
+    brush.aim(editor, result, phase)
     # The editor may have put its source volume into the views, without the overlay.
     views.show(result, phase)
     if segment:

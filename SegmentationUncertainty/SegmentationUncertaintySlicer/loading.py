@@ -60,6 +60,26 @@ def loadSegmentation(result: SceneResult, phase: Phase, folder: Path, scan: Any)
     return node
 
 
+def imageOf(result: SceneResult, name: str, phase: Phase) -> Any:
+    """Return one of the analysed images, aligned with the result, as only its own copy is sure to be."""
+    background = result.node("background", phase)
+    if len(result.summary.provenance.images) == 1 or (background and result.node(name) is background):
+        return background
+    return result.node(f"image.{name}", phase) or result.read(
+        lambda folder: _loadImage(result, name, phase, folder, background), names.backdrop_file(name, phase)
+    )
+
+
+def _loadImage(result: SceneResult, name: str, phase: Phase, folder: Path, scan: Any) -> Any:
+    volume = parts.add(result, "vtkMRMLScalarVolumeNode", part_label(result.study.input_label(name), phase))
+    _readNode(
+        volume, slicer.vtkMRMLVolumeArchetypeStorageNode(), folder / names.backdrop_file(name, phase), scan
+    )
+    _setWindow(volume, 255)
+    result.setNode(f"image.{name}", phase, volume)
+    return volume
+
+
 class _Loader:
     def __init__(self, folder: Path, reference: Any, name: str | None) -> None:
         self.folder, self.reference, self.summary = folder, reference, read_summary(folder)
@@ -108,13 +128,8 @@ class _Loader:
 
     def _backdrop(self, phase: Phase) -> Any:
         """Load the result's own copies of scans that are not volumes of the scene, and return the first."""
-        volumes = [
-            self._volume(names.backdrop_file(name, phase), self.study.input_label(name), phase)
-            for name in self.summary.provenance.images
-        ]
-        for name, volume in zip(self.summary.provenance.images, volumes, strict=True):
-            _setWindow(volume, 255)
-            self.result.setNode(f"image.{name}", phase, volume)
+        images = self.summary.provenance.images
+        volumes = [_loadImage(self.result, name, phase, self.folder, self.reference) for name in images]
         return volumes[0]
 
     def _colors(self) -> Any:

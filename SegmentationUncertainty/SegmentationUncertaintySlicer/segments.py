@@ -53,6 +53,21 @@ def labelmap(mask: np.ndarray, box: Box, grid: Grid) -> Any:
     return image
 
 
+def voxels(node: Any, identifier: str, grid: Grid) -> np.ndarray:
+    """Return one segment on `grid`. Slicer's own helper would add a node to the scene for that."""
+    stored, onGrid = slicer.vtkOrientedImageData(), slicer.vtkOrientedImageData()
+    blank = np.zeros(grid.shape, bool)
+    node.GetBinaryLabelmapRepresentation(identifier, stored)
+    if stored.IsEmpty():
+        return blank
+    whole = labelmap(blank, tuple(slice(0, size) for size in grid.shape), grid)
+    slicer.vtkOrientedImageDataResample.ResampleOrientedImageToReferenceOrientedImage(stored, whole, onGrid)
+    box = tuple(slice(first, last + 1) for first, last in np.reshape(onGrid.GetExtent(), (3, 2))[::-1])
+    if not onGrid.IsEmpty():
+        blank[box] = vtk_to_numpy(onGrid.GetPointData().GetScalars()).reshape(blank[box].shape)
+    return blank
+
+
 def paint(node: Any, identifier: str, mask: np.ndarray, box: Box, grid: Grid, *, adding: bool) -> None:
     """Add voxels to one segment or take them from it, in the segmentation's own space."""
     if not mask.any():

@@ -127,6 +127,12 @@ def goTo(
             cameras.jump(world, centred=centred)
 
 
+def showLegend(result: SceneResult, visible: bool) -> None:
+    overlay = result.node("uncertainty", shownPhase(result))
+    if legend := overlay and slicer.modules.colors.logic().GetColorLegendDisplayNode(overlay):
+        legend.SetVisibility(visible)
+
+
 def opacity(result: SceneResult) -> float:
     return result.setting("Opacity", OPACITY)
 

@@ -72,7 +72,8 @@ def summary_text(summary: Summary, out: Path) -> str:
 
 def _check_lines(summary: Summary) -> Iterator[str]:
     if slices := [own.address for own in summary.slices_to_check]:
-        yield f"Once you have checked them, give `update --checked {' '.join(slices)}` with your corrections."
+        yield wording.check_advice(summary)
+        yield f"Check these, and give `update --checked {' '.join(slices)}` with any corrections."
 
 
 def _question_lines(summary: Summary) -> Iterator[str]:

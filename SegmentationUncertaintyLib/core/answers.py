@@ -13,18 +13,17 @@ from SegmentationUncertaintyLib.core.questions import ANSWERS, Question
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """Within `settled`, each structure of `masks` is just that mask. All cover `box`."""
+    """Whether `slices` hold `structure`, which was asked of the one numbered `slice`. All cover `box`.
 
+    `masks` has contours for it and for the structures that go with it. They are empty for a no.
+    """
+
+    structure: str
     phase: Phase
+    slice: int
     box: Box
-    settled: np.ndarray
+    slices: np.ndarray
     masks: dict[str, np.ndarray]
-
-    def strokes(self, name: str) -> list[tuple[Box, np.ndarray, bool]]:
-        """Return what to paint (True) or erase (False) in a structure. The others give way to `masks`."""
-        if name in self.masks:
-            return [(self.box, self.settled, False), (self.box, self.masks[name], True)]
-        return [(self.box, mask, False) for mask in self.masks.values()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +40,11 @@ def chosen_answers(forks: Iterable[Fork], given: Mapping[str, bool | str]) -> li
         if name not in open_forks:
             remedy = f"Answer {' or '.join(open_forks)}." if open_forks else "It has none that is open."
             raise InputError(f"The result asks no question {name!r}. {remedy}")
-        if (truth := ANSWERS.get(answer.casefold()) if isinstance(answer, str) else answer) not in (
-            True,
-            False,
-        ):
-            raise InputError(f"The answer to {name} is {answer!r}. Give yes or no.")
-        chosen.append(open_forks[name].answers[bool(truth)])
+        chosen.append(open_forks[name].answers[truth_of(name, answer)])
     return chosen
+
+
+def truth_of(name: str, answer: bool | str) -> bool:
+    if (truth := ANSWERS.get(answer.casefold()) if isinstance(answer, str) else answer) not in (True, False):
+        raise InputError(f"The answer to {name} is {answer!r}. Give yes or no.")
+    return bool(truth)

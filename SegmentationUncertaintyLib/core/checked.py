@@ -20,17 +20,28 @@ class Profile:
     shell_ml: list[float]
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """Each slice's volume if the reader draws all as the checked ones, and the doubt that this leaves."""
+
+    volume_ml: list[float]
+    doubt_ml: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Checks:
     """The checks of one phase. `slices` count from 1, and the estimate is the reader's own in them.
 
     `fine` lists, by structure, those in which the reader corrected something within one voxel of the outline.
+    `lessons` has the structures that the reader changed. With `has_all_lesions`, they found none missing.
     """
 
     phase: str | None
     profiles: dict[str, Profile]
     slices: list[int] = field(default_factory=list)
     fine: dict[str, list[int]] = field(default_factory=dict)
+    lessons: dict[str, Lesson] = field(default_factory=dict)
+    has_all_lesions: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

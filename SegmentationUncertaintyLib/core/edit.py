@@ -9,8 +9,8 @@ from SegmentationUncertaintyLib.core.catalogue import Phase
 class Edit:
     """What a user did to one structure in update number `revision`, counted from 1.
 
-    One that `is_answer` only chose between contours of our own, by answering a question. `slices` are those
-    along the grid's third axis, from 1, in which it fixed a voxel.
+    One that `is_answer` only chose between contours of our own, by answering the question about its
+    `asked_slice`. `slices` are those along the grid's third axis, from 1, in which it fixed a voxel.
     """
 
     revision: int
@@ -20,4 +20,5 @@ class Edit:
     removed_ml: float
     confirmed_ml: float
     is_answer: bool = False
+    asked_slice: int | None = None
     slices: tuple[int, ...] = ()

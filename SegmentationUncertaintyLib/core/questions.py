@@ -7,6 +7,11 @@ from SegmentationUncertaintyLib.core.catalogue import Phase
 from SegmentationUncertaintyLib.core.quantities import Key
 
 ANSWERS = {"yes": True, "no": False}
+MISSING_LESION = "missing-lesion"
+"""The question that checked slices leave open, since none can show it."""
+MISSING_LESION_TEXT = (
+    "Is a lesion missing? Checked slices cannot show one elsewhere, so look through the scan."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +24,8 @@ class Question:
         How much of the slice the segmentation has now, and how many of the samples have most of it.
     quantity, label, unit, with_it, without_it
         The structure's quantity that depends most on the answer, and its value for yes and for no.
+    goes_with
+        The open question about this slice in another phase, if only that makes this one worth asking.
     """
 
     id: str
@@ -34,6 +41,7 @@ class Question:
     unit: str
     with_it: float
     without_it: float
+    goes_with: str | None = None
 
     @property
     def key(self) -> Key:

@@ -210,5 +210,13 @@ def edit_note(edits: Sequence[Edit], labels: Mapping[str, str], *, checked: bool
     return " ".join(["A question was answered." if only_answers else "The segmentation was edited.", *parts])
 
 
+def check_advice(summary: Summary) -> str:
+    """Say whether further checks are worth the reader's time."""
+    cutoffs = [(found, float(cutoff)) for found in summary.measurements for cutoff in found.below or ()]
+    if any(found.lower < cutoff < found.upper for found, cutoff in cutoffs):
+        return "A treatment cut-off is in doubt. Checking slices narrows the bounds."
+    return "No treatment cut-off is in doubt. " * bool(cutoffs) + "Checking slices narrows the bounds."
+
+
 def number_text(value: float) -> str:
     return f"{value:.2f}" if 0 < abs(value) < 1 else f"{value:.1f}"

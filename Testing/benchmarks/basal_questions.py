@@ -37,7 +37,7 @@ def answered_trial(case):
         drawn = references[question.structure, question.phase].take(question.slice - 1, prediction.slice_axis)
         answers.append(fork.answers[drawn.sum() > fork.answers[True].masks[question.structure].sum() / 2])
     trial = compare(case, prediction, references)
-    return trial, measure(_corrected(prediction, {}, [], answers)) if answers else trial.findings
+    return trial, measure(_corrected(prediction, {}, [], answers, {})) if answers else trial.findings
 
 
 def print_errors(title, pairs):

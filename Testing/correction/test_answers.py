@@ -13,6 +13,7 @@ from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.io.results.summary import read_summary
 from SegmentationUncertaintyLib.report.result import write_result
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.workflows.conclusion import conclude
@@ -70,7 +71,7 @@ def stored(prediction, folder):
     [(lambda voxels: voxels, 0, 2), (lambda voxels: np.moveaxis(voxels[::-1], 0, 2), 2, 8)],
 )
 def test_a_split_slice_is_asked_about_with_both_outcomes(turn, axis, number):
-    (fork,) = STUDY.questions(heart([10, 10, 10, 0], turn=turn, slice_axis=axis))
+    _, fork = STUDY.questions(heart([10, 10, 10, 0], turn=turn, slice_axis=axis))
     question = fork.question
     assert (question.id, question.slice, question.counted_share, question.sample_share) == (
         "lv-es",
@@ -88,7 +89,7 @@ def test_nothing_is_asked_where_the_samples_agree(basal_radii):
 
 @pytest.mark.parametrize(("radius", "whole_radius"), [(9, 9), (5, 10)])
 def test_yes_takes_the_fullest_sample_or_else_the_next_slice(radius, whole_radius):
-    (fork,) = STUDY.questions(heart([0, 0, 0, radius]))
+    _, fork = STUDY.questions(heart([0, 0, 0, radius]))
     assert not fork.question.counted_share and fork.question.with_it == ejection([whole_radius, *ES_RADII])
 
 
@@ -97,7 +98,7 @@ def test_yes_takes_the_fullest_sample_or_else_the_next_slice(radius, whole_radiu
 )
 def test_it_is_a_review_only_if_a_cutoff_lies_between_the_answers(es_radii, is_review):
     summary = conclude(heart([10, 10, 10, 0], es_radii), Options(), []).summary
-    assert (summary.questions[0].with_it < 50 < summary.questions[0].without_it) == is_review
+    assert (summary.questions[1].with_it < 50 < summary.questions[1].without_it) == is_review
     assert ("open_question" in {flag.code for flag in summary.qc.flags}) == is_review
 
 
@@ -105,7 +106,7 @@ def test_it_is_a_review_only_if_a_cutoff_lies_between_the_answers(es_radii, is_r
 @pytest.mark.parametrize("answer", [True, False])
 def test_an_answer_gives_the_promised_value_in_every_sample(basal_radii, answer, tmp_path):
     result = stored(heart(basal_radii), tmp_path / "result")
-    updated = update_result(result, answers={"lv-es": answer}, out=tmp_path / "updated")
+    updated = update_result(result, answers={"lv-es": answer, "lv-ed": True}, out=tmp_path / "updated")
     found = updated.summary.measurement("lv", "ejection_fraction")
     assert [found.value, found.sample_lower, found.sample_upper] == [ejection([10 * answer, *ES_RADII])] * 3
     assert updated.prediction.phases["es"].structures["myocardium"].estimate[1].any() == answer
@@ -114,7 +115,7 @@ def test_an_answer_gives_the_promised_value_in_every_sample(basal_radii, answer,
 
 def test_the_shell_takes_an_answer_to_what_the_files_ask(tmp_path, capsys):
     result = stored(heart([10, 10, 0, 0]), tmp_path / "result")
-    assert json.loads((result / "result.json").read_text("utf-8"))["questions"][0]["id"] == "lv-es"
+    assert json.loads((result / "result.json").read_text("utf-8"))["questions"][1]["id"] == "lv-es"
     with_it, without_it = (ejection(radii).expected for radii in ([10, *ES_RADII], ES_RADII))
     assert f"LVEF {with_it:.0f}% with it, {without_it:.0f}% without" in (result / "report.html").read_text(
         "utf-8"
@@ -124,8 +125,29 @@ def test_the_shell_takes_an_answer_to_what_the_files_ask(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("answers", "words"), [({"rv-es": True}, "Answer lv-es"), ({"lv-es": "maybe"}, "yes or no")]
+    ("answers", "words"), [({"rv-es": True}, "Answer lv-ed or lv-es"), ({"lv-es": "maybe"}, "yes or no")]
 )
 def test_other_answers_are_refused(answers, words, tmp_path):
     with pytest.raises(InputError, match=words):
         update_result(stored(heart([10, 0]), tmp_path / "result"), answers=answers, out=tmp_path / "updated")
+
+
+def test_a_slice_is_asked_about_in_both_phases_until_both_are_answered(tmp_path):
+    result = stored(heart([10, 10, 10, 0]), tmp_path / "result")
+    asked = [(own.id, own.slice, own.goes_with) for own in read_summary(result).questions]
+    assert asked == [("lv-ed", 2, "lv-es"), ("lv-es", 2, None)]
+    half = update_result(result, answers={"lv-es": False}, out=tmp_path / "half").summary
+    assert [(own.id, own.slice, own.goes_with) for own in half.questions] == [("lv-ed", 2, None)]
+    both = update_result(tmp_path / "half", answers={"lv-ed": False}, out=tmp_path / "both").summary
+    found = both.measurement("lv", "ejection_fraction").value
+    assert found == pytest.approx(100 * (1 - size(ES_RADII) / size(ED_RADII[2:]))) and not both.questions
+
+
+def test_yes_leaves_each_sample_its_own_outline_and_every_other_slice_as_it_was(tmp_path):
+    before = heart([10, 9, 11, 0])
+    updated = update_result(
+        stored(before, tmp_path / "result"), answers={"lv-es": True}, out=tmp_path / "out"
+    )
+    old, new = (own.phases["es"].structures["lv"] for own in (before, updated.prediction))
+    assert [new.mask(n)[1].sum() for n in range(4)] == [size([radius]) for radius in (10, 9, 11, 10)]
+    assert all(np.array_equal(np.delete(old.mask(n), 1, 0), np.delete(new.mask(n), 1, 0)) for n in range(4))

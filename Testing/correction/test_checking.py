@@ -64,6 +64,24 @@ def test_the_other_slices_follow_and_the_narrower_bounds_hold_the_readers_volume
     assert "what this reader would measure" in (first / "report.html").read_text("utf-8")
 
 
+def test_the_reader_is_asked_only_once_whether_a_lesion_is_missing(first, tumor_result, tmp_path):
+    with pytest.raises(InputError, match="Draw the missing lesion"):
+        update_result(first, answers={"missing-lesion": "yes"}, out=tmp_path / "yes")
+    with pytest.raises(InputError, match="comes with checked slices"):
+        update_result(tumor_result, answers={"missing-lesion": "no"}, out=tmp_path / "early")
+    answered = update_result(first, answers={"missing-lesion": "no"}, out=tmp_path / "no").summary
+    assert answered.measurements == read_summary(first).measurements
+    for summary in (answered, checked(tmp_path / "no", tmp_path / "more")):
+        assert "look_for_lesions" not in [flag.code for flag in summary.qc.flags]
+
+
+def test_two_rounds_of_checks_give_the_volumes_of_one(first, tumor_result, tmp_path):
+    twice = checked(first, tmp_path / "twice")
+    once = checked(tumor_result, tmp_path / "once", [own.slice for own in twice.checked_slices])
+    for found, expected in zip(twice.measurements, once.measurements, strict=True):
+        assert found.value == pytest.approx(expected.value, rel=0.005)
+
+
 def test_further_slices_are_proposed_until_all_are_checked_and_some_width_remains(first, tmp_path):
     result, seen = first, {own.slice for own in read_summary(first).checked_slices}
     while slices := proposed(result):

@@ -16,7 +16,9 @@ def result(open_result, tmp_path):
 
 def test_a_click_settles_the_slice_and_keeps_the_original(panel, inline_worker, result):
     asking = panel.findings.asking
-    assert "is slice 2 left ventricle" in shown_text(asking.text)
+    assert "At end diastole, is slice 2 left ventricle" in shown_text(asking.text)
+    press(asking.answerButtons[True])
+    assert "At end systole, is slice 2 left ventricle" in shown_text(asking.text) and not panel.state.run
     assert asking.answerButtons[False].text == f"No: {ejection(ES_RADII).expected:.0f}%"
     press(asking.showButton)
     assert result.node("segmentation", "es").GetDisplayVisibility()
@@ -29,7 +31,8 @@ def test_a_click_settles_the_slice_and_keeps_the_original(panel, inline_worker, 
 
 def test_a_stroke_made_while_the_answer_is_measured_is_kept(panel, inline_worker, result):
     node, painted = result.node("segmentation", "es"), np.roll(voxels(result, "lv", "es"), 1, 2)
-    press(panel.findings.asking.answerButtons[False])
+    for truth in (True, False):
+        press(panel.findings.asking.answerButtons[truth])
     slicer.util.updateSegmentBinaryLabelmapFromArray(
         np.uint8(painted), node, "lv", result.node("uncertainty", "es")
     )

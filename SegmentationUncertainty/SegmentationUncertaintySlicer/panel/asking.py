@@ -10,11 +10,12 @@ from SegmentationUncertaintySlicer.panel.state import State
 
 
 class Asking:
-    """`answer` gets the answer by the question's id."""
+    """`answer` gets the answers by their questions' ids, once a slice has them for all phases."""
 
     def __init__(self, state: State, answer: Callable[[dict[str, bool]], None]) -> None:
         self._state, self._answer, self._position = state, answer, 0
         self._questions: list[Question] = []
+        self._given: dict[str, bool] = {}
         self.text = fields.richLabel()
         self.showButton = fields.button("Show", self._show, "Go to the slice.")
         self.answerButtons = {
@@ -28,7 +29,7 @@ class Asking:
 
     def refresh(self, questions: list[Question]) -> None:
         if questions != self._questions:
-            self._questions, self._position = questions, 0
+            self._questions, self._position, self._given = questions, 0, {}
         self.widget.setVisible(bool(questions))
         if not questions:
             return
@@ -53,4 +54,15 @@ class Asking:
         self._show()
 
     def _give(self, truth: bool) -> None:
-        self._answer({self._questions[self._position].id: truth})
+        asked = self._questions[self._position]
+        self._given[asked.id] = truth
+        for position, other in enumerate(self._questions):
+            if (other.structure, other.slice) == (
+                asked.structure,
+                asked.slice,
+            ) and other.id not in self._given:
+                self._position = position
+                self._show()
+                return
+        given, self._given = self._given, {}
+        self._answer(given)

@@ -39,21 +39,28 @@ class Panel:
     def __init__(self, layout: Any, logic: SegmentationUncertaintyLogic) -> None:
         self.state = state = State(logic)
 
-        def add(section: Any) -> Any:
-            layout.addWidget(section.widget)
+        above, middle, below = groups = [fields.Form() for _ in range(3)]
+        for group in groups:
+            layout.addWidget(group.widget)
+
+        def add(section: Any, group: fields.Form = below) -> Any:
+            group.addWide(section.widget)
             state.changed.append(section.refresh)
             return section
 
-        self.scans = add(ScansSection(state))
-        self.advanced = add(AdvancedSection(state))
-        self.running = add(RunningSection(state))
-        self.worklist = add(WorklistSection(state))
-        self.findings = add(FindingsSection(state))
+        self.scans = add(ScansSection(state), above)
+        self.advanced = add(AdvancedSection(state), above)
+        self.running = add(RunningSection(state), above)
+        self.worklist = add(WorklistSection(state), above)
+        self.findings = add(FindingsSection(state), middle)
         self.lesions = add(LesionSection(state))
         self.review = add(ReviewSection(state))
         self.display = add(DisplaySection(state))
         self.followUp = add(FollowUpSection(state))
         self.site = add(SiteSection(state))
+        for group in (above, below):
+            # While slices are checked, the panel holds nothing else.
+            state.changed.append(lambda own=group.widget: own.setVisible(self.findings.checking.step is None))
         layout.addStretch(1)
         self._fullHeight = FullHeight()
         layout.parentWidget().installEventFilter(self._fullHeight)
@@ -79,6 +86,14 @@ class Panel:
         if (result := self.state.result) and views.liesOnForeignScan(result):
             self.state.withdraw()
             self.state.say(WITHDRAWN.format(result.name))
+
+    def enter(self) -> None:
+        self.state.isEntered = True
+        self.catchUp()
+
+    def leave(self) -> None:
+        self.state.isEntered = False
+        self.state.left()
 
     def close(self) -> None:
         self.state.cancel()

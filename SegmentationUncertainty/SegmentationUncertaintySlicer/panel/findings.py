@@ -34,7 +34,7 @@ class FindingsSection:
         )
         self._whenStale = fields.row(self.updateButton, self.discardButton, widest=0)
         self.asking = Asking(state, self._update)
-        self.checking = Checking(state, lambda slices: self._update(checked=slices))
+        self.checking = Checking(state, self._update)
         self.sheet = Sheet(
             state, "result", self.exportButton, whenStale=fields.row(self._whenStale, self.asking.widget)
         )
@@ -63,6 +63,7 @@ class FindingsSection:
             texts.flagsText(summary.qc.flags),
             "The segmentation was edited. Press Update to measure it again." if isStale else "",
         )
+        self.sheet.widget.setVisible(self.checking.step is None)
         self._whenStale.setVisible(isStale)
         self.asking.refresh([] if isStale else summary.questions)
         self._whenStale.enabled = self.exportButton.enabled = not self._state.run

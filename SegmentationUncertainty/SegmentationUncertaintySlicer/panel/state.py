@@ -49,6 +49,7 @@ class State:
         self.options: dict[str, Any] = {}
         self.changed, self.say, self.progressed = Signal(), Signal(), Signal()
         self.applied, self.adopted, self.updated, self.closing = Signal(), Signal(), Signal(), Signal()
+        self.left, self.isEntered = Signal(), False
         self.memory = Memory(logic.getParameterNode, self.refresh)
         self._then: Callable[[Any], None] = self.adopt
         self._pollTimer = qt.QTimer()

@@ -37,7 +37,7 @@ def question_flags(
     study: Study, questions: Iterable[Question], measurements: Mapping[Key, Measurement]
 ) -> Iterator[Flag]:
     """Ask for a review if the two answers lie on two sides of a cut-off, with or without a site's offset."""
-    for question in questions:
+    for question in (question for question in questions if not question.goes_with):
         cutoffs, found = study.quantity(question.key).cutoffs, measurements[question.key]
         least, most = sorted([question.with_it, question.without_it])
         if between := [

@@ -4,14 +4,20 @@ from SegmentationUncertaintyLib.assess.calibration.conformal import patients_nee
 from SegmentationUncertaintyLib.assess.measures.findings import Findings
 from SegmentationUncertaintyLib.assess.truths.basis import Basis, too_few
 from SegmentationUncertaintyLib.assess.truths.check_fits import ANY_STUDY, COUNTS, kind_of, shipped_check_fits
+from SegmentationUncertaintyLib.core.catalogue import Part
 from SegmentationUncertaintyLib.core.quantities import Derived, Key
+from SegmentationUncertaintyLib.core.study import Study
 
 TELLS_NOTHING = 0.99
 
 
+def parts_of(key: Key, study: Study) -> list[Part]:
+    quantity = study.quantity(key)
+    return [source[:2] for source in (quantity.sources if isinstance(quantity, Derived) else [key])]
+
+
 def after_checks(unchecked: Basis, key: Key, findings: Findings, level: float) -> Basis:
-    quantity = findings.study.quantity(key)
-    parts = [source[:2] for source in (quantity.sources if isinstance(quantity, Derived) else [key])]
+    parts = parts_of(key, findings.study)
     if not (evidence := [findings.evidence[part] for part in parts if part in findings.evidence]):
         return unchecked
     if len(evidence) < len(parts):
@@ -26,7 +32,7 @@ def after_checks(unchecked: Basis, key: Key, findings: Findings, level: float) -
         return Basis(None, [], ["no calibration covers this quantity after checks"])
     checked = {(checks.phase, number) for checks in findings.checks for number in checks.slices}
     edits = (edit for edit in findings.edits if not edit.is_answer)
-    remaining = max(own.learnt.remaining_share for own in evidence)
+    remaining = max(own.remaining_share for own in evidence)
     untested = {
         "the checked slices are not the proposed ones": not all(own.is_as_proposed for own in evidence),
         f"fewer than {COUNTS[0]} slices were checked": count < COUNTS[0],

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from SegmentationUncertaintyLib.assess.measures.evidence import Doubts
 from SegmentationUncertaintyLib.assess.measures.findings import Findings, with_derived
 from SegmentationUncertaintyLib.core.catalogue import Part
 from SegmentationUncertaintyLib.core.quantities import VOLUME, Key, Measured
@@ -18,14 +19,13 @@ READER_OFFSET_MM, MOST_READER_OFFSET_VOXELS = 0.75, 1.2
 class Extent(NamedTuple):
     """A structure or a lesion: its size, and the mean volume on which two members' samples differ.
 
-    After checks, it also has the standard deviation that they leave, and the volume of its outline's voxels.
+    After checks, it also has the doubts that they leave.
     """
 
     volume_ml: float
     area_mm2: float
     disputed_ml: float
-    unchecked_ml: float = 0.0
-    shell_ml: float = 0.0
+    after_checks_ml: Doubts = Doubts()
 
     def features(self, finest_spacing_mm: float) -> dict[str, float]:
         offset_mm = min(READER_OFFSET_MM, MOST_READER_OFFSET_VOXELS * finest_spacing_mm)
@@ -33,15 +33,14 @@ class Extent(NamedTuple):
             "disputed": self.disputed_ml,
             "boundary": self.volume_ml ** (2 / 3),
             "outline": self.area_mm2 * offset_mm / 1000,
-            "unchecked": self.unchecked_ml,
-            "shell": self.shell_ml,
+            **self.after_checks_ml._asdict(),
         }
 
 
 def extent_of(findings: Findings, part: Part) -> Extent:
     disputed_ml = float(findings.agreements[part].pairwise_ml[-1])
-    checked = (evidence.learnt.sd_ml, evidence.shell_ml) if (evidence := findings.evidence.get(part)) else ()
-    return Extent(findings.centres_ml[part], findings.areas_mm2[part], disputed_ml, *checked)
+    doubts_ml = evidence.doubts_ml if (evidence := findings.evidence.get(part)) else Doubts()
+    return Extent(findings.centres_ml[part], findings.areas_mm2[part], disputed_ml, doubts_ml)
 
 
 def difficulty(findings: Findings) -> dict[Key, dict[str, float]]:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from SegmentationUncertaintyLib.assess.calibration.calibration import Calibration
+from SegmentationUncertaintyLib.assess.measures.evidence import Doubts
 from SegmentationUncertaintyLib.assess.measures.findings import Findings
 from SegmentationUncertaintyLib.assess.truths.after_checks import after_checks
 from SegmentationUncertaintyLib.assess.truths.basis import basis_of
@@ -100,8 +101,7 @@ class Truths:
             volume_ml=max(lesion.volume_ml + share * (whole.volume_ml - truth.value), 0),
             disputed_ml=max(lesion.disputed_ml, share * whole.disputed_ml),
             # The checked slices may have missed it, so that its errors need not cancel as the whole's do.
-            unchecked_ml=np.sqrt(share) * whole.unchecked_ml,
-            shell_ml=share * whole.shell_ml,
+            after_checks_ml=Doubts(*np.sqrt(share) * np.array(whole.after_checks_ml)),
         )
         features = {"constant": share, **own.features(findings.finest_spacing_mm)}
         seen_ml = self.bases[key].true_values(own.volume_ml, features, self.level, self._errors[part])

@@ -49,24 +49,34 @@ class SliceErrors:
         self.covariance = np.outer(scale_ml, scale_ml) * (SHARED + SMOOTH * nearness + OWN * np.eye(len(own)))
         self.covariance += np.diag((PER_END_SLICE * end_ml[own]) ** 2)
 
-    def given(self, drawn_ml: np.ndarray, checked: Collection[int], fine: Collection[int]) -> Learnt:
-        """Learn from the reader's `drawn_ml` in the `checked` slices. All count from 0."""
+    def given(
+        self,
+        drawn_ml: np.ndarray,
+        checked: Collection[int],
+        fine: Collection[int],
+        expected_ml: Sequence[float] | None = None,
+    ) -> Learnt:
+        """Learn from the reader's `drawn_ml` in the `checked` slices. All count from 0.
+
+        The errors are those of the volumes as they were segmented, or else of `expected_ml`.
+        """
+        before_ml = self.volumes_ml if expected_ml is None else np.array(expected_ml)
         rows = np.flatnonzero(np.isin(self.indices, list(checked)))
         read, prior_ml = self.indices[rows], np.sqrt(self.covariance.sum())
-        errors_ml = drawn_ml[read] - self.volumes_ml[read]
+        errors_ml = drawn_ml[read] - before_ml[read]
         left_ml = UNCORRECTED_SHELLS * self.shell_ml[read] * ~np.isin(read, list(fine))
         alone = np.eye(len(rows))
         noise = np.outer(left_ml, left_ml) * (UNCORRECTED_SHARED + (1 - UNCORRECTED_SHARED) * alone)
         noise += alone * (READING_SHELLS * self.shell_ml.max() + 1e-4) ** 2
         precision = np.linalg.inv(self.covariance[np.ix_(rows, rows)] + noise)
         with_read = self.covariance[:, rows]
-        volumes_ml = self.volumes_ml.copy()
+        volumes_ml = before_ml.copy()
         volumes_ml[self.indices] = np.maximum(volumes_ml[self.indices] + with_read @ precision @ errors_ml, 0)
         volumes_ml[list(checked)] = drawn_ml[list(checked)]
         with_sum = with_read.sum(axis=0)
         sd_ml = np.sqrt(max(prior_ml**2 - with_sum @ precision @ with_sum, 0))
         # What the reader drew where no error was expected says that the scale is too small.
-        surprise_ml = np.delete(volumes_ml - self.volumes_ml, self.indices).sum()
+        surprise_ml = np.delete(volumes_ml - before_ml, self.indices).sum()
         surprise = errors_ml @ precision @ errors_ml
         widened_ml = np.hypot(sd_ml * np.sqrt((DEGREES + surprise) / (DEGREES + len(rows))), surprise_ml)
         return Learnt(volumes_ml, float(widened_ml), float(sd_ml / prior_ml) if prior_ml else 1.0)

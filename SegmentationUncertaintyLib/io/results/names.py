@@ -51,6 +51,11 @@ def samples_file(phase: Phase) -> str:
     return phased("samples", phase, "npz")
 
 
+def unchecked_file(phase: Phase) -> str:
+    """Name the samples that a phase had before its first check."""
+    return phased("unchecked", phase, "npz")
+
+
 def probability_files(structures: Sequence[str], phase: Phase) -> dict[str, str]:
     return {name: phased(stem, phase, "probability.nrrd") for name, stem in safe_stems(structures).items()}
 

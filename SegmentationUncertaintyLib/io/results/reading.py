@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from SegmentationUncertaintyLib.core.catalogue import Phase
 from SegmentationUncertaintyLib.core.checked import Checks
 from SegmentationUncertaintyLib.core.errors import InputError, private
 from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.io.results import names
 from SegmentationUncertaintyLib.io.results.folder import require_as_written
@@ -53,6 +55,14 @@ def read_sampled(folder: Path | str) -> Prediction:
         raise InputError(
             folder, " is incomplete or damaged (", private(error, "unreadable"), "). Run the analysis again."
         ) from error
+
+
+def read_unchecked(folder: Path, sampled: Prediction, phase: Phase) -> Samples:
+    """Return a phase's samples from before its first check. `sampled` was read from `folder`."""
+    for checks in sampled.checks:
+        if checks.phase == phase:
+            return read_samples(folder / names.unchecked_file(phase), list(checks.profiles))
+    return sampled.phases[phase]
 
 
 def _read_checks(folder: Path) -> list[Checks]:

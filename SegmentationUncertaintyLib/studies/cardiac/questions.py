@@ -1,7 +1,7 @@
 """Where the samples split on whether a basal slice is ventricle or atrium."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -10,7 +10,7 @@ import numpy as np
 from SegmentationUncertaintyLib.core.answers import Answer, Fork
 from SegmentationUncertaintyLib.core.boxes import enclosing_box, placed
 from SegmentationUncertaintyLib.core.catalogue import Phase, phase_label
-from SegmentationUncertaintyLib.core.grid import Box
+from SegmentationUncertaintyLib.core.grid import Box, box_shape
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.quantities import Derived, Key
 from SegmentationUncertaintyLib.core.questions import Question
@@ -27,11 +27,10 @@ LEAST_SHARE_OF_NEXT = 0.1
 WHOLE_SHARE = 0.75
 PARTIAL_SHARE_OF_NEXT = 0.6
 LEAST_CHANGE_POINTS = 2.0
-LEAST_CHANCE = 0.01
 
 
 def questions(prediction: Prediction) -> Iterator[Fork]:
-    """Ask at most one question for each ventricle and phase."""
+    """Ask about each ventricle's most disputed slice of either phase, and about that slice in both phases."""
     heart = Contours(prediction)
     ventricles = [
         name
@@ -40,12 +39,25 @@ def questions(prediction: Prediction) -> Iterator[Fork]:
     ]
     for name in ventricles:
         order = base_first(np.sum([heart.slices_ml[other, "ed"] for other in ventricles], axis=0))
-        for phase in STUDY.phases:
-            base = _Base(heart, name, phase, order)
-            if (place := base.most_disputed()) is not None:
-                fork = base.fork(place)
-                if abs(fork.question.with_it - fork.question.without_it) >= LEAST_CHANGE_POINTS:
-                    yield fork
+        yield from _about_ventricle([_Base(heart, name, phase, order) for phase in STUDY.phases])
+
+
+def _about_ventricle(bases: Sequence["_Base"]) -> list[Fork]:
+    """A reader may leave a slice out of both phases, and then one answer alone would mislead."""
+    forks = [
+        fork for base in bases if (place := base.most_disputed()) is not None and (fork := base.fork(place))
+    ]
+    ids = {fork.question.slice: fork.question.id for fork in forks}
+    asked = {(fork.question.phase, fork.question.slice) for fork in forks}
+    for number in sorted({*ids, *(number for base in bases for number in base.answered)}):
+        for base in (base for base in bases if (base.phase, number) not in asked):
+            if fork := base.fork(base.order.tolist().index(number - 1)):
+                is_taken = any(other.question.id == fork.question.id for other in forks)
+                name = fork.question.id + f"-{number}" * is_taken
+                forks.append(
+                    replace(fork, question=replace(fork.question, id=name, goes_with=ids.get(number)))
+                )
+    return sorted(forks, key=lambda fork: (fork.question.slice, str(fork.question.phase)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,20 +94,41 @@ class _Base:
     def box(self) -> Box:
         return enclosing_box([part.box for part in self.parts.values()])
 
+    @cached_property
+    def answered(self) -> set[int]:
+        """The numbers of the slices that the user was asked about."""
+        own = (
+            edit
+            for edit in self.heart.prediction.edits
+            if (edit.structure, edit.phase) == (self.name, self.phase)
+        )
+        return {edit.asked_slice for edit in own if edit.asked_slice}
+
+    def _is_settled(self, place: int) -> bool:
+        prediction, number = self.heart.prediction, self.order[place] + 1
+        checked = [n for checks in prediction.checks if checks.phase == self.phase for n in checks.slices]
+        return number in self.answered or (prediction.slice_axis == 0 and number in checked)
+
     def most_disputed(self) -> int | None:
         base = int(np.argmax(self.estimate_ml > BASE_SHARE * self.estimate_ml.max()))
         least_ml, most_ml = self.samples_ml.min(axis=0), self.samples_ml.max(axis=0)
         split = [
             place
             for place in range(max(base - 1, 0), min(base + 1, len(self.order) - 1))
-            if least_ml[place] < SPLIT_SHARE * most_ml[place]
+            if not self._is_settled(place)
+            and least_ml[place] < SPLIT_SHARE * most_ml[place]
             and most_ml[place] > LEAST_SHARE_OF_NEXT * self.estimate_ml[place + 1] > 0
         ]
         return max(split, key=lambda place: most_ml[place] - least_ml[place], default=None)
 
-    def fork(self, place: int) -> Fork:
+    def fork(self, place: int) -> Fork | None:
+        """Return None if the answer is known, or would hardly matter."""
+        if self._is_settled(place) or not self.estimate_ml[place + 1 : place + 2].any():
+            return None
         answers = {True: self._answer([place], self._whole(place)), False: self._answer(range(place + 1), {})}
         with_it, without_it = (self._ejection_percent(answers[choice]) for choice in (True, False))
+        if abs(with_it - without_it) < LEAST_CHANGE_POINTS:
+            return None
         index, cavity = int(self.order[place]), answers[True].masks[self.name]
         centre = np.argwhere(cavity).mean(axis=0) + [side.start for side in self.box]
         sizes_ml = self.samples_ml[:, place]
@@ -139,20 +172,14 @@ class _Base:
         axis = self.heart.prediction.slice_axis
         chosen = np.isin(np.r_[self.box[axis]], self.order[list(places)])
         chosen = np.expand_dims(chosen, tuple({0, 1, 2} - {axis}))
-        possible = [
-            placed(
-                part.estimate | part.varying_mask() | (part.probability > LEAST_CHANCE), part.box, self.box
-            )
-            for part in self.parts.values()
-        ]
-        blank = np.zeros_like(possible[0])
+        blank = np.zeros(box_shape(self.box), bool)
         masks = {name: planes.get(name, blank) & chosen for name in self.parts}
-        return Answer(self.phase, self.box, np.any([*possible, *masks.values()], axis=0) & chosen, masks)
+        return Answer(self.name, self.phase, int(self.order[places[-1]]) + 1, self.box, chosen, masks)
 
     def _ejection_percent(self, answer: Answer) -> float:
         part = self.parts[self.name]
         change = (
-            answer.masks[self.name].sum() - (placed(part.estimate, part.box, self.box) & answer.settled).sum()
+            answer.masks[self.name].sum() - (placed(part.estimate, part.box, self.box) & answer.slices).sum()
         )
         volumes_ml = {phase: self.heart.slices_ml[self.name, phase].sum() for phase in STUDY.phases}
         volumes_ml[self.phase] += change * self.heart.grid.voxel_ml

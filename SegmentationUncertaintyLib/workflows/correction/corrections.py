@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SegmentationUncertaintyLib.core.answers import Answer
 from SegmentationUncertaintyLib.core.boxes import enclosing_box, placed, relative_box
 from SegmentationUncertaintyLib.core.grid import Box
 from SegmentationUncertaintyLib.core.samples import Samples
@@ -29,21 +28,20 @@ class Correction:
 
 def corrections(
     samples: Samples,
+    shown: Samples,
     outlines: Mapping[str, Outline] | None,
     decisions: Sequence[tuple[Region, Decision]],
-    answers: Sequence[Answer] = (),
     checked: Sequence[int] = (),
 ) -> dict[str, Correction]:
     """Return the structures of one phase that the user touched.
 
-    `outlines` are the whole edited segmentation, if there is one. Its strokes prevail over the decisions,
-    and these over the answers. All of each `checked` slice, counted from 1, is right as it is then.
+    `outlines` are the whole edited segmentation, if there is one, and its strokes are where it differs from
+    what was `shown`. They prevail over the decisions. All of each `checked` slice, from 1, is then right.
     """
     painted = [(region, strokes(samples, region, decision)) for region, decision in decisions]
     found = {}
     for name, part in samples.structures.items():
-        clicks = [stroke for answer in answers for stroke in answer.strokes(name)]
-        clicks += [(region.box, *by_name[name]) for region, by_name in painted if name in by_name]
+        clicks = [(region.box, *by_name[name]) for region, by_name in painted if name in by_name]
         drawn = outlines.get(name) if outlines else None
         drawn_boxes = [drawn.box] if drawn and drawn.mask.any() else []
         box = enclosing_box(
@@ -55,7 +53,8 @@ def corrections(
             after[placed(mask, click_box, box)] = paints
         if outlines:
             mask = placed(drawn.mask, drawn.box, box) if drawn else np.zeros_like(before)
-            np.copyto(after, mask, where=mask != before)
+            seen = shown.structures[name]
+            np.copyto(after, mask, where=mask != placed(seen.estimate, seen.box, box))
         fixed = after != before
         if before.any() and not after.any():
             # Whoever erases all of a structure says that it is absent.
@@ -63,10 +62,17 @@ def corrections(
         for region, _ in decisions:
             if region.structure == name:
                 fixed[relative_box(region.box, box)] |= region.mask
-        for answer in answers:
-            if name in answer.masks:
-                fixed |= placed(answer.settled, answer.box, box)
         fixed[np.isin(np.arange(box[0].start, box[0].stop) + 1, checked)] = True
         if fixed.any():
             found[name] = Correction(box, before, after, fixed)
+    return found
+
+
+def differences(earlier: Samples, later: Samples) -> dict[str, Correction]:
+    """Return the structures that were replaced, whose later boxes hold the earlier ones."""
+    found = {}
+    for name, part in later.structures.items():
+        if part is not (old := earlier.structures[name]):
+            before = placed(old.estimate, old.box, part.box)
+            found[name] = Correction(part.box, before, part.estimate, before != part.estimate)
     return found

@@ -10,7 +10,8 @@ from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.io.results import names
 from SegmentationUncertaintyLib.io.results.estimate import write_estimate
 from SegmentationUncertaintyLib.io.results.folder import Output, earlier_folder, staged, untouched_files
-from SegmentationUncertaintyLib.io.results.reading import read_sampled
+from SegmentationUncertaintyLib.io.results.reading import read_sampled, read_unchecked
+from SegmentationUncertaintyLib.io.results.sample_files import write_samples
 from SegmentationUncertaintyLib.io.results.summary import read_summary
 from SegmentationUncertaintyLib.report.result import Result, write_result_files
 
@@ -28,6 +29,8 @@ def write_update(result: Result, source: Path, before: Prediction, out: Path, *,
                 write_estimate(before.phases[phase], before.structures, folder / original)
             elif (source / original).is_file():
                 shutil.copyfile(source / original, folder / original)
+        for phase in (checks.phase for checks in result.prediction.checks):
+            write_samples(read_unchecked(source, before, phase), folder / names.unchecked_file(phase))
         write_result_files(result, folder)
     if earlier.exists():
         _complete(earlier)

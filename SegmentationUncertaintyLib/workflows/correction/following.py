@@ -7,27 +7,42 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import logit
 
-from SegmentationUncertaintyLib.core.boxes import Box, moved, placed, widened
+from SegmentationUncertaintyLib.core.boxes import Box, enclosing_box, moved, placed, widened
 from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
 from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintyLib.io.outlines import estimate_of, shared_voxels
+from SegmentationUncertaintyLib.workflows.correction.learning import (
+    LEAST_PROBABILITY,
+    OUT_OF_REACH,
+    REACH_VOXELS,
+    Ranks,
+)
 
-REACH_VOXELS = 8
-# A voxel's rank is its depth in voxels plus its log-odds, which count only so far.
-LEAST_PROBABILITY = 1e-3
+# A voxel's rank is its log-odds plus its depth, which counts less once the log-odds are the reader's own.
+LEARNT_DEPTH_WEIGHT = 0.2
 SEAM_VOXELS = 2
 FOLLOWED_PROBABILITY = 0.51
 
 
 def followed(
-    samples: Samples, study: Study, volumes_ml: Mapping[str, np.ndarray], kept: Collection[int]
+    samples: Samples,
+    study: Study,
+    volumes_ml: Mapping[str, np.ndarray],
+    ranks: Mapping[str, Ranks],
+    kept: Collection[int],
 ) -> Samples:
     """Give each slice that is not `kept` its volume. Structures stay nested or apart as they were."""
     structures, done = dict(samples.structures), list[str]()
     for name in filter(volumes_ml.__contains__, samples.structures):
         part = samples.structures[name]
-        box = widened(part.box, REACH_VOXELS * samples.grid.spacing_mm * [0, 1, 1], samples.grid)
-        own, chance = placed(part.estimate, part.box, box), placed(part.probability, part.box, box)
+        if learnt := ranks.get(name):
+            box, depth_weight = enclosing_box([part.box, learnt.box]), LEARNT_DEPTH_WEIGHT
+            log_odds = placed(learnt.log_odds - OUT_OF_REACH, learnt.box, box) + OUT_OF_REACH
+        else:
+            box = widened(part.box, REACH_VOXELS * samples.grid.spacing_mm * [0, 1, 1], samples.grid)
+            chance = placed(part.probability, part.box, box).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+            log_odds, depth_weight = logit(chance), 1.0
+        own = _estimate_in(part, box)
         allowed, beside = np.ones_like(own), np.zeros_like(own)
         for other in done:
             if (is_within := _is_within(name, other, samples, study)) is not None:
@@ -38,7 +53,7 @@ def followed(
         for row, index in enumerate(range(box[0].start, box[0].stop)):
             if index not in kept:
                 count = round(volumes_ml[name][index] / samples.grid.voxel_ml)
-                after[row] = _resized(own[row], count, chance[row], allowed[row], beside[row])
+                after[row] = _resized(own[row], count, log_odds[row], depth_weight, allowed[row], beside[row])
         if (after != own).any():
             structures[name] = _flipped(part, box, after != own)
         done.append(name)
@@ -59,18 +74,23 @@ def _estimate_in(part: StructureSamples, box: Box) -> np.ndarray:
 
 
 def _resized(
-    own: np.ndarray, count: int, chance: np.ndarray, allowed: np.ndarray, beside: np.ndarray
+    own: np.ndarray,
+    count: int,
+    ranks: np.ndarray,
+    depth_weight: float,
+    allowed: np.ndarray,
+    beside: np.ndarray,
 ) -> np.ndarray:
     """Keep the `count` voxels that lie deepest and are most likely. A seam with a neighbour is no edge."""
     if count == own.sum() and allowed[own].all() and not beside.any():
         return own
-    ranks = logit(chance.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+    candidates = np.flatnonzero(allowed & (own.any() | (ranks > logit(2 * LEAST_PROBABILITY))))
     if own.any():
         outside = ndimage.distance_transform_edt(~own)
         depth = ndimage.distance_transform_edt(np.pad(own | beside, 1))[1:-1, 1:-1]
-        is_seam = beside & (outside <= SEAM_VOXELS)
-        ranks = np.where(is_seam, depth + np.maximum(ranks, 0), ranks + depth * own - outside)
-    candidates = np.flatnonzero(allowed & (own.any() | (chance > 0)))
+        is_near = (outside <= SEAM_VOXELS) | ndimage.binary_fill_holes(own)
+        is_seam = ndimage.binary_dilation(beside) & is_near & (own | beside)
+        ranks = np.where(is_seam, depth - OUT_OF_REACH, ranks + depth_weight * (depth * own - outside))
     resized = np.zeros_like(own)
     resized.flat[candidates[np.argsort(-ranks.flat[candidates], kind="stable")[:count]]] = True
     return resized

@@ -16,20 +16,26 @@ from SegmentationUncertaintyLib.core.flags import Flag, Subject
 from SegmentationUncertaintyLib.core.options import Labels, Options, check_labels
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.progress import Progress, silent
+from SegmentationUncertaintyLib.core.questions import MISSING_LESION
 from SegmentationUncertaintyLib.core.samples import StructureSamples
 from SegmentationUncertaintyLib.io.faces import without_new_bodies
 from SegmentationUncertaintyLib.io.images.in_memory import adopted
 from SegmentationUncertaintyLib.io.labels import LabelMap
 from SegmentationUncertaintyLib.io.outlines import MaskSource, Outline, listed, read_outlines, source_name
 from SegmentationUncertaintyLib.io.results.folder import Output, check_destination
-from SegmentationUncertaintyLib.io.results.reading import read_sampled
+from SegmentationUncertaintyLib.io.results.reading import read_sampled, read_unchecked
 from SegmentationUncertaintyLib.io.results.summary import Summary, read_summary
 from SegmentationUncertaintyLib.io.survey.belonging import require_one_examination
 from SegmentationUncertaintyLib.report.result import Result
 from SegmentationUncertaintyLib.workflows.conclusion import calibrations_of, conclude
-from SegmentationUncertaintyLib.workflows.correction.checking import checked_by_phase, with_checks
+from SegmentationUncertaintyLib.workflows.correction.answering import answered
+from SegmentationUncertaintyLib.workflows.correction.checking import (
+    checked_by_phase,
+    with_all_lesions,
+    with_checks,
+)
 from SegmentationUncertaintyLib.workflows.correction.constraints import constrained
-from SegmentationUncertaintyLib.workflows.correction.corrections import Correction, corrections
+from SegmentationUncertaintyLib.workflows.correction.corrections import Correction, corrections, differences
 from SegmentationUncertaintyLib.workflows.correction.decisions import Decision
 from SegmentationUncertaintyLib.workflows.correction.files import write_update
 from SegmentationUncertaintyLib.workflows.correction.lesions import lesion_decisions
@@ -103,9 +109,11 @@ def update_result(
         if not (summary.lists_lesions and (rules := before.study.lesions)):
             raise InputError(f"{source} lists no lesions. Decide on its regions, or analyse it again.")
         decisions += lesion_decisions(before.phases[None], rules, accept_lesions, reject_lesions)
+    answers = dict(answers or {})
+    is_missing = answers.pop(MISSING_LESION, None)
     chosen = chosen_answers(before.study.questions(before), answers) if answers else []
     slices = checked_by_phase(before, [checked] if isinstance(checked, int | str) else checked)
-    if not (outlines or decisions or chosen or slices):
+    if not (outlines or decisions or chosen or slices) and is_missing is None:
         raise InputError(
             "Give an edited segmentation, checked slices, an answer, or regions or lesions to accept, reject "
             "or confirm."
@@ -113,7 +121,11 @@ def update_result(
 
     progress(0.2, "Resampling around the edits")
     after = _corrected(_with_new_segments(before, outlines), outlines, decisions, chosen, slices)
-    after = with_checks(before, after, slices)
+    after = with_checks(
+        before, after, slices, {phase: read_unchecked(source, before, phase) for phase in slices}
+    )
+    if is_missing is not None:
+        after = with_all_lesions(after, is_missing)
     progress(0.45, "Measuring")
     kept = [flag for flag in before.flags if flag.subject == Subject.SCAN]
     after = replace(after, flags=[*kept, *flags])
@@ -212,18 +224,21 @@ def _corrected(
 ) -> Prediction:
     phases, edits = dict(prediction.phases), list(prediction.edits)
     revision = 1 + max((edit.revision for edit in edits), default=0)
-    for phase, samples in prediction.phases.items():
-        decided = [(region, decision) for region, decision in decisions if region.phase == phase]
-        answered = [answer for answer in answers if answer.phase == phase]
-        found = corrections(samples, outlines.get(phase), decided, answered, checked.get(phase, ()))
-        if found:
-            backdrop = next(iter(prediction.backdrops[phase].values()))
-            phases[phase] = constrained(samples, found, backdrop, prediction.seed)
-            is_answer = not (decided or phase in outlines or phase in checked)
+    for phase, shown in prediction.phases.items():
+        voxel_ml = shown.grid.voxel_ml
+        for answer in (answer for answer in answers if answer.phase == phase):
+            earlier, phases[phase] = phases[phase], answered(phases[phase], answer)
             edits += [
-                replace(edit, is_answer=is_answer)
-                for edit in _edits(found, revision, phase, samples.grid.voxel_ml)
+                replace(
+                    edit, is_answer=True, asked_slice=answer.slice if edit.structure in answer.masks else None
+                )
+                for edit in _edits(differences(earlier, phases[phase]), revision, phase, voxel_ml)
             ]
+        decided = [(region, decision) for region, decision in decisions if region.phase == phase]
+        if found := corrections(phases[phase], shown, outlines.get(phase), decided, checked.get(phase, ())):
+            backdrop = next(iter(prediction.backdrops[phase].values()))
+            phases[phase] = constrained(phases[phase], found, backdrop, prediction.seed)
+            edits += _edits(found, revision, phase, voxel_ml)
     return replace(prediction, phases=phases, edits=edits)
 
 

@@ -51,6 +51,7 @@ def start(module_folder=ROOT / "SegmentationUncertainty"):
         home=home,
     )
     slicer.qMRMLNodeComboBox = widgets.qMRMLNodeComboBox
+    slicer.qMRMLSegmentEditorWidget = widgets.qMRMLSegmentEditorWidget
     slicer.ScriptedLoadableModule = scripted
     ctk = ModuleType("ctk")
     vars(ctk).update({name: kind for name, kind in vars(widgets).items() if name.startswith("ctk")})

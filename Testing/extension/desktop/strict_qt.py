@@ -12,7 +12,7 @@ from PySide6 import QtCore, QtGui, QtWidgets
 
 CLASSES = {
     QtCore: "QEvent QObject QTimer QUrl",
-    QtGui: "QDesktopServices QIcon QTextDocumentFragment",
+    QtGui: "QDesktopServices QIcon QKeySequence QShortcut QTextDocumentFragment",
     QtWidgets: "QCheckBox QComboBox QDoubleSpinBox QFileDialog QGridLayout QHBoxLayout QLabel QLineEdit "
     "QProgressBar QPushButton QSizePolicy QSpinBox QVBoxLayout QWidget",
 }

@@ -167,3 +167,30 @@ class qMRMLNodeComboBox(StandIn):
         self.real.addItems([node.GetName() if node else self._noneDisplay for node in self._listed])
         neighbour = self._listed[min(position, len(self._listed) - 1)] if self._listed else None
         self.setCurrentNode(self._current if self._current in self._listed else neighbour)
+
+
+class qMRMLSegmentEditorWidget:
+    """It paints nothing, and keeps its choices in its node, as the real one does."""
+
+    __slots__ = ("_node", "autoShowSourceVolumeNode", "maximumNumberOfUndoStates")
+
+    def setMRMLScene(self, scene):
+        assert scene in (None, slicer.mrmlScene)
+
+    def setMRMLSegmentEditorNode(self, node):
+        self._node = node
+
+    def mrmlSegmentEditorNode(self):
+        return self._node
+
+    def setSegmentationNode(self, node):
+        self._node.SetAndObserveSegmentationNode(node)
+
+    def setSourceVolumeNode(self, node):
+        self._node.SetAndObserveSourceVolumeNode(node)
+
+    def setCurrentSegmentID(self, identifier):
+        self._node.SetSelectedSegmentID(identifier)
+
+    def setActiveEffectByName(self, name):
+        self._node.SetActiveEffectName(name)
