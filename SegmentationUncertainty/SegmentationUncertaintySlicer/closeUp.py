@@ -36,8 +36,10 @@ class CloseUp:
         cameras.frame(None, [self._result.node("surface", shown.phase)], cameras.CLOSE_MARGIN)
         views.goTo(self._result, shown.phase, shown.position_lps_mm, centred=False)
 
-    def showAll(self) -> None:
+    def showAll(self, shown: SliceToCheck) -> None:
+        """Zoom out. Fitting alone could leave the view between two slices."""
         slicer.app.applicationLogic().FitSliceToAll()
+        views.goTo(self._result, shown.phase, shown.position_lps_mm, centred=False)
 
     def showImageOf(self, structure: str) -> None:
         """Show the sequence in which the structure is drawn, with no overlay to hide it."""

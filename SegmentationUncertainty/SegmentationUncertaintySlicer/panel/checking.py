@@ -26,7 +26,7 @@ CONFIRM_KEY = "Space"
 
 
 class Checking:
-    """`update` gets the answers and the slices, once all are confirmed."""
+    """The `offer` starts it, and `widget` shows meanwhile. At the end `update` gets answers and slices."""
 
     def __init__(self, state: State, update: Callable[[dict[str, bool], list[str]], None]) -> None:
         self._state, self._update = state, update
@@ -60,7 +60,7 @@ class Checking:
             fields.row(*self.effectButtons.values(), self.undoButton),
             fields.row(self.backButton, self.confirmButton, self.stopButton, widest=1),
         )
-        self.widget = fields.row(self._idle.widget, self._active.widget)
+        self.offer, self.widget = self._idle.widget, self._active.widget
         self.key = qt.QShortcut(qt.QKeySequence(CONFIRM_KEY), self._active.widget)
         self.key.connect("activated()", self._confirm)
         state.left.append(self._putAway)
@@ -80,10 +80,9 @@ class Checking:
     def refresh(self, result: SceneResult | None) -> None:
         if result is not self._result or self._state.run or not self._isWhole():
             self._reset(result)
-        self.widget.setVisible(self._isWhole() and bool(self._slices))
-        self.widget.enabled = not self._state.run
-        self._idle.widget.setVisible(self.step is None)
-        self._active.widget.setVisible(self.step is not None)
+        self.offer.setVisible(self._isWhole() and bool(self._slices))
+        self.offer.enabled = not self._state.run
+        self.widget.setVisible(self.step is not None)
         if not result:
             return
         self.startButton.text = (
@@ -129,7 +128,7 @@ class Checking:
             if step < len(self._slices):
                 self._tools[1].goTo(self._slices[step])
             else:
-                self._tools[1].showAll()
+                self._tools[1].showAll(self._slices[0])
             self._choose(self._structure, self._effect)
             fields.reveal(self.widget)
         elif result:

@@ -158,15 +158,15 @@ def row(*widgets: Any, widest: int | None = None) -> Any:
     return holder
 
 
-def reveal(widget: Any) -> None:
-    """Scroll the panel to a widget, once that has its new size."""
+def reveal(widget: Any, through: Any = None) -> None:
+    """Scroll the panel to a widget, once that has its new size, and if there is room `through` another."""
 
     def scroll() -> None:
         area = widget.parent()
         while area and not area.inherits("QScrollArea"):
             area = area.parent()
-        if area:
-            area.ensureWidgetVisible(widget, 0, 0)
+        for shown in filter(None, (through, widget)) if area else ():
+            area.ensureWidgetVisible(shown, 0, 0)
 
     timer = qt.QTimer(widget)
     timer.setSingleShot(True)

@@ -36,7 +36,11 @@ class FindingsSection:
         self.asking = Asking(state, self._update)
         self.checking = Checking(state, self._update)
         self.sheet = Sheet(
-            state, "result", self.exportButton, whenStale=fields.row(self._whenStale, self.asking.widget)
+            state,
+            "result",
+            self.exportButton,
+            whenStale=fields.row(self._whenStale, self.asking.widget),
+            nextStep=self.checking.offer,
         )
         self.sheet.flags.connect("linkActivated(QString)", self._goToFlag)
         form = fields.Form("Result")
@@ -96,8 +100,11 @@ class FindingsSection:
         keys, phase = state.memory.keysOf(earlier.record), views.shownPhase(earlier)
 
         def goOn(updated: SceneResult) -> None:
-            """The views stay where the user was working, and the new result takes the old one's places."""
+            """The new result takes the old one's places. After an edit, the views stay where they were."""
             views.show(updated, phase)
+            if checked:
+                views.present(updated)
+                fields.reveal(self.sheet.banner, self.checking.offer)
             for key in keys:
                 state.logic.getParameterNode().SetNodeReferenceID(key, updated.record.GetID())
             state.updated()

@@ -18,7 +18,9 @@ from SegmentationUncertaintySlicer.workspace import newWorkspace
 class Sheet:
     """An opened report stays until another owner is set."""
 
-    def __init__(self, state: State, noun: str, *moreButtons: Any, whenStale: Any = None) -> None:
+    def __init__(
+        self, state: State, noun: str, *moreButtons: Any, whenStale: Any = None, nextStep: Any = None
+    ) -> None:
         self._state = state
         self._owner: SceneFolder | None = None
         self._reports: list[TemporaryDirectory[str]] = []
@@ -27,7 +29,7 @@ class Sheet:
         self.saveButton = fields.button(f"Save {noun}…", self._save, "Write all its files to a new folder.")
         self._whenFresh = fields.row(self.reportButton, self.saveButton, *moreButtons)
         form = fields.Form()
-        form.addWide(*filter(None, (self.banner, whenStale, self.flags, self.table, self.basis)))
+        form.addWide(*filter(None, (self.banner, whenStale, self.table, nextStep, self.flags, self.basis)))
         form.addWide(self._whenFresh)
         self.widget = form.widget
         state.closing.append(lambda: self.setOwner(None))
