@@ -59,8 +59,9 @@ class Review:
 
         def regions(decisions: dict[int, str]) -> list[tuple[Region, Decision]]:
             chosen = ([n for n, made in decisions.items() if made == kind] for kind in ("accept", "reject"))
-            assert self.result.study.lesions
-            return list(lesion_decisions(self._phases[None], self.result.study.lesions, *chosen))
+            rules = self.result.study.lesions
+            assert rules
+            return list(lesion_decisions(self._phases[None], rules, self.result.summary.lesions, *chosen))
 
         earlier = self.result.lesionDecisions
         self._repaint(regions(earlier), regions(earlier | {number: decision}))

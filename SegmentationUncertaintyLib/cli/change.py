@@ -46,7 +46,7 @@ def compare(**arguments: Any) -> Outcome:
     verdicts = [wording.verdict_header(change), *wording.verdict_rows(change)]
     flags = flag_lines(change.qc.flags)
     paragraphs = [
-        wording.headline(change),
+        textwrap.fill(wording.headline(change), TEXT_WIDTH),
         aligned(verdicts),
         textwrap.fill(wording.diameter_note(change), TEXT_WIDTH),
         aligned([wording.LESION_HEADER, *wording.lesion_rows(change)]) if change.lesions else "",

@@ -47,7 +47,7 @@ def summary_text(summary: Summary, out: Path) -> str:
     flags = flag_lines(qc.flags)
     lesions = lesion_wording.rows(summary, MOST_LESIONS_SHOWN)
     table = [
-        aligned([lesion_wording.HEADER, *lesions]),
+        aligned([lesion_wording.header(summary), *lesions]),
         textwrap.fill(lesion_wording.note(summary, MOST_LESIONS_SHOWN), TEXT_WIDTH),
         "",
     ]

@@ -96,14 +96,17 @@ class Lesions:
     on_request
         Only with the option `lesions`.
     structures
-        By default all. A piece of a later one is not listed if it is the surroundings of an earlier one's.
+        By default all. Of two, the first's pieces are masses, and the second's are listed beneath them.
     joined_by
         For a structure, an outer one. What lies within one piece of that is one lesion.
+    least_ml
+        Smaller pieces count in the volumes, but are not listed.
     """
 
     on_request: bool = False
     structures: tuple[str, ...] = ()
     joined_by: Mapping[str, str] = field(default_factory=dict)
+    least_ml: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,8 +130,6 @@ class FollowUp:
         A structure that a result lacks had not appeared yet.
     shown_by
         The stored images in which a structure's lesions are seen, best first. By default any.
-    brightened
-        The stored images in which a new lesion of the first headline turns bright. The first is needed.
     """
 
     criteria: Mapping[str, float] = field(default_factory=dict)
@@ -142,7 +143,6 @@ class FollowUp:
     matched_on: str | None = None
     absent_is_zero: bool = False
     shown_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    brightened: tuple[str, ...] = ()
 
 
 class Account(NamedTuple):

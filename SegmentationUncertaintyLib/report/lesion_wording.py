@@ -1,5 +1,6 @@
 """The words for lesions, the same in the shell, the reports and the panel. Cheap to import."""
 
+from itertools import repeat
 from typing import NamedTuple
 
 from SegmentationUncertaintyLib.io.results.lesions import Bounds, Lesion, place_text
@@ -16,21 +17,24 @@ class LesionRow(NamedTuple):
     long_axis: str
     short_axis: str
     measurable: str
+    contents: str
 
 
-HEADER = LesionRow(
-    "No.", "Structure", "Where", "Real", "Volume (mL)", "Long axis (mm)", "Short axis (mm)", "Measurable"
-)
+def header(summary: Summary) -> LesionRow:
+    contents = "Of which (mL)" * any(map(_contents, repeat(summary), summary.lesions))
+    sizes = ("Volume (mL)", "Long axis (mm)", "Short axis (mm)", "Measurable")
+    return LesionRow("No.", "Structure", "Where", "Real", *sizes, contents)
 
 
 def rows(summary: Summary, most: int | None = None) -> list[LesionRow]:
     return [
         LesionRow(
             str(lesion.id),
-            summary.label_of(lesion.structure),
+            _name(summary, lesion),
             place_text(lesion.side, lesion.lobe, lesion.position_lps_mm),
             chance_text(lesion.probability),
             *_sizes(lesion),
+            _contents(summary, lesion),
         )
         for lesion in summary.lesions[:most]
     ]
@@ -41,7 +45,7 @@ def note(summary: Summary, most: int | None = None) -> str:
     has_candidates = not all(lesion.is_segmented for lesion in summary.lesions)
     sentences = [
         f"{LESIONS_FILE} lists {unshown} more." if unshown else "",
-        '"Real" is the share of the samples that have the lesion.',
+        '"Real" is an estimate of the chance that it is a lesion at all.',
         "A candidate is not in the segmentation." if has_candidates else "",
         "The axes lie in one axial slice, and cross no cavity.",
         f"In brackets: {100 * summary.measurements[0].level:g}% estimated ranges.",
@@ -53,8 +57,8 @@ def title(summary: Summary, lesion: Lesion) -> str:
     place = place_text(lesion.side, lesion.lobe, lesion.position_lps_mm)
     size = "measurable" if lesion.measurable else "not measurable"
     return (
-        f"Lesion {lesion.id}: {summary.label_of(lesion.structure)}, {place}, "
-        f"in {lesion.probability:.0%} of the samples, "
+        f"Lesion {lesion.id}: {_name(summary, lesion)}, {place}, "
+        f"real: {chance_text(lesion.probability)}, "
         + (
             size
             if lesion.is_segmented
@@ -69,12 +73,27 @@ def chance_text(probability: float | None) -> str:
     return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
 
 
+def _name(summary: Summary, lesion: Lesion) -> str:
+    return summary.label_of(lesion.structure) + f" in {lesion.within}" * bool(lesion.within)
+
+
+def _contents(summary: Summary, lesion: Lesion) -> str:
+    return ", ".join(
+        f"{summary.label_of(name).lower()} {volume_ml:{_form(volume_ml)}}"
+        for name, volume_ml in lesion.contents_ml.items()
+        if volume_ml
+    )
+
+
+def _form(volume_ml: float) -> str:
+    return ".3f" if volume_ml < 0.01 else ".2f" if volume_ml < 1 else ".1f"
+
+
 def _sizes(lesion: Lesion) -> tuple[str, str, str, str]:
     def text(bounds: Bounds, form: str = ".0f") -> str:
         return f"{bounds.value:{form}} ({bounds.lower:{form}} to {bounds.upper:{form}})"
 
     if not lesion.is_segmented:
         return f"{lesion.volume_if_real_ml:.2f} if real", "", "", "candidate"
-    value_ml = lesion.volume_ml.value
-    volume = text(lesion.volume_ml, ".3f" if value_ml < 0.01 else ".2f" if value_ml < 1 else ".1f")
+    volume = text(lesion.volume_ml, _form(lesion.volume_ml.value))
     return volume, text(lesion.long_axis_mm), text(lesion.short_axis_mm), "yes" if lesion.measurable else "no"

@@ -21,7 +21,7 @@ from SegmentationUncertaintyLib.io.images.nrrd_files import write_block, write_i
 from SegmentationUncertaintyLib.io.results import names
 from SegmentationUncertaintyLib.io.results.estimate import write_estimate
 from SegmentationUncertaintyLib.io.results.folder import Output, staged
-from SegmentationUncertaintyLib.io.results.lesions import LESION_COLUMNS
+from SegmentationUncertaintyLib.io.results.lesions import lesion_columns
 from SegmentationUncertaintyLib.io.results.movie import write_movie
 from SegmentationUncertaintyLib.io.results.reading import read_sampled
 from SegmentationUncertaintyLib.io.results.sample_files import write_samples
@@ -73,7 +73,8 @@ def write_result_files(result: Result, folder: Path) -> None:
     columns = [field.name for field in fields(PartQuality) if field.default is not None]
     write_table(folder / names.SLICES_FILE, map(asdict, result.slices), columns)
     if summary.lists_lesions:
-        write_table(folder / names.LESIONS_FILE, (lesion.cells for lesion in summary.lesions), LESION_COLUMNS)
+        cells = (lesion.cells for lesion in summary.lesions)
+        write_table(folder / names.LESIONS_FILE, cells, lesion_columns(summary.lesions))
     if prediction.checks:
         checks = {"phases": list(map(asdict, prediction.checks))}
         (folder / names.CHECKS_FILE).write_text(json.dumps(checks), encoding="utf-8")

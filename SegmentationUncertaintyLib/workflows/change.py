@@ -24,6 +24,7 @@ from SegmentationUncertaintyLib.assess.change.summary import (
     Compared,
     NewLesion,
     TimeCourse,
+    once_each,
 )
 from SegmentationUncertaintyLib.assess.change.visits import Visit
 from SegmentationUncertaintyLib.assess.quality.cutoffs import cutoff_flags, declared_cutoffs
@@ -96,12 +97,14 @@ def measure_change(
     progress(0.6, "Measuring the change")
     found = judge([replace(series, points=series.points[first:]) for series in plotted], pairs, criteria)
     lesions = [track.lesion for track in found.tracks]
-    doubted = [lesion for lesion in lesions if lesion.may_be_new(criteria)]
+    doubted = once_each([lesion for lesion in lesions if lesion.may_be_new(criteria)])
 
     flags = [
         *lesion_flags(doubted, labels, criteria),
         *growth_flags(lesions, found.responses, labels),
-        *resection_flags(lesions if found.headline and not pairs[0].spans_surgery else []),
+        *resection_flags(
+            own for own in lesions if own.structure == found.headline and not pairs[0].spans_surgery
+        ),
         *(flag for pair in pairs for flag in pair.flags),
         *(flag for visit in visits for flag in visit_flags(visit)),
         *absence_flags(visits, labels),

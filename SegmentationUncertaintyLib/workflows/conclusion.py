@@ -94,7 +94,7 @@ def conclude(
         structures=prediction.structures,
         measurements=measured,
         lists_lesions=lists_lesions,
-        lesions=listed_lesions(pieces[:MOST_LESIONS], places, assessment.truths),
+        lesions=listed_lesions(pieces[:MOST_LESIONS], places, prediction, assessment.truths),
         intervals=assessment.basis,
         qc=replace(assessment.qc, flags=worst_first([*assessment.qc.flags, *about_segmentation(notes)])),
         questions=list(findings.questions),

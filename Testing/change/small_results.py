@@ -16,8 +16,12 @@ from SegmentationUncertaintyLib.workflows.conclusion import conclude
 
 
 def structure_samples(mask):
-    """Return samples that all equal `mask`, and probabilities that fade across its edge."""
+    """Return a list of masks as samples, or samples that all equal `mask` and fade across its edge."""
+    if isinstance(mask, list):
+        return StructureSamples.from_masks(np.array(mask), np.mean(mask, axis=0) > 0.5, np.mean(mask, axis=0))
     probability = ndimage.uniform_filter(mask.astype(np.float32), 3).clip(0, 1).round(4)
+    # All samples have each piece, so its middle is sure however small it is.
+    probability[mask & (probability == ndimage.maximum_filter(probability, 3))] = 1
     box = bounding_box(probability > 0)
     return StructureSamples.from_masks(np.array([mask[box]] * 2), mask[box], probability[box], box)
 

@@ -9,7 +9,7 @@ import pytest
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from SegmentationUncertaintyLib import analyse_mask
+from SegmentationUncertaintyLib import analyse_mask, read_summary, update_result
 from SegmentationUncertaintyLib.assess.change.matching import UNMOVED, Anatomy
 from SegmentationUncertaintyLib.assess.change.shift import aligned
 from SegmentationUncertaintyLib.assess.change.summary import read_change
@@ -135,7 +135,8 @@ def test_a_new_lesion_is_progression_though_the_volume_is_stable(result, baselin
     assert change.response[0].verdict == "progression"
     (lesion,) = change.new_lesions
     image, mask = head([SATELLITE], day=1)
-    assert lesion.position_lps_mm == pytest.approx(image.grid.to_lps_mm(np.argwhere(mask).mean(axis=0)))
+    assert mask[tuple(np.rint(image.grid.to_index(lesion.position_lps_mm)).astype(int))]
+    assert "1 new lesion, 1 measurable (10 × 10 mm on 2 slices)" in wording.headline(change)
     assert "new_lesion" in codes(change)
 
     known = measure_change([later, result([TUMOR, SATELLITE], day=-1)])
@@ -161,27 +162,60 @@ def test_a_small_new_lesion_beside_the_old_tumour_rules_out_a_response(result, b
     assert values_at(read_image(tmp_path / "image.baseline.nrrd"), places_mm)[1] == pytest.approx(220)
 
 
-@pytest.mark.parametrize(("sequences", "status"), [(["t1c", "flair"], "new"), (["t1c"], "indeterminate")])
-def test_a_spot_that_no_sample_has_is_found_in_the_images(result, sequences, status):
-    first, later = (
-        result([TUMOR], day=day, bright=[TUMOR, SATELLITE][: day + 1], shown=sequences) for day in (0, 1)
+def with_doubtful(lesion, folder):
+    """Write a later visit in which 7 of 10 samples have a further lesion, as a mass that all enhances."""
+    (image, both), (_, tumor) = head([TUMOR, lesion], day=1), head([TUMOR], day=1)
+    names = ("whole_tumor", "enhancing_tumor")
+    return small_result(
+        folder,
+        "brain",
+        {None: dict.fromkeys(names, [both] * 7 + [tumor] * 3)},
+        {None: image},
+        calibrated_share=0.2,
     )
-    change = measure_change([first, later])
-    assert [lesion.status for lesion in change.lesions] == ["stable", status]
-    image, mask = head([SATELLITE], day=1)
-    assert change.lesions[1].position_lps_mm == pytest.approx(
-        image.grid.to_lps_mm(np.argwhere(mask).mean(axis=0)), abs=2
-    )
-    assert (change.response[0].verdict == "stable") == (status != "new")
 
 
-def test_a_lesion_on_one_slice_may_be_new_but_no_more(baseline, tmp_path):
-    (image, tumor), (_, disc) = head([TUMOR], day=1), head([SATELLITE], day=1)
-    disc[np.arange(len(disc)) != disc.sum(axis=(1, 2)).argmax()] = False
-    image.voxels[disc] = 220
-    later = small_result(tmp_path, "brain", {None: {"enhancing_tumor": tumor | disc}}, {None: image})
+def test_a_lesion_is_new_with_its_chance_of_being_real_until_it_is_accepted(result, tmp_path):
+    baseline = result([TUMOR], names=("whole_tumor", "enhancing_tumor"))
+    later = with_doubtful(SATELLITE, tmp_path / "later")
     change = measure_change([baseline, later])
-    assert change.lesions[1].status == "indeterminate" and "possible_lesion" in codes(change)
+    assert [(own.structure, own.probability) for own in change.new_lesions] == [("enhancing_tumor", pytest.approx(0.7, abs=1e-4))]
+    assert [(own.id, own.within) for own in change.lesions] == [(1, None), (2, 1), (3, None), (4, 3)]
+    assert wording.headline(change).endswith("To settle it, accept or reject lesion 4 of scan 2.")
+    assert "1 new lesion," in wording.headline(change)
+    for decision, verdict in (("accept", "progression"), ("reject", "stable")):
+        update_result(later, **{f"{decision}_lesions": [4]}, out=tmp_path / decision)
+        response = measure_change([baseline, tmp_path / decision]).response_of("enhancing_tumor")
+        assert (response.verdict, response.to_settle) == (verdict, [])
+
+
+def test_an_accepted_lesion_that_is_too_small_leaves_nothing_to_settle_and_says_why(baseline, tmp_path):
+    update_result(
+        with_doubtful((SATELLITE[0], 4), tmp_path / "later"), accept_lesions=[4], out=tmp_path / "sure"
+    )
+    change = measure_change([baseline, tmp_path / "sure"])
+    assert [own.probability for own in change.new_lesions] == [1]
+    assert "too small for progression" in wording.headline(change) and "settle" not in wording.headline(
+        change
+    )
+
+
+def test_growth_near_the_threshold_names_the_slices_of_both_scans(result, baseline):
+    scans = [baseline, result([(TUMOR[0], 18 * 1.4 ** (1 / 3))], day=1)]
+    (response,) = measure_change(scans).response
+    proposed = [[own.address for own in read_summary(scan).slices_to_check] for scan in scans]
+    assert [(task.scan, task.slices) for task in response.to_settle] == list(enumerate(proposed))
+
+
+def test_a_lesion_that_becomes_measurable_counts_in_the_sum_of_diameters(result):
+    before = result([(TUMOR[0], 12), (SATELLITE[0], 4)])
+    grown, hardly = (
+        measure_change([before, result([(TUMOR[0], 12), (SATELLITE[0], radius_mm)], day=1)]).by_diameters
+        for radius_mm in (13, 5.5)
+    )
+    assert (grown.targets, grown.non_targets, grown.verdict) == ([2], [1], "progression")
+    assert grown.products_mm2 == pytest.approx([24**2 + 8**2, 24**2 + 26**2], rel=0.15)
+    assert (hardly.targets, hardly.non_targets) == ([1], [])
 
 
 def test_each_lesion_has_its_own_status_and_the_targets_their_verdict(result):

@@ -1,11 +1,13 @@
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import SegmentationUncertaintyLib as su
+from SegmentationUncertaintyLib.assess.lesions.order import listed_among, pieces_by_structure
 from SegmentationUncertaintyLib.cli.main import main
 from SegmentationUncertaintyLib.core.conditions import Conditions
 from SegmentationUncertaintyLib.core.grid import Grid
@@ -58,43 +60,83 @@ def listed(summary):
     ]
 
 
-def test_lesions_are_listed_largest_first_with_the_candidates(brain):
+def test_masses_are_listed_largest_first_each_with_its_enhancing_lesions(brain):
     summary = su.read_summary(brain)
     assert listed(summary) == [
+        ("w", 16, 1, True),
+        ("e", 10, 1, True),
         ("w", 78, 1, True),
-        ("e", 13, 1, True),
+        ("w", 40, 1, True),
         ("e", 40, 1, True),
+        ("w", 60, 0.3, False),
         ("e", 60, 0.3, False),
     ]
-    assert sum(lesion.volume_ml.value for lesion in summary.lesions[1:]) == pytest.approx(
-        summary.measurement("enhancing_tumor").value
+    assert [lesion.within for lesion in summary.lesions] == [None, 1, None, None, 4, None, 6]
+    for name in ("whole_tumor", "enhancing_tumor"):
+        volumes_ml = [lesion.volume_ml.value for lesion in summary.lesions if lesion.structure == name]
+        assert sum(volumes_ml) == pytest.approx(summary.measurement(name).value)
+    enhancing = ball(10, 6) | ball(24, 4)
+    assert summary.lesions[0].contents_ml == pytest.approx(
+        {"tumor_core": (enhancing | ball(16, 13)).sum() / 500, "enhancing_tumor": enhancing.sum() / 500}
     )
-    assert [lesion.measurable for lesion in summary.lesions] == [True, True, False, False]
+    assert [lesion.measurable for lesion in summary.lesions] == [True] * 3 + [False] * 4
     candidate = summary.lesions[-1]
     assert candidate.volume_ml.upper > candidate.volume_if_real_ml == pytest.approx(ball(60, 3).sum() / 500)
-    # All samples agree on the first, so its axes only grow with its volume.
-    axis, volume = summary.lesions[0].long_axis_mm, summary.lesions[0].volume_ml
+    # All samples agree on the oedema, so its axes only grow with its volume.
+    axis, volume = summary.lesions[2].long_axis_mm, summary.lesions[2].volume_ml
     assert (axis.upper / axis.value) ** 3 == pytest.approx(volume.upper / volume.value)
     with (brain / "lesions.csv").open(encoding="utf-8-sig") as stream:
         rows = list(csv.DictReader(stream))
     assert [float(row["volume_ml_upper"]) for row in rows] == [
         each.volume_ml.upper for each in summary.lesions
     ]
+    assert (rows[1]["within"], float(rows[3]["enhancing_tumor_ml"])) == (
+        "1",
+        pytest.approx(ball(40, 4).sum() / 500),
+    )
     assert f"{candidate.volume_if_real_ml:.2f} if real" in (brain / "report.html").read_text(encoding="utf-8")
 
 
-def test_a_lesion_is_accepted_or_rejected_as_a_whole(brain, tmp_path):
-    arguments = ["update", brain, "--accept-lesions", 4, "--reject-lesions", 3, "--out", tmp_path]
+def test_a_ring_has_its_position_in_its_wall_and_a_speck_has_no_row():
+    ring = ball(20, 12) & ~ball(20, 8)
+    speck = np.zeros_like(ring)
+    speck[3, 3, 60:64] = True
+    masks = np.array([ring | speck] * 2)
+    samples = Samples(GRID, {"enhancing_tumor": StructureSamples.from_masks(masks, masks[0], masks[0])})
+    (piece,) = listed_among(pieces_by_structure(samples, BRAIN.lesions), BRAIN.lesions)
+    index = np.rint(GRID.to_index(piece.position_lps_mm)).astype(int)
+    assert ring[tuple(index)] and ring[index[0]].sum() == ring.sum(axis=(1, 2)).max()
+
+
+def test_a_number_means_what_the_stored_list_says_whatever_its_order(brain, tmp_path):
+    """Release 0.2.0 listed the oedema first, and gave centres."""
+    old = shutil.copytree(brain, tmp_path / "old")
+    stored = json.loads((old / "result.json").read_text("utf-8"))
+    stored["lesions"] = [stored["lesions"][2] | {"id": 1, "position_lps_mm": [78, 20, 20]}]
+    (old / "result.json").write_text(json.dumps(stored), "utf-8")
+    left = su.update_result(old, reject_lesions=[1], out=tmp_path / "new").summary
+    assert [place for kind, place, *_ in listed(left) if kind == "w"] == [16, 40, 60]
+
+
+@pytest.mark.parametrize("rejected", [4, 5])
+def test_a_lesion_is_accepted_or_rejected_as_a_whole(brain, tmp_path, rejected):
+    arguments = ["update", brain, "--accept-lesions", 7, "--reject-lesions", rejected, "--out", tmp_path]
     assert main(list(map(str, arguments))) == 0
-    assert listed(su.read_summary(tmp_path)) == [("w", 78, 1, True), ("e", 13, 1, True), ("e", 60, 1, True)]
+    assert listed(su.read_summary(tmp_path))[2:] == [
+        ("w", 78, 1, True),
+        ("w", 60, 1, True),
+        ("e", 60, 1, True),
+    ]
     for part in su.read_sampled(tmp_path).phases[None].structures.values():
         assert part.on_grid(part.estimate, GRID)[ball(60, 3)].all()
         assert not part.on_grid(part.probability, GRID)[ball(40, 4)].any()
 
 
 def test_a_decision_on_no_lesion_is_refused(brain, tmp_path):
-    with pytest.raises(su.InputError, match="no lesion 5"):
-        su.update_result(brain, reject_lesions=[5], out=tmp_path)
+    with pytest.raises(su.InputError, match="no lesion 8"):
+        su.update_result(brain, reject_lesions=[8], out=tmp_path)
+    with pytest.raises(su.InputError, match="lies within lesion 1"):
+        su.update_result(brain, reject_lesions=[1], accept_lesions=[2], out=tmp_path)
     with pytest.raises(su.InputError, match="given twice"):
         su.update_result(brain, reject_lesions=[1], accept_lesions=[1], out=tmp_path)
 

@@ -46,7 +46,9 @@ class LesionSection:
             size = f"A candidate of {lesion.volume_if_real_ml:.2f} mL"
             if lesion.is_segmented:
                 size = f"{row.volume} mL; {row.long_axis} × {row.short_axis} mm"
-                size += "; measurable" * lesion.measurable
+                size += "; measurable" * lesion.measurable + f"; of which {row.contents} mL" * bool(
+                    row.contents
+                )
             decided = f", {decisions[lesion.id]}ed" if lesion.id in decisions else ""
             entries.append(
                 (f"{row.id}. {row.structure}, {row.place}{decided}", f"{size}. Real: {row.probability}")

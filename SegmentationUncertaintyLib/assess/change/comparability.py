@@ -76,11 +76,11 @@ def pairings(visits: list[Visit], *, is_vouched_for: bool = False) -> Iterator[P
             )
             flags.append(Flag("different_methods", message))
         correlation = rules.error_correlation if same_patient and not unlike else 0.0
-        if any(_is_redrawn(visit) or visit.prediction.is_given for visit in (earlier, latest)):
+        if any(
+            _is_redrawn(visit) or visit.prediction.is_given or visit.prediction.checks
+            for visit in (earlier, latest)
+        ):
             correlation = min(correlation, OTHERS_CORRELATION)
-        if earlier.prediction.checks or latest.prediction.checks:
-            # Checks take out the very error that would have repeated.
-            correlation = 0.0
         yield Pairing(
             earlier=earlier,
             latest=latest,

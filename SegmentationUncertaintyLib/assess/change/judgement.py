@@ -7,15 +7,18 @@ from typing import TypeVar
 
 from SegmentationUncertaintyLib.assess.change.contrasts import Contrast, contrast, differences_of
 from SegmentationUncertaintyLib.assess.change.criteria import Criteria
+from SegmentationUncertaintyLib.assess.change.settling import tasks_for
 from SegmentationUncertaintyLib.assess.change.summary import (
     DiameterResponse,
     Difference,
     Response,
     Status,
     TimeCourse,
+    TrackedLesion,
     Trend,
+    once_each,
 )
-from SegmentationUncertaintyLib.assess.change.targets import by_diameters, choose_targets
+from SegmentationUncertaintyLib.assess.change.targets import by_diameters, choose_targets, progressed
 from SegmentationUncertaintyLib.assess.change.tracking import Track, tracks
 from SegmentationUncertaintyLib.assess.change.verdicts import (
     Contrasts,
@@ -71,16 +74,26 @@ def judge(all_series: Sequence[TimeCourse], pairs: Sequence[Pairing], criteria: 
     nadirs = {nadir_of(volumes[name]) for name in compared}
     found = tracks(pairs[0], [pairs[scan] for scan in sorted(nadirs - {0})], criteria, targets)
 
+    def concluded(response: AnyResponse) -> AnyResponse:
+        sound = _if_sound(response, pairs)
+        return replace(
+            sound, to_settle=tasks_for(sound, _counted(study, sound.structure, found), pairs, criteria)
+        )
+
     responses = []
     for name, series in volumes.items():
         response = response_of(series, contrasts[series.key], criteria, _new_lesions(study, name, found))
         nadir = None if response.nadir is None else first + response.nadir
-        responses.append(_if_sound(replace(response, nadir=nadir), pairs))
+        responses.append(concluded(replace(response, nadir=nadir)))
     diameters = None
     if followed and study.lesions:
-        diameters = by_diameters(followed, targets, pairs, criteria, _new_lesions(study, followed, found))
+        others = [link for link in progressed(pairs[0], followed, criteria) if link not in targets]
+        diameters = by_diameters(
+            followed, targets + others, pairs, criteria, _new_lesions(study, followed, found)
+        )
         named = [track.lesion.id for track in found if track.lesion.target]
-        diameters = _if_sound(replace(diameters, targets=named), pairs)
+        added = [track.lesion.id for track in found if track.link in others]
+        diameters = concluded(replace(diameters, targets=named, non_targets=added))
     return Judgement(headline, changes, responses, diameters, found)
 
 
@@ -110,10 +123,14 @@ def _headline(study: Study, volumes: dict[str, TimeCourse], criteria: Criteria) 
     return next(iter(measurable or compared or choices), None)
 
 
-def _new_lesions(study: Study, structure: str, found: Sequence[Track]) -> NewLesions:
-    """A new lesion of the guideline's own structure counts against all."""
+def _counted(study: Study, structure: str, found: Sequence[Track]) -> list[TrackedLesion]:
+    """The lesions of the guideline's own structure count against all."""
     counted = (structure, *study.follow_up.headlines[:1])
-    lesions = [track.lesion for track in found if track.lesion.structure in counted]
+    return once_each([track.lesion for track in found if track.lesion.structure in counted])
+
+
+def _new_lesions(study: Study, structure: str, found: Sequence[Track]) -> NewLesions:
+    lesions = _counted(study, structure, found)
     return NewLesions(
         max((lesion.new_probability or 0 for lesion in lesions if lesion.measurable), default=0),
         sum(lesion.status == Status.NEW for lesion in lesions),
@@ -143,6 +160,7 @@ def _if_sound(response: AnyResponse, pairs: Sequence[Pairing]) -> AnyResponse:
             reason=reason,
             progression_probability=None,
             response_probability=None,
+            growth_probability=None,
         )
     if response.verdict == Trend.RESPONSE and pairs[0].spans_surgery:
         reason = f"{response.reason} But the baseline seems to be from before surgery."

@@ -1,5 +1,6 @@
 """The `result.json` of a comparison. Cheap to import."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import date
 from enum import StrEnum
@@ -74,10 +75,21 @@ class TimeCourse:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Task:
+    """At `scan`, from 0, a `lesion` to accept or reject, or `slices` to check, as `update` takes them."""
+
+    scan: int
+    lesion: int | None = None
+    slices: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Response:
     """The verdict on one structure at the latest scan. `nadir` is the smallest earlier scan, from 0.
 
     The probabilities are those of passing each threshold, and None where the scans cannot be compared.
+    `growth_probability` is that of progression by size alone. `to_settle` has the fewest things that could
+    decide an indeterminate verdict.
     """
 
     structure: str
@@ -86,13 +98,19 @@ class Response:
     nadir: int | None = None
     progression_probability: float | None = None
     response_probability: float | None = None
+    growth_probability: float | None = None
+    to_settle: list[Task] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
 class DiameterResponse(Response):
-    """The verdict on the target lesions. `products_mm2` is their sum at each scan from the baseline on."""
+    """The verdict on the target lesions, and on the `non_targets` that count because they have progressed.
+
+    `products_mm2` is the sum over both at each scan from the baseline on.
+    """
 
     targets: list[int] = field(default_factory=list)
+    non_targets: list[int] = field(default_factory=list)
     products_mm2: list[float | None] = field(default_factory=list)
     change_percent: Bounds | None = None
 
@@ -117,6 +135,8 @@ class TrackedLesion:
         That it is real and new. None if the earlier segmentation had it, or if it is too small to tell.
     growth_probability
         That it has passed the threshold of progression, since the baseline or a nadir.
+    within, accepted
+        The `id` of its mass, and whether a user has vouched for it in the latest result.
     """
 
     id: int
@@ -138,6 +158,8 @@ class TrackedLesion:
     growth_probability: float | None = None
     measurable: bool
     target: bool
+    within: int | None = None
+    accepted: bool = False
 
     def may_be_new(self, criteria: Criteria) -> bool:
         return (self.new_probability or 0) > 1 - criteria.certainty
@@ -161,6 +183,16 @@ class TrackedLesion:
         return cells | {
             f"change_percent{end}": change.get(end[1:] or "value") for end in ("", "_lower", "_upper")
         }
+
+
+def once_each(lesions: Sequence[TrackedLesion]) -> list[TrackedLesion]:
+    """Leave out a new mass that tells no more than a lesion within it."""
+
+    def tells(inner: TrackedLesion, mass: TrackedLesion) -> bool:
+        is_as_new = (inner.status == Status.NEW) >= (mass.status == Status.NEW)
+        return inner.within == mass.id and is_as_new and inner.measurable >= mass.measurable
+
+    return [own for own in lesions if own.earlier_ml or not any(tells(inner, own) for inner in lesions)]
 
 
 @dataclass(frozen=True, kw_only=True)

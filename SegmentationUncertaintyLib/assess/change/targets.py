@@ -16,6 +16,8 @@ from SegmentationUncertaintyLib.assess.lesions.pieces import Piece
 from SegmentationUncertaintyLib.assess.truths.draws import NOTHING, Truth, Truths
 
 MOST_TARGETS = 3
+# RANO 2.0: by so much must both axes grow before a lesion that has become measurable counts.
+LEAST_GROWTH_MM = 5.0
 
 
 def choose_targets(baseline: Pairing, structure: str | None) -> list[Link]:
@@ -28,10 +30,24 @@ def choose_targets(baseline: Pairing, structure: str | None) -> list[Link]:
     return sorted(measurable, key=lambda link: -max(map(_product_mm2, link.earlier)))[:MOST_TARGETS]
 
 
+def progressed(baseline: Pairing, structure: str | None, criteria: Criteria) -> list[Link]:
+    """Return the old lesions that have clearly progressed, which RANO 2.0 adds to the targets' sum."""
+
+    def has_progressed(link: Link) -> bool:
+        before, now = (max(side, key=_product_mm2) for side in (link.earlier, link.later))
+        if is_measurable(before):
+            return _product_mm2(now) >= (1 + criteria.diameter_increase_percent / 100) * _product_mm2(before)
+        growth_mm = now.lengths_mm[0] - before.lengths_mm[0]
+        return before.is_segmented and is_measurable(now) and growth_mm.min() >= LEAST_GROWTH_MM
+
+    own = (link for link in baseline.links if link.structure == structure and link.earlier and link.later)
+    return list(filter(has_progressed, own))
+
+
 def by_diameters(
     structure: str, targets: Sequence[Link], pairs: Sequence[Pairing], criteria: Criteria, new: NewLesions
 ) -> DiameterResponse:
-    """`pairs` begin with the baseline's. The caller names the targets, once lesions have their numbers."""
+    """`pairs` begin with the baseline's. `targets` are all that count, and the caller names them."""
     criteria = replace(
         criteria,
         increase_percent=criteria.diameter_increase_percent,

@@ -1,6 +1,5 @@
 """What has become of each lesion: new, grown, stable, shrunk or gone."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -11,7 +10,6 @@ from SegmentationUncertaintyLib.assess.change.appearance import chance_of_absenc
 from SegmentationUncertaintyLib.assess.change.contrasts import contrast, percent_range
 from SegmentationUncertaintyLib.assess.change.criteria import Criteria, criteria_for
 from SegmentationUncertaintyLib.assess.change.links import Link
-from SegmentationUncertaintyLib.assess.change.spots import new_spots
 from SegmentationUncertaintyLib.assess.change.summary import Status, TrackedLesion
 from SegmentationUncertaintyLib.assess.change.visits import Pairing
 from SegmentationUncertaintyLib.assess.lesions.listing import is_measurable, true_volume
@@ -19,7 +17,6 @@ from SegmentationUncertaintyLib.assess.lesions.pieces import HELD_SHARE, Piece
 
 PROBABLE = 0.5
 LEAST_NEW_ML, SPECK_ML = 0.05, 0.02
-SAME_SPOT_MM = 8.0
 # What the samples alone say counts this much, where the images cannot confirm it.
 UNCONFIRMED = 0.45
 
@@ -40,7 +37,7 @@ def tracks(
         if recent.lesion.may_progress():
             found = [_with_growth_of(recent, track) for track in found]
         if recent.lesion.may_be_new(criteria):
-            same = [track for track in found if _is_same(track, recent)]
+            same = [track for track in found if recent.link.later[0] in track.link.later]
             if all(track.lesion.status != Status.NEW for track in same) and (
                 recent.lesion.status == Status.NEW or not same
             ):
@@ -51,24 +48,24 @@ def tracks(
         return []
 
     latest = baseline.latest
-    numbers = {piece: number for number, piece in enumerate(latest.listed, 1)}
-    further = count(len(numbers) + 1)
+    numbers, further = dict(latest.numbers), count(len(latest.numbers) + 1)
     places = latest.prediction.study.places(
         latest.prediction, [_points_now_mm(track.link, track.pair) for track in found]
     )
-    numbered = [
-        replace(
-            track,
-            lesion=replace(
-                track.lesion,
-                id=next((numbers.pop(piece) for piece in track.link.later[:1] if piece in numbers), 0)
-                or next(further),
-                side=side,
-                lobe=lobe,
-            ),
-        )
-        for track, (side, lobe) in zip(found, places, strict=True)
+    ids = [
+        next((numbers.pop(piece) for piece in track.link.later[:1] if piece in numbers), 0) or next(further)
+        for track in found
     ]
+    holding: dict[Piece | None, int] = {
+        piece: number
+        for track, number in zip(found, ids, strict=True)
+        for piece in (*track.link.earlier, *track.link.later)
+    }
+    numbered = []
+    for track, number, (side, lobe) in zip(found, ids, places, strict=True):
+        within = holding.get((track.link.later or track.link.earlier)[0].within)
+        lesion = replace(track.lesion, id=number, side=side, lobe=lobe, within=within)
+        numbered.append(replace(track, lesion=lesion))
     return sorted(numbered, key=lambda track: track.lesion.id)
 
 
@@ -80,14 +77,6 @@ def _with_growth_of(recent: Track, track: Track) -> Track:
     return replace(track, lesion=replace(track.lesion, growth_probability=chance))
 
 
-def _is_same(track: Track, other: Track) -> bool:
-    """A spot is found anew against each earlier scan, and so is known by its place."""
-    is_near = math.dist(track.lesion.position_lps_mm, other.lesion.position_lps_mm) < SAME_SPOT_MM
-    return other.link.later[0] in track.link.later or (
-        is_near and not (track.lesion.earlier_ml or track.lesion.latest_ml)
-    )
-
-
 def _tracks(pair: Pairing, criteria: Criteria, targets: Collection[Link]) -> list[Track]:
     listed = {*pair.earlier.listed, *pair.latest.listed} if pair.links else set()
     found = [
@@ -97,8 +86,6 @@ def _tracks(pair: Pairing, criteria: Criteria, targets: Collection[Link]) -> lis
     ]
     # A user's own outlines are all meant, however small.
     speck_ml = 0 if pair.latest.prediction.study.follow_up.absent_is_zero else SPECK_ML
-    for spot, chance in new_spots(pair):
-        found = _with_spot(found, Link([], [spot]), chance, pair, criteria)
     return [
         track
         for track in found
@@ -107,33 +94,10 @@ def _tracks(pair: Pairing, criteria: Criteria, targets: Collection[Link]) -> lis
     ]
 
 
-def _with_spot(
-    found: list[Track], spot: Link, chance: float, pair: Pairing, criteria: Criteria
-) -> list[Track]:
-    """Let a spot that the images show take the place of what the samples, less surely, have there."""
-    lesion = _lesion(spot, pair, criteria, is_target=False, trust=chance)
-    same = [
-        track
-        for track in found
-        if track.lesion.earlier_ml < LEAST_NEW_ML
-        and math.dist(track.lesion.position_lps_mm, lesion.position_lps_mm) < SAME_SPOT_MM
-    ]
-    if any((track.lesion.new_probability or 0) >= (lesion.new_probability or 0) for track in same):
-        return found
-    added = Track(lesion, spot, pair)
-    if segmented := next((track for track in same if track.lesion.latest_ml >= LEAST_NEW_ML), None):
-        added = replace(
-            segmented,
-            lesion=replace(segmented.lesion, status=lesion.status, new_probability=lesion.new_probability),
-        )
-    return [*(track for track in found if track not in same), added]
-
-
-def _lesion(
-    link: Link, pair: Pairing, criteria: Criteria, *, is_target: bool, trust: float | None = None
-) -> TrackedLesion:
+def _lesion(link: Link, pair: Pairing, criteria: Criteria, *, is_target: bool) -> TrackedLesion:
     before_ml, now_ml = (sum(piece.volumes_ml[0] for piece in side) for side in (link.earlier, link.later))
     status, change, chance_new, chance_grown = Status.INDETERMINATE, None, None, None
+    is_accepted = any(map(pair.latest.has_accepted, link.later[:1]))
     if before_ml and now_ml:
         before, now = (
             true_volume([piece for piece in side if piece.is_segmented], visit.truths)
@@ -152,15 +116,15 @@ def _lesion(
         status = Status.GONE
     # A speck in the earlier segmentation does not make a lesion old.
     if link.later and before_ml < LEAST_NEW_ML <= (piece := link.later[0]).shape_ml:
-        chance_new = (
-            (trust or _trust_in(piece, pair))
-            * piece.probability
-            * _lacking(piece, link.earlier, pair, earlier=True)
-        )
+        lacking = _lacking(piece, link.earlier, pair, earlier=True)
+        # A reader has seen the lesion, which leaves to us only whether it was there before.
+        chance_new = float(lacking >= PROBABLE) if is_accepted else piece.probability * lacking
         status = Status.NEW if chance_new >= PROBABLE else status
 
     centre_mm = (
-        link.later[0].centre_lps_mm if link.later else pair.forward(link.earlier[0].centre_lps_mm[None])[0]
+        link.later[0].position_lps_mm
+        if link.later
+        else pair.forward(link.earlier[0].position_lps_mm[None])[0]
     )
     points_mm = _points_now_mm(link, pair)
     assert pair.alignment
@@ -187,13 +151,8 @@ def _lesion(
         growth_probability=chance_grown,
         measurable=bool(now_ml) and _is_measurable(link.later[0], pair.latest.summary.study, criteria),
         target=is_target,
+        accepted=is_accepted,
     )
-
-
-def _trust_in(piece: Piece, pair: Pairing) -> float:
-    """On one slice alone, it may be an artefact, or a vessel that the earlier slices happened to miss."""
-    slices = np.moveaxis(piece.shape, int(piece.grid.spacing_mm.argmax()), 0).any(axis=(1, 2)).sum()
-    return 1 if slices > 1 or pair.latest.prediction.study.follow_up.absent_is_zero else UNCONFIRMED
 
 
 def _is_measurable(piece: Piece, study: str, criteria: Criteria) -> bool:

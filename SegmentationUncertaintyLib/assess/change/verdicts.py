@@ -93,8 +93,13 @@ def response_from(
     elif new.measurable >= criteria.certainty:
         verdict, reason = Trend.PROGRESSION, "There is a new measurable lesion."
     elif new.probable:
+        shortfall = (
+            "though not surely new and measurable"
+            if new.measurable > doubt
+            else "too small for progression, and so no response or stability either"
+        )
         lesions = "is a new lesion" if new.probable == 1 else f"are {new.probable} new lesions"
-        verdict, reason = Trend.INDETERMINATE, f"There {lesions}, though not surely measurable."
+        verdict, reason = Trend.INDETERMINATE, f"There {lesions}, {shortfall}."
     elif progressed > doubt:
         cause = f"It may be {growth}." if grown >= new.measurable else "There may be a new lesion."
         verdict, reason = Trend.INDETERMINATE, cause
@@ -113,6 +118,7 @@ def response_from(
         reason=reason,
         progression_probability=progressed,
         response_probability=shrunk,
+        growth_probability=grown,
     )
 
 

@@ -9,7 +9,13 @@ from SegmentationUncertaintyLib.assess.change.links import Layout, Link, links
 from SegmentationUncertaintyLib.assess.change.matching import Match
 from SegmentationUncertaintyLib.assess.change.shift import Alignment
 from SegmentationUncertaintyLib.assess.lesions.listing import MOST_LESIONS
-from SegmentationUncertaintyLib.assess.lesions.pieces import Piece, listed_among, pieces_by_structure
+from SegmentationUncertaintyLib.assess.lesions.order import (
+    Pieces,
+    listed_among,
+    pieces_by_structure,
+    pieces_for,
+)
+from SegmentationUncertaintyLib.assess.lesions.pieces import Piece
 from SegmentationUncertaintyLib.assess.truths.draws import Truths
 from SegmentationUncertaintyLib.core.flags import Flag
 from SegmentationUncertaintyLib.core.prediction import Prediction
@@ -26,15 +32,26 @@ class Visit:
     truths: Truths
 
     @cached_property
-    def _pieces(self) -> dict[str, list[Piece]]:
+    def _pieces(self) -> Pieces:
         rules = self.prediction.study.lesions
         return pieces_by_structure(self.prediction.phases[None], rules) if rules else {}
 
     @cached_property
     def listed(self) -> list[Piece]:
-        """The lesions as the result lists them, or would if it is of release 0.1.0."""
+        """The lesions that are followed."""
         rules = self.prediction.study.lesions
         return listed_among(self._pieces, rules) if rules else []
+
+    @cached_property
+    def numbers(self) -> dict[Piece, int]:
+        """As in the result's own list, if it has one."""
+        pieces = pieces_for(self.summary.lesions, self._pieces) or self.listed
+        return {piece: number for number, piece in enumerate(pieces, 1)}
+
+    def has_accepted(self, piece: Piece) -> bool:
+        """Only what a user has settled has a probability of 1."""
+        is_edited = any(edit.structure == piece.structure for edit in self.prediction.edits)
+        return is_edited and bool(piece.part.probability.max() == 1)
 
     @cached_property
     def layouts(self) -> dict[str, Layout]:

@@ -1,20 +1,22 @@
 """A result's lesions with their bounds, which are estimated ranges: no calibration knows single lesions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from SegmentationUncertaintyLib.assess.lesions.pieces import Piece, find_lesions
+from SegmentationUncertaintyLib.assess.lesions.order import listed_among, pieces_by_structure
+from SegmentationUncertaintyLib.assess.lesions.pieces import Piece
 from SegmentationUncertaintyLib.assess.measures.agreement import pairs_of
 from SegmentationUncertaintyLib.assess.measures.surfaces import area_mm2
 from SegmentationUncertaintyLib.assess.truths.difficulty import Extent
 from SegmentationUncertaintyLib.assess.truths.draws import DRAWS, Truth, Truths
+from SegmentationUncertaintyLib.core.boxes import placed
 from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.core.prediction import Prediction
-from SegmentationUncertaintyLib.io.results.lesions import Bounds, Lesion
+from SegmentationUncertaintyLib.io.results.lesions import MEASURABLE_MM, MEASURABLE_SLICES, Bounds, Lesion
 
 MOST_LESIONS = 200
-MEASURABLE_MM, MEASURABLE_SLICES = 10.0, 2
 
 Place = tuple[str | None, str | None]
 """A lesion's side and lobe."""
@@ -22,14 +24,15 @@ Place = tuple[str | None, str | None]
 
 def lesion_pieces(prediction: Prediction) -> list[Piece]:
     rules = prediction.study.lesions
-    return find_lesions(prediction.phases[None], rules) if rules else []
+    return listed_among(pieces_by_structure(prediction.phases[None], rules), rules) if rules else []
 
 
 def unlisted_flags(pieces: Sequence[Piece]) -> list[Flag]:
     rest = pieces[MOST_LESIONS:]
+    rest_ml = sum(piece.volumes_ml[0] for piece in rest if piece.within not in rest)
     message = (
-        f"Only the largest {MOST_LESIONS} of {len(pieces)} lesions are listed. The others, of "
-        f"{sum(piece.volumes_ml[0] for piece in rest):.2g} mL together, count in the volumes."
+        f"Only the first {MOST_LESIONS} of {len(pieces)} lesions are listed. The others, of {rest_ml:.2g} mL "
+        "together, count in the volumes."
     )
     return [Flag("many_lesions", message, Severity.NOTE)] * bool(rest)
 
@@ -38,11 +41,32 @@ def places_of(pieces: Sequence[Piece], prediction: Prediction) -> Sequence[Place
     return prediction.study.places(prediction, [piece.points_lps_mm for piece in pieces]) if pieces else []
 
 
-def listed_lesions(pieces: Sequence[Piece], places: Sequence[Place], truths: Truths) -> list[Lesion]:
+def listed_lesions(
+    pieces: Sequence[Piece], places: Sequence[Place], prediction: Prediction, truths: Truths
+) -> list[Lesion]:
+    numbers: dict[Piece | None, int] = {piece: number for number, piece in enumerate(pieces, 1)}
     return [
-        _lesion(number, piece, place, truths)
-        for number, (piece, place) in enumerate(zip(pieces, places, strict=True), 1)
+        replace(
+            _lesion(numbers[piece], piece, place, truths),
+            within=numbers.get(piece.within),
+            contents_ml=_contents_ml(piece, prediction),
+        )
+        for piece, place in zip(pieces, places, strict=True)
     ]
+
+
+def _contents_ml(piece: Piece, prediction: Prediction) -> dict[str, float]:
+    """Measure the other structures within a mass."""
+    rules = prediction.study.lesions
+    if not (rules and piece.structure in rules.structures[:1]):
+        return {}
+    return {
+        name: float(
+            placed(part.estimate, part.box, piece.part.box)[piece.part.estimate].sum() * piece.grid.voxel_ml
+        )
+        for name, part in prediction.phases[None].structures.items()
+        if name != piece.structure and name in prediction.study.structures
+    }
 
 
 def lesion_extent(pieces: Sequence[Piece]) -> Extent:
@@ -77,7 +101,7 @@ def is_measurable(piece: Piece) -> bool:
 
 
 def _lesion(number: int, piece: Piece, place: Place, truths: Truths) -> Lesion:
-    volume = truths.of_lesion(piece.structure, lesion_extent([piece]))
+    volume = truths.of_lesion(piece.structure, lesion_extent([piece]), piece.probability)
     if not piece.is_segmented:
         volume = Truth(0.0, volume.draws)
     axes = map(Truth, piece.lengths_mm[0].tolist(), true_axes_mm(piece, volume.draws).T)
@@ -88,7 +112,7 @@ def _lesion(number: int, piece: Piece, place: Place, truths: Truths) -> Lesion:
         id=number,
         structure=piece.structure,
         probability=piece.probability,
-        position_lps_mm=piece.centre_lps_mm.tolist(),
+        position_lps_mm=piece.position_lps_mm.tolist(),
         side=place[0],
         lobe=place[1],
         volume_ml=volume_ml,

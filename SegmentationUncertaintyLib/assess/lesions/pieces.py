@@ -1,6 +1,6 @@
 """Which voxels belong to which lesion. Light enough for Slicer's own process."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,19 +19,18 @@ TOUCHING = np.ones((3, 3, 3), bool)
 HELD_SHARE = 0.25
 # What this share of the samples hold is a candidate of its own, though a few join it to a neighbour.
 CANDIDATE_SHARE = 0.3
-LEAST_CANDIDATE_ML, LEAST_CANDIDATE_PROBABILITY = 0.02, 0.05
-# A piece is only the surroundings of other lesions if they make up this share of it.
-LEAST_LESION_SHARE = 0.01
+LEAST_CANDIDATE_ML, LEAST_CANDIDATE_SHARE = 0.02, 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """One lesion's share of a structure's samples. A candidate's estimate is empty."""
+    """One lesion's share of a structure's samples, `within` any mass. A candidate's estimate is empty."""
 
     structure: str
     part: StructureSamples
     grid: Grid
     members: np.ndarray | None = None
+    within: "Piece | None" = None
 
     @cached_property
     def volumes_ml(self) -> np.ndarray:
@@ -49,9 +48,10 @@ class Piece:
         usual_ml = self.volumes_ml[0] or np.median(drawn_ml[drawn_ml >= HELD_SHARE * drawn_ml.max()])
         return np.asarray(drawn_ml >= HELD_SHARE * usual_ml)
 
-    @property
+    @cached_property
     def probability(self) -> float:
-        return float(self.holders.mean())
+        """That it is real: no likelier than its surest voxel, by which a method can state that chance."""
+        return round(float(min(self.holders.mean(), self.part.probability[self.shape].max())), 7)
 
     @cached_property
     def shape(self) -> np.ndarray:
@@ -70,6 +70,16 @@ class Piece:
         return np.asarray(self.points_lps_mm.mean(axis=0))
 
     @cached_property
+    def position_lps_mm(self) -> np.ndarray:
+        """The deepest point of the axial slice in which it is largest. A ring's centre lies outside it."""
+        axis = self.grid.axial_axis
+        slices = np.moveaxis(self.shape, axis, 0)
+        row = int(slices.sum(axis=(1, 2)).argmax())
+        depth = ndimage.distance_transform_edt(np.pad(slices[row], 1), np.delete(self.grid.spacing_mm, axis))
+        index = np.insert(np.subtract(np.unravel_index(depth.argmax(), depth.shape), 1), axis, row)
+        return self.grid.cropped(self.part.box).to_lps_mm(index)
+
+    @cached_property
     def diameters(self) -> Diameters:
         """Of `shape`, and then of each sample."""
         return diameters(replace(self.part, estimate=self.shape), self.grid)
@@ -85,7 +95,7 @@ class Piece:
     def shape_ml(self) -> float:
         return float(self.shape.sum() * self.grid.voxel_ml)
 
-    @property
+    @cached_property
     def territory(self) -> np.ndarray:
         return territory(self.part)
 
@@ -93,27 +103,6 @@ class Piece:
 def territory(part: StructureSamples) -> np.ndarray:
     """Return all that the estimate or any sample holds."""
     return np.asarray(part.estimate | part.certain | part.varying_mask())
-
-
-def find_lesions(samples: Samples, rules: Lesions) -> list[Piece]:
-    """Return the lesions and the candidates, largest first. A lesion's number is its place, from 1."""
-    return listed_among(pieces_by_structure(samples, rules), rules)
-
-
-def pieces_by_structure(samples: Samples, rules: Lesions) -> dict[str, list[Piece]]:
-    names = filter(samples.structures.__contains__, rules.structures or samples.structures)
-    return {name: sorted(pieces_of(samples, name, rules), key=_rank) for name in names}
-
-
-def listed_among(pieces: Mapping[str, list[Piece]], rules: Lesions) -> list[Piece]:
-    found: list[Piece] = []
-    for own in pieces.values():
-        found += [piece for piece in own if not (rules.structures and _surrounds(piece, found))]
-    return sorted(found, key=_rank)
-
-
-def _rank(piece: Piece) -> tuple[float, float]:
-    return -piece.volumes_ml[0], -piece.probability * piece.shape_ml
 
 
 def pieces_of(samples: Samples, name: str, rules: Lesions) -> Iterator[Piece]:
@@ -139,7 +128,7 @@ def pieces_of(samples: Samples, name: str, rules: Lesions) -> Iterator[Piece]:
             own = _restricted(part, voxels[owners == owner] + corner)
             piece = Piece(name, own, samples.grid, samples.members)
             if piece.is_segmented or (
-                piece.probability >= LEAST_CANDIDATE_PROBABILITY and piece.shape_ml >= LEAST_CANDIDATE_ML
+                piece.holders.mean() >= LEAST_CANDIDATE_SHARE and piece.shape_ml >= LEAST_CANDIDATE_ML
             ):
                 yield piece
 
@@ -185,13 +174,3 @@ def _restricted(part: StructureSamples, indices: np.ndarray) -> StructureSamples
         varying=moved(part.varying[columns], part.box, box),
         draws=part.draws.take(columns, axis=1),
     )
-
-
-def _surrounds(piece: Piece, inner: list[Piece]) -> bool:
-    """Say whether the piece is listed already, by the lesions within it."""
-    within = sum(
-        np.count_nonzero(other.shape & placed(piece.shape, piece.part.box, other.part.box))
-        for other in inner
-        if other.is_segmented or not piece.is_segmented
-    )
-    return bool(within >= LEAST_LESION_SHARE * piece.shape.sum())

@@ -34,12 +34,13 @@ def given_flags(findings: Findings, lesions: Sequence[Piece]) -> Iterator[Flag]:
             f"Our own samples have a Dice of only {dice:.2f} with each other, so they are a weak judge of "
             "the given segmentation. Look at it yourself.",
         )
+    flagged = []
     for number, lesion in enumerate(lesions, 1):
         which = (
             f"{findings.study.terms(lesion.structure).label}: lesion {number}, of "
             f"{lesion.shape_ml:.2g} mL, is in {lesion.probability:.0%} of our samples"
         )
-        if lesion.shape_ml < LEAST_FLAGGED_LESION_ML:
+        if lesion.shape_ml < LEAST_FLAGGED_LESION_ML or lesion.within in flagged:
             continue
         if not lesion.is_segmented and lesion.probability >= LIKELY_LESION:
             code, message = "missed_lesion", f"{which}, but not in the given segmentation. Look at it."
@@ -47,7 +48,8 @@ def given_flags(findings: Findings, lesions: Sequence[Piece]) -> Iterator[Flag]:
             code, message = "unconfirmed_lesion", f"{which}. Check that it is real."
         else:
             continue
-        position = tuple(lesion.centre_lps_mm.tolist())
+        flagged.append(lesion)
+        position = tuple(lesion.position_lps_mm.tolist())
         yield Flag(code, message, structure=lesion.structure, position_lps_mm=position)
 
 

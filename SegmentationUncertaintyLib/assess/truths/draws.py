@@ -86,11 +86,11 @@ class Truths:
                 value, np.clip(draws + hidden, *limits), is_adjusted, bool(hidden.any())
             )
 
-    def of_lesion(self, structure: str, lesion: Extent) -> Truth:
-        """A lesion may be false as a whole, in each draw in which its structure loses as much as it holds."""
+    def of_lesion(self, structure: str, lesion: Extent, chance: float) -> Truth:
+        """A lesion is real with this `chance`. Its smallest draws are those in which it is false."""
         truth = self.of_real_lesion(structure, lesion)
-        whole = self.quantities[Key(structure, None, VOLUME.name)]
-        return replace(truth, draws=np.where(whole.value - whole.draws > lesion.volume_ml, 0, truth.draws))
+        is_false = truth.draws.argsort(kind="stable").argsort() < (1 - chance) * DRAWS
+        return replace(truth, draws=np.where(is_false, 0, truth.draws))
 
     def of_real_lesion(self, structure: str, lesion: Extent) -> Truth:
         """A lesion takes its share of its structure's error, and a sole one takes all of it."""

@@ -6,13 +6,14 @@ from SegmentationUncertaintyLib.assess.change.criteria import criteria_for
 from SegmentationUncertaintyLib.assess.change.summary import (
     Change,
     Difference,
+    Response,
     Status,
     TimeCourse,
     TrackedLesion,
     Trend,
 )
 from SegmentationUncertaintyLib.core.catalogue import part_label, study_named
-from SegmentationUncertaintyLib.io.results.lesions import Bounds, place_text
+from SegmentationUncertaintyLib.io.results.lesions import MEASURABLE_MM, MEASURABLE_SLICES, Bounds, place_text
 from SegmentationUncertaintyLib.io.results.summary import Measurement, Verdict, bounds_label
 from SegmentationUncertaintyLib.report.lesion_wording import chance_text
 from SegmentationUncertaintyLib.report.wording import number_text
@@ -72,23 +73,53 @@ def headline(change: Change) -> str:
         for chosen in (change.criteria, criteria_for(change.study))
     )
     guideline = study_named(change.study).follow_up.guideline if own == usual else "Own thresholds"
-    verdict = verdict_label(change, change.response_of(change.headline).verdict)
-    new = sum(lesion.status == Status.NEW for lesion in change.lesions)
-    lesions = f" {new} new lesion{'s' * (new > 1)}." if new else ""
-    return f"{guideline}, {change.labels[change.headline].lower()}: {verdict.lower()}.{lesions}"
+    response = change.response_of(change.headline)
+    sentences = [
+        f"{guideline}, {change.labels[change.headline].lower()}:",
+        f"{verdict_label(change, response.verdict).lower()}.",
+        _new_lesions(change),
+        explanation(response) if response.verdict == Trend.INDETERMINATE else "",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _new_lesions(change: Change) -> str:
+    """Count those of the headline's structure, and say by which rule they are measurable."""
+    new = [own for own in change.lesions if own.status == Status.NEW and own.structure == change.headline]
+    least_ml = change.criteria.measurable_ml
+    rule = f"{least_ml:g} mL"
+    if least_ml == criteria_for(change.study).measurable_ml:
+        rule = f"{MEASURABLE_MM:g} × {MEASURABLE_MM:g} mm on {MEASURABLE_SLICES} slices"
+    measurable = sum(own.measurable for own in new) or "none"
+    return f"{len(new)} new lesion{'s' * (len(new) > 1)}, {measurable} measurable ({rule})." if new else ""
+
+
+def explanation(response: Response) -> str:
+    """Give the reason, and what would settle the verdict."""
+    tasks = [
+        f"accept or reject lesion {task.lesion} of scan {task.scan + 1}"
+        if task.lesion
+        else f"check slices {', '.join(task.slices)} of scan {task.scan + 1}"
+        for task in response.to_settle
+    ]
+    return f"{response.reason} To settle it, {'; '.join(tasks)}." if tasks else response.reason
 
 
 def diameter_note(change: Change) -> str:
-    """Give the verdict by diameters, with its target lesions."""
+    """Give the verdict by diameters, with its rule and its lesions."""
     if not (response := change.by_diameters):
         return ""
     text = f"By diameters: {verdict_label(change, response.verdict).lower()}. {response.reason}"
-    if not response.targets:
+    if not response.products_mm2:
         return text
+    criteria = change.criteria
     sums = ", ".join("unknown" if area is None else f"{area:.0f}" for area in response.products_mm2)
+    named = [f"no. {number} (target)" for number in response.targets]
+    named += [f"no. {number} (non-target, progressed)" for number in response.non_targets]
     return (
-        f"{text} Target lesions: {', '.join(map(str, response.targets))}. Sum of their products at each "
-        f"scan: {sums} mm², a change of {_percent(response.change_percent)}."
+        f"{text} The products of the axes of {', '.join(named)} sum to {sums} mm² at each scan, a change of "
+        f"{_percent(response.change_percent)}. The thresholds are "
+        f"+{criteria.diameter_increase_percent:g}% and -{criteria.diameter_decrease_percent:g}%."
     )
 
 
@@ -104,7 +135,9 @@ def lesion_row(change: Change, lesion: TrackedLesion) -> LesionRow:
     is_candidate = lesion.volume_if_real_ml and not lesion.latest_ml
     return LesionRow(
         str(lesion.id),
-        change.labels[lesion.structure] + ", target" * lesion.target,
+        change.labels[lesion.structure]
+        + f" in {lesion.within}" * bool(lesion.within)
+        + ", target" * lesion.target,
         place_text(lesion.side, lesion.lobe, lesion.position_lps_mm),
         status + f" since scan {lesion.since + 1}" * (lesion.since != change.baseline),
         size(lesion.earlier_ml, lesion.earlier_axes_mm),

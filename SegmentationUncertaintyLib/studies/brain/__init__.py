@@ -99,7 +99,9 @@ class Brain(Study):
     error_power = 1 / 3
     previews = True
     lesions = Lesions(
-        structures=("enhancing_tumor", "whole_tumor"), joined_by={"enhancing_tumor": "tumor_core"}
+        structures=("whole_tumor", "enhancing_tumor"),
+        joined_by={"enhancing_tumor": "tumor_core"},
+        least_ml=0.01,
     )
     follow_up = FollowUp(
         # A ball of 10 mm, the diameter from which RANO calls a lesion measurable.
@@ -118,7 +120,6 @@ class Brain(Study):
             "enhancing_tumor": ("t1c", "flair"),
             "whole_tumor": ("flair", "t2"),
         },
-        brightened=("t1c", "flair"),
         error_correlation=0.95,
     )
     network = {

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from SegmentationUncertaintyLib.assess.lesions.pieces import Piece, find_lesions, pieces_of
-from SegmentationUncertaintyLib.core.boxes import placed
+from SegmentationUncertaintyLib.assess.lesions.order import pieces_by_structure, pieces_for, voxels_within
+from SegmentationUncertaintyLib.assess.lesions.pieces import Piece, pieces_of
 from SegmentationUncertaintyLib.core.declarations import Lesions
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.io.results.lesions import Lesion
 from SegmentationUncertaintyLib.workflows.correction.decisions import Decision
 from SegmentationUncertaintyLib.workflows.correction.regions import Region
 
@@ -17,15 +18,21 @@ OWN_SURROUNDINGS_SHARE = 0.2
 
 
 def lesion_decisions(
-    samples: Samples, rules: Lesions, accepted: Sequence[int], rejected: Sequence[int]
+    samples: Samples,
+    rules: Lesions,
+    listed: Sequence[Lesion],
+    accepted: Sequence[int],
+    rejected: Sequence[int],
 ) -> Iterator[tuple[Region, Decision]]:
     """Turn decisions on lesions, by their `id`, into decisions on regions."""
-    pieces = find_lesions(samples, rules)
+    pieces = pieces_for(listed, pieces_by_structure(samples, rules))
     for number in (*accepted, *rejected):
         if not 1 <= number <= len(pieces):
             raise InputError(f"There is no lesion {number}: the result has {len(pieces)}. See its report.")
         if number in accepted and number in rejected:
             raise InputError(f"Lesion {number} is given twice. Accept or reject it.")
+        if number in accepted and (mass := listed[number - 1].within) in rejected:
+            raise InputError(f"Lesion {number} lies within lesion {mass}. Accept it, or reject both.")
     kept = [piece for number, piece in enumerate(pieces, 1) if number not in rejected and piece.is_segmented]
     for number in sorted(set(rejected)):
         for piece in _with_surroundings(pieces[number - 1], kept, samples, rules):
@@ -39,20 +46,19 @@ def lesion_decisions(
 
 
 def _with_surroundings(lesion: Piece, kept: list[Piece], samples: Samples, rules: Lesions) -> Iterator[Piece]:
-    def shared(inner: Piece, outer: Piece) -> int:
-        return int(np.count_nonzero(inner.shape & placed(outer.territory, outer.part.box, inner.part.box)))
-
     yield lesion
     size = lesion.shape.sum()
     joining = rules.joined_by.get(lesion.structure)
-    later = rules.structures[rules.structures.index(lesion.structure) + 1 :] if rules.structures else ()
-    for name in filter(samples.structures.__contains__, (joining, *later)):
+    mass = lesion.within.structure if lesion.within else None
+    for name in filter(samples.structures.__contains__, (joining, mass)):
         for outer in pieces_of(samples, str(name), rules):
             is_own = name == joining or size >= OWN_SURROUNDINGS_SHARE * outer.shape.sum()
             if (
                 is_own
-                and shared(lesion, outer)
-                and not any(shared(other, outer) for other in kept if other.structure == lesion.structure)
+                and voxels_within(lesion, outer)
+                and not any(
+                    voxels_within(other, outer) for other in kept if other.structure == lesion.structure
+                )
             ):
                 size = max(size, outer.shape.sum())
                 yield outer
@@ -69,7 +75,7 @@ def _region(piece: Piece, mask: np.ndarray) -> Region:
         at_stake_ml=piece.shape_ml,
         inside_ml=inside_ml,
         outside_ml=outside_ml,
-        position_lps_mm=tuple(piece.centre_lps_mm.tolist()),
+        position_lps_mm=tuple(piece.position_lps_mm.tolist()),
         box=piece.part.box,
         mask=mask,
     )

@@ -108,7 +108,9 @@ def update_result(
     if accept_lesions or reject_lesions:
         if not (summary.lists_lesions and (rules := before.study.lesions)):
             raise InputError(f"{source} lists no lesions. Decide on its regions, or analyse it again.")
-        decisions += lesion_decisions(before.phases[None], rules, accept_lesions, reject_lesions)
+        decisions += lesion_decisions(
+            before.phases[None], rules, summary.lesions, accept_lesions, reject_lesions
+        )
     answers = dict(answers or {})
     is_missing = answers.pop(MISSING_LESION, None)
     chosen = chosen_answers(before.study.questions(before), answers) if answers else []

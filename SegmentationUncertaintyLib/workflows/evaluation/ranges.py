@@ -24,9 +24,9 @@ def lesion_rows(held_out: Sequence[HeldOut], level: float) -> Iterator[Row]:
     tested = defaultdict(list)
     for test in (test for test in held_out if test.trial.lesions):
         truths = test.truths(level)
-        for structure, extent, true_ml in test.trial.lesions:
+        for structure, extent, chance, true_ml in test.trial.lesions:
             if extent.volume_ml >= LEAST_LESION_ML:
-                bounds = truths.of_lesion(structure, extent).bounds(level)
+                bounds = truths.of_lesion(structure, extent, chance).bounds(level)
                 tested[f"{structure}/volume", VOLUME.unit].append((*bounds, true_ml))
     return _rows(tested, "lesions")
 

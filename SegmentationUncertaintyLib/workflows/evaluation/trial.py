@@ -49,6 +49,7 @@ class PrecisionRecall:
 class TrueLesion(NamedTuple):
     structure: str
     extent: Extent
+    chance: float
     true_ml: float
 
 
@@ -181,7 +182,7 @@ def _true_lesions(prediction: Prediction, references: Mapping[Part, np.ndarray])
         )
         counts = np.bincount(np.asarray(numbers)[tuple(nearest)][touched], minlength=len(own) + 1)
         for piece, count in zip(own, counts[1:].tolist(), strict=True):
-            yield TrueLesion(name, lesion_extent([piece]), count * grid.voxel_ml)
+            yield TrueLesion(name, lesion_extent([piece]), piece.probability, count * grid.voxel_ml)
 
 
 def precisions_by_rank(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
