@@ -8,18 +8,20 @@ import numpy as np
 
 from Scripts.brain_model.data import SLICES_PATIENT
 from Scripts.brain_model.simulation.lesions import donor_from, random_lesion, with_lesions
-from Scripts.brain_model.simulation.painting import NON_ENHANCING
+from Scripts.brain_model.simulation.mimics import with_mimics
+from Scripts.brain_model.simulation.painting import NON_ENHANCING, T1C
 from Scripts.brain_model.simulation.surgery import resected, with_clots
 from SegmentationUncertaintyLib.methods.unet.settings import Fold
 from SegmentationUncertaintyLib.methods.unet.stack import LabelledInput
 
 SHARES = {
     "brain": 0.33,
-    "lgg": 0.21,
+    "lgg": 0.19,
     "treated": 0.05,
     "slices": 0.06,
-    "healthy": 0.04,
-    "brain with lesions": 0.18,
+    "healthy": 0.03,
+    "brain with lesions": 0.16,
+    "lgg with lesions": 0.05,
     "healthy with lesions": 0.05,
     "treated with lesions": 0.01,
     "brain with a cavity": 0.035,
@@ -28,6 +30,8 @@ SHARES = {
 VALIDATING = {"lgg": 3, "healthy": 1}
 LESIONS_PER_BRAIN = 40
 LESION_ML = (0.08, 1.5)
+VESSELS_PER_BRAIN = 60
+GHOSTS_PER_BRAIN = 14
 CLOTS_PER_BRAIN = 10
 LEAST_RESECTED_ML = 3.0
 
@@ -63,13 +67,16 @@ def simulated(real: Sequence[Kinded], folds: Sequence[Fold]) -> Iterator[Kinded]
     validating = {patient for fold in folds for patient in fold.validation}
     donors = [(trained(example.patient), donor) for _, example in real if (donor := donor_from(example))]
     for number, (kind, host) in enumerate(real):
-        if host.patient in validating or f"{kind} with lesions" not in SHARES:
+        has_contrast = host.stack.channels[T1C].any()
+        if host.patient in validating or f"{kind} with lesions" not in SHARES or not has_contrast:
             continue
         rng, grid = np.random.default_rng(number), host.stack.grid
         allowed = [donor for members, donor in donors if trained(host.patient) <= members]
         volumes_ml = [np.exp(rng.uniform(*np.log(LESION_ML))) for _ in range(LESIONS_PER_BRAIN)]
         lesions = [random_lesion(allowed, volume_ml, grid, rng) for volume_ml in volumes_ml]
-        yield f"{kind} with lesions", with_lesions(host, lesions, rng)[0]
+        # Side by side, so that only their looks tell them apart.
+        mimicking = with_mimics(host, VESSELS_PER_BRAIN, GHOSTS_PER_BRAIN, rng)
+        yield f"{kind} with lesions", with_lesions(mimicking, lesions, rng)[0]
         if kind == "brain":
             yield "brain with blood", with_clots(host, CLOTS_PER_BRAIN, rng)
             if np.count_nonzero(host.classes >= NON_ENHANCING) * grid.voxel_ml >= LEAST_RESECTED_ML:
