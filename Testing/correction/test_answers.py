@@ -13,6 +13,7 @@ from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.io.images.segmentation import Segment, Segmentation
 from SegmentationUncertaintyLib.io.results.summary import read_summary
 from SegmentationUncertaintyLib.report.result import write_result
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
@@ -141,6 +142,21 @@ def test_a_slice_is_asked_about_in_both_phases_until_both_are_answered(tmp_path)
     both = update_result(tmp_path / "half", answers={"lv-ed": False}, out=tmp_path / "both").summary
     found = both.measurement("lv", "ejection_fraction").value
     assert found == pytest.approx(100 * (1 - size(ES_RADII) / size(ED_RADII[2:]))) and not both.questions
+
+
+@pytest.mark.parametrize(("radius", "asked"), [(0, [("ed", 2)]), (10, [])])
+def test_clearing_a_checked_basal_slice_raises_the_question_for_the_other_phase(tmp_path, radius, asked):
+    drawn = heart([radius]).phases["es"]
+    segments = [
+        Segment(name, part.estimate, part.box, identifier=name) for name, part in drawn.structures.items()
+    ]
+    updated = update_result(
+        stored(heart([10, 10, 10, 0]), tmp_path / "result"),
+        es=Segmentation(drawn.grid, segments),
+        checked=["es:2", "ed:4"],
+        out=tmp_path / "out",
+    )
+    assert [(own.phase, own.slice) for own in updated.summary.questions] == asked
 
 
 def test_yes_leaves_each_sample_its_own_outline_and_every_other_slice_as_it_was(tmp_path):

@@ -54,7 +54,11 @@ def measurementsText(summary: Summary, colors: Mapping[str, Sequence[float]]) ->
             lines.append(f'<td colspan="3">{title}</td>')
         for row, measurement in zip(rows, summary.measurements, strict=True):
             if measurement.structure == structure.name:
-                what = title if counts[structure.name] == 1 else f"&nbsp; &nbsp; {escaped(row.quantity)}"
+                what = (
+                    title
+                    if counts[structure.name] == 1
+                    else f"<nobr>&nbsp; &nbsp; {escaped(row.quantity)}</nobr>"
+                )
                 kind = "" if len(kinds) == 1 else f"<br><small>{escaped(row.kind)}</small>"
                 value = escaped(row.value).replace(", ", ",<br>")
                 lines.append(

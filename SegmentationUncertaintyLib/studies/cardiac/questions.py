@@ -49,7 +49,7 @@ def _about_ventricle(bases: Sequence["_Base"]) -> list[Fork]:
     ]
     ids = {fork.question.slice: fork.question.id for fork in forks}
     asked = {(fork.question.phase, fork.question.slice) for fork in forks}
-    for number in sorted({*ids, *(number for base in bases for number in base.answered)}):
+    for number in sorted({*ids, *(number for base in bases for number in base.answered | base.overturned)}):
         for base in (base for base in bases if (base.phase, number) not in asked):
             if fork := base.fork(base.order.tolist().index(number - 1)):
                 is_taken = any(other.question.id == fork.question.id for other in forks)
@@ -103,6 +103,20 @@ class _Base:
             if (edit.structure, edit.phase) == (self.name, self.phase)
         )
         return {edit.asked_slice for edit in own if edit.asked_slice}
+
+    @property
+    def overturned(self) -> set[int]:
+        """The checked basal slices that the user has mostly cleared or filled, as an answer would."""
+        prediction, now_ml = self.heart.prediction, self.heart.slices_ml[self.name, self.phase]
+        basal = self.order[: self.estimate_ml.argmax()] + 1
+        return {
+            number
+            for checks in prediction.checks
+            if checks.phase == self.phase and prediction.slice_axis == 0
+            for number in np.intersect1d(checks.slices, basal).tolist()
+            if min(both := (now_ml[number - 1], checks.profiles[self.name].volume_ml[number - 1]))
+            < SPLIT_SHARE * max(both)
+        }
 
     def _is_settled(self, place: int) -> bool:
         prediction, number = self.heart.prediction, self.order[place] + 1
