@@ -12,10 +12,11 @@ from pathlib import Path
 from Scripts.fit_masks.fits import fit_masks
 from Scripts.validation import page, shipping
 from Scripts.validation.checks_page import checked_masks, write_checks
-from Scripts.validation.gaps import fit_gaps
 from Scripts.validation.other_anatomies import abdomens, hippocampi, nodules
+from Scripts.validation.pieces import fit_pieces
 from Scripts.validation.runs import RUNS, product_digest, trials_of
 from Scripts.validation.sources import Roots
+from Scripts.validation.stacks import fit_base, fit_gaps
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds brain/ and the hearts")
@@ -29,6 +30,8 @@ if not arguments.only:
     # First, because it tells which members are blind to a patient.
     shipping.write_patients(roots)
     fit_gaps(roots.data)
+    fit_base(roots)
+    fit_pieces(roots, arguments.cache / "prepared")
     fit_masks(roots.data, arguments.cache / product_digest() / "masks")
 cached = {name: trials_of(name, roots, arguments.cache) for name in arguments.only or RUNS}
 if not arguments.only:

@@ -22,6 +22,8 @@ from SegmentationUncertaintyLib.io.cases.case import Case
 from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.io.results.folder import file_digest
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
+from SegmentationUncertaintyLib.studies.brain.real_pieces import PIECE_FIT_FILE
+from SegmentationUncertaintyLib.studies.cardiac.coverage import BASE_FIT_FILE
 from SegmentationUncertaintyLib.studies.cardiac.gaps import GAP_FIT_FILE
 from SegmentationUncertaintyLib.workflows.evaluation.references import References
 from SegmentationUncertaintyLib.workflows.evaluation.trial import (
@@ -108,7 +110,13 @@ def digest(paths: Iterable[Path], *more: object) -> str:
 
 def product_digest() -> str:
     """Identify all that can change a trial: the code, the networks and the atlases."""
-    resources = [*RESOURCES.glob("Models/**/*.*"), *RESOURCES.glob("Atlas/*"), GAP_FIT_FILE]
+    resources = [
+        *RESOURCES.glob("Models/**/*.*"),
+        *RESOURCES.glob("Atlas/*"),
+        GAP_FIT_FILE,
+        BASE_FIT_FILE,
+        PIECE_FIT_FILE,
+    ]
     code = [
         *LIBRARY.rglob("*.py"),
         *map(Path(__file__).with_name, ("runs.py", "degradations.py", "checks.py")),

@@ -34,7 +34,7 @@ The members were then fine-tuned on those and on:
 - glioblastomas after treatment (TCIA Brain-Tumor-Progression), whose enhancing tumour the collection's
   authors drew;
 - contrast slices of meningioma and glioma (Cheng et al. 2015), whose mass that release's radiologists drew;
-- healthy volunteers (IXI), and simulated small lesions, cavities and blood.
+- healthy volunteers (IXI), and simulated small lesions, vessels, flow ghosts, cavities and blood.
 
 They saw no real metastasis and no labelled cavity. The accuracy below is that on the BraTS cases.""",
 }

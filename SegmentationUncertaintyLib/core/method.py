@@ -29,8 +29,6 @@ class Method:
     account: Account = UNDESCRIBED
     own_options: ClassVar[tuple[str, ...]] = ()
     pools_masks: ClassVar[bool] = False
-    toss_up_share: ClassVar[float] = 0.5
-    """The share of its samples that hold a piece which is as likely real as not."""
 
     @property
     def uses_model(self) -> bool:

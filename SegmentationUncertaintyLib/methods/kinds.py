@@ -83,8 +83,6 @@ class UNetCrf(UNet):
     samples: int = CRF_SAMPLES
     settings: CrfSettings
     own_options = (*UNet.own_options, *Crf.own_options)
-    # The CRF charges for edges.
-    toss_up_share = 0.25
 
     def sampler_type(self) -> type["Sampler"]:
         from SegmentationUncertaintyLib.methods.crf.samplers import NetworkCrfSampler

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
+from SegmentationUncertaintyLib import read_result
 from SegmentationUncertaintyLib.assess.calibration.calibration import available_calibrations
 from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.resources import RESOURCES
@@ -27,6 +28,7 @@ from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.workflows.analysis import predict
 from SegmentationUncertaintyLib.workflows.change import measure_change
 from SegmentationUncertaintyLib.workflows.conclusion import conclude
+from Testing.benchmarks.checked_slices import checked_as, estimates
 from Testing.change.follow_up_scans import Testing, Tuning, later_scans, with_new_lesions
 from Testing.conftest import SHARED_DATA
 
@@ -163,21 +165,40 @@ def treated(folder, options, work):
     with (folder / "cases.csv").open() as stream:
         rows = sorted(csv.DictReader(stream), key=lambda row: (row["patient"], int(row["day"])))
     for patient, visits in groupby(rows, lambda row: row["patient"]):
-        names, true_ml = [row["case"] for row in visits], []
+        names = [row["case"] for row in visits]
         for name in names:
-            labels = read_image(folder / name / "seg.nii.gz")
-            true_ml.append(np.count_nonzero(labels.voxels) * labels.grid.voxel_ml)
             if not (work / name).exists():
                 analysed({"t1c": folder / name / "t1c.nii.gz"}, options, patient, work / name)
-        change = measure_change([work / name for name in names])
-        true, cell = 100 * (true_ml[1] / true_ml[0] - 1), range_of(change, ENHANCING)
-        expected = "progression" if true >= 40 else "response" if true <= -65 else "stable"
-        if has_drawn_new_lesion(change, *(read_image(folder / name / "seg.nii.gz") for name in names)):
-            expected = "progression"
-        verdict = change.response_of(ENHANCING).verdict
-        outcome = "undecided" if verdict == "indeterminate" else "right" if verdict == expected else "WRONG"
-        held = "held" if cell.value is not None and cell.lower <= true <= cell.upper else "MISSED"
-        print(patient, f"true {true:+.0f}%", outcome, held, *describe(change), sep="  ", flush=True)
+        drawn = [read_image(folder / name / "seg.nii.gz") for name in names]
+        print(patient, *judged([work / name for name in names], drawn), sep="  ", flush=True)
+        for name, labels in zip(names, drawn, strict=True):
+            check({ENHANCING: labels.voxels > 0}, work / name)
+        print(
+            "  checked:", *judged([work / f"{name} checked" for name in names], drawn), sep="  ", flush=True
+        )
+
+
+def check(masks, folder):
+    """The structures that the readers did not draw only grow to hold those that they did."""
+    out = folder.with_name(f"{folder.name} checked")
+    if not out.exists():
+        result = read_result(folder)
+        ours = estimates(result)
+        references = {part: masks.get(part[0], mask | masks[ENHANCING]) for part, mask in ours.items()}
+        checked_as(references, result, folder, out)
+
+
+def judged(folders, drawn):
+    change = measure_change(folders)
+    before_ml, now_ml = (np.count_nonzero(labels.voxels) * labels.grid.voxel_ml for labels in drawn)
+    true, cell = 100 * (now_ml / before_ml - 1), range_of(change, ENHANCING)
+    expected = "progression" if true >= 40 else "response" if true <= -65 else "stable"
+    if has_drawn_new_lesion(change, *drawn):
+        expected = "progression"
+    verdict = change.response_of(ENHANCING).verdict
+    outcome = "undecided" if verdict == "indeterminate" else "right" if verdict == expected else "WRONG"
+    held = "held" if cell.value is not None and cell.lower <= true <= cell.upper else "MISSED"
+    return f"true {true:+.0f}%", outcome, held, *describe(change)
 
 
 def main():

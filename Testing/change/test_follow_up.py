@@ -179,7 +179,9 @@ def test_a_lesion_is_new_with_its_chance_of_being_real_until_it_is_accepted(resu
     baseline = result([TUMOR], names=("whole_tumor", "enhancing_tumor"))
     later = with_doubtful(SATELLITE, tmp_path / "later")
     change = measure_change([baseline, later])
-    assert [(own.structure, own.probability) for own in change.new_lesions] == [("enhancing_tumor", pytest.approx(0.7, abs=1e-4))]
+    assert [(own.structure, own.probability) for own in change.new_lesions] == [
+        ("enhancing_tumor", pytest.approx(0.7, abs=1e-4))
+    ]
     assert [(own.id, own.within) for own in change.lesions] == [(1, None), (2, 1), (3, None), (4, 3)]
     assert wording.headline(change).endswith("To settle it, accept or reject lesion 4 of scan 2.")
     assert "1 new lesion," in wording.headline(change)
@@ -192,6 +194,9 @@ def test_a_lesion_is_new_with_its_chance_of_being_real_until_it_is_accepted(resu
 def test_an_accepted_lesion_that_is_too_small_leaves_nothing_to_settle_and_says_why(baseline, tmp_path):
     update_result(
         with_doubtful((SATELLITE[0], 4), tmp_path / "later"), accept_lesions=[4], out=tmp_path / "sure"
+    )
+    assert "reject lesion 4 of scan 2 if it is false" in wording.headline(
+        measure_change([baseline, tmp_path / "later"])
     )
     change = measure_change([baseline, tmp_path / "sure"])
     assert [own.probability for own in change.new_lesions] == [1]

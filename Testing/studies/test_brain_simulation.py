@@ -5,6 +5,7 @@ import pytest
 
 from Scripts.brain_model import mixture
 from Scripts.brain_model.simulation.lesions import donor_from, nodule, shrunken, with_lesions
+from Scripts.brain_model.simulation.mimics import with_mimics
 from Scripts.brain_model.simulation.painting import T1, T1C
 from Scripts.brain_model.simulation.surgery import resected, with_clots
 from SegmentationUncertaintyLib.core.grid import Grid
@@ -88,3 +89,14 @@ def test_new_patients_join_the_same_pairs_and_donors_reach_only_members_that_tra
     pairs = [(host, donor) for _, (host, donors) in mixture.simulated(hosts, folds) for donor in donors]
     assert any(host != donor for host, donor in pairs)
     assert all(members(folds, "training", host) <= members(folds, "training", donor) for host, donor in pairs)
+
+
+@pytest.mark.parametrize(("vessels", "ghosts"), [(5, 0), (0, 5)])
+def test_mimics_brighten_only_the_contrast_t1_within_the_brain_and_are_no_tumour(glioma, vessels, ghosts):
+    host = replace(glioma, stack=NetworkInput(glioma.stack.channels.copy(), GRID))
+    host.stack.channels[T1C, 20, 60:70, 45] = 0.5
+    example = with_mimics(host, vessels, ghosts, np.random.default_rng(0))
+    gain = example.stack.channels - host.stack.channels
+    assert gain[T1C].max() > 0.3 and np.delete(gain, T1C, axis=0).max() < 1e-6
+    assert not gain[:, host.stack.channels[T1] == 0].any()
+    assert np.array_equal(example.classes, host.classes)

@@ -56,7 +56,7 @@ def assert_contours_show(result):
 def try_the_demo(panel, folder):
     result = done(panel, panel.running.demoButtons["brain"])
     assert_contours_show(result)
-    assert is_in_sight(panel.findings.sheet.banner) and is_in_sight(panel.findings.sheet.flags)
+    assert is_in_sight(panel.findings.sheet.banner) and is_in_sight(panel.findings.checking.startButton)
     with_surface = pixels("3D")
     photograph(folder / "slicer-views.png")
     result.node("surface").SetDisplayVisibility(False)
@@ -68,6 +68,30 @@ def try_the_demo(panel, folder):
     slicer.mrmlScene.Clear()
     load(folder / "hearts" / "phantom1")
     assert_contours_show(apply(panel))
+
+
+def check_three_slices(panel, folder):
+    load(folder / "phantom brain")
+    first, checking = apply(panel), panel.findings.checking
+    press(checking.startButton)
+    shown = slicer.app.layoutManager().sliceWidget("Red")
+    width, height, _ = shown.mrmlSliceNode().GetDimensions()
+    for step, proposed in enumerate(first.summary.slices_to_check):
+        assert is_in_sight(checking.confirmButton) and f"Slice {proposed.slice}," in shown_text(checking.text)
+        if step == 1:
+            photograph(folder / "slicer-checking.png")
+            slicer.util.clickAndDrag(
+                shown, start=(width // 2, height // 2), end=(width * 4 // 5, height // 2)
+            )
+        press(checking.confirmButton)
+    second = done(panel, checking.confirmButton)
+    assert [own.slices for own in second.summary.edits if own.added_ml] == [
+        (first.summary.slices_to_check[1].slice,)
+    ]
+    after = second.summary.measurement("whole_tumor")
+    assert after.calibrated and len(second.summary.checked_slices) == 3
+    assert is_in_sight(panel.findings.sheet.banner)
+    assert_contours_show(second)
 
 
 def analyse_the_next_patient(panel, folder):

@@ -27,6 +27,7 @@ PATIENT_STEPS = (
 )
 STEPS = (
     "steps.try_the_demo",
+    "steps.check_three_slices",
     "steps.analyse_the_next_patient",
     "steps.review_and_correct",
     "steps.analyse_and_export_a_cine",

@@ -17,7 +17,7 @@ def follow_a_tumour(panel, folder):
     for visit in ("phantom brain", "phantom later"):
         load(folder / visit)
         results.append(apply(panel))
-    panel.lesions.table.linkActivated("0")
+    panel.lesions.table.linkActivated("1")
     assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsLineNode")) == 2
     scroll_to(panel.lesions.widget)
     photograph(folder / "slicer-lesions.png")

@@ -37,7 +37,7 @@ def with_mimics(host: LabelledInput, vessels: int, ghosts: int, rng: np.random.G
     example = copy_of(host)
     t1c = host.stack.channels[T1C]
     sulci = np.argwhere((t1c > 0) & (t1c < DARKEST_SULCUS) & (host.classes == 0))
-    for start in rng.choice(sulci, vessels):
+    for start in rng.choice(sulci, vessels if len(sulci) else 0):
         _paint_vessel(example, start, rng)
     brain = np.argwhere(t1c > 0)
     for rank in rng.beta(0.6, 2, ghosts):

@@ -18,7 +18,7 @@ def tasks_for(
         return []
 
     def decisions(chosen: Sequence[TrackedLesion]) -> list[Task]:
-        return [Task(scan=latest.number - 1, lesion=lesion.id) for lesion in chosen]
+        return [Task(scan=latest.number - 1, lesion=own.id, too_small=not own.measurable) for own in chosen]
 
     new = [
         own for own in lesions if own.status == Status.NEW or (own.measurable and own.may_be_new(criteria))

@@ -76,10 +76,14 @@ class TimeCourse:
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """At `scan`, from 0, a `lesion` to accept or reject, or `slices` to check, as `update` takes them."""
+    """At `scan`, from 0, a `lesion` to decide on, or `slices` to check, as `update` takes them.
+
+    If it is `too_small` for progression, only rejecting the lesion settles anything.
+    """
 
     scan: int
     lesion: int | None = None
+    too_small: bool = False
     slices: list[str] = field(default_factory=list)
 
 

@@ -92,14 +92,11 @@ def response_from(
         verdict, reason = Trend.PROGRESSION, f"It is {growth}."
     elif new.measurable >= criteria.certainty:
         verdict, reason = Trend.PROGRESSION, "There is a new measurable lesion."
+    elif new.measurable >= 0.5:
+        verdict, reason = Trend.INDETERMINATE, "A measurable lesion is probably new, but not surely."
     elif new.probable:
-        shortfall = (
-            "though not surely new and measurable"
-            if new.measurable > doubt
-            else "too small for progression, and so no response or stability either"
-        )
-        lesions = "is a new lesion" if new.probable == 1 else f"are {new.probable} new lesions"
-        verdict, reason = Trend.INDETERMINATE, f"There {lesions}, {shortfall}."
+        reason = "A new lesion rules out response and stability, but is too small for progression."
+        verdict = Trend.INDETERMINATE
     elif progressed > doubt:
         cause = f"It may be {growth}." if grown >= new.measurable else "There may be a new lesion."
         verdict, reason = Trend.INDETERMINATE, cause

@@ -13,8 +13,8 @@ from SegmentationUncertaintyLib.core.declarations import Lesions
 from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.io.results.lesions import Lesion
 
-# Below this a candidate could not even hold up a verdict on change.
-LEAST_LISTED_PROBABILITY = 0.1
+# A list that can be signed has room only for the candidates that deserve a look.
+CANDIDATE_PROBABILITY, CANDIDATE_ML = 0.25, 0.05
 
 Pieces = Mapping[str, list[Piece]]
 """By structure, largest first."""
@@ -31,12 +31,13 @@ def pieces_by_structure(samples: Samples, rules: Lesions) -> Pieces:
 
 def listed_among(pieces: Pieces, rules: Lesions) -> list[Piece]:
     """Put the largest first, each with those that lie within it. A lesion's number is its place, from 1."""
-    large = [
-        piece
-        for piece in chain(*pieces.values())
-        if piece.shape_ml >= rules.least_ml
-        and (piece.is_segmented or piece.probability >= LEAST_LISTED_PROBABILITY)
-    ]
+
+    def is_listed(piece: Piece) -> bool:
+        if piece.is_segmented:
+            return piece.shape_ml >= rules.least_ml
+        return piece.probability >= CANDIDATE_PROBABILITY and piece.shape_ml >= CANDIDATE_ML
+
+    large = list(filter(is_listed, chain(*pieces.values())))
     outermost = sorted((piece for piece in large if piece.within not in large), key=_rank)
     return [each for mass in outermost for each in (mass, *(own for own in large if own.within is mass))]
 

@@ -8,6 +8,7 @@ from SegmentationUncertaintyLib.assess.change.summary import (
     Difference,
     Response,
     Status,
+    Task,
     TimeCourse,
     TrackedLesion,
     Trend,
@@ -96,12 +97,14 @@ def _new_lesions(change: Change) -> str:
 
 def explanation(response: Response) -> str:
     """Give the reason, and what would settle the verdict."""
-    tasks = [
-        f"accept or reject lesion {task.lesion} of scan {task.scan + 1}"
-        if task.lesion
-        else f"check slices {', '.join(task.slices)} of scan {task.scan + 1}"
-        for task in response.to_settle
-    ]
+
+    def text(task: Task) -> str:
+        if not task.lesion:
+            return f"check slices {', '.join(task.slices)} of scan {task.scan + 1}"
+        lesion = f"lesion {task.lesion} of scan {task.scan + 1}"
+        return f"reject {lesion} if it is false" if task.too_small else f"accept or reject {lesion}"
+
+    tasks = list(map(text, response.to_settle))
     return f"{response.reason} To settle it, {'; '.join(tasks)}." if tasks else response.reason
 
 

@@ -30,7 +30,7 @@ _TRAINING = Account(
     "and 2018; Baid et al. 2021) and of BraTS-Africa (Adewole et al. 2023). They were then fine-tuned on "
     "those, on gliomas of TCGA-LGG (Buda et al. 2019) and TCIA Brain-Tumor-Progression, on slices of "
     "meningiomas and gliomas (Cheng et al. 2015), on healthy volunteers of IXI, and on simulated small "
-    "lesions, cavities and blood."
+    "lesions, vessels, flow ghosts, cavities and blood."
 )
 
 # The noise is scaled so that the samples' volumes spread as the errors did on the tuning cases.

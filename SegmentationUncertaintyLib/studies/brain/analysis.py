@@ -25,9 +25,9 @@ from SegmentationUncertaintyLib.io.images.skin import without_skin
 from SegmentationUncertaintyLib.studies.brain import STUDY
 from SegmentationUncertaintyLib.studies.brain.coverage import with_gaps_weighed
 from SegmentationUncertaintyLib.studies.brain.crf_layers import tumor_evidence
-from SegmentationUncertaintyLib.studies.brain.faint_pieces import without_faint_pieces
 from SegmentationUncertaintyLib.studies.brain.generative.tumor_model import tumor_probabilities
 from SegmentationUncertaintyLib.studies.brain.prepare.pipeline import PreparedBrain, prepare_brain
+from SegmentationUncertaintyLib.studies.brain.real_pieces import with_fitted_chances
 from SegmentationUncertaintyLib.studies.brain.stack import brain_stack
 from SegmentationUncertaintyLib.studies.brain.subtraction import (
     ENHANCING,
@@ -60,6 +60,11 @@ class BrainScans(Prepared):
         return suspect() & self.brain.brain
 
     def tidied(self, samples: Samples, channels: Sequence[str]) -> Samples:
+        samples = self.shown(samples, channels)
+        is_tumor = samples.structures.keys() <= STUDY.structures.keys()
+        return with_fitted_chances(samples, self.brain.brain) if is_tumor else samples
+
+    def shown(self, samples: Samples, channels: Sequence[str]) -> Samples:
         """Keep the structures that the given sequences can show."""
         usable = self.brain.sequences.keys() & set(channels)
         shown = {
@@ -72,8 +77,7 @@ class BrainScans(Prepared):
             )
         if part := shown.get(ENHANCING):
             shown[ENHANCING] = part.within(~self.bright_already[part.box])
-        samples = replace(samples, structures=shown)
-        return without_faint_pieces(samples) if shown.keys() <= STUDY.structures.keys() else samples
+        return replace(samples, structures=shown)
 
     def evidence(self, probabilities: Mapping[str, np.ndarray] | None) -> Evidence:
         brain = self.brain

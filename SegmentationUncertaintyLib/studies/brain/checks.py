@@ -6,13 +6,15 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from SegmentationUncertaintyLib.assess.lesions.order import CANDIDATE_PROBABILITY
+from SegmentationUncertaintyLib.assess.lesions.pieces import TOUCHING
 from SegmentationUncertaintyLib.assess.quality.edits import edit_flags, position_of
 from SegmentationUncertaintyLib.core.boxes import bounding_box, placed, widened
-from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.studies.brain.coverage import brain_cuts, cut_flags
-from SegmentationUncertaintyLib.studies.brain.faint_pieces import faint_flags
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import filled
 
 LEAST_ML = 1.0
@@ -20,6 +22,8 @@ MOST_LESIONS = 4
 # A tumour may grow into the meninges, and the brain's outline is not exact.
 BEYOND_BRAIN_MM = 5.0
 LEAST_OUTSIDE_ML = 0.02
+# Such a finding is real about one time in three, so the second amounts to a measurable lesion.
+NOTED_FAINT_ML, REVIEWED_FAINT_ML = 0.1, 1.5
 
 
 def check(prediction: Prediction) -> Iterator[Flag]:
@@ -39,13 +43,29 @@ def check(prediction: Prediction) -> Iterator[Flag]:
             "disease, a vessel or an artefact.",
             structure=name,
         )
-    yield from faint_flags(
-        samples, name, prediction.study.method_named(prediction.conditions.method).toss_up_share
-    )
+    yield from faint_flags(samples, name)
     yield from edit_flags(prediction)
     yield from _outside_flags(prediction)
     if brain_cuts(prediction):
         yield from cut_flags(prediction, bounding_box(_brain_on(samples.grid, prediction)))
+
+
+def faint_flags(samples: Samples, name: str) -> Iterator[Flag]:
+    """Point to what may well be tumour, but lies apart from all of the segmentation."""
+    part = samples.structures[name]
+    likely = ndimage.label(part.estimate | (part.probability > CANDIDATE_PROBABILITY), TOUCHING)[0]
+    sizes_ml = np.bincount(likely.ravel()) * samples.grid.voxel_ml
+    sizes_ml[0] = sizes_ml[likely[part.estimate]] = 0
+    for rank, piece in enumerate(np.argsort(-sizes_ml).tolist()):
+        if sizes_ml[piece] < (REVIEWED_FAINT_ML if rank else NOTED_FAINT_ML):
+            return
+        message = (
+            f"A separate finding of {sizes_ml[piece]:.1f} mL is not in the segmentation. "
+            "Look at it on the uncertainty map, and add it if it is tumour."
+        )
+        severity = Severity.REVIEW if sizes_ml[piece] >= REVIEWED_FAINT_ML else Severity.NOTE
+        position = position_of(likely == piece, part.box, samples.grid)
+        yield Flag("faint_finding", message, severity, name, position_lps_mm=position)
 
 
 def _brain_on(grid: Grid, prediction: Prediction) -> np.ndarray:

@@ -7,13 +7,13 @@ import numpy as np
 
 from SegmentationUncertaintyLib.assess.quality.edges import cuts
 from SegmentationUncertaintyLib.core.flags import Flag, Severity, Unseen
+from SegmentationUncertaintyLib.core.resources import FITS
 from SegmentationUncertaintyLib.studies.cardiac import STUDY
 from SegmentationUncertaintyLib.studies.cardiac.contours import Contours, base_first, label_of, share_of_rim
+from SegmentationUncertaintyLib.studies.cardiac.fitted_rule import read_rule
 
 APEX_SHARE = 0.45
-# Of a logistic regression that tells whole stacks from those without their two basal slices.
-BASE_WEIGHTS = {"septum": 12.8, "right": 5.9, "left": 17.1, "stubbiness": 8.9, "imbalance": 2.6}
-BASE_THRESHOLD = 28.2
+BASE_FIT_FILE = FITS / "cut-base.json"
 # Without the wall and the right ventricle, only a full first slice of a stubby cavity tells.
 FULL_SHARE = 0.9
 LEAST_LENGTH_PER_WIDTH = 1.2
@@ -42,29 +42,32 @@ def coverage_flags(heart: Contours) -> Iterator[Flag]:
         yield Flag("pixel_size_lost", message, volume_factors=factors)
 
 
-def base_signs(heart: Contours, index: int) -> dict[str, float]:
-    """Measure how much a slice looks like the middle of a ventricle, and not like its base.
+def base_signs(heart: Contours) -> np.ndarray:
+    """Measure, in one row, how much the first slice looks like a ventricle's middle, and not its base.
 
     Many whole stacks begin right at the base. But the base descends, so that by end systole the right
     ventricle has left their first slice. It is widest there, and so loses more to a cut than the left.
     """
     masks, slices_ml, outer_ml = heart.masks, heart.slices_ml, heart.outer_ml
+    _, index = _apex_and_base(heart)
     outer = masks["lv", "es"][index] | masks["myocardium", "es"][index]
-    return {
-        "septum": share_of_rim(outer, masks["rv", "es"][index]),
-        "right": slices_ml["rv", "es"][index] / slices_ml["rv", "es"].max(),
-        "left": outer_ml[index] / outer_ml.max(),
-        "stubbiness": np.log(heart.width_mm(outer_ml) / heart.length_mm(outer_ml)),
-        "imbalance": np.log(slices_ml["lv", "ed"].sum() / slices_ml["rv", "ed"].sum()),
-    }
+    septum = share_of_rim(outer, masks["rv", "es"][index])
+    right, left = (own_ml[index] / own_ml.max() for own_ml in (slices_ml["rv", "es"], outer_ml))
+    stubbiness = np.log(heart.width_mm(outer_ml) / heart.length_mm(outer_ml))
+    imbalance = np.log(slices_ml["lv", "ed"].sum() / slices_ml["rv", "ed"].sum())
+    return np.array([[septum, right, left, stubbiness, imbalance]])
+
+
+def _apex_and_base(heart: Contours) -> tuple[int, int]:
+    side = heart.seen[heart.prediction.slice_axis]
+    widens = base_first(heart.slices_ml["lv", "ed"])[0] > 0
+    return (side.start, side.stop - 1) if widens else (side.stop - 1, side.start)
 
 
 def _cut_ends(heart: Contours) -> Iterator[Flag]:
     if ("lv", "ed") not in heart.masks:
         return
-    cavity_ml, side = heart.slices_ml["lv", "ed"], heart.seen[heart.prediction.slice_axis]
-    widens = base_first(cavity_ml)[0] > 0
-    apex, base = (side.start, side.stop - 1) if widens else (side.stop - 1, side.start)
+    cavity_ml, (apex, base) = heart.slices_ml["lv", "ed"], _apex_and_base(heart)
     ends = {"apex": apex} if cavity_ml[apex] > APEX_SHARE * cavity_ml.max() else {}
     for end, index in (ends | ({"base": base} if _misses_base(heart, base) else {})).items():
         length_mm = max(LEAST_UNSEEN_MM[end], LONGEST_MM - heart.length_mm(heart.outer_ml))
@@ -82,9 +85,7 @@ def _cut_ends(heart: Contours) -> Iterator[Flag]:
 
 def _misses_base(heart: Contours, index: int) -> bool:
     if {("myocardium", "ed"), ("rv", "ed")} <= heart.masks.keys():
-        return (
-            sum(BASE_WEIGHTS[name] * sign for name, sign in base_signs(heart, index).items()) > BASE_THRESHOLD
-        )
+        return read_rule(BASE_FIT_FILE).fires(base_signs(heart))
     diastole_ml, systole_ml = heart.slices_ml["lv", "ed"], heart.slices_ml["lv", "es"]
     is_full = all(slices_ml[index] > FULL_SHARE * slices_ml.max() for slices_ml in (diastole_ml, systole_ml))
     length_mm = np.count_nonzero(diastole_ml) * heart.step_mm

@@ -4,14 +4,12 @@ Across a gap the image changes more than between other neighbours, and what drif
 slice drifts twice as far. A logistic regression weighs these signs.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import ndimage, special
 
 from SegmentationUncertaintyLib.core.flags import Flag
 from SegmentationUncertaintyLib.core.resources import FITS
-from SegmentationUncertaintyLib.io.stored import read_json
+from SegmentationUncertaintyLib.studies.cardiac.fitted_rule import read_rule
 from SegmentationUncertaintyLib.studies.cardiac.likeness import binned, patterns_of
 from SegmentationUncertaintyLib.studies.cardiac.prepare import PreparedHeart
 
@@ -24,18 +22,9 @@ MATCH_TEMPERATURE = 0.03
 SAME_DRIFT_PX = 0.5
 
 
-@dataclass(frozen=True)
-class GapFit:
-    weights: list[float]
-    least_score: float
-
-    def finds_gap(self, signs: np.ndarray) -> bool:
-        return bool((signs @ self.weights >= self.least_score).any())
-
-
 def gap_flags(heart: PreparedHeart, found: np.ndarray) -> list[Flag]:
     """`found` is the (k, j, i) mask of the heart."""
-    if not read_json(GAP_FIT_FILE, GapFit, "Install the package again.").finds_gap(gap_signs(heart, found)):
+    if not read_rule(GAP_FIT_FILE).fires(gap_signs(heart, found)):
         return []
     message = (
         "Two neighbouring slices differ about twice as much as the others, so a slice may be missing between "
