@@ -28,7 +28,7 @@ from SegmentationUncertaintyLib.workflows.evaluation.fitting import FOLDS
 # A reader's own repeatability, as a standard deviation: all outlines this share of a voxel further out or in.
 REPEATABILITY = SiteOffset("shell", 0.0, 0.08)
 # A reader who corrects nothing small also lets their hospital's offset stand, which a few others cannot tell.
-UNSEEN_OFFSET = SiteOffset("shell", 0.0, 0.2)
+UNSEEN_OFFSET = SiteOffset("shell", 0.0, 0.25)
 MOST_SLICES = max(COUNTS)
 # So few patients may fall short of the level by chance, so a hospital need only come near it.
 LEAST_OF_A_HOSPITAL, HOSPITAL_LEVEL = 15, 0.87

@@ -89,9 +89,10 @@ def write_checks(runs: Mapping[str, Sequence[Outcome]], trials: Trials, masks: M
     # All sets of sequences share one fit, in which each counts as a hospital. The CRF only tests it.
     brains = [*runs["brain-unet"], *runs["lgg-unet"]]
     brains += [replace(own, site=run) for run in ("brain-unet-t1c", "brain-unet-flair") for own in runs[run]]
-    # One part of each heart, so that no anatomy outweighs the others. An anatomy stands for a hospital.
+    # One part of each heart and one run of each brain, so that no anatomy outweighs the others. An anatomy
+    # stands for a hospital.
     mixed = [replace(own, site="heart") for own in hearts if own.key[:2] == ("rv", "ed")]
-    mixed += [replace(own, site="brain") for own in brains if own.key != WHOLE_TUMOR]
+    mixed += [replace(own, site="brain") for own in runs["brain-unet"] if own.key != WHOLE_TUMOR]
     mixed += [own for outcomes, _ in masks.values() for own in outcomes]
     fits = {
         "cardiac": fit_checks(hearts, "{} hearts of three hospitals" + STANDING_IN),

@@ -12,6 +12,8 @@ SPACING_MM = (2.0, 1.0, 1.0)
 TUMOR_FROM_CENTRE_MM = (18.0, -8.0, 30.0)
 RADII_MM = {"oedema": 25.0, "core": 16.0, "necrosis": 10.0}
 NOISE_SD = 1.6
+# Readers outline all the oedema that they can see, and not only its brighter half.
+VISIBLE_SHARE = 0.25
 # Fluid, grey matter, white matter, oedema, enhancing rim, necrosis.
 BRIGHTNESS = {
     "t1": (28, 72, 100, 72, 70, 48),
@@ -71,5 +73,6 @@ def make_phantom(seed: int = 0) -> Phantom:
             voxels += share * (level * texture - voxels)
         voxels = voxels * (1 + 0.015 * field(60)) + NOISE_SD * rng.standard_normal(grid.shape, np.float32)
         scans[name] = Image((np.maximum(4 * voxels, 1) * brain).astype(np.int16), grid, f"phantom {name}")
-    whole, core, necrosis = ((depth > 0) & brain for depth in depths_mm.values())
+    whole = (shares[0] > VISIBLE_SHARE) & brain
+    core, necrosis = ((depths_mm[name] > 0) & brain for name in ("core", "necrosis"))
     return Phantom(scans, {"whole_tumor": whole, "tumor_core": core, "enhancing_tumor": core & ~necrosis})

@@ -59,7 +59,8 @@ def test_the_other_slices_follow_and_the_narrower_bounds_hold_the_readers_volume
     assert (
         widths(after) < widths(before) * [0.5, 0.5, 1]
     ).all() and after.before_checks == before.measurements
-    assert after.lesions[0].volume_ml.upper == pytest.approx(after.measurement("enhancing_tumor").upper)
+    uppers = [after.measurement(name).upper for name in ("whole_tumor", "enhancing_tumor")]
+    assert [lesion.volume_ml.upper for lesion in after.lesions] == pytest.approx(uppers)
     assert "look_for_lesions" in [flag.code for flag in after.qc.flags]
     assert "what this reader would measure" in (first / "report.html").read_text("utf-8")
 

@@ -121,10 +121,10 @@ def test_five_lesions_of_a_millilitre_are_scattered(fifth_mm, expected):
 def test_lesions_beyond_the_list_are_noted_and_still_counted(count, expected):
     tumor = np.zeros((20, 20, 20), bool)
     tumor[2:-2:3, 2:-2:3, 2:-2:3].flat[:count] = True
-    prediction = drawn("brain", {None: {"whole_tumor": tumor}}, (2, 2, 2))
+    prediction = drawn("brain", {None: {"whole_tumor": tumor}}, (3, 2, 2))
     summary = conclude(prediction, Options(), []).summary
     assert severities(summary.qc.flags, "many_lesions") == expected and len(summary.lesions) == 200
-    assert summary.measurement("whole_tumor").value == pytest.approx(count * 0.008)
+    assert summary.measurement("whole_tumor").value == pytest.approx(count * 0.012)
 
 
 @pytest.mark.parametrize(("sequence", "is_unfamiliar"), [("t1c", True), ("flair", False)])

@@ -71,11 +71,12 @@ def test_a_binary_mask_in_a_fractional_seg_is_that_mask_however_compressed(scan,
     write_image(Image(BALL.astype(np.uint8), GRID), tmp_path / "ball.nrrd")
     seg = write_seg(tmp_path / "seg", BALL, level=level, codec=codec)
     read, plain = (
-        analyse_mask(image=scan, mask=mask, samples=4).summary.measurements[0]
-        for mask in (seg, tmp_path / "ball.nrrd")
+        analyse_mask(image=scan, mask=mask, samples=4, labels=labels).summary.measurements[0]
+        # A segment's name seeds its samples.
+        for mask, labels in ((seg, None), (tmp_path / "ball.nrrd", {"lesion": [1]}))
     )
     assert read.value == ml(BALL)
-    assert (read.lower, read.upper) == pytest.approx((plain.lower, plain.upper), rel=0.01)
+    assert (read.lower, read.upper) == pytest.approx((plain.lower, plain.upper))
 
 
 def test_probabilities_with_a_hole_are_refused_but_not_for_a_blank_background(scan, tmp_path):

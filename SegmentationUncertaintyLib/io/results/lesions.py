@@ -28,7 +28,7 @@ class Lesion:
     Attributes
     ----------
     probability
-        That it is real. Only a brain's networks have a fit for this; else it is what the samples say.
+        That it is real: what the samples say, unless their method has a fit for it.
     within, contents_ml
         The `id` of the mass that it lies in. A mass has the volumes of the other structures within it.
     volume_if_real_ml, axes_lps_mm

@@ -1,5 +1,6 @@
 """Checks of a tumour segmentation, for errors that a model or a reader makes confidently."""
 
+from SegmentationUncertaintyLib.studies.brain import STUDY
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,8 +23,7 @@ MOST_LESIONS = 4
 # A tumour may grow into the meninges, and the brain's outline is not exact.
 BEYOND_BRAIN_MM = 5.0
 LEAST_OUTSIDE_ML = 0.02
-# Such a finding is real about one time in three, so the second amounts to a measurable lesion.
-NOTED_FAINT_ML, REVIEWED_FAINT_ML = 0.1, 1.5
+NOTED_FAINT_ML = 0.1
 
 
 def check(prediction: Prediction) -> Iterator[Flag]:
@@ -57,13 +57,13 @@ def faint_flags(samples: Samples, name: str) -> Iterator[Flag]:
     sizes_ml = np.bincount(likely.ravel()) * samples.grid.voxel_ml
     sizes_ml[0] = sizes_ml[likely[part.estimate]] = 0
     for rank, piece in enumerate(np.argsort(-sizes_ml).tolist()):
-        if sizes_ml[piece] < (REVIEWED_FAINT_ML if rank else NOTED_FAINT_ML):
+        if sizes_ml[piece] < (STUDY.negligible_ml if rank else NOTED_FAINT_ML):
             return
         message = (
             f"A separate finding of {sizes_ml[piece]:.1f} mL is not in the segmentation. "
             "Look at it on the uncertainty map, and add it if it is tumour."
         )
-        severity = Severity.REVIEW if sizes_ml[piece] >= REVIEWED_FAINT_ML else Severity.NOTE
+        severity = Severity.REVIEW if sizes_ml[piece] >= STUDY.negligible_ml else Severity.NOTE
         position = position_of(likely == piece, part.box, samples.grid)
         yield Flag("faint_finding", message, severity, name, position_lps_mm=position)
 
