@@ -60,6 +60,8 @@ def printed_sheet(summary: Summary) -> Sheet:
         str(summary.provenance.details),
     ]
     names = [found[row].structure for row in rows] + [lesion.structure for lesion in lesions]
+    # A lesion's place and contents take a second line.
+    texts += [lesion.lobe for lesion in lesions if lesion.lobe]
     height_mm = (
         FIXED_MM
         + CURVE_MM * bool(summary.curve)

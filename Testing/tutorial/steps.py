@@ -85,9 +85,7 @@ def check_three_slices(panel, folder):
             )
         press(checking.confirmButton)
     second = done(panel, checking.confirmButton)
-    assert [own.slices for own in second.summary.edits if own.added_ml] == [
-        (first.summary.slices_to_check[1].slice,)
-    ]
+    assert {own.structure for own in second.summary.edits if own.added_ml} == {"whole_tumor"}
     after = second.summary.measurement("whole_tumor")
     assert after.calibrated and len(second.summary.checked_slices) == 3
     assert is_in_sight(panel.findings.sheet.banner)

@@ -38,7 +38,7 @@ def given_flags(findings: Findings, lesions: Sequence[Piece]) -> Iterator[Flag]:
     for number, lesion in enumerate(lesions, 1):
         which = (
             f"{findings.study.terms(lesion.structure).label}: lesion {number}, of "
-            f"{lesion.shape_ml:.2g} mL, is in {lesion.probability:.0%} of our samples"
+            f"{lesion.shape_ml:.2g} mL, is {lesion.probability:.0%} likely by our samples"
         )
         if lesion.shape_ml < LEAST_FLAGGED_LESION_ML or lesion.within in flagged:
             continue

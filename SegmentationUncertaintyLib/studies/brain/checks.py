@@ -1,6 +1,5 @@
 """Checks of a tumour segmentation, for errors that a model or a reader makes confidently."""
 
-from SegmentationUncertaintyLib.studies.brain import STUDY
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +14,7 @@ from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.studies.brain import STUDY
 from SegmentationUncertaintyLib.studies.brain.coverage import brain_cuts, cut_flags
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import filled
 
@@ -43,7 +43,9 @@ def check(prediction: Prediction) -> Iterator[Flag]:
             "disease, a vessel or an artefact.",
             structure=name,
         )
-    yield from faint_flags(samples, name)
+    # A second opinion has its own flag for a lesion that the mask lacks.
+    if not prediction.is_given:
+        yield from faint_flags(samples, name)
     yield from edit_flags(prediction)
     yield from _outside_flags(prediction)
     if brain_cuts(prediction):
