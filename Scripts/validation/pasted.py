@@ -94,7 +94,7 @@ def sampled(host: Host, model: Path = MODEL) -> Sampled:
     if "t1c" in _sequences(example, names):
         sizes_ml = PASTED_ML * 2
         lesions = [
-            make(host.donors[rng.integers(len(host.donors))], volume_ml, grid, rng)
+            make(host.donors[int(rng.integers(len(host.donors)))], volume_ml, grid, rng)
             for make, volume_ml in zip((shrunken, shrunken, nodule, nodule), sizes_ml, strict=True)
         ]
         example, cores = with_lesions(example, lesions, rng)

@@ -100,7 +100,7 @@ def outcomes(scan: Sampled) -> Iterator[tuple[str, float]]:
         numbers = ndimage.label(found, TOUCHING)[0]
         sizes_ml = np.bincount(numbers.ravel()) * samples.grid.voxel_ml
         sizes_ml[0] = sizes_ml[numbers[scan.example.classes > 0]] = 0
-        yield "false lesions", np.count_nonzero(sizes_ml > LEAST_FALSE_ML)
+        yield "false lesions", int(np.count_nonzero(sizes_ml > LEAST_FALSE_ML))
         for lesion in scan.pasted:
             yield f"found at {lesion.volume_ml} mL", found[lesion.box][lesion.core].any()
     for piece in own:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -77,9 +78,8 @@ def _with_base_cut(case: Case) -> list[np.ndarray]:
     )
     first = int(np.isin(drawn.voxels, ACDC.labels["lv"]).any(axis=(1, 2)).argmax())
     box = tuple(map(slice, (first + round(CUT_MM / drawn.grid.spacing_mm[0]), 0, 0), drawn.grid.shape))
+    stacks: list[dict[str, Any]] = [images, {name: image.cropped(box) for name, image in images.items()}]
+    options = Options(samples=SAMPLES)
     return [
-        base_signs(
-            Contours(sample_unseen(ACDC.study, replace(case, inputs=inputs), Options(samples=SAMPLES)))
-        )
-        for inputs in (images, {name: image.cropped(box) for name, image in images.items()})
+        base_signs(Contours(sample_unseen(ACDC.study, replace(case, inputs=own), options))) for own in stacks
     ]
