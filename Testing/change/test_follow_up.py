@@ -162,14 +162,14 @@ def test_a_small_new_lesion_beside_the_old_tumour_rules_out_a_response(result, b
     assert values_at(read_image(tmp_path / "image.baseline.nrrd"), places_mm)[1] == pytest.approx(220)
 
 
-def with_doubtful(lesion, folder):
-    """Write a later visit in which 7 of 10 samples have a further lesion, as a mass that all enhances."""
+def with_doubtful(lesion, folder, held=7):
+    """Write a later visit in which some of 10 samples have a further lesion, as a mass that all enhances."""
     (image, both), (_, tumor) = head([TUMOR, lesion], day=1), head([TUMOR], day=1)
     names = ("whole_tumor", "enhancing_tumor")
     return small_result(
         folder,
         "brain",
-        {None: dict.fromkeys(names, [both] * 7 + [tumor] * 3)},
+        {None: dict.fromkeys(names, [both] * held + [tumor] * (10 - held))},
         {None: image},
         calibrated_share=0.2,
     )
@@ -189,6 +189,15 @@ def test_a_lesion_is_new_with_its_chance_of_being_real_until_it_is_accepted(resu
         update_result(later, **{f"{decision}_lesions": [4]}, out=tmp_path / decision)
         response = measure_change([baseline, tmp_path / decision]).response_of("enhancing_tumor")
         assert (response.verdict, response.to_settle) == (verdict, [])
+
+
+@pytest.mark.parametrize(("radius_mm", "verdict", "asked"), [(8, "indeterminate", [4]), (4, "stable", [])])
+def test_a_candidate_holds_up_the_verdict_only_if_it_would_be_measurable(
+    baseline, tmp_path, radius_mm, verdict, asked
+):
+    change = measure_change([baseline, with_doubtful((SATELLITE[0], radius_mm), tmp_path, held=4)])
+    response = change.response_of("enhancing_tumor")
+    assert (response.verdict, [task.lesion for task in response.to_settle]) == (verdict, asked)
 
 
 def test_an_accepted_lesion_that_is_too_small_leaves_nothing_to_settle_and_says_why(baseline, tmp_path):

@@ -149,17 +149,19 @@ def _lesion(link: Link, pair: Pairing, criteria: Criteria, *, is_target: bool) -
         latest_axes_mm=latest_axes,
         new_probability=chance_new,
         growth_probability=chance_grown,
-        measurable=bool(now_ml) and _is_measurable(link.later[0], pair.latest.summary.study, criteria),
+        measurable=bool(link.later) and _is_measurable(link.later[0], pair.latest.summary.study, criteria),
         target=is_target,
         accepted=is_accepted,
     )
 
 
 def _is_measurable(piece: Piece, study: str, criteria: Criteria) -> bool:
-    """A least volume of the user's own takes the place of the diameters."""
+    """A candidate counts as it would if real. A least volume of the user's own replaces the diameters."""
     if criteria.measurable_ml != criteria_for(study).measurable_ml:
         return piece.shape_ml >= criteria.measurable_ml
-    return is_measurable(piece)
+    return is_measurable(
+        piece if piece.is_segmented else replace(piece, part=replace(piece.part, estimate=piece.shape))
+    )
 
 
 def _lacking(piece: Piece, counterparts: Sequence[Piece], pair: Pairing, *, earlier: bool) -> float:
