@@ -49,7 +49,7 @@ SOURCES = (ACDC, SUNNYBROOK, CHILDREN, BRATS, LGG, TREATED, HEALTHY)
 
 @cache
 def unseen(source: Source, roots: Roots, method: str) -> list[Case]:
-    cases, _ = unseen_cases(source.study, source.path(roots), Options(method=method))
+    cases, *_ = unseen_cases(source.study, source.path(roots), Options(method=method))
     return [
         replace(case, columns=case.columns | {"hospital": source.hospital or case.group})
         for case in cases

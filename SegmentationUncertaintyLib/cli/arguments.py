@@ -101,7 +101,9 @@ def add_analysis_options(parser: argparse.ArgumentParser, methods: Sequence[str]
     group.add_argument(
         "--perturbation", choices=list(map(str, Perturbation)), help="the CRF's noise; default: correlated"
     )
-    group.add_argument("--model", type=Path, metavar="DIR", help="a model made by `train`")
+    group.add_argument(
+        "--model", type=Path, metavar="DIR", help="a trained nnU-Net, or a model made by `train`"
+    )
     group.add_argument(
         "--calibration",
         type=Path,

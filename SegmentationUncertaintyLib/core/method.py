@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 class Method:
     """`own_options` are the fields of `Options` that only some methods read.
 
+    One that `reads_labels` has label values of its own, to which `Options.labels` can give a meaning.
+
     `tuned_on` lists the cases that set a method without a model, on which it cannot be tested. Without a
     calibration, it `errs_like` one of the fallback's error models, and its `dice_map` gives its risks.
     """
@@ -29,6 +31,7 @@ class Method:
     account: Account = UNDESCRIBED
     own_options: ClassVar[tuple[str, ...]] = ()
     pools_masks: ClassVar[bool] = False
+    reads_labels: ClassVar[bool] = False
 
     @property
     def uses_model(self) -> bool:
@@ -42,6 +45,10 @@ class Method:
         return self
 
     def model_folder(self, options: Options) -> Path | None:
+        return None
+
+    def model_digest(self, options: Options, study: str) -> str | None:
+        """Identify the weights without loading them."""
         return None
 
     def training_of(self, digest: str | None) -> list[Account]:

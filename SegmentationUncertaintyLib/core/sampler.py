@@ -1,19 +1,24 @@
 """Where a study and a method meet: the study offers `Prepared` scans, and a `Sampler` draws from them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from SegmentationUncertaintyLib.core.catalogue import Phase
 from SegmentationUncertaintyLib.core.conditions import Conditions
 from SegmentationUncertaintyLib.core.evidence import Evidence
+from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.network_input import NetworkInput
 from SegmentationUncertaintyLib.core.options import Options
-from SegmentationUncertaintyLib.core.progress import Progress, silent
+from SegmentationUncertaintyLib.core.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.core.samples import Preview, Samples
 
 if TYPE_CHECKING:
+    from SegmentationUncertaintyLib.core.image import Image
+    from SegmentationUncertaintyLib.core.prediction import Prediction
     from SegmentationUncertaintyLib.core.study import Study
 
 
@@ -37,14 +42,40 @@ class Prepared:
         return samples
 
 
+@dataclass(frozen=True)
+class Given(Prepared):
+    """One phase's scans, by input, just as the user gave them. The samples belong on `grid`."""
+
+    images: Mapping[str, "Image"]
+    grid: Grid
+
+
 @dataclass(eq=False)
 class Sampler:
-    """A method, set up for one run. `blind_to` names a patient whom no network that is used may have seen."""
+    """A method, set up for one run.
+
+    Attributes
+    ----------
+    blind_to
+        A patient whom no network that is used may have seen.
+    masks
+        The segmentations of each phase, for a method that pools them.
+    ours
+        Gives our own segmentation, for masks that do not say what they draw.
+    flags
+        What the method has to say of its samples.
+    reads_given_scans
+        Another tool's method needs none of the study's preparation, and is run by `sample_given`.
+    """
 
     study: "Study"
     options: Options
     blind_to: str | None = None
     preview: Preview | None = None
+    masks: Mapping[Phase, Sequence[Any]] = field(default_factory=dict)
+    ours: Callable[[], "Prediction"] = NotImplemented
+    flags: list[Flag] = field(default_factory=list)
+    reads_given_scans: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.method: Any = self.study.method(self.options)
@@ -53,6 +84,13 @@ class Sampler:
     def sample(self, scans: Prepared, progress: Progress = silent, *, preview: bool = False) -> Samples:
         """Draw `count` samples. With `preview`, first show a segmentation to whoever asked for one."""
         raise NotImplementedError
+
+    def sample_given(self, scans: Mapping[Phase, Given], progress: Progress) -> dict[Phase, Samples]:
+        share = 1 / len(scans)
+        return {
+            phase: self.sample(given, portion(progress, done * share, (done + 1) * share))
+            for done, (phase, given) in enumerate(scans.items())
+        }
 
     def sample_roughly(self, scans: Prepared, progress: Progress = silent) -> Samples:
         """Draw just enough samples for an estimate."""

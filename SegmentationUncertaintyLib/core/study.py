@@ -3,6 +3,7 @@
 import importlib
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -56,7 +57,7 @@ class Study:
     inputs, input_sets
         The files, first the one whose grid a result takes, and which go together; by default any of them.
     judged_inputs
-        Another tool's segmentation of each phase, on which the study gives a second opinion.
+        Another tool's segmentations of each phase. One gets a second opinion, and several are the samples.
     methods
         The default, which is the one that measures best, comes first.
     poor_dice, poor_assd_mm
@@ -198,7 +199,21 @@ class Study:
 
     def options_for(self, options: Options, inputs: Mapping[str, Any]) -> Options:
         """Choose the method that these inputs call for, unless `options` name one."""
-        return options
+        pooling = next((method.name for method in self.methods if method.pools_masks), None)
+        is_pooled = max(self.mask_counts(inputs).values(), default=0) > 1
+        return (
+            replace(options, method=pooling)
+            if is_pooled and not (options.method or options.model)
+            else options
+        )
+
+    def mask_counts(self, inputs: Mapping[str, Any]) -> dict[str, int]:
+        """Count the segmentations of each input that is given, and that takes several."""
+        return {
+            name: len(given) if isinstance(given, list | tuple) else 1
+            for name, given in inputs.items()
+            if name in self.all_inputs and self.all_inputs[name].takes_several
+        }
 
     def inputs_of(self, form: Form) -> list[str]:
         return [name for name, given in self.inputs.items() if given.form == form]

@@ -31,3 +31,15 @@ BAYES_BY_BACKPROP = UNET_SAMPLES.then(
         ),
     )
 )
+NNUNET = Account(
+    "The segmentation was that of a trained nnU-Net (Isensee et al. 2021), and the samples were drawn from "
+    "the probabilities of each of its folds.",
+    (
+        "Isensee F, Jaeger PF, Kohl SAA, Petersen J, Maier-Hein KH. nnU-Net: a self-configuring method for "
+        "deep learning-based biomedical image segmentation. Nature Methods, 2021;18(2):203-211. "
+        "doi:10.1038/s41592-020-01008-z",
+    ),
+)
+OPINIONS = Account(
+    "Each of several given segmentations was one sample, and the estimate followed their mean."
+)

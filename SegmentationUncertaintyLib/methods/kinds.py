@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from SegmentationUncertaintyLib.core.declarations import UNDESCRIBED, Account
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.method import Method
-from SegmentationUncertaintyLib.core.options import CRF_SAMPLES, UNET_SAMPLES, Options
+from SegmentationUncertaintyLib.core.options import CRF_SAMPLES, SAMPLE_LIMITS, UNET_SAMPLES, Options
 from SegmentationUncertaintyLib.core.resources import RESOURCES
 from SegmentationUncertaintyLib.methods import accounts
 from SegmentationUncertaintyLib.methods.crf.settings import CrfSettings
@@ -54,15 +54,24 @@ class UNet(Method):
         return NetworkSampler
 
     def for_model(self, folder: Path, peers: Sequence[Method]) -> Method:
+        from SegmentationUncertaintyLib.methods.nnunet.folder import is_nnunet
         from SegmentationUncertaintyLib.methods.unet.description import read_description
 
-        declared = read_description(folder).method
+        declared = NnUNet.name if is_nnunet(folder) else read_description(folder).method
         return next((method for method in peers if method.name == declared), self)
 
     def model_folder(self, options: Options) -> Path:
         if not (options.model or self.shipped):
             raise InputError(f"The method {self.name} needs a model made by `train`. Give it with --model.")
         return Path(options.model or SHIPPED_MODELS / str(self.shipped))
+
+    def model_digest(self, options: Options, study: str) -> str:
+        from SegmentationUncertaintyLib.methods.unet.description import model_digest, read_description
+
+        description = read_description(folder := self.model_folder(options))
+        if description.study != study:
+            raise InputError(folder, f" is a {description.study} model. Give one trained for {study}.")
+        return model_digest(folder, description)
 
     def training_of(self, digest: str | None) -> list[Account]:
         """Only the weights tell whether a result is that of the model which this version ships."""
@@ -91,3 +100,47 @@ class UNetCrf(UNet):
 
     def for_model(self, folder: Path, peers: Sequence[Method]) -> Method:
         return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class NnUNet(Method):
+    """The user's trained nnU-Net. Its folds set the number of samples."""
+
+    name: str = "nnunet"
+    label: str = "Your nnU-Net"
+    account: Account = accounts.NNUNET
+    samples: int = SAMPLE_LIMITS[0]
+    own_options = UNet.own_options
+    reads_labels = True
+
+    def sampler_type(self) -> type["Sampler"]:
+        from SegmentationUncertaintyLib.methods.nnunet.sampler import NnUNetSampler
+
+        return NnUNetSampler
+
+    def model_folder(self, options: Options) -> Path:
+        if not options.model:
+            raise InputError(f"The method {self.name} needs a trained nnU-Net. Give its folder with --model.")
+        return Path(options.model)
+
+    def model_digest(self, options: Options, study: str) -> str:
+        from SegmentationUncertaintyLib.methods.nnunet.folder import read_trained
+
+        return read_trained(self.model_folder(options)).digest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Opinions(Method):
+    """Several masks, each of which is a sample."""
+
+    name: str = "opinions"
+    label: str = "Several opinions"
+    account: Account = accounts.OPINIONS
+    samples: int = SAMPLE_LIMITS[0]
+    errs_like: str = "masks"
+    pools_masks = True
+
+    def sampler_type(self) -> type["Sampler"]:
+        from SegmentationUncertaintyLib.methods.masks.sampler import OpinionSampler
+
+        return OpinionSampler

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from SegmentationUncertaintyLib.assess.calibration.calibration import (
 from SegmentationUncertaintyLib.core.catalogue import Phase, study_named
 from SegmentationUncertaintyLib.core.declarations import Form
 from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.progress import Progress, portion, silent
@@ -67,12 +69,15 @@ def analyse(
     )
     options, title = Options(**arguments), checked_title(title)
     write_preview = preview_writer(preview, out)
-    masks = {name: adopted(source, kind.input_label(name)) for name, source in masks.items()}
+    masks = {
+        name: [adopted(source, kind.input_label(name)) for source in several(given)]
+        for name, given in masks.items()
+    }
     if out is not None:
         read = [scans, *spread_out(inputs | masks).values(), options.model, options.calibration]
         check_destination(Path(out), Output.RESULT, overwrite=overwrite, inputs=read)
     calibrations = available_calibrations(kind, options)
-    options = with_calibrated_count(kind, options, calibrations)
+    options = with_calibrated_count(kind, kind.options_for(options, inputs | masks), calibrations)
     progress(0, "Reading the scans")
     gathered = gather(kind, inputs, scans, on_choice)
     step = portion(progress, 0, 0.85)
@@ -111,6 +116,7 @@ def predict(
         name: source if len(several(source)) > 1 else several(source)[0] for name, source in given.items()
     }
     inputs = {name: source for name, source in given.items() if name not in study.judged_inputs}
+    options = study.options_for(options, given)
     masks = _masks_by_phase(study, given, options)
     if study.input_sets and set(inputs) not in map(set, study.input_sets):
         raise InputError(f"Give either {', or '.join(map(' and '.join, study.input_sets))}.")
@@ -121,13 +127,28 @@ def predict(
         if not least <= value <= most:
             unit = f" in {setting.unit}," if setting.unit else ""
             raise InputError(f"{name} is {value:g}. Give it{unit} from {least:g} to {most:g}.")
-    sampler = study.sampler(study.options_for(options, inputs), blind_to=blind_to, preview=preview)
+    ours = cache(
+        lambda: study.predict(inputs, study.sampler(Options(device=options.device)), silent, **settings)
+    )
+    sampler = study.sampler(options, blind_to=blind_to, preview=preview, masks=masks, ours=ours)
     progress(0, "Reading the scans")
     scans = {name: source for name, source in inputs.items() if study.inputs[name].form != Form.SEGMENTATION}
     require_one_examination(scans, spread_out({name: given[name] for name in given if name not in scans}))
     prediction = study.predict(inputs, sampler, progress, **settings)
+    flags = [*prediction.flags, *sampler.flags]
+    if masks and (curve := prediction.curve):
+        message = (
+            f"The given segmentations are taken to be of frames {curve.ed_frame} and {curve.es_frame}, "
+            "counted from 0. If they are of others, name those frames."
+        )
+        flags.append(Flag("frames_of_masks", message, Severity.NOTE))
+    prediction = replace(prediction, flags=flags)
+    if masks and not sampler.method.pools_masks:
+        prediction = with_given_masks(
+            prediction, {phase: own[0] for phase, own in masks.items()}, options.labels
+        )
     return replace(
-        with_given_masks(prediction, masks, options.labels) if masks else prediction,
+        prediction,
         seed=options.seed,
         post_operative=options.post_operative or prediction.post_operative,
         sources={
@@ -136,14 +157,23 @@ def predict(
     )
 
 
-def _masks_by_phase(study: Study, given: Mapping[str, Any], options: Options) -> dict[Phase, Any]:
-    """Return the segmentations that are to be judged: none, or one of each phase."""
-    names = [name for name in study.judged_inputs if name in given]
-    if not names and options.labels and not study.inputs_of(Form.SEGMENTATION):
+def _masks_by_phase(study: Study, given: Mapping[str, Any], options: Options) -> dict[Phase, list[Any]]:
+    """Return the segmentations that are to be judged or pooled: none, or as many of each phase."""
+    names, method = [name for name in study.judged_inputs if name in given], study.method(options)
+    if options.labels and not (names or method.reads_labels or study.inputs_of(Form.SEGMENTATION)):
         raise InputError(f"{study.name} reads no label map without a mask to judge. Leave out --labels.")
     if names and (lacking := [name for name in study.judged_inputs if name not in given]):
         raise InputError(f"{names[0]} needs {lacking[0]}. Give both, or leave it out.")
-    return {phase: given[name] for phase, name in zip(study.phases, names, strict=False)}
+    counts = study.mask_counts(given)
+    if len(set(counts.values())) > 1:
+        raise InputError(
+            f"There are {' but '.join(f'{count} of {name}' for name, count in counts.items())}. "
+            "Give as many of each, in the same order."
+        )
+    if (max(counts.values(), default=0) > 1) != method.pools_masks:
+        needed = "several masks" if method.pools_masks else "one mask"
+        raise InputError(f"The method {method.name} needs {needed}. Leave the method or the model out.")
+    return {phase: several(given[name]) for phase, name in zip(study.phases, names, strict=False)}
 
 
 def checked_title(title: str) -> str:

@@ -10,7 +10,11 @@ from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.progress import silent
 from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.workflows.evaluation.references import References, labelled_cases
+from SegmentationUncertaintyLib.workflows.evaluation.references import (
+    References,
+    labelled_cases,
+    listed_cases,
+)
 from SegmentationUncertaintyLib.workflows.training.examples import class_map, examples, softmax_classes
 from SegmentationUncertaintyLib.workflows.training.plan import plan_model
 from Testing.builders import HEART_GRID, LV, heart_labels, write_hearts
@@ -139,7 +143,7 @@ def test_what_nobody_drew_is_not_learnt_as_absent(hearts, tmp_path):
     for path in folder.glob("*/*_seg.nrrd"):
         kept = np.uint8([0, 0, 2 if path.name.startswith("ed") else 0, 3])
         write_image(Image(kept[read_image(path).voxels], HEART_GRID), path)
-    cases = labelled_cases(study, folder, for_network=True)
+    cases = labelled_cases(study, listed_cases(study, folder), for_network=True)
     references = References(study, cases, None)
     description = plan_model(study, cases, references.labels, {"members": 2}, None)
     assert list(description.structures) == ["lv", "myocardium"]

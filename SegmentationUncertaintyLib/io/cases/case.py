@@ -1,9 +1,12 @@
 """One case of a table or folder. Cheap to import."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from SegmentationUncertaintyLib.core.catalogue import Phase
+from SegmentationUncertaintyLib.core.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -39,3 +42,11 @@ class Case:
     @property
     def group(self) -> str:
         return self.columns.get("group") or self.columns.get("cohort", "")
+
+
+@contextmanager
+def naming(case: Case) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Case {case.name}: {error}") from error

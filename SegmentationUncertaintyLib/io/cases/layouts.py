@@ -73,8 +73,8 @@ def matched_folder(name: str, folder: Path, study: Study, columns: dict[str, str
     for path in entries:
         stem = words(_IMAGE_SUFFIX.sub("", path.name).removesuffix(".seg"))
         role = opinion_role(study, stem)
-        if role and role != stem and (_IMAGE_SUFFIX.search(path.name) or path.is_dir()):
-            files.setdefault(role, []).append(path)
+        if role in study.inputs and role != stem and (_IMAGE_SUFFIX.search(path.name) or path.is_dir()):
+            files.setdefault(str(role), []).append(path)
             numbered.add(path)
     for role, paths in files.items():
         if len(set(paths) - numbered) > 1 and opinion_role(study, role):

@@ -15,7 +15,7 @@ def reference_role(phase: Phase) -> str:
 def opinion_role(study: Study, name: str) -> str | None:
     """Return the input that `mask` or `mask_2` stands for, if that takes several files."""
     role = re.sub(r"_?\d+$", "", name)
-    return role if role in study.inputs and study.inputs[role].takes_several else None
+    return role if role in study.all_inputs and study.all_inputs[role].takes_several else None
 
 
 def roles_by_name(study: Study) -> dict[str, str]:

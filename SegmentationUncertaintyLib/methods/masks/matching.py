@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from SegmentationUncertaintyLib.core.flags import Flag
 from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.samples import dice_of
 from SegmentationUncertaintyLib.io.labels import LabelMap, united
-from SegmentationUncertaintyLib.io.outlines import Outline, folded, listed, overlap, shared_voxels
+from SegmentationUncertaintyLib.io.outlines import MaskSource, Outline, folded, listed, overlap, shared_voxels
 
+MOST_OPINIONS = 100
 # Readers may well disagree on where a small lesion is, or whether there is one.
 LEAST_COMPARED_ML = 5.0
 LEAST_OVERLAP = 0.2
@@ -55,6 +57,14 @@ def matched(opinions: Sequence[LabelMap], grid: Grid, *, keep_empty: bool) -> tu
             votes.append(Votes(structure, outlines))
     dice = _require_alike(opinions, votes, grid)
     return votes, list(_flags(votes, dice))
+
+
+def require_distinct(sources: Sequence[MaskSource]) -> None:
+    if len(sources) > MOST_OPINIONS:
+        raise InputError(f"There are {len(sources)} masks, but the limit is {MOST_OPINIONS}. Give fewer.")
+    paths = [Path(source).resolve() for source in sources if isinstance(source, Path | str)]
+    if repeated := [path for path in paths if paths.count(path) > 1]:
+        raise InputError(repeated[0], " is given twice, and would agree with itself. Give each opinion once.")
 
 
 def is_present(outline: Outline) -> bool:

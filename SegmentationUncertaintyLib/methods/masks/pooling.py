@@ -7,10 +7,10 @@ from itertools import combinations, cycle
 import numpy as np
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.core.boxes import enclosing_box, grid_indices, placed
+from SegmentationUncertaintyLib.core.boxes import enclosing_box, grid_indices, moved, placed
 from SegmentationUncertaintyLib.core.grid import Grid, box_shape
 from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
-from SegmentationUncertaintyLib.io.outlines import shared_voxels
+from SegmentationUncertaintyLib.io.outlines import Outline, shared_voxels
 from SegmentationUncertaintyLib.methods.masks.matching import Votes, is_present
 
 # Far less than a vote, so that the surroundings decide only ties.
@@ -18,7 +18,7 @@ SURROUNDINGS_WEIGHT = 1e-3
 
 
 def pooled(votes: Sequence[Votes], grid: Grid) -> Samples:
-    structures = {vote.structure.name: _structure_samples(vote) for vote in votes}
+    structures = {vote.structure.name: structure_samples(vote.outlines) for vote in votes}
     doubts = [_doubtful(part) for part in structures.values()]
     if _lie_apart(votes):
         doubts = _with_winners(doubts, list(structures.values()), grid)
@@ -29,9 +29,9 @@ def pooled(votes: Sequence[Votes], grid: Grid) -> Samples:
     return Samples(grid, structures, members=np.arange(len(votes[0].outlines)))
 
 
-def _structure_samples(vote: Votes) -> StructureSamples:
+def structure_samples(outlines: Sequence[Outline | None]) -> StructureSamples:
     """An opinion that does not know the structure borrows another's. The estimate is the first's."""
-    known = [outline for outline in vote.outlines if outline]
+    known = [outline for outline in outlines if outline]
     box = enclosing_box([outline.box for outline in [*filter(is_present, known)] or known])
     total = np.zeros(box_shape(box), np.float32)
     for outline in known:
@@ -39,9 +39,7 @@ def _structure_samples(vote: Votes) -> StructureSamples:
             outline.mask if outline.probability is None else outline.probability, outline.box, box
         )
     lenders = cycle(known)
-    masks = np.stack(
-        [placed(own.mask, own.box, box) for own in (own or next(lenders) for own in vote.outlines)]
-    )
+    masks = np.stack([placed(own.mask, own.box, box) for own in (own or next(lenders) for own in outlines)])
     return StructureSamples.from_masks(masks, masks[0], total / len(known), box)
 
 
@@ -77,3 +75,12 @@ def _with_winners(
     wins[best] = scores[best] > 1 - np.bincount(rows, scores)
     ends = np.cumsum([len(own) for own in places])[:-1]
     return [(voxels, won) for (voxels, _), won in zip(doubts, np.split(wins, ends), strict=True)]
+
+
+def with_estimate(part: StructureSamples, outline: Outline) -> StructureSamples:
+    box = enclosing_box([part.box, *[outline.box] * bool(outline.mask.any())])
+    probability, certain = (placed(voxels, part.box, box) for voxels in (part.probability, part.certain))
+    estimate: np.ndarray = placed(outline.mask, outline.box, box)
+    return StructureSamples(
+        box, estimate, probability, certain, moved(part.varying, part.box, box), part.draws
+    )

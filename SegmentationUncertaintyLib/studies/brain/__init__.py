@@ -14,7 +14,7 @@ from SegmentationUncertaintyLib.core.declarations import (
 from SegmentationUncertaintyLib.core.resources import RESOURCES
 from SegmentationUncertaintyLib.core.study import Study, deferred
 from SegmentationUncertaintyLib.methods.crf.settings import CrfSettings
-from SegmentationUncertaintyLib.methods.kinds import Crf, UNet, UNetCrf
+from SegmentationUncertaintyLib.methods.kinds import Crf, NnUNet, Opinions, UNet, UNetCrf
 
 _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 _NEOPLASM = Code("108369006", "SCT", "Neoplasm")
@@ -72,7 +72,12 @@ class Brain(Study):
         ),
     }
     judged_inputs = {
-        "mask": Input("Segmentation to judge", "another tool's segmentation, to be judged", Form.SEGMENTATION)
+        "mask": Input(
+            "Segmentation to judge",
+            "another tool's segmentation, to be judged; several are the samples",
+            Form.SEGMENTATION,
+            takes_several=True,
+        )
     }
     structures = {
         "whole_tumor": StructureTerms(
@@ -93,6 +98,8 @@ class Brain(Study):
             settings=CrfSettings(certainty=1e-3, edge_weight_mm=0.5),
         ),
         Crf(settings=GENERATIVE_CRF_SETTINGS, tuned_on=RESOURCES / "Atlas" / "tuning_cases.txt"),
+        NnUNet(),
+        Opinions(),
     )
     negligible_ml = 2.0
     review_risk = 0.3

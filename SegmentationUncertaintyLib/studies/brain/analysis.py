@@ -16,7 +16,7 @@ from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.network_input import NetworkInput
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.progress import Progress, portion
-from SegmentationUncertaintyLib.core.sampler import Prepared, Sampler
+from SegmentationUncertaintyLib.core.sampler import Given, Prepared, Sampler
 from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.core.study import ReferenceOn
 from SegmentationUncertaintyLib.core.threads import side_by_side
@@ -96,13 +96,15 @@ def predict(inputs: Mapping[str, Source], sampler: Sampler, progress: Progress) 
     images = {name: image_from(source) for name, source in inputs.items()}
     brain = prepare_brain(images, progress=portion(progress, 0.1, 0.3))
     scans = BrainScans(brain)
-    samples = sampler.sample(scans, portion(progress, 0.3, 1), preview=True)
-    grid = brain.reference.grid
+    grid, step, given = brain.reference.grid, portion(progress, 0.3, 1), None
+    if sampler.reads_given_scans:
+        given = sampler.sample_given({None: Given(images, grid)}, step)[None]
+    samples = given.resampled(brain.grid) if given else sampler.sample(scans, step, preview=True)
     tumor = next(iter(samples.structures.values()))
     backdrops, surgery, resampled, quality = side_by_side(
         lambda: _backdrops(brain),
         lambda: list(surgery_flags(brain, tumor.on_grid(tumor.estimate, brain.grid))),
-        lambda: samples.resampled(grid),
+        lambda: given or samples.resampled(grid),
         lambda: _image_quality(brain),
     )
     return Prediction(
@@ -116,7 +118,7 @@ def predict(inputs: Mapping[str, Source], sampler: Sampler, progress: Progress) 
         flags=[
             *with_gaps_weighed(brain.flags, samples, brain.gaps),
             *scans.flags,
-            *blood_flags(samples, scans.bright_already),
+            *(() if given else blood_flags(samples, scans.bright_already)),
             *surgery,
         ],
         post_operative=bool(surgery),

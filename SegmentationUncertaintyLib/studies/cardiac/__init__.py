@@ -19,7 +19,7 @@ from SegmentationUncertaintyLib.core.declarations import (
 from SegmentationUncertaintyLib.core.quantities import VOLUME, Cutoffs, Derived, Flow, Key
 from SegmentationUncertaintyLib.core.study import Study, deferred, mentions
 from SegmentationUncertaintyLib.methods.accounts import BAYES_BY_BACKPROP
-from SegmentationUncertaintyLib.methods.kinds import UNet
+from SegmentationUncertaintyLib.methods.kinds import NnUNet, Opinions, UNet
 
 MYOCARDIUM_G_PER_ML = 1.05
 LVEF_CUTOFFS = Cutoffs(
@@ -119,8 +119,9 @@ class Cardiac(Study):
     judged_inputs = {
         f"{phase}_mask": Input(
             f"{phase.upper()} segmentation to judge",
-            f"another tool's segmentation at {moment}, to be judged",
+            f"another tool's segmentation at {moment}, to be judged; several are the samples",
             Form.SEGMENTATION,
+            takes_several=True,
         )
         for phase, moment in (("ed", "end diastole"), ("es", "end systole"))
     }
@@ -179,6 +180,8 @@ class Cardiac(Study):
             account=BAYES_BY_BACKPROP,
             training=_TRAINING,
         ),
+        NnUNet(),
+        Opinions(),
     )
     poor_dice = 0.85
     poor_assd_mm = 1.5

@@ -17,9 +17,10 @@ from SegmentationUncertaintyLib.core.filters import backdrop
 from SegmentationUncertaintyLib.core.flags import Severity
 from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.network_input import NetworkInput
+from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.prediction import Movie, Prediction
 from SegmentationUncertaintyLib.core.progress import Progress, portion
-from SegmentationUncertaintyLib.core.sampler import Sampler
+from SegmentationUncertaintyLib.core.sampler import Given, Sampler
 from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.core.study import ReferenceOn
 from SegmentationUncertaintyLib.io.images.files import read_cine
@@ -83,10 +84,18 @@ def _from_phases(
     is_placed: bool,
 ) -> Prediction:
     heart, grid = prepare_heart(images), images[0].grid
-    progress(0.1, "Finding the heart")
-    found, frames = find_heart(sampler, heart, known)
     phases: dict[Phase, Samples] = {}
-    for index, (phase, frame) in enumerate(zip(STUDY.phases, frames, strict=True)):
+    if sampler.reads_given_scans:
+        given = {
+            phase: Given({"cine": image}, grid) for phase, image in zip(STUDY.phases, images, strict=True)
+        }
+        phases = sampler.sample_given(given, portion(progress, 0.1, 1))
+        parts = (part for samples in phases.values() for part in samples.structures.values())
+        known = Image(np.any([part.on_grid(part.estimate, grid) for part in parts], axis=0), grid)
+    else:
+        progress(0.1, "Finding the heart")
+    found, frames = find_heart(sampler, heart, known)
+    for index, (phase, frame) in enumerate(() if phases else zip(STUDY.phases, frames, strict=True)):
         step = portion(progress, 0.3 + 0.35 * index, 0.65 + 0.35 * index)
         phases[phase] = sampler.sample(frame, step, preview=index == 0).resampled(grid)
 
@@ -97,7 +106,7 @@ def _from_phases(
     quality = image_quality(scaled[0], bounding_box(around)) | {"voxel size": heart.grid.voxel_ml}
     prediction = Prediction(
         conditions=sampler.conditions(["ed", "es"]),
-        structures=STUDY.described(sampler.structures),
+        structures=STUDY.described(phases["ed"].structures, sampler.structures),
         phases=phases,
         is_oriented=images[0].is_oriented,
         slice_axis=int(np.abs(across).argmax()),
@@ -138,8 +147,12 @@ def _from_cine(
             raise InputError(
                 private(cine.name), f" has no frame {frame}. Give one from 0 to {len(cine.frames) - 1}."
             )
-    cycle = prepare_heart([cine.frame(index) for index in range(len(cine.frames))])
-    motion = follow_cycle(cycle, sampler, portion(progress, 0.15, 0.6))
+    frames = [cine.frame(index) for index in range(len(cine.frames))]
+    cycle, is_drawn = prepare_heart(frames), sampler.method.pools_masks
+    # Given masks are of two frames only, so our own networks follow the cycle.
+    follower = STUDY.sampler(Options(device=sampler.options.device)) if is_drawn else sampler
+    given = [Given({"cine": frame}, cycle.grid) for frame in frames] if follower.reads_given_scans else None
+    motion = follow_cycle(cycle, follower, portion(progress, 0.15, 0.6), given)
     curve = motion.curve(cine.times_ms, chosen)
     images = [cine.frame(curve.ed_frame), cine.frame(curve.es_frame)]
     extremes = np.concatenate([masks[[curve.ed_frame, curve.es_frame]] for masks in motion.masks.values()])
@@ -148,7 +161,8 @@ def _from_cine(
     prediction = _from_phases(
         images, sampler, step, (cycle, motion), known, is_placed=_places_each_slice(source)
     )
-    prediction = without_atria(prediction, motion, curve.es_frame)
+    if not is_drawn:
+        prediction = without_atria(prediction, motion, curve.es_frame)
     flags = [*prediction.flags, *cycle_flags(cycle, curve, ed_is_chosen=chosen[0] is not None)]
     details = {"ED_frame": curve.ed_frame, "ES_frame": curve.es_frame}
     slowest, fastest = STUDY.settings["heart_rate_bpm"].limits

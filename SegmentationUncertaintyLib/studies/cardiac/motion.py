@@ -1,6 +1,7 @@
 """The ventricles over a cine's cycle: the volume curve, its extremes, and where an atrium comes into view."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from SegmentationUncertaintyLib.core.flags import Severity
 from SegmentationUncertaintyLib.core.grid import Box, Grid
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.progress import Progress
-from SegmentationUncertaintyLib.core.sampler import Sampler
+from SegmentationUncertaintyLib.core.sampler import Prepared, Sampler
 from SegmentationUncertaintyLib.studies.cardiac.contours import VENTRICLES, Contours, base_first
 from SegmentationUncertaintyLib.studies.cardiac.cycle import MOST_VOLUME_GAP
 from SegmentationUncertaintyLib.studies.cardiac.likeness import FEWEST_FRAMES
@@ -109,17 +110,19 @@ class Motion:
         )
 
 
-def follow_cycle(cycle: PreparedHeart, sampler: Sampler, progress: Progress) -> Motion:
-    """Measure every frame roughly, with the same networks."""
-    masks = {name: np.zeros(cycle.frames.shape, bool) for name in sampler.structures}
-    for index, frame in enumerate(find_heart(sampler, cycle)[1]):
+def follow_cycle(
+    cycle: PreparedHeart, sampler: Sampler, progress: Progress, frames: Sequence[Prepared] | None = None
+) -> Motion:
+    """Measure every frame roughly, with the same networks. By default they are prepared around the heart."""
+    masks: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(cycle.frames.shape, bool))
+    for index, frame in enumerate(frames or find_heart(sampler, cycle)[1]):
         progress(index / len(cycle.frames), "Following the cardiac cycle")
         for name, part in sampler.sample_roughly(frame).structures.items():
             masks[name][index][part.box] = part.estimate
     slices_ml = {
         name: np.count_nonzero(own, axis=(2, 3)) * cycle.grid.voxel_ml for name, own in masks.items()
     }
-    return Motion(cycle.grid, slices_ml, masks)
+    return Motion(cycle.grid, slices_ml, dict(masks))
 
 
 def without_atria(prediction: Prediction, motion: Motion, es_frame: int) -> Prediction:

@@ -1,16 +1,12 @@
-"""Any image, with a segmentation from any tool or from the user's own U-Net. Cheap to import."""
+"""Any image, with a segmentation from any tool or from the user's own network. Cheap to import."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from SegmentationUncertaintyLib.core.declarations import Account, FollowUp, Form, Input, Lesions
 from SegmentationUncertaintyLib.core.method import Method
-from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.study import Study, deferred
-from SegmentationUncertaintyLib.io.input_files import several
 from SegmentationUncertaintyLib.methods.crf.settings import CrfSettings
-from SegmentationUncertaintyLib.methods.kinds import Crf, UNet
+from SegmentationUncertaintyLib.methods.kinds import Crf, NnUNet, Opinions, UNet
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.core.sampler import Sampler
@@ -25,18 +21,13 @@ class OutlineCrf(Crf):
         return OutlineSampler
 
 
-class Opinions(Method):
-    """Several masks, each of which is a sample."""
-
-    pools_masks = True
+class AnyOpinions(Opinions):
+    """Several masks, which themselves say what the structures are."""
 
     def sampler_type(self) -> type["Sampler"]:
-        from SegmentationUncertaintyLib.studies.mask.analysis import OpinionSampler
+        from SegmentationUncertaintyLib.studies.mask.analysis import VoteSampler
 
-        return OpinionSampler
-
-
-OPINIONS = Opinions(name="opinions", label="Several opinions", samples=2, errs_like="masks")
+        return VoteSampler
 
 
 class Mask(Study):
@@ -58,7 +49,8 @@ class Mask(Study):
     methods = (
         OutlineCrf(settings=CrfSettings(certainty=0.002), errs_like="masks", dice_map="one-mask"),
         UNet(),
-        OPINIONS,
+        NnUNet(),
+        AnyOpinions(),
     )
     lesions = Lesions(on_request=True)
     # Nothing tells whether the same tool or person drew two masks. A label map cannot hold an empty segment.
@@ -68,10 +60,6 @@ class Mask(Study):
     predict = deferred(f"{__name__}.analysis", "predict")
     training_stacks = deferred(f"{__name__}.analysis", "training_stacks")
     check = deferred(f"{__name__}.checks", "check")
-
-    def options_for(self, options: Options, inputs: Mapping[str, Any]) -> Options:
-        is_pooled = len(several(inputs.get("mask"))) > 1 and not (options.method or options.model)
-        return replace(options, method=OPINIONS.name) if is_pooled else options
 
     def input_sets_for(self, method: Method) -> list[tuple[str, ...]]:
         return [names for names in self.input_sets if ("mask" in names) != method.uses_model]

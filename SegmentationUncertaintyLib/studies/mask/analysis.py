@@ -22,7 +22,7 @@ from SegmentationUncertaintyLib.core.options import Labels
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.core.resources import FITS
-from SegmentationUncertaintyLib.core.sampler import Prepared, Sampler
+from SegmentationUncertaintyLib.core.sampler import Given, Prepared, Sampler
 from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.core.study import ReferenceOn
 from SegmentationUncertaintyLib.io.faces import left_out_flag, on_a_face
@@ -33,7 +33,7 @@ from SegmentationUncertaintyLib.io.labels import LabelMap
 from SegmentationUncertaintyLib.io.outlines import MaskSource, Outline, listed, read_outlines, source_name
 from SegmentationUncertaintyLib.io.stored import read_json
 from SegmentationUncertaintyLib.methods.crf.samplers import CrfSampler
-from SegmentationUncertaintyLib.methods.masks.matching import Votes, matched
+from SegmentationUncertaintyLib.methods.masks.matching import Votes, matched, require_distinct
 from SegmentationUncertaintyLib.methods.masks.pooling import pooled
 from SegmentationUncertaintyLib.studies.mask import STUDY
 from SegmentationUncertaintyLib.studies.mask.backdrop import faceless, skin_of, surroundings
@@ -42,7 +42,6 @@ from SegmentationUncertaintyLib.studies.mask.sampling import sample_outline
 from SegmentationUncertaintyLib.studies.mask.stack import image_stack, require_contrast, stacked
 
 UNSEEN_CONTRAST = 0.4
-MOST_OPINIONS = 100
 OUTLINE_WEIGHTS = FITS / "mask-outline.json"
 # More segments share the work that these few would take, on coarser lattices and with fewer samples.
 FEW_SEGMENTS, LEAST_SHARE, SAMPLES_OF_MANY_SEGMENTS = 16, 0.15, 16
@@ -112,7 +111,7 @@ class OutlineSampler(CrfSampler):
         return Samples(scans.image.grid, structures)
 
 
-class OpinionSampler(Sampler):
+class VoteSampler(Sampler):
     def sample(self, scans: Prepared, progress: Progress = silent, *, preview: bool = False) -> Samples:
         assert isinstance(scans, MaskedImage)
         progress(0, "Pooling the opinions")
@@ -129,20 +128,20 @@ def training_stacks(
 
 def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> Prediction:
     if ("mask" in inputs) == sampler.method.uses_model:
-        raise InputError("Give an image, and either its mask or a model made by `train mask`.")
+        raise InputError(
+            "Give an image, and either its mask or a model: an nnU-Net, or one made by `train mask`."
+        )
     image = image_from(inputs["image"])
     require_contrast(image)
     image, flags = repaired(image, "given")
     sources = several(inputs.get("mask"))
-    if sources and (len(sources) > 1) != sampler.method.pools_masks:
-        needed = "one mask" if len(sources) > 1 else "several masks"
-        raise InputError(f"The method {sampler.method.name} needs {needed}. Leave the method out.")
     if any(isinstance(source, Path | str) and source == inputs["image"] for source in sources):
         _require_drawing(Path(inputs["image"]))
     skin, labels = skin_of(image), sampler.options.labels
     votes, mask_flags = _read_masks(sources, image.grid, labels, skin) if sources else ([], [])
     scans = MaskedImage(image, votes, flags + mask_flags)
-    samples = sampler.sample(scans, portion(progress, 0.15, 1)).resampled(image.grid)
+    read = Given({"image": image}, image.grid) if sampler.reads_given_scans else scans
+    samples = sampler.sample(read, portion(progress, 0.15, 1)).resampled(image.grid)
 
     boxes = [part.box for part in samples.structures.values() if part.probability.any()]
     around = enclosing_box(boxes or [tuple(slice(0, size) for size in image.grid.shape)])
@@ -179,11 +178,7 @@ def _require_drawing(path: Path) -> None:
 def _read_masks(
     sources: Sequence[MaskSource], grid: Grid, labels: Labels | None, skin: Skin | None
 ) -> tuple[list[Votes], list[Flag]]:
-    if len(sources) > MOST_OPINIONS:
-        raise InputError(f"There are {len(sources)} masks, but the limit is {MOST_OPINIONS}. Give fewer.")
-    paths = [Path(source).resolve() for source in sources if isinstance(source, Path | str)]
-    if repeated := [path for path in paths if paths.count(path) > 1]:
-        raise InputError(repeated[0], " is given twice, and would agree with itself. Give each opinion once.")
+    require_distinct(sources)
     opinions, flags = [], []
     for number, source in enumerate(sources, 1):
         outlines, own_flags = read_outlines(source, grid, labels)

@@ -9,22 +9,15 @@ from SegmentationUncertaintyLib.assess.calibration.calibration import (
     available_calibrations,
     read_calibrations,
 )
-from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.study import Study
-from SegmentationUncertaintyLib.methods.unet.description import model_digest, read_description
 from SegmentationUncertaintyLib.workflows.cohort.folder import digest
 
 
 def settings_digest(study: Study, options: Options) -> str:
     """Identify the shared settings by content, wherever the model lies and whatever device runs it."""
     method = study.method(options)
-    model = None
-    if folder := method.model_folder(options):
-        description = read_description(folder)
-        if description.study != study.name:
-            raise InputError(f"{folder} is a {description.study} model. Give one trained for {study.name}.")
-        model = model_digest(folder, description)
+    model = method.model_digest(options, study.name)
     calibrations = available_calibrations(study, options)
     return digest(
         asdict(options)

@@ -19,10 +19,13 @@ from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.options import Labels, Options
 from SegmentationUncertaintyLib.core.progress import Progress, portion, silent
 from SegmentationUncertaintyLib.core.study import Study
-from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.io.cases.case import Case, naming
 from SegmentationUncertaintyLib.io.cases.columns import own_arguments
+from SegmentationUncertaintyLib.io.input_files import regrouped
 from SegmentationUncertaintyLib.io.results.folder import Output, check_destination, staged
 from SegmentationUncertaintyLib.io.results.tables import write_table
+from SegmentationUncertaintyLib.methods.kinds import NnUNet
+from SegmentationUncertaintyLib.methods.nnunet.folder import read_trained
 from SegmentationUncertaintyLib.methods.unet.description import read_description
 from SegmentationUncertaintyLib.workflows.evaluation import figures
 from SegmentationUncertaintyLib.workflows.evaluation.figures import Row
@@ -33,6 +36,7 @@ from SegmentationUncertaintyLib.workflows.evaluation.fitting import (
     fit_calibration,
 )
 from SegmentationUncertaintyLib.workflows.evaluation.independence import require_independent
+from SegmentationUncertaintyLib.workflows.evaluation.nnunet_cases import blind_cases, with_model_labels
 from SegmentationUncertaintyLib.workflows.evaluation.patients import (
     Fingerprints,
     fingerprints_of,
@@ -41,7 +45,11 @@ from SegmentationUncertaintyLib.workflows.evaluation.patients import (
     write_register,
 )
 from SegmentationUncertaintyLib.workflows.evaluation.ranges import change_rows, lesion_rows
-from SegmentationUncertaintyLib.workflows.evaluation.references import References, labelled_cases, naming
+from SegmentationUncertaintyLib.workflows.evaluation.references import (
+    References,
+    labelled_cases,
+    listed_cases,
+)
 from SegmentationUncertaintyLib.workflows.evaluation.reported import require_comparable
 from SegmentationUncertaintyLib.workflows.evaluation.trial import Trial, run_trials
 
@@ -79,7 +87,9 @@ def calibrate(
     The tables that are written beside the calibration. They are cross-validated by patient.
     """
     kind, chosen, destination = study_named(study), Options(**options), Output.CALIBRATION
-    cases, fingerprints = unseen_cases(kind, Path(source), chosen)
+    cases, fingerprints, chosen = unseen_cases(kind, Path(source), chosen)
+    if kind.method(chosen).reads_labels:
+        labels, chosen = with_model_labels(kind, Path(source), labels, chosen)
     read = [source, chosen.model, chosen.calibration, *(path for case in cases for path in case.paths)]
     check_destination(Path(out), destination, overwrite=overwrite, inputs=read)
     references = References(kind, cases, labels)
@@ -111,7 +121,9 @@ def evaluate(
     `refit`, calibrations are instead fitted and tested on different folds of all the patients.
     """
     kind, chosen, destination = study_named(study), Options(**options), Output.EVALUATION
-    cases, fingerprints = unseen_cases(kind, Path(source), chosen)
+    cases, fingerprints, chosen = unseen_cases(kind, Path(source), chosen)
+    if kind.method(chosen).reads_labels:
+        labels, chosen = with_model_labels(kind, Path(source), labels, chosen)
     read = [source, chosen.model, chosen.calibration, *(path for case in cases for path in case.paths)]
     check_destination(Path(out), destination, overwrite=overwrite, inputs=read)
     references = References(kind, cases, labels)
@@ -132,12 +144,22 @@ def evaluate(
         return write_evidence(held_out, chosen.level, folder, left_out=len(met))
 
 
-def unseen_cases(study: Study, source: Path, options: Options) -> tuple[list[Case], Fingerprints]:
-    """Return the labelled cases, less any that the whole method was trained or tuned on."""
+def unseen_cases(study: Study, source: Path, options: Options) -> tuple[list[Case], Fingerprints, Options]:
+    """Return the labelled cases, less any that the whole method was trained or tuned on.
+
+    The options then name the method, if the cases call for one.
+    """
+    cases = listed_cases(study, source)
+    for case in cases:
+        options = study.options_for(options, regrouped(case.inputs))
     method = study.method(options)
-    cases = labelled_cases(study, source, for_network=method.uses_model, or_numbers=True)
+    cases = labelled_cases(
+        study, cases, for_network=method.uses_model, or_numbers=True, pooled=method.pools_masks
+    )
     fingerprints = fingerprints_of(study, cases)
-    if folder := method.model_folder(options):
+    if isinstance(method, NnUNet):
+        cases = blind_cases(read_trained(method.model_folder(options)), cases, source)
+    elif folder := method.model_folder(options):
         description = read_description(folder)
         cases = renamed_for(folder, cases, fingerprints, description.folds[0].patients)
         cases = [case for case in cases if description.members_blind_to(case.patient)]
@@ -147,7 +169,7 @@ def unseen_cases(study: Study, source: Path, options: Options) -> tuple[list[Cas
         cases = [case for case in cases if ids[case.name] not in tuned_on]
     if not cases:
         raise InputError(f"The method was trained or tuned on every case of {source}. Give other patients.")
-    return cases, fingerprints
+    return cases, fingerprints, options
 
 
 def write_calibrations(

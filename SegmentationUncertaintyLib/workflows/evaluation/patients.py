@@ -17,11 +17,10 @@ from SegmentationUncertaintyLib.core.boxes import bounding_box
 from SegmentationUncertaintyLib.core.declarations import Form
 from SegmentationUncertaintyLib.core.resources import RESOURCES
 from SegmentationUncertaintyLib.core.study import Study
-from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.io.cases.case import Case, naming
 from SegmentationUncertaintyLib.io.images.files import read_cine, read_image
 from SegmentationUncertaintyLib.io.input_files import input_of
 from SegmentationUncertaintyLib.io.stored import json_text, read_json
-from SegmentationUncertaintyLib.workflows.evaluation.references import naming
 
 REGISTER_FILE = "patients.json"
 NAMESAKE = " (new)"

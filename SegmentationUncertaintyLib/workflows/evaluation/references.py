@@ -1,7 +1,6 @@
 """Labelled cases, and their reference segmentations by structure."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.options import Labels, check_labels
 from SegmentationUncertaintyLib.core.study import Study
-from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.io.cases.case import Case, naming
 from SegmentationUncertaintyLib.io.cases.finder import find_cases
 from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.io.images.segmentation import Segmentation
@@ -23,19 +22,27 @@ from SegmentationUncertaintyLib.io.images.segmentation_sources import read_segme
 from SegmentationUncertaintyLib.io.input_files import input_of
 from SegmentationUncertaintyLib.io.labels import LabelMap, drawn_in
 from SegmentationUncertaintyLib.io.outlines import folded, listed, read_outlines
+from SegmentationUncertaintyLib.workflows.evaluation.nnunet_cases import is_raw, raw_cases
 from SegmentationUncertaintyLib.workflows.evaluation.reported import has_numbers
 
 ON_LATTICE_VOXELS = 0.1
 
 
-def labelled_cases(study: Study, source: Path, *, for_network: bool, or_numbers: bool = False) -> list[Case]:
-    """Find the cases, and refuse if any cannot be used: leaving some out would bias what is measured."""
-    # A mask that is there to be judged must not stand in for our own estimate.
+def listed_cases(study: Study, source: Path) -> list[Case]:
+    return list(raw_cases(study, source)) if is_raw(source) else find_cases(study, source)
+
+
+def labelled_cases(
+    study: Study, cases: list[Case], *, for_network: bool, or_numbers: bool = False, pooled: bool = False
+) -> list[Case]:
+    """Refuse if any case cannot be used: leaving some out would bias what is measured."""
+    # Unless several are `pooled`, a mask is there to be judged, and must not stand in for our own estimate.
+    dropped = () if pooled else study.judged_inputs
     cases = [
         replace(
-            case, inputs={role: path for role, path in case.inputs.items() if role not in study.judged_inputs}
+            case, inputs={role: path for role, path in case.inputs.items() if input_of(role) not in dropped}
         )
-        for case in find_cases(study, source)
+        for case in cases
     ]
     if for_network:
         cases = [_segmentation_as_reference(study, case) for case in cases]
@@ -64,14 +71,6 @@ def _segmentation_as_reference(study: Study, case: Case) -> Case:
     return replace(
         case, inputs=inputs, references=case.references or dict(zip(study.phases, masks, strict=False))
     )
-
-
-@contextmanager
-def naming(case: Case) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"Case {case.name}: {error}") from error
 
 
 class References:

@@ -25,12 +25,12 @@ from SegmentationUncertaintyLib.core.progress import Progress, silent
 from SegmentationUncertaintyLib.core.quantities import Key, Measured
 from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
 from SegmentationUncertaintyLib.core.study import Study
-from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.io.cases.case import Case, naming
 from SegmentationUncertaintyLib.io.cases.columns import own_arguments
 from SegmentationUncertaintyLib.io.cases.roles import reference_role
 from SegmentationUncertaintyLib.io.survey.belonging import require_one_examination
 from SegmentationUncertaintyLib.workflows.analysis import predict
-from SegmentationUncertaintyLib.workflows.evaluation.references import References, naming
+from SegmentationUncertaintyLib.workflows.evaluation.references import References
 from SegmentationUncertaintyLib.workflows.evaluation.reported import reported_columns, reported_values
 
 RECALLS = np.linspace(0.01, 1, 100)
@@ -91,8 +91,8 @@ def run_trials(
     trials = []
     # Masks are numbered as their references, unless the labels only say which number stands for which.
     is_named = not all(name.startswith("label_") for name in references.stated)
-    if is_named and study.inputs_of(Form.SEGMENTATION):
-        options = replace(options, labels=references.stated)
+    if is_named and (study.inputs_of(Form.SEGMENTATION) or study.method(options).pools_masks):
+        options = replace(options, labels=options.labels or references.stated)
     for done, case in enumerate(cases):
         progress(done / len(cases), f"Analysing case {done + 1} of {len(cases)}")
         with naming(case):

@@ -24,7 +24,11 @@ from SegmentationUncertaintyLib.workflows.evaluation.patients import (
     renamed_for,
     write_register,
 )
-from SegmentationUncertaintyLib.workflows.evaluation.references import References, labelled_cases
+from SegmentationUncertaintyLib.workflows.evaluation.references import (
+    References,
+    labelled_cases,
+    listed_cases,
+)
 from SegmentationUncertaintyLib.workflows.evaluation.trial import run_trials
 from SegmentationUncertaintyLib.workflows.training.card import CARD_FILE, model_card
 from SegmentationUncertaintyLib.workflows.training.examples import examples
@@ -70,7 +74,7 @@ def train(
     The accuracy per structure, as on the model card.
     """
     kind, out, start = study_named(study), Path(out), Path(start_from) if start_from else None
-    cases = labelled_cases(kind, Path(source), for_network=True)
+    cases = labelled_cases(kind, listed_cases(kind, Path(source)), for_network=True)
     fingerprints = fingerprints_of(kind, cases)
     if start:
         cases = renamed_for(start, cases, fingerprints, read_description(start).folds[0].patients)

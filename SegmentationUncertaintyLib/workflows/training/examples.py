@@ -13,11 +13,11 @@ from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.options import Labels
 from SegmentationUncertaintyLib.core.progress import Progress
 from SegmentationUncertaintyLib.core.study import Study
-from SegmentationUncertaintyLib.io.cases.case import Case
+from SegmentationUncertaintyLib.io.cases.case import Case, naming
 from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.methods.unet.description import ModelDescription
 from SegmentationUncertaintyLib.methods.unet.stack import LabelledInput
-from SegmentationUncertaintyLib.workflows.evaluation.references import References, naming
+from SegmentationUncertaintyLib.workflows.evaluation.references import References
 
 MOST_CLASSES = 255
 

@@ -1,0 +1,1 @@
+"""A user's trained nnU-Net as the method."""
