@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import qt
+import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleWidget
 
 # A built extension has the library beside this file; a checkout, one folder up.
@@ -14,6 +15,7 @@ if (_CHECKOUT / "SegmentationUncertaintyLib").is_dir() and str(_CHECKOUT) not in
 
 from SegmentationUncertaintyLib.core.resources import RESOURCES
 from SegmentationUncertaintySlicer import process, selftest
+from SegmentationUncertaintySlicer.AssessUncertaintySubjectHierarchyPlugin import register
 from SegmentationUncertaintySlicer.logic import SegmentationUncertaintyLogic
 from SegmentationUncertaintySlicer.panel.core import Panel
 
@@ -33,6 +35,8 @@ class SegmentationUncertainty(ScriptedLoadableModule):
             "press Apply, or try the demo. This is research software, not a medical device."
         )
         parent.acknowledgementText = "The methods follow Alberts et al. (2016) and Ng et al. (2018)."
+        # The Data module's menus exist only once all modules are loaded.
+        slicer.app.connect("startupCompleted()", register)
 
 
 class SegmentationUncertaintyWidget(ScriptedLoadableModuleWidget):

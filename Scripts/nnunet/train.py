@@ -1,8 +1,9 @@
 """Train small nnU-Net folds on a processor, with nnU-Net's own planner and trainer, to test `--model` on.
 
-python -m Scripts.nnunet.train DATA WORK {hippocampus,cardiac}
+python -m Scripts.nnunet.train DATA WORK {hippocampus,cardiac,nodules,abdomen}
 
-Three of every five patients go into nnUNet_raw. The others are listed in WORK/<anatomy>-unseen.csv.
+Two fifths of the hippocampi and hearts are kept out of nnUNet_raw, and listed in WORK/<anatomy>-unseen.csv.
+The folds of the other anatomies only supply real masks to `Scripts.fit_masks`.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 
 import SimpleITK as sitk
 
-FOLDS, STEPS_AN_EPOCH, PLANS = 5, 100, "nnUNetPlans"
+STEPS_AN_EPOCH, PLANS = 100, "nnUNetPlans"
 LEARNING_RATE = 4e-3
 
 
@@ -29,6 +30,8 @@ class Task(NamedTuple):
     smaller: dict[str, Any]
     features: list[int]
     epochs: int
+    folds: int = 5
+    unseen_fifths: tuple[int, ...] = (1, 3)
 
     def dataset(self, anatomy: str) -> str:
         return f"Dataset{self.number:03}_{anatomy}"
@@ -53,6 +56,28 @@ TASKS = {
         features=[8, 16, 32, 64, 64],
         epochs=16,
     ),
+    "nodules": Task(
+        number=3,
+        labels={"background": 0, "nodule": 1},
+        scans={"": ("image", "reader4")},
+        configuration="3d_fullres",
+        smaller={"patch_size": [16, 48, 48], "batch_size": 2},
+        features=[8, 16, 32],
+        epochs=4,
+        folds=2,
+        unseen_fifths=(),
+    ),
+    "abdomen": Task(
+        number=4,
+        labels={"background": 0, "liver": 1, "right_kidney": 2, "left_kidney": 3, "spleen": 4},
+        scans={"": ("image", "seg")},
+        configuration="2d",
+        smaller={"patch_size": [96, 128], "batch_size": 6, "spacing": [2.5, 2.5]},
+        features=[8, 16, 32, 64, 64],
+        epochs=10,
+        folds=3,
+        unseen_fifths=(),
+    ),
 }
 
 
@@ -65,7 +90,7 @@ def write_raw(data: Path, work: Path, anatomy: str) -> list[list[str]]:
             patients.setdefault(row.get("patient", row["case"]), []).append(row["case"])
     trained, unseen = [], []
     for index, (patient, cases) in enumerate(patients.items()):
-        if index % 5 in (1, 3):
+        if index % 5 in task.unseen_fifths:
             unseen += [(case, patient) for case in cases]
             continue
         trained.append([case + suffix for case in cases for suffix in task.scans])
@@ -121,11 +146,11 @@ def train(data: Path, work: Path, anatomy: str) -> None:
     plans = prepared / f"{PLANS}.json"
     plans.write_text(json.dumps(shrunk(json.loads(plans.read_text()), task)))
     planning.preprocess([task.number], PLANS, [task.configuration], [1])
-    held = [[case for cases in patients[fold::FOLDS] for case in cases] for fold in range(FOLDS)]
+    held = [[case for cases in patients[fold :: task.folds] for case in cases] for fold in range(task.folds)]
     splits = [{"train": sorted({*sum(held, [])} - {*own}), "val": own} for own in held]  # noqa: RUF017
     (prepared / "splits_final.json").write_text(json.dumps(splits))
     os.environ["nnUNet_n_proc_DA"] = "0"  # noqa: SIM112
-    for fold in range(FOLDS):
+    for fold in range(task.folds):
         trainer = get_trainer_from_args(
             str(task.number), task.configuration, fold, device=torch.device("cpu")
         )

@@ -7,7 +7,7 @@ from typing import Any
 from SegmentationUncertaintyLib.core.catalogue import studies
 from SegmentationUncertaintyLib.core.declarations import Form
 from SegmentationUncertaintyLib.io.input_files import input_of, regrouped
-from SegmentationUncertaintySlicer.handover import Handover
+from SegmentationUncertaintySlicer.handover import SEGMENT_NAMES, Handover
 from SegmentationUncertaintySlicer.loading import loadResult
 from SegmentationUncertaintySlicer.preview import Preview
 from SegmentationUncertaintySlicer.result import SceneResult
@@ -27,7 +27,7 @@ def job(
     isStill = study and study.previews and handover.paths.keys().isdisjoint(without)
     scan = handover.reference if previewed and isStill else None
     preview = Preview(folder / "preview.seg.nrrd", scan, handover.nodes) if scan else None
-    options = {name: value for name, value in arguments.items() if name == input_of(name)}
+    options = {name: value for name, value in arguments.items() if name == input_of(name) != SEGMENT_NAMES}
     return Job(
         words=[command],
         options={**options, **regrouped(handover.paths), "out": out, "preview": preview and preview.path},

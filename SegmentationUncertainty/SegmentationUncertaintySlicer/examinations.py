@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from SegmentationUncertaintySlicer.record import PART_MARK
 VOLUME = "vtkMRMLScalarVolumeNode"
 SEQUENCE = "vtkMRMLSequenceNode"
 MULTI_VOLUME = "vtkMRMLMultiVolumeNode"
+SEGMENTATION = "vtkMRMLSegmentationNode"
+LABEL_MAP = "vtkMRMLLabelMapVolumeNode"
 OFFERED_MARK = "SegmentationUncertainty.Offered"
 SETTLED = "1"
 """The value of `OFFERED_MARK` with which a scan is never guessed again."""
@@ -34,6 +36,21 @@ def roleOf(node: Any) -> str | None:
 def isMultiVolume(node: Any) -> bool:
     """Slicer 5.12 loads a DICOM series with several frames so: one volume, with a component for each."""
     return node.IsA(VOLUME) and bool(node.GetAttribute("MultiVolume.NumberOfFrames"))
+
+
+def isUsersMask(node: Any) -> bool:
+    isDrawn = node.GetSegmentation().GetNumberOfSegments() if node.IsA(SEGMENTATION) else node.IsA(LABEL_MAP)
+    return bool(isDrawn) and not node.GetAttribute(PART_MARK)
+
+
+def sourceOf(mask: Any, volumes: Sequence[Any]) -> Any:
+    """Return the one of `volumes` on which a mask was drawn, or None if that is open."""
+    if mask.IsA(SEGMENTATION):
+        stated = mask.GetNodeReference(mask.GetReferenceImageGeometryReferenceRole())
+    else:
+        stated = slicer.mrmlScene.GetNodeByID(mask.GetAttribute("AssociatedNodeID") or "")
+    beside = [volume for volume in volumes if originOf(volume) == originOf(mask)]
+    return stated if stated in volumes else next((own[0] for own in (beside, volumes) if len(own) == 1), None)
 
 
 def belongsWith(node: Any, scans: Mapping[str, Any]) -> bool:

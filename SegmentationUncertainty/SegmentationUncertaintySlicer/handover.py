@@ -17,11 +17,19 @@ from SegmentationUncertaintyLib.core.declarations import Form, Input
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.io.identity import difference, patient_difference
 from SegmentationUncertaintyLib.io.input_files import SERIES_MARK, input_of, regrouped, spread_out
-from SegmentationUncertaintySlicer.examinations import SEQUENCE, VOLUME, identityOf, isMultiVolume, proxyOf
+from SegmentationUncertaintySlicer.examinations import (
+    LABEL_MAP,
+    SEGMENTATION,
+    SEQUENCE,
+    VOLUME,
+    identityOf,
+    isMultiVolume,
+    proxyOf,
+)
 from SegmentationUncertaintySlicer.segments import writeSegmentation
 
-SEGMENTATION = "vtkMRMLSegmentationNode"
-LABEL_MAP = "vtkMRMLLabelMapVolumeNode"
+SEGMENT_NAMES = "segment_names"
+"""The argument that says, by a segment's name, under which other it is handed over."""
 
 
 class Handover:
@@ -51,9 +59,8 @@ class Handover:
             if list(self.nodes.values()).count(node) > 1:
                 raise InputError(f"{node.GetName()} is chosen twice. Choose it only as what it shows.")
             if role in masks and node.IsA(SEGMENTATION):
-                writeSegmentation(
-                    node, self.paths[role], self._toReference(node, node.GetName()), self.reference
-                )
+                toScan, names = self._toReference(node, node.GetName()), given.get(SEGMENT_NAMES, {})
+                writeSegmentation(node, self.paths[role], toScan, self.reference, names)
             else:
                 isLabels = role in masks and node.IsA(LABEL_MAP) and node.GetImageData()
                 shown = node if isLabels else _displayed(node)

@@ -53,9 +53,9 @@ class SegmentationUncertaintyLogic(ScriptedLoadableModuleLogic):
         """Write a result as DICOM, and return what to know of it. See `export.job` for `sources`."""
         return _started(partial(export.job, result, Path(out), sources), ["dicom"]).wait(progress)
 
-    def installPackages(self, *, torch: bool = False, dicom: bool = False) -> None:
-        """Download and install what is missing. Only training and CUDA need torch."""
-        packages.install(packages.missing(*["train"] * torch, *["dicom"] * dicom))
+    def installPackages(self, *, torch: bool = False, dicom: bool = False, nnunet: bool = False) -> None:
+        """Download and install what is missing. Only training, CUDA and an nnU-Net need torch."""
+        packages.install(packages.missing(*["train"] * torch, *["dicom"] * dicom, *["nnunet"] * nnunet))
 
     def openResult(self, folder: Path | str) -> SceneResult:
         """Load and show a result folder, which is not needed afterwards."""
@@ -73,6 +73,6 @@ class SegmentationUncertaintyLogic(ScriptedLoadableModuleLogic):
 
 
 def _started(prepare: Callable[[Path], Job[Outcome]], extras: list[str]) -> Run[Outcome]:
-    option = "dicom=True" if "dicom" in extras else ""
+    option = ", ".join(f"{extra}=True" for extra in extras if extra in ("dicom", "nnunet"))
     packages.require(extras, f"Call installPackages({option}) once, or use the panel.")
     return Run(prepare)

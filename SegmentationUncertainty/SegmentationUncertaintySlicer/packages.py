@@ -13,10 +13,14 @@ import slicer
 from packaging.requirements import Requirement
 
 from SegmentationUncertaintyLib.core.errors import MissingPackageError
+from SegmentationUncertaintyLib.methods.nnunet.folder import is_nnunet
 from SegmentationUncertaintySlicer.process import LIBRARY_ROOT, endWarmWorker
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 
 SLICERS_OWN = ("numpy", "scipy", "simpleitk", "vtk")
+# Slicer has no compiler, so an older wheel is better than the newest source. One part of nnU-Net has no
+# wheel, and is plain Python.
+WHEELS_ONLY = ("--only-binary=:all:", "--no-binary=acvl_utils")
 
 
 def extrasFor(command: str, arguments: Mapping[str, Any]) -> list[str]:
@@ -25,6 +29,7 @@ def extrasFor(command: str, arguments: Mapping[str, Any]) -> list[str]:
         "train": command == "train",
         "cohort": arguments.get("scheduler"),
         "dicom": arguments.get("dicom"),
+        "nnunet": arguments.get("model") and is_nnunet(Path(arguments["model"]).expanduser()),
     }
     return [extra for extra, isNeeded in needs.items() if isNeeded]
 
@@ -61,8 +66,7 @@ def install(requirements: list[Requirement], *, withDialog: bool = False) -> Non
         constraints = Path(folder) / "constraints.txt"
         pins = [f"{name}=={version}" for name in SLICERS_OWN if (version := _version(name))]
         constraints.write_text("\n".join(pins), "utf-8")
-        # Slicer has no compiler, so an older wheel is better than the newest source.
-        words = ["--only-binary=:all:", "--constraint", str(constraints), *map(str, requirements)]
+        words = [*WHEELS_ONLY, "--constraint", str(constraints), *map(str, requirements)]
         try:
             if withDialog:
                 slicer.util.pip_install(words)

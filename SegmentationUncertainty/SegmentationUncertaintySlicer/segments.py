@@ -1,6 +1,7 @@
 """The voxels of segmentation nodes: telling whether they changed, painting them, and writing them."""
 
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -80,8 +81,10 @@ def paint(node: Any, identifier: str, mask: np.ndarray, box: Box, grid: Grid, *,
     logic.SetBinaryLabelmapToSegment(stroke, node, identifier, mode, stroke.GetExtent())
 
 
-def writeSegmentation(node: Any, path: Path, toScan: np.ndarray | None = None, scan: Any = None) -> None:
-    """Write a .seg.nrrd, moved by `toScan`. Surfaces are filled on the grid of `scan`."""
+def writeSegmentation(
+    node: Any, path: Path, toScan: np.ndarray | None = None, scan: Any = None, names: Mapping[str, str] = {}
+) -> None:
+    """Write a .seg.nrrd, moved by `toScan` and with other `names`. Surfaces are filled on `scan`'s grid."""
     # A copy, because writing rearranges the layers.
     copy = slicer.vtkMRMLSegmentationNode()
     segmentation = copy.GetSegmentation()
@@ -99,10 +102,27 @@ def writeSegmentation(node: Any, path: Path, toScan: np.ndarray | None = None, s
         segmentation.SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
     segmentation.CreateRepresentation(BINARY)
     segmentation.SetSourceRepresentationName(BINARY)
+    _rename(copy, names)
     storage = slicer.vtkMRMLSegmentationStorageNode()
     storage.SetFileName(str(path))
     if not storage.WriteData(copy):
         raise OSError(f"{node.GetName()} could not be written. Check the free disk space.")
+
+
+def _rename(node: Any, names: Mapping[str, str]) -> None:
+    """Segments that get one name become one."""
+    segmentation, logic = node.GetSegmentation(), slicer.vtkSlicerSegmentationsModuleLogic
+    firsts: dict[str, str] = {}
+    for identifier in segmentation.GetSegmentIDs():
+        if name := names.get(segmentation.GetSegment(identifier).GetName()):
+            segmentation.GetSegment(identifier).SetName(name)
+            if (first := firsts.setdefault(name, identifier)) != identifier:
+                node.GetBinaryLabelmapRepresentation(identifier, voxels := slicer.vtkOrientedImageData())
+                segmentation.RemoveSegment(identifier)
+                segmentation.SeparateSegmentLabelmap(first)
+                logic.SetBinaryLabelmapToSegment(
+                    voxels, node, first, logic.MODE_MERGE_MASK, voxels.GetExtent()
+                )
 
 
 def _labelFingerprints(layer: Any) -> dict[int, tuple[str, list[float]]]:

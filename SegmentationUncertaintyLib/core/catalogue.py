@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -59,6 +60,11 @@ class Structure:
 def structure(name: str, position: int, label: str | None = None) -> Structure:
     """Describe the structure at `position` among those of a result."""
     return Structure(name, label or name, COLORS[position % len(COLORS)])
+
+
+def folded(name: str) -> str:
+    """Spell a structure's name so that case and separators do not count."""
+    return re.sub(r"[\s_-]", "", name.casefold())
 
 
 def studies() -> dict[str, "Study"]:

@@ -12,13 +12,13 @@ from itertools import combinations, permutations, product
 import numpy as np
 
 from SegmentationUncertaintyLib.core.boxes import enclosing_box, placed, relative_box, widened
-from SegmentationUncertaintyLib.core.catalogue import Structure
+from SegmentationUncertaintyLib.core.catalogue import Structure, folded
 from SegmentationUncertaintyLib.core.errors import InputError, private
 from SegmentationUncertaintyLib.core.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.options import Labels
 from SegmentationUncertaintyLib.core.study import Study
-from SegmentationUncertaintyLib.io.outlines import Outline, folded, listed
+from SegmentationUncertaintyLib.io.outlines import Outline, listed
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A user's segmentation, in whatever form, as outlines on the grid of its image."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from SegmentationUncertaintyLib.core.boxes import bounding_box, nested_box, relative_box
-from SegmentationUncertaintyLib.core.catalogue import Structure, structure
+from SegmentationUncertaintyLib.core.catalogue import Structure, folded, structure
 from SegmentationUncertaintyLib.core.errors import InputError, private
 from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.core.grid import Box, Grid, box_shape
@@ -86,10 +85,6 @@ def read_outlines(
         message = "The segmentation was resampled onto the image's grid, which changes its volumes a little."
         flags.append(Flag("resampled_mask", message, Severity.NOTE))
     return outlines if is_in_place else [_carried(outline, own_grid, grid) for outline in outlines], flags
-
-
-def folded(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.casefold())
 
 
 def source_name(source: MaskSource) -> str:

@@ -87,7 +87,7 @@ def test_the_panels_sections_know_only_their_state_and_not_each_other():
     folder = ROOT / "SegmentationUncertainty" / "SegmentationUncertaintySlicer"
     layers = [
         {"fields"},
-        {"memory", "texts"},
+        {"matching", "memory", "texts"},
         {"state"},
         {"asking", "checking", "fromDatabase", "sheet", "studyForm", "surgery", "tracked"},
     ]

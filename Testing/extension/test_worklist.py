@@ -14,7 +14,7 @@ import pytest
 import slicer
 from filelock import FileLock
 from SegmentationUncertaintySlicer import cases, packages
-from SegmentationUncertaintySlicer.handover import SEGMENTATION
+from SegmentationUncertaintySlicer.examinations import SEGMENTATION
 from SegmentationUncertaintySlicer.segments import writeSegmentation
 
 import SegmentationUncertaintyLib as library

@@ -45,8 +45,8 @@ class AdvancedSection:
         state.adopted.append(lambda _: setattr(self.widget, "collapsed", True))
 
     def refresh(self) -> None:
-        study, arguments, _ = self._state.choice
-        own = study.method_named(arguments["method"]).own_options
+        study, arguments, *_ = self._state.choice
+        own = set(study.method_named(arguments["method"]).own_options).difference(arguments)
         given = {name: field.read() for name, field in self.fields.items() if name in own or name not in OWN}
         self._state.options = given | {"level": given["level"] / 100}
         for name, field in self.fields.items():

@@ -16,7 +16,7 @@ class Memory(slicer.util.VTKObservationMixin):
 
     def __init__(self, parameters: Callable[[], Any], changed: Callable[[], None]) -> None:
         super().__init__()
-        self._parameters, self._changed = parameters, changed
+        self.parameters, self.changed = parameters, changed
         self._fields: dict[str, tuple[Field, Any]] = {}
         self._upheavals = 0
         # A node selector whose node goes moves on to the next one, which may be another patient's scan.
@@ -45,7 +45,7 @@ class Memory(slicer.util.VTKObservationMixin):
             return
         self._upheavals += 1
         try:
-            parameters = self._parameters()
+            parameters = self.parameters()
             for key, (field, default) in self._fields.items():
                 if field.holdsNode:
                     value = parameters.GetNodeReference(key)
@@ -55,17 +55,17 @@ class Memory(slicer.util.VTKObservationMixin):
                     field.write(value)
         finally:
             self._upheavals -= 1
-        self._changed()
+        self.changed()
 
     def _store(self, key: str, field: Field) -> None:
         if self.paused:
             return
         value = field.read()
         if field.holdsNode:
-            self._parameters().SetNodeReferenceID(key, value.GetID() if value else None)
+            self.parameters().SetNodeReferenceID(key, value.GetID() if value else None)
         else:
-            self._parameters().SetParameter(key, json.dumps(value))
-        self._changed()
+            self.parameters().SetParameter(key, json.dumps(value))
+        self.changed()
 
     def _pause(self, *_: Any) -> None:
         self._upheavals += 1

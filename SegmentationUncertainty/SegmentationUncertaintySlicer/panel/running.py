@@ -50,7 +50,7 @@ class RunningSection:
         self._say("")
 
     def refresh(self) -> None:
-        busy, (study, arguments, lacking) = self._state.run is not None, self._state.choice
+        busy, (study, arguments, lacking, _) = self._state.run is not None, self._state.choice
         for widget in (self._idle, self.applyButton, self.hint):
             widget.setVisible(not busy)
         if busy and self._busy.isHidden():

@@ -1,21 +1,27 @@
 """The study and its scans, which follow the patient who was loaded last."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any
 
 import slicer
 
 from SegmentationUncertaintyLib.core.catalogue import studies
+from SegmentationUncertaintyLib.studies.mask import STUDY as ANY_MASK
 from SegmentationUncertaintySlicer import examinations
 from SegmentationUncertaintySlicer.examinations import (
+    LABEL_MAP,
     OFFERED_MARK,
+    SEGMENTATION,
     SEQUENCE,
     SETTLED,
     VOLUME,
     belongsWith,
+    isMultiVolume,
+    isUsersMask,
     roleOf,
 )
-from SegmentationUncertaintySlicer.handover import LABEL_MAP
 from SegmentationUncertaintySlicer.panel import fields, fromDatabase
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.panel.studyForm import StudyForm
@@ -30,6 +36,7 @@ class Standing(StrEnum):
     """How the scans came into the selectors. Only those that await Apply by the user's choice are kept."""
 
     GUESSED = ""
+    PAIRED = "paired"
     CHOSEN = "chosen"
     ANALYSED = "analysed"
 
@@ -73,17 +80,47 @@ class ScansSection:
 
     def guess(self) -> None:
         """Offer each scan once, and again when more is known of it: it gets its name and file by and by."""
-        for node in _usersScans():
+        scans, masks = _usersScans(), _usersMasks()
+        if self._standing() == Standing.PAIRED and len(scans) > 1:
+            # The scene was still being loaded.
+            with self._guessing():
+                self._startAnew(scans[0], withSettings=False)
+        for node in scans:
             known = f"{roleOf(node)} {examinations.originOf(node)}"
             if node.GetAttribute(OFFERED_MARK) not in (SETTLED, known):
                 node.SetAttribute(OFFERED_MARK, known)
-                self._isGuessing = True
-                try:
+                with self._guessing():
                     self._offer(node)
                     self._gather()
-                    self.surgery.follow(self._chosen().values())
-                finally:
-                    self._isGuessing = False
+        if len(scans) == len(masks) == len(_volumes()) == 1 and not masks[0].GetAttribute(OFFERED_MARK):
+            masks[0].SetAttribute(OFFERED_MARK, SETTLED)
+            if self._standing() == Standing.GUESSED or not self._holdsScans():
+                with self._guessing():
+                    self.assess(masks[0])
+                    self._stand(Standing.PAIRED)
+
+    def assess(self, mask: Any) -> None:
+        """Choose a segmentation or a label map, and the volume that it was drawn on if that is clear."""
+        source = examinations.sourceOf(mask, _volumes())
+        if source not in self._chosen().values():
+            self._leave()
+        for form in self.forms.values():
+            form.clear(withSettings=False)
+        self.study.write(ANY_MASK.name)
+        self.current.method.write(None)
+        self.current.choose("image", source)
+        self.current.choose("mask", mask)
+        self.widget.collapsed = False
+        fields.reveal(self.widget)
+
+    @contextmanager
+    def _guessing(self) -> Iterator[None]:
+        self._isGuessing = True
+        try:
+            yield
+            self.surgery.follow(self._chosen().values())
+        finally:
+            self._isGuessing = False
 
     def _takeFromDatabase(self) -> None:
         if scans := fromDatabase.askAndLoad(self._state, self.current.study):
@@ -98,7 +135,7 @@ class ScansSection:
             return
         isNamed, isLoaded = bool(roleOf(node)), bool(examinations.originOf(node))
         hasServed = standing == Standing.ANALYSED and (isNamed or isLoaded)
-        if hasServed or (standing == Standing.GUESSED and isNamed and isLoaded):
+        if hasServed or (standing in (Standing.GUESSED, Standing.PAIRED) and isNamed and isLoaded):
             self._startAnew(node, withSettings=hasServed)
         self.widget.collapsed = self.widget.collapsed and not (isNamed or isLoaded)
 
@@ -163,6 +200,19 @@ class ScansSection:
 
     def _stand(self, standing: Standing) -> None:
         self._state.logic.getParameterNode().SetParameter(STANDING, standing)
+
+
+def _volumes() -> list[Any]:
+    return [scan for scan in _usersScans() if scan.GetClassName() == VOLUME and not isMultiVolume(scan)]
+
+
+def _usersMasks() -> list[Any]:
+    return [
+        node
+        for kind in (SEGMENTATION, LABEL_MAP)
+        for node in slicer.util.getNodesByClass(kind)
+        if isUsersMask(node)
+    ]
 
 
 def _usersScans() -> list[Any]:

@@ -8,6 +8,7 @@ import slicer
 
 from SegmentationUncertaintyLib.core.options import named_calibrations
 from SegmentationUncertaintyLib.core.resources import CALIBRATION_FILES
+from SegmentationUncertaintySlicer.packages import extrasFor
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.sheet import askForNewFolder
 from SegmentationUncertaintySlicer.panel.state import SITE_SETTING, State
@@ -59,7 +60,7 @@ class SiteSection:
 
     def _calibrate(self) -> None:
         """It holds for the method and the advanced options with which it was made."""
-        state, (study, arguments, _) = self._state, self._state.choice
+        state, (study, arguments, *_) = self._state, self._state.choice
         table = qt.QFileDialog.getOpenFileName(self.widget, "Choose the table of cases", "", "Tables (*.csv)")
         if not (table and (out := askForNewFolder(self.widget, f"{Path(table).stem} calibration"))):
             return
@@ -68,9 +69,10 @@ class SiteSection:
             self._use(study.name, str(folder), isOwn=True)
             state.say(f"From now on, Apply uses this calibration. Its coverage is in {folder}")
 
-        options = state.options | {"method": arguments["method"], "calibration": None, "out": out}
+        method = {name: arguments[name] for name in ("method", "model") if name in arguments}
+        options = state.options | method | {"calibration": None, "out": out}
         job = Job(words=["calibrate", study.name, table], options=options, finish=lambda _: Path(str(out)))
-        state.launch(lambda _: job, adopt)
+        state.launch(lambda _: job, adopt, extrasFor("calibrate", options))
 
 
 def _studiesOf(folder: Path) -> set[str]:

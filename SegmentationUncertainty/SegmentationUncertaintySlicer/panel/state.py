@@ -1,5 +1,6 @@
 """What the sections share: the remembered fields, the run in progress and the current result."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -19,6 +20,8 @@ from SegmentationUncertaintySlicer.result import SceneResult
 from SegmentationUncertaintySlicer.run import POLL_S, Cancelled, Job, Outcome, Run
 
 SITE_SETTING = "SegmentationUncertainty/Calibration/{}"
+_LABELS_ADVICE = re.compile(r"(?<=\. )[A-Z][^.]*--labels[^.]*\.")
+MATCH = "Under Scans, say what each segment is."
 
 
 class Signal(list[Callable[..., None]]):
@@ -30,11 +33,12 @@ class Signal(list[Callable[..., None]]):
 
 
 class Choice(NamedTuple):
-    """What Apply would analyse. `lacking` says why it cannot yet."""
+    """What Apply would analyse. `lacking` says why it cannot yet. Its segments can be `matched` by hand."""
 
     study: Study
     arguments: dict[str, Any]
     lacking: str
+    matched: bool = False
 
 
 class State:
@@ -82,7 +86,9 @@ class State:
         except MissingPackageError as error:
             self.say(str(error), isError=True, offersInstall=True)
         except (InputError, WorkerError, OSError) as error:
-            self.say(str(error), isError=True)
+            self.say(
+                _LABELS_ADVICE.sub(MATCH, str(error)) if self.choice.matched else str(error), isError=True
+            )
 
     def start(self, command: str, **arguments: Any) -> None:
         """Analyse, as `logic.start` does. The result becomes the current one."""
@@ -152,6 +158,8 @@ def installWithConsent(extras: Sequence[str] = ()) -> None:
     )
     if "highdicom" in names:
         question += " In Slicer 5.10, highdicom replaces Slicer's pydicom 2 with version 3."
+    if "torch" in names:
+        question += " With its libraries for a GPU, torch can take several GB."
     if not slicer.util.confirmOkCancelDisplay(f"{question}\n\nDownload and install them now?"):
         raise Cancelled(f"Nothing was installed. This cannot run without {', '.join(names)}.")
     with slicer.util.WaitCursor():

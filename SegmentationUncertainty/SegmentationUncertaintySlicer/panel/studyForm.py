@@ -6,10 +6,11 @@ from SegmentationUncertaintyLib.core.declarations import Form
 from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintyLib.io.input_files import input_of, regrouped, spread_out
-from SegmentationUncertaintySlicer.examinations import MULTI_VOLUME, SEQUENCE, VOLUME
-from SegmentationUncertaintySlicer.handover import LABEL_MAP, SEGMENTATION
+from SegmentationUncertaintyLib.methods.kinds import NnUNet
+from SegmentationUncertaintySlicer.examinations import LABEL_MAP, MULTI_VOLUME, SEGMENTATION, SEQUENCE, VOLUME
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.fields import Field
+from SegmentationUncertaintySlicer.panel.matching import Matching
 from SegmentationUncertaintySlicer.panel.memory import Memory
 from SegmentationUncertaintySlicer.panel.state import Choice
 from SegmentationUncertaintySlicer.record import PART_MARK
@@ -17,6 +18,7 @@ from SegmentationUncertaintySlicer.record import PART_MARK
 NODE_CLASSES = {Form.SCAN: [VOLUME], Form.SEGMENTATION: [SEGMENTATION, LABEL_MAP, VOLUME]}
 SOURCES = {"sequence": "{} in the scene", "folder": "{} in a DICOM folder", "file": "{} in a 4D file"}
 MOST_OPINIONS = 10
+NETWORK_TIP = "A folder in nnUNet_results, with plans.json and the folds."
 OPINION_TIP = "The same structures from another tool, fold or reader. Their disagreement is the uncertainty."
 
 
@@ -50,7 +52,8 @@ class StudyForm(fields.Form):
             rows = {name: (given.label, given.help)} if name in study.judged_inputs else {}
             if given.takes_several:
                 roles = list(spread_out({name: [*range(MOST_OPINIONS)]}))[1:]
-                rows = {role: (f"Opinion {number}", OPINION_TIP) for number, role in enumerate(roles, 2)}
+                word = f"{name.partition('_')[0].upper()} opinion" if len(study.phases) > 1 else "Opinion"
+                rows |= {role: (f"{word} {number}", OPINION_TIP) for number, role in enumerate(roles, 2)}
             for role, (label, tip) in rows.items():
                 self.further[role] = self._field(role, label, fields.node(*NODE_CLASSES[given.form]), tip)
         self.sources, self.settings = list(self._all), {}
@@ -62,8 +65,11 @@ class StudyForm(fields.Form):
         self.lesions = None
         if study.lesions and study.lesions.on_request:
             self.lesions = self._field("lesions", "Lesions", fields.check("List separate pieces"))
-        methods = fields.choice({method.name: method.label for method in study.methods})
+        methods = fields.choice({own.name: own.label for own in study.methods if not own.pools_masks})
         self.method = self._field("method", "Method", methods, "The first is the default.")
+        self.network = self._field("network", "nnU-Net", fields.path(folder=True), NETWORK_TIP)
+        self.matching = Matching(study, memory.parameters, memory.changed)
+        self.addWide(self.matching.widget)
 
     def inputs(self) -> dict[str, Field]:
         """Return the fields of the inputs that go with the chosen source and method."""
@@ -79,7 +85,9 @@ class StudyForm(fields.Form):
         further = self._furtherOffered(inputs)
         # Several opinions are a method of their own.
         isPooled = any(field.read() for role, field in further.items() if role not in study.judged_inputs)
+        isOwnNetwork = not isPooled and self.method.read() == NnUNet.name
         inUse = inputs | further | ({} if isPooled else {"method": self.method})
+        inUse |= {"model": self.network} if isOwnNetwork else {}
         inUse |= {"lesions": self.lesions} if self.lesions else {}
         for (key, field), setting in zip(self.settings.items(), study.settings.values(), strict=True):
             if all(need in inputs or need not in study.inputs for need in setting.needs):
@@ -92,18 +100,23 @@ class StudyForm(fields.Form):
             arguments["method"] = study.method(study.options_for(Options(), chosen)).name
         unjudged = [study.input_label(name) for name in study.judged_inputs if not arguments[name]]
         lacking = f"Choose {unjudged[0]} too." if 0 < len(unjudged) < len(study.judged_inputs) else ""
-        return Choice(
-            study, arguments, study.what_is_lacking(inputs, [*filter(arguments.get, inputs)]) or lacking
-        )
+        if isOwnNetwork and not arguments["model"]:
+            lacking = "Choose the folder of the trained nnU-Net."
+        if study.structures:
+            masks = [mask for role in further if (mask := arguments[role])]
+            arguments |= self.matching.refresh(masks, None if masks else arguments.get("model"))
+        self.setShown(self.matching.widget, self.matching.isNeeded)
+        lacking = study.what_is_lacking(inputs, [*filter(arguments.get, inputs)]) or lacking
+        return Choice(study, arguments, lacking, self.matching.isNeeded)
 
     def _furtherOffered(self, inputs: dict[str, Field]) -> dict[str, Field]:
         """Offer the opinions that are chosen, and one more."""
         offered, isOpen = {}, {name: bool(field.read()) for name, field in inputs.items()}
         for role, field in self.further.items():
             name = input_of(role)
-            if role == name or (name in inputs and (field.read() or isOpen[name])):
+            if role == name or (name in isOpen and (field.read() or isOpen[name])):
                 offered[role] = field
-                isOpen[name] = isOpen.get(name, False) and bool(field.read())
+                isOpen[name] = isOpen.get(name, True) and bool(field.read())
         return offered
 
     def choose(self, role: str, node: Any) -> None:

@@ -56,6 +56,18 @@ def pairs_of(members: np.ndarray | None, count: int) -> np.ndarray:
     return members[:, None] != members
 
 
+def hesitant_voxels(structure: StructureSamples, members: np.ndarray | None) -> float:
+    """Return on how many voxels two samples of one member differ. A single member can tell that too."""
+    groups = [] if members is None else [structure.draws[members == member] for member in np.unique(members)]
+    differing = [
+        2 * (held * (len(draws) - held)).sum() / (len(draws) * (len(draws) - 1))
+        for draws in groups
+        if len(draws) > 1
+        for held in [draws.sum(axis=0)]
+    ]
+    return float(np.mean(differing or [0]))
+
+
 def agreement(
     structure: StructureSamples,
     grid: Grid,

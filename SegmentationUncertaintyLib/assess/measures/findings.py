@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from SegmentationUncertaintyLib.assess.measures.agreement import Agreement, agreement
+from SegmentationUncertaintyLib.assess.measures.agreement import Agreement, agreement, hesitant_voxels
 from SegmentationUncertaintyLib.assess.measures.evidence import SliceEvidence, evidence_in
 from SegmentationUncertaintyLib.assess.measures.surfaces import area_mm2
 from SegmentationUncertaintyLib.core.catalogue import Part, study_named
@@ -33,6 +33,7 @@ class Findings:
     values: dict[Key, np.ndarray]
     agreements: dict[Part, Agreement]
     areas_mm2: dict[Part, float]
+    hesitant_ml: dict[Part, float] = field(default_factory=dict)
     finest_spacing_mm: float
     members: np.ndarray | None
     image_quality: dict[str, float]
@@ -120,6 +121,11 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
         areas_mm2={
             (name, phase): area_mm2(phases[phase].structures[name].estimate, phases[phase].grid)
             for name, phase in parts
+        },
+        hesitant_ml={
+            (name, phase): hesitant_voxels(part, samples.members) * samples.grid.voxel_ml
+            for phase, samples in phases.items()
+            for name, part in samples.structures.items()
         },
         finest_spacing_mm=float(next(iter(phases.values())).grid.spacing_mm.min()),
         members=next(iter(phases.values())).members,

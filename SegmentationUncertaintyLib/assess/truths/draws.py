@@ -100,6 +100,7 @@ class Truths:
         own = lesion._replace(
             volume_ml=max(lesion.volume_ml + share * (whole.volume_ml - truth.value), 0),
             disputed_ml=max(lesion.disputed_ml, share * whole.disputed_ml),
+            hesitant_ml=share * whole.hesitant_ml,
             # The checked slices may have missed it, so that its errors need not cancel as the whole's do.
             after_checks_ml=Doubts(*np.sqrt(share) * np.array(whole.after_checks_ml)),
         )

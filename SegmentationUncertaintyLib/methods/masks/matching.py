@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from SegmentationUncertaintyLib.core.catalogue import Structure
+from SegmentationUncertaintyLib.core.catalogue import Structure, folded
 from SegmentationUncertaintyLib.core.errors import InputError, private
 from SegmentationUncertaintyLib.core.flags import Flag
 from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.samples import dice_of
 from SegmentationUncertaintyLib.io.labels import LabelMap, united
-from SegmentationUncertaintyLib.io.outlines import MaskSource, Outline, folded, listed, overlap, shared_voxels
+from SegmentationUncertaintyLib.io.outlines import MaskSource, Outline, listed, overlap, shared_voxels
 
 MOST_OPINIONS = 100
 # Readers may well disagree on where a small lesion is, or whether there is one.

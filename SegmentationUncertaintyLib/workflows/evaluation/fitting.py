@@ -20,10 +20,13 @@ from SegmentationUncertaintyLib.core.declarations import SiteSpread
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.quantities import Key
+from SegmentationUncertaintyLib.methods.kinds import NnUNet
 from SegmentationUncertaintyLib.workflows.evaluation.trial import Trial
 
 FOLDS = 10
 FEATURES = ("constant", "disputed", "boundary")
+# A training case of an nnU-Net is run by the one fold that never saw it, which disputes with no other.
+ONE_FOLD_FEATURES = ("constant", "hesitant", "boundary")
 FEWEST_PATIENTS = 3
 QUALITY_MARGIN = 1.3
 # Blur is a ratio of edge strengths, and spans a much narrower range than the other measures.
@@ -96,12 +99,16 @@ def _error_models(
     study, several_sites = trials[0].findings.study, len({trial.site for trial in trials}) > 1
     power = 1 if constant_width else study.error_power
     lenders = [known for known in like if known.conditions == trials[0].conditions and not constant_width]
-    rows = defaultdict(list)
+    is_one_fold = any(
+        trial.conditions.method == NnUNet.name and np.unique(trial.findings.members).size == 1
+        for trial in trials
+    )
+    rows, names = defaultdict(list), ONE_FOLD_FEATURES if is_one_fold else FEATURES
     for trial in trials:
         difficulties = difficulty(trial.findings)
         for key, true_value in trial.true_values.items():
             value = float(trial.findings.values[key][0])
-            features = in_powers(value, {name: difficulties[key][name] for name in FEATURES}, power)
+            features = in_powers(value, {name: difficulties[key][name] for name in names}, power)
             rows[key].append((features, true_value**power - value**power, trial.site))
     for key, own in rows.items():
         if len(own) < FEWEST_PATIENTS:

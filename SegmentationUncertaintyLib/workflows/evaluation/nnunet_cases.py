@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from SegmentationUncertaintyLib.core.catalogue import folded
 from SegmentationUncertaintyLib.core.errors import InputError, private
 from SegmentationUncertaintyLib.core.options import Labels, Options
 from SegmentationUncertaintyLib.core.study import Study
@@ -15,7 +16,6 @@ from SegmentationUncertaintyLib.io.cases.case import Case
 from SegmentationUncertaintyLib.io.cases.layouts import entries_of
 from SegmentationUncertaintyLib.io.images.segmentation_sources import read_segmentation
 from SegmentationUncertaintyLib.io.label_tables import NNUNET_TABLE, stem_of
-from SegmentationUncertaintyLib.io.outlines import folded
 from SegmentationUncertaintyLib.methods.nnunet.folder import (
     SPLITS_FILE,
     TrainedFolder,

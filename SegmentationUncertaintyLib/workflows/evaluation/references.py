@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from SegmentationUncertaintyLib.core.boxes import placed
-from SegmentationUncertaintyLib.core.catalogue import Phase, Structure
+from SegmentationUncertaintyLib.core.catalogue import Phase, Structure, folded
 from SegmentationUncertaintyLib.core.declarations import Form
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.grid import Grid
@@ -21,7 +21,7 @@ from SegmentationUncertaintyLib.io.images.segmentation import Segmentation
 from SegmentationUncertaintyLib.io.images.segmentation_sources import read_segmentation
 from SegmentationUncertaintyLib.io.input_files import input_of
 from SegmentationUncertaintyLib.io.labels import LabelMap, drawn_in
-from SegmentationUncertaintyLib.io.outlines import folded, listed, read_outlines
+from SegmentationUncertaintyLib.io.outlines import listed, read_outlines
 from SegmentationUncertaintyLib.workflows.evaluation.nnunet_cases import is_raw, raw_cases
 from SegmentationUncertaintyLib.workflows.evaluation.reported import has_numbers
 

@@ -48,6 +48,7 @@ def start(module_folder=ROOT / "SegmentationUncertainty"):
         applicationLogic=lambda: logic,
         processEvents=qt_application.processEvents,
         userSettings=lambda: settings({}),
+        connect=lambda signal, slot: None,
         home=home,
     )
     slicer.qMRMLNodeComboBox = widgets.qMRMLNodeComboBox
