@@ -1,7 +1,7 @@
 """Fit what judges other tools' masks on real errors, write it to Resources/Fits, and test it.
 
-One mask is fitted on brains and tested on hearts. A second opinion has a fit for each study, which is tested
-by leaving out one patient at a time.
+The voxels' weights around one mask are fitted on brains, and `one_mask` fits the rest. A second opinion has a
+fit for each study, which is tested by leaving out one patient at a time.
 """
 
 from collections.abc import Iterator, Sequence
@@ -165,28 +165,6 @@ def spread(misses: np.ndarray) -> float:
     return float((np.quantile(misses, 0.95) - np.median(misses)) / stats.norm.ppf(0.95))
 
 
-def expected_dice(fit: DiceMap, mask: KnownMask) -> float:
-    estimates = fit.estimates(mask.findings)
-    return float(np.mean([estimates[part].dice[-1] for part in mask.parts]))
-
-
-def ranges(masks: Sequence[KnownMask], least_dice: float = 0) -> tuple[float, float]:
-    """Return the share of true volumes within the range, and its median width over the volume.
-
-    What flags add for a structure at the image's edge is left out, as it would hide too narrow a range.
-    """
-    rows = np.array(
-        [
-            (found.lower, mask.volumes_ml[found.structure, None], found.upper, found.value)
-            for mask in masks
-            for found in assess(replace(mask.findings, flags=[]), [], LEVEL).measurements.values()
-            if mask.dice[found.structure, None] >= least_dice
-        ]
-    )
-    lower, true, upper, value = rows.T
-    return float(np.mean((lower <= true) & (true <= upper))), float(np.median((upper - lower) / value))
-
-
 def report_dice(title: str, masks: Sequence[KnownMask], expected: Sequence[float]) -> None:
     true = np.array([mask.mean_dice for mask in masks])
     print(
@@ -221,7 +199,7 @@ def fit_second_opinion(name: str, masks: Sequence[KnownMask]) -> None:
         )
 
 
-def fit_single_mask(brains: Sequence[Patient], hearts: Sequence[Patient], cache: Path) -> None:
+def fit_outline(brains: Sequence[Patient], cache: Path) -> None:
     taught = np.vstack(
         [cached(cache / f"{patient.case.name}-band", partial(band_voxels, patient)) for patient in brains]
     )
@@ -244,7 +222,7 @@ def fit_single_mask(brains: Sequence[Patient], hearts: Sequence[Patient], cache:
         if dice >= LEAST_TAUGHT_DICE
     ]
     sharpness = float(np.divide(*np.median(shortfalls, axis=0)))
-    on_brains, on_hearts = sampled(brains, sharpness), sampled(hearts, sharpness)
+    on_brains = sampled(brains, sharpness)
     parts = (
         (mask.findings, part, mask.volumes_ml[part])
         for mask in on_brains
@@ -252,13 +230,6 @@ def fit_single_mask(brains: Sequence[Patient], hearts: Sequence[Patient], cache:
         if dice >= LEAST_TAUGHT_DICE
     )
     write_fallback(replace(shipped_fallback(), errors=volume_errors("masks", parts)))
-    fit = fitted(on_brains)
-    dice_map_file("one-mask").write_text(json_text(fit))
-    report_dice("one mask, hearts", on_hearts, [expected_dice(fit, mask) for mask in on_hearts])
-    print(f"one mask, hearts over Dice 0.7: ranges hold {ranges(on_hearts, LEAST_TAUGHT_DICE)[0]:.0%}")
-    held, width = ranges(on_hearts)
-    count = sum(len(mask.dice) for mask in on_hearts)
-    print(f"one mask, hearts: {count} ranges hold {held:.0%}, and span {width:.0%} of the volume")
 
 
 def fit_masks(data: Path, cache: Path) -> None:
@@ -269,4 +240,4 @@ def fit_masks(data: Path, cache: Path) -> None:
             for patient in group
         )
         fit_second_opinion(source.study.name, [mask for own in opinions for mask in own])
-    fit_single_mask(brains, hearts, cache)
+    fit_outline(brains, cache)

@@ -21,20 +21,28 @@ ATLASES, DEMONS_STEPS = 5, 25
 SEED_DEPTH_MM = 7.0
 
 
+class Drawn(NamedTuple):
+    patient: str
+    image: Image
+    mask: np.ndarray
+    true: np.ndarray
+    labels: Mapping[str, int]
+
+
 class Masked(NamedTuple):
     patient: str
     prediction: Prediction
     references: dict[Part, np.ndarray]
 
 
-def nodules(data: Path) -> Iterator[Masked]:
+def nodules(data: Path) -> Iterator[Drawn]:
     """One radiologist's mask, against another's."""
     for case, patient in _patients(data / "nodules").items():
         image, mask, true = (read_image(case / f"{name}.nii.gz") for name in ("image", "reader1", "reader2"))
-        yield _masked(patient, image, mask.voxels > 0, true.voxels > 0, {"nodule": 1})
+        yield Drawn(patient, image, mask.voxels > 0, true.voxels > 0, {"nodule": 1})
 
 
-def hippocampi(data: Path) -> Iterator[Masked]:
+def hippocampi(data: Path) -> Iterator[Drawn]:
     """The vote of a few other people's labels, each registered to the scan."""
     patients, random = _patients(data / "hippocampus"), np.random.default_rng(0)
     for case, patient in patients.items():
@@ -43,10 +51,10 @@ def hippocampi(data: Path) -> Iterator[Masked]:
         atlases = (_labelled(others[index]) for index in random.choice(len(others), ATLASES, replace=False))
         votes = np.array([_registered(own.voxels, labels, image.voxels) for own, labels in atlases])
         mask = np.argmax([np.sum(votes == label, axis=0) for label in range(3)], axis=0)
-        yield _masked(patient, image, mask, true, {"anterior": 1, "posterior": 2})
+        yield Drawn(patient, image, mask, true, {"anterior": 1, "posterior": 2})
 
 
-def abdomens(data: Path) -> Iterator[Masked]:
+def abdomens(data: Path) -> Iterator[Drawn]:
     """A watershed, from seeds that lie well inside and outside each reference organ."""
     labels = {"liver": 1, "right_kidney": 2, "left_kidney": 3, "spleen": 4}
     for case, patient in _patients(data / "abdomen").items():
@@ -58,7 +66,7 @@ def abdomens(data: Path) -> Iterator[Masked]:
         edges = ndimage.gaussian_gradient_magnitude(image.voxels.astype(np.float32), 1, axes=(1, 2))
         relief, markers = sitk.GetImageFromArray(edges), sitk.GetImageFromArray(seeds)
         flooded = sitk.MorphologicalWatershedFromMarkers(relief, markers, markWatershedLine=False)
-        yield _masked(patient, image, sitk.GetArrayFromImage(flooded) - 1, true, labels)
+        yield Drawn(patient, image, sitk.GetArrayFromImage(flooded) - 1, true, labels)
 
 
 def _patients(folder: Path) -> dict[Path, str]:
@@ -82,9 +90,8 @@ def _registered(atlas: np.ndarray, labels: np.ndarray, scan: np.ndarray) -> np.n
     return sitk.GetArrayFromImage(sitk.Resample(zoomed, warp, sitk.sitkNearestNeighbor))
 
 
-def _masked(
-    patient: str, image: Image, mask: np.ndarray, true: np.ndarray, labels: Mapping[str, int]
-) -> Masked:
+def masked(drawn: Drawn) -> Masked:
+    patient, image, mask, true, labels = drawn
     inputs = {"image": image, "mask": Image(mask.astype(np.uint8), image.grid)}
     prediction = predict(MASK, inputs, Options(labels={name: [value] for name, value in labels.items()}))
     return Masked(patient, prediction, {(name, None): true == value for name, value in labels.items()})

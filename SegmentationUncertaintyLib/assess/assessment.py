@@ -8,7 +8,10 @@ import numpy as np
 
 from SegmentationUncertaintyLib.assess.calibration.calibration import Calibration, Origin, nearest_first
 from SegmentationUncertaintyLib.assess.calibration.reliability import Reliability
-from SegmentationUncertaintyLib.assess.calibration.usual_cuts import without_usual_cuts
+from SegmentationUncertaintyLib.assess.calibration.usual_flags import (
+    without_usual_cuts,
+    without_usual_patches,
+)
 from SegmentationUncertaintyLib.assess.measures.findings import Findings
 from SegmentationUncertaintyLib.assess.quality.cutoffs import cutoff_flags, question_flags
 from SegmentationUncertaintyLib.assess.quality.dice_maps import dice_map
@@ -62,6 +65,7 @@ def truths_of(
         and findings.conditions.same_model(nearest[0].conditions)
     ):
         findings = without_usual_cuts(findings, nearest[0].usually_cut)
+        findings = replace(findings, flags=without_usual_patches(findings.flags, nearest[0].usual_patches))
     return Truths(findings, nearest, level, fallback or shipped_fallback())
 
 

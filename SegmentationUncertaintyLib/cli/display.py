@@ -2,20 +2,23 @@
 
 import sys
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.flags import Flag, worst_first
 from SegmentationUncertaintyLib.core.progress import Progress, silent
 from SegmentationUncertaintyLib.io.results.names import REPORT_FILE
-from SegmentationUncertaintyLib.io.results.summary import Summary
+from SegmentationUncertaintyLib.io.results.summary import Summary, Verdict
 from SegmentationUncertaintyLib.io.text_tables import aligned
 from SegmentationUncertaintyLib.report import lesion_wording, wording
 
 PROGRESS_STYLES = ("bar", "lines", "none")
 TEXT_WIDTH = 100
 MOST_LESIONS_SHOWN = 10
+# Beyond so many structures, the summary keeps to the most doubtful, and so to one screen.
+FEW_STRUCTURES, DOUBTFUL_SHOWN, FLAGS_SHOWN = 12, 8, 3
 
 
 @contextmanager
@@ -44,7 +47,11 @@ def flag_lines(flags: Sequence[Flag]) -> list[str]:
 
 def summary_text(summary: Summary, out: Path) -> str:
     qc, rows = summary.qc, wording.rows(summary)
+    values = [aligned([row[:-1] for row in rows])]
+    values += [f"{row.structure}, {row.quantity.lower()}. {row.note}" for row in rows if row.note]
     flags = flag_lines(qc.flags)
+    if len(summary.structures) > FEW_STRUCTURES:
+        values, flags = _most_doubtful(summary)
     lesions = lesion_wording.rows(summary, MOST_LESIONS_SHOWN)
     table = [
         aligned([lesion_wording.header(summary), *lesions]),
@@ -53,8 +60,7 @@ def summary_text(summary: Summary, out: Path) -> str:
     ]
     return "\n".join(
         [
-            aligned([row[:-1] for row in rows]),
-            *(f"{row.structure}, {row.quantity.lower()}. {row.note}" for row in rows if row.note),
+            *values,
             "",
             textwrap.fill(wording.table_note(summary), TEXT_WIDTH),
             "",
@@ -67,6 +73,24 @@ def summary_text(summary: Summary, out: Path) -> str:
             *_check_lines(summary),
             f"Report: {out / REPORT_FILE}",
         ]
+    )
+
+
+def _most_doubtful(summary: Summary) -> tuple[list[str], list[str]]:
+    """Return the lines of their values, and of the first flags."""
+    ranked = sorted(summary.qc.structures, key=lambda own: (own.verdict == Verdict.PASS, -own.risk))
+    places = {own.structure: place for place, own in enumerate(ranked)}
+    rows = dict(zip((found.structure for found in summary.measurements), wording.rows(summary), strict=True))
+    table = aligned(
+        [(*rows[own.structure][:-1], str(own.verdict).upper()) for own in ranked[:DOUBTFUL_SHOWN]]
+    )
+    counts = Counter(own.verdict for own in ranked[DOUBTFUL_SHOWN:])
+    others = ", ".join(f"{count} {str(verdict).upper()}" for verdict, count in counts.items())
+    flags = worst_first(sorted(summary.qc.flags, key=lambda flag: places.get(str(flag.structure), -1)))
+    more = len(flags) - FLAGS_SHOWN
+    return (
+        [table, f"These are the most doubtful. The report also has the other {counts.total()}: {others}."],
+        flag_lines(flags[:FLAGS_SHOWN]) + [f"- The report has {more} more."] * (more > 0),
     )
 
 

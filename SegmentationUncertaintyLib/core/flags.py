@@ -45,6 +45,8 @@ class Flag:
         The image ends within the `structure`, or without one, within the organ.
     may_show_face
         The scan is not what it should be, so that cropping or stripping it cannot be relied on.
+    patch_share
+        How large a patch of the outline runs through uniform tissue, beside the structure's size.
     """
 
     code: str
@@ -59,6 +61,7 @@ class Flag:
     within_scan: bool = False
     at_edge: bool = False
     may_show_face: bool = False
+    patch_share: float = 0.0
 
 
 def about_segmentation(flags: Iterable[Flag]) -> list[Flag]:

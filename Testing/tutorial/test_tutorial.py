@@ -33,13 +33,19 @@ STEPS = (
     "steps.analyse_and_export_a_cine",
     "tumour_steps.follow_a_tumour",
     "tumour_steps.judge_another_tools_mask",
+    "tumour_steps.assess_from_a_right_click",
     "steps.check_masks_and_compare",
     *PATIENT_STEPS,
     "steps.work_through_a_cohort",
     "steps.calibrate_on_reports",
     "steps.pass_the_self_test",
 )
-UNPICTURED = ("steps.check_masks_and_compare", *PATIENT_STEPS, "steps.pass_the_self_test")
+UNPICTURED = (
+    "tumour_steps.assess_from_a_right_click",
+    "steps.check_masks_and_compare",
+    *PATIENT_STEPS,
+    "steps.pass_the_self_test",
+)
 pytestmark = pytest.mark.skipif(not SLICER, reason="DESKTOP_SLICER names no Slicer")
 
 

@@ -7,7 +7,7 @@ from scipy import ndimage
 from Testing.extension.scenes import apply, finish, press, shown_text
 from Testing.extension.visits import add_segmentation
 from Testing.tutorial.steps import assert_contours_show, done, load
-from Testing.tutorial.window import photograph, scroll_to
+from Testing.tutorial.window import MODULE, choose_in_data_menu, photograph, scroll_to
 
 BRIGHT = 530
 
@@ -51,3 +51,12 @@ def judge_another_tools_mask(panel, folder):
     assert_contours_show(result)
     assert "missed_lesion" in {flag.code for flag in result.summary.qc.flags}
     photograph(folder / "slicer-mask.png")
+
+
+def assess_from_a_right_click(panel, folder):
+    scans = load(folder / "phantom later")
+    mask = add_segmentation(scans["flair"], bright=largest_bright_piece(scans["flair"]))
+    choose_in_data_menu(mask, "Assess uncertainty…")
+    assert slicer.util.selectedModule() == MODULE
+    assert [panel.state.choice.arguments[role] for role in ("image", "mask")] == [scans["flair"], mask]
+    assert_contours_show(done(panel, panel.running.applyButton))

@@ -153,3 +153,24 @@ def check_layout():
     assert module.minimumSizeHint.width() <= PANEL_PIXELS, module.minimumSizeHint
     for label in slicer.util.findChildren(module, className="QLabel"):
         assert not label.isVisible() or label.height >= label.heightForWidth(label.width), label.text
+
+
+def choose_in_data_menu(node, text):
+    """Right-click a node in the Data module, and choose an entry of its menu."""
+    slicer.util.selectModule("Data")
+    trees = slicer.util.findChildren(
+        slicer.modules.data.widgetRepresentation(), className="qMRMLSubjectHierarchyTreeView"
+    )
+    tree = next(tree for tree in trees if tree.visible)
+    tree.setCurrentItem(slicer.mrmlScene.GetSubjectHierarchyNode().GetItemByDataNode(node))
+    settle()
+
+    def choose():
+        menu = qt.QApplication.activePopupWidget()
+        entries = [action for action in menu.actions() if action.visible and action.text == text]
+        menu.close()
+        entries[0].trigger()
+
+    qt.QTimer.singleShot(500, choose)
+    tree.customContextMenuRequested(tree.visualRect(tree.selectionModel().selectedRows()[0]).center())
+    settle()

@@ -43,6 +43,8 @@ class Calibration:
         It is one site's, so its bounds follow that site's readers even where they leave our value out.
     usually_cut
         The structures that reach the image's edge in many of the patients.
+    usual_patches
+        By structure, up to which `patch_share` an outline through uniform tissue is usual.
     """
 
     conditions: Conditions
@@ -57,6 +59,7 @@ class Calibration:
     size_limits_ml: dict[str, tuple[float, float]] = field(default_factory=dict)
     removes_offset: bool = False
     usually_cut: list[str] = field(default_factory=list)
+    usual_patches: dict[str, float] = field(default_factory=dict)
 
     def to_json(self) -> str:
         return json_text(self, CALIBRATION_MIGRATIONS, indent=None)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import ndimage
 
 from SegmentationUncertaintyLib.assess.measures.agreement import Agreement, agreement, hesitant_voxels
 from SegmentationUncertaintyLib.assess.measures.evidence import SliceEvidence, evidence_in
@@ -27,6 +28,7 @@ class Findings:
 
     `centres_ml` are the volumes that the samples were drawn about. They are the estimate's, unless that
     `is_given` by another tool. `unedited` is how the samples agreed before the user's first correction.
+    Only a method with a `dice_map` has its pieces counted.
     """
 
     conditions: Conditions
@@ -34,6 +36,7 @@ class Findings:
     agreements: dict[Part, Agreement]
     areas_mm2: dict[Part, float]
     hesitant_ml: dict[Part, float] = field(default_factory=dict)
+    piece_counts: dict[Part, int] = field(default_factory=dict)
     finest_spacing_mm: float
     members: np.ndarray | None
     image_quality: dict[str, float]
@@ -126,6 +129,10 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
             (name, phase): hesitant_voxels(part, samples.members) * samples.grid.voxel_ml
             for phase, samples in phases.items()
             for name, part in samples.structures.items()
+        },
+        piece_counts={
+            (name, phase): ndimage.label(phases[phase].structures[name].estimate, np.ones((3, 3, 3)))[1]
+            for name, phase in (parts if study.method_named(prediction.conditions.method).dice_map else ())
         },
         finest_spacing_mm=float(next(iter(phases.values())).grid.spacing_mm.min()),
         members=next(iter(phases.values())).members,

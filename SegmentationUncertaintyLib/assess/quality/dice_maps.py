@@ -1,7 +1,7 @@
 """The true Dice of masks that others drew, from their agreement with our samples. Fitted on real errors."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -28,19 +28,35 @@ class DiceMap:
         Of `dice_features`, for the logarithm of the expected Dice.
     log_sd
         The spread of log((1 - true Dice) / (1 - expected Dice)).
+    signs
+        What each of `signs_of` adds to the logarithm of the expected Dice.
     """
 
     coefficients: Sequence[float] = (0.0, 1.0, 0.0)
     log_sd: float = UNFITTED_LOG_SD
+    signs: Mapping[str, float] = field(default_factory=dict)
 
     def estimates(self, findings: Findings) -> dict[Part, QualityEstimate]:
         study, estimates = findings.study, {}
         for part, agreement in findings.agreements.items():
             dice = np.where(agreement.dice == 1, 1, mapped_dice(dice_features(agreement), self.coefficients))
+            signs = signs_of(findings, part)
+            dice[agreement.dice < 1] *= np.exp(
+                sum(weight * signs[name] for name, weight in self.signs.items())
+            )
             low_dice = ndtr((log_shortfall(dice) - log_shortfall(study.poor_dice)) / self.log_sd)
             high_assd = ndtr(np.log(agreement.assd_mm / study.poor_assd_mm + 1e-6) / UNFITTED_LOG_SD)
             estimates[part] = QualityEstimate(dice, low_dice, high_assd, np.maximum(low_dice, high_assd))
         return estimates
+
+
+def signs_of(findings: Findings, part: Part) -> dict[str, float]:
+    """Return the signs of faults that lie beyond the reach of samples around an outline."""
+    patches = [flag.patch_share for flag in findings.flags if flag.structure == part[0]]
+    return {
+        "pieces": np.log(max(findings.piece_counts.get(part, 1), 1)),
+        "patch": np.sqrt(max(patches, default=0)),
+    }
 
 
 def dice_features(agreement: Agreement) -> np.ndarray:

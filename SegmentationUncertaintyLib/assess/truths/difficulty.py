@@ -1,5 +1,6 @@
 """Features that tell how large a quantity's error may be, each in the quantity's own unit."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -19,8 +20,8 @@ READER_OFFSET_MM, MOST_READER_OFFSET_VOXELS = 0.75, 1.2
 class Extent(NamedTuple):
     """A structure or a lesion: its size, and the mean volume on which two members' samples differ.
 
-    It is `hesitant` on the volume where two samples of one member differ. After checks, it also has the doubts
-    that they leave.
+    It is `hesitant` on the volume where two samples of one member differ. After checks, it also has the
+    doubts that they leave.
     """
 
     volume_ml: float
@@ -28,12 +29,14 @@ class Extent(NamedTuple):
     disputed_ml: float
     after_checks_ml: Doubts = Doubts()
     hesitant_ml: float = 0.0
+    pieces: int = 1
 
     def features(self, finest_spacing_mm: float) -> dict[str, float]:
         offset_mm = min(READER_OFFSET_MM, MOST_READER_OFFSET_VOXELS * finest_spacing_mm)
         return {
             "disputed": self.disputed_ml,
             "hesitant": self.hesitant_ml,
+            "scattered": self.disputed_ml * math.log(max(self.pieces, 1)),
             "boundary": self.volume_ml ** (2 / 3),
             "outline": self.area_mm2 * offset_mm / 1000,
             **self.after_checks_ml._asdict(),
@@ -43,13 +46,8 @@ class Extent(NamedTuple):
 def extent_of(findings: Findings, part: Part) -> Extent:
     disputed_ml = float(findings.agreements[part].pairwise_ml[-1])
     doubts_ml = evidence.doubts_ml if (evidence := findings.evidence.get(part)) else Doubts()
-    return Extent(
-        findings.centres_ml[part],
-        findings.areas_mm2[part],
-        disputed_ml,
-        doubts_ml,
-        findings.hesitant_ml.get(part, 0),
-    )
+    further = doubts_ml, findings.hesitant_ml.get(part, 0), findings.piece_counts.get(part, 1)
+    return Extent(findings.centres_ml[part], findings.areas_mm2[part], disputed_ml, *further)
 
 
 def difficulty(findings: Findings) -> dict[Key, dict[str, float]]:

@@ -47,7 +47,7 @@ class Mask(Study):
     }
     input_sets = (("image", "mask"), ("image",))
     methods = (
-        OutlineCrf(settings=CrfSettings(certainty=0.002), errs_like="masks", dice_map="one-mask"),
+        OutlineCrf(settings=CrfSettings(certainty=0.002), errs_like="one-mask", dice_map="one-mask"),
         UNet(),
         NnUNet(),
         AnyOpinions(),

@@ -10,6 +10,7 @@ from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.io.outlines import listed
+from SegmentationUncertaintyLib.studies.mask.uniform import uniform_patch_flags
 
 OFF_EDGE_SHARE = 0.15
 
@@ -17,6 +18,9 @@ OFF_EDGE_SHARE = 0.15
 def check(prediction: Prediction) -> Iterator[Flag]:
     samples = prediction.phases[None]
     yield from _segment_flags(samples)
+    if prediction.study.method_named(prediction.conditions.method).dice_map:
+        # A single mask has only the image to vouch for it.
+        yield from uniform_patch_flags(prediction)
     yield from edge_flags(prediction, tuple(slice(0, size) for size in samples.grid.shape), is_given=True)
     yield from edit_flags(prediction)
 

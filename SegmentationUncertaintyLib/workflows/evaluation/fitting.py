@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.assess.calibration.calibration import Calibratio
 from SegmentationUncertaintyLib.assess.calibration.conformal import ErrorModel, in_powers
 from SegmentationUncertaintyLib.assess.calibration.reliability import Reliability
 from SegmentationUncertaintyLib.assess.calibration.sites import without_offsets
-from SegmentationUncertaintyLib.assess.calibration.usual_cuts import usually_cut
+from SegmentationUncertaintyLib.assess.calibration.usual_flags import usual_patches, usually_cut
 from SegmentationUncertaintyLib.assess.quality.risk import RiskModel
 from SegmentationUncertaintyLib.assess.truths.difficulty import difficulty
 from SegmentationUncertaintyLib.assess.truths.draws import Truths
@@ -90,6 +90,7 @@ def fit_calibration(
         },
         removes_offset=len({trial.site for trial in trials}) == 1,
         usually_cut=usually_cut([trial.findings for trial in trials]),
+        usual_patches=usual_patches([trial.findings.flags for trial in trials]),
     )
 
 

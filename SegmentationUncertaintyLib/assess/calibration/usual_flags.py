@@ -1,13 +1,20 @@
-"""Structures that end with the image as a rule, as in a stack of thick slices that was planned on them."""
+"""What is flagged in so many of a site's patients that it is usual there.
+
+A structure may end with the image as a rule, as in a stack that was planned on it, or have a side that no
+scan shows, as the hippocampus has.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from SegmentationUncertaintyLib.assess.measures.findings import Findings
-from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
 
 USUAL_SHARE = 0.25
+USUAL_PATCH_FACTOR = 2.0
 
 
 def usually_cut(cases: Sequence[Findings]) -> list[str]:
@@ -33,3 +40,19 @@ def without_usual_cuts(findings: Findings, usual: Sequence[str]) -> Findings:
         for flag in findings.flags
     ]
     return replace(findings, flags=flags)
+
+
+def usual_patches(cases: Sequence[Sequence[Flag]]) -> dict[str, float]:
+    """Return, for the structures that often have a patch in uniform tissue, the largest that is usual."""
+    shares = [{flag.structure: flag.patch_share for flag in flags if flag.patch_share} for flags in cases]
+    return {
+        str(name): USUAL_PATCH_FACTOR * usual
+        for name in sorted({name for own in shares for name in own}, key=str)
+        if (
+            usual := float(np.quantile([own.get(name, 0) for own in shares], 1 - USUAL_SHARE, method="lower"))
+        )
+    }
+
+
+def without_usual_patches(flags: Sequence[Flag], usual: Mapping[str, float]) -> list[Flag]:
+    return [flag for flag in flags if not 0 < flag.patch_share <= usual.get(str(flag.structure), 0)]
