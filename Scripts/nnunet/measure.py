@@ -1,24 +1,41 @@
-"""Test `--model` on the folds that `Scripts.nnunet.train` made, and fill the validation page's table.
+"""Test `--model` on the folds that `Scripts.nnunet.train` made, and fill the validation page's tables.
 
 python -m Scripts.nnunet.measure WORK
 """
 
+import argparse
+import csv
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from Scripts.fit_masks.makers import cached
 from Scripts.nnunet.train import TASKS
+from Scripts.validation.page import fill_tables
+from SegmentationUncertaintyLib import read_image
 from SegmentationUncertaintyLib.assess.calibration.calibration import available_calibrations
+from SegmentationUncertaintyLib.core.boxes import placed
 from SegmentationUncertaintyLib.core.catalogue import study_named
 from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.study import Study
+from SegmentationUncertaintyLib.io.images.segmentation_sources import read_segmentation
+from SegmentationUncertaintyLib.io.results.names import segmentation_file
 from SegmentationUncertaintyLib.workflows.evaluation.commands import unseen_cases
+from SegmentationUncertaintyLib.workflows.evaluation.figures import Row, interval_rows
 from SegmentationUncertaintyLib.workflows.evaluation.fitting import HeldOut, cross_validated, fit_calibration
 from SegmentationUncertaintyLib.workflows.evaluation.nnunet_cases import with_model_labels
 from SegmentationUncertaintyLib.workflows.evaluation.references import References
 from SegmentationUncertaintyLib.workflows.evaluation.trial import Trial, run_trials
 
-LEVEL = 0.9
+LEVEL, COMPARED_CASES = 0.9, 3
 STUDIES = {"hippocampus": "mask", "cardiac": "cardiac"}
 
 
@@ -51,3 +68,77 @@ def tests_of(work: Path, anatomy: str) -> dict[str, list[HeldOut]]:
         "the same, with one fold mirrored": cross_validated(mirrored),
         "nothing": [HeldOut(trial, shipped) for trial in unseen],
     }
+
+
+def interval_rows_of(work: Path, anatomy: str) -> Iterator[Row]:
+    """Average over the quantities."""
+    for calibrated_on, tests in tests_of(work, anatomy).items():
+        rows = {(row["intervals"], row["quantity"]): row for row in interval_rows(tests, LEVEL)}
+        ours = [row for (kind, _), row in rows.items() if kind in ("calibrated", "estimated")]
+        gains = [
+            1 - row["interval_score"] / constant["interval_score"]
+            for row in ours
+            if (constant := rows.get(("constant", row["quantity"])))
+        ]
+        yield {
+            "network": anatomy,
+            "calibrated on": calibrated_on,
+            "cases": len(tests),
+            "coverage": np.average([row["coverage"] for row in ours], weights=[row["cases"] for row in ours]),
+            "lowest coverage": min(row["coverage"] for row in ours),
+            "width": 100 * np.median([row["median_relative_width"] for row in ours]),
+            "gain over a constant width": np.mean(gains) if gains else None,
+        }
+
+
+def compared_row(work: Path, anatomy: str) -> Row:
+    """Run both programs as whole commands, in turn, on each of the first unseen cases."""
+    study, model, times_s, dice = study_named(STUDIES[anatomy]), model_of(work, anatomy), [], []
+    with (work / f"{anatomy}-unseen.csv").open(encoding="utf-8") as table:
+        cases = list(islice(csv.DictReader(table), COMPARED_CASES))
+    for case in cases:
+        with TemporaryDirectory() as temporary:
+            scans, theirs, ours = (Path(temporary) / name for name in ("scans", "theirs", "ours"))
+            scans.mkdir()
+            roles = dict(zip(study.phases, (role for role, _ in TASKS[anatomy].scans.values()), strict=True))
+            for role in roles.values():
+                shutil.copy(case[role], scans / f"{role}_0000.nii.gz")
+            inputs = [word for role in roles.values() for word in (f"--{role}", case[role])]
+            times_s.append(
+                [
+                    _seconds(
+                        "segmentation-uncertainty", study.name, *inputs, "--model", model, "--out", ours
+                    ),
+                    _seconds(
+                        "nnUNetv2_predict_from_modelfolder",
+                        *("-i", scans, "-o", theirs, "-m", model, "-device", "cpu"),
+                    ),
+                ]
+            )
+            for phase, role in roles.items():
+                labels = read_image(theirs / f"{role}.nii.gz")
+                for segment in read_segmentation(ours / segmentation_file(phase)).segments:
+                    mask = placed(segment.mask, segment.box, tuple(slice(0, n) for n in labels.grid.shape))
+                    counts = np.bincount(labels.voxels[mask].astype(int))
+                    dice.append(2 * counts.max() / (mask.sum() + (labels.voxels == counts.argmax()).sum()))
+    ours_s, theirs_s = np.sum(times_s, axis=0)
+    return {"network": anatomy, "lowest Dice": f"{min(dice):.4f}", "our time / its time": ours_s / theirs_s}
+
+
+def _seconds(program: str, *arguments: object) -> float:
+    start = time.perf_counter()
+    command = [Path(sys.executable).with_name(program), *map(str, arguments)]
+    subprocess.run(command, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path)
+    folder = parser.parse_args().work.resolve()
+    fill_tables(
+        {
+            "nnunet intervals": [row for name in STUDIES for row in interval_rows_of(folder, name)],
+            "nnunet compared": [compared_row(folder, name) for name in STUDIES],
+        }
+    )
