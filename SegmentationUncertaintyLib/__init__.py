@@ -25,6 +25,7 @@ _MODULE_OF = {
     "choose_scans": "io.survey.choice",
     "draw_for_calibration": "workflows.cohort.draw",
     "edit_case": "workflows.cohort.decisions",
+    "estimate_means": "workflows.cohort.estimating",
     "evaluate": "workflows.evaluation.commands",
     "export_dicom": "report.dicom.export",
     "make_phantom": "studies.phantom",

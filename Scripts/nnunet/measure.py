@@ -127,7 +127,7 @@ def compared_row(work: Path, anatomy: str) -> Row:
 
 def _seconds(program: str, *arguments: object) -> float:
     start = time.perf_counter()
-    command = [Path(sys.executable).with_name(program), *map(str, arguments)]
+    command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
     subprocess.run(command, check=True, capture_output=True)
     return time.perf_counter() - start
 

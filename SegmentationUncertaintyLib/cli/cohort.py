@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import SegmentationUncertaintyLib as library
+from SegmentationUncertaintyLib.assess.cohort import ALL_GROUPS
 from SegmentationUncertaintyLib.cli.arguments import (
     Commands,
     Outcome,
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from SegmentationUncertaintyLib.workflows.cohort.entries import Entry
     from SegmentationUncertaintyLib.workflows.cohort.run import Matched
 
-MOST_CASES_SHOWN = 10
+MOST_CASES_SHOWN, MOST_MEANS_SHOWN = 10, 24
 
 
 def add_commands(commands: Commands) -> None:
@@ -71,10 +72,30 @@ def add_commands(commands: Commands) -> None:
             add_corrected(action)
             action.add_argument("--confirm", type=int, nargs="+", metavar="N", help="regions that are right")
             action.add_argument("--progress", choices=PROGRESS_STYLES, help="how to show progress")
-    drawing = _add_action(actions, "draw", "draw cases at random, to contour afresh and calibrate on", draw)
+    drawing = _add_action(actions, "draw", "draw cases at random, to contour afresh", draw)
     drawing.add_argument("count", type=int, metavar="N")
     drawing.add_argument("--seed", type=int, metavar="N", help="default: 0")
     drawing.add_argument("--table", action="store_true", help="write the table for calibrate")
+    means = _add_action(actions, "estimate", "estimate group means from the drawn cases' contours", estimate)
+    add_labels(means)
+    means.add_argument("--level", type=float, help="of the intervals; default: 0.9")
+    means.add_argument("--tool", metavar="NAME", help="what made the masks, for methods.txt")
+    means.add_argument(
+        "--width",
+        dest="widths",
+        nargs="+",
+        type=_width,
+        metavar="QUANTITY=WIDTH",
+        help="say how many more cases would give a column of values.csv so narrow an interval",
+    )
+
+
+def _width(text: str) -> tuple[str, float]:
+    quantity, _, width = text.rpartition("=")
+    try:
+        return quantity, float(width)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text} is not such as lv_ed_volume_ml=10") from None
 
 
 def _add_action(
@@ -154,7 +175,44 @@ def draw(out: Path, count: int, progress: Progress, seed: int = 0, table: bool =
         for path in contour_files(cohort, entry).values():
             path.parent.mkdir(parents=True, exist_ok=True)
             rows.append((entry.name, "save as", str(path)))
-    return f"{aligned(rows)}\n\n{textwrap.fill(f'{DRAW_ADVICE} Then add --table.', TEXT_WIDTH)}", 0
+    advice = f"{DRAW_ADVICE} Then run review estimate for group means, or add --table to calibrate."
+    return f"{aligned(rows)}\n\n{textwrap.fill(advice, TEXT_WIDTH)}", 0
+
+
+def estimate(
+    out: Path, progress: Progress, widths: Sequence[tuple[str, float]] = (), **arguments: Any
+) -> Outcome:
+    from SegmentationUncertaintyLib.report.wording import number_text
+    from SegmentationUncertaintyLib.workflows.cohort.folder import ESTIMATES_FILE, METHODS_FILE, CohortFolder
+
+    found = library.estimate_means(out, widths=dict(widths), **arguments)
+    rows = [
+        (row.quantity, number_text(row.mean), f"{number_text(row.lower)} to {number_text(row.upper)}")
+        for row in found.rows
+        if row.group == ALL_GROUPS
+    ]
+    header = (
+        f"{len(found.contoured)} cases contoured",
+        "mean of all",
+        f"{100 * found.rows[0].level:g}% confidence interval",
+    )
+    named = (
+        ("Rejected, and counted without their numbers", found.rejected),
+        ("Without a result, and left out", found.failed),
+    )
+    lines = [
+        aligned([header, *rows[:MOST_MEANS_SHOWN]]),
+        "",
+        *(
+            textwrap.fill(f"{words} ({len(names)}): {', '.join(names)}.", TEXT_WIDTH)
+            for words, names in named
+            if names
+        ),
+        *found.advice,
+        f"All means and differences: {out / ESTIMATES_FILE}",
+        f"For the paper: {CohortFolder(out).figures} and {out / METHODS_FILE}",
+    ]
+    return "\n".join(lines), 0
 
 
 def _matches_text(cases: Sequence[Case], source: Path, most: int) -> str:
@@ -190,7 +248,8 @@ def _entries_text(entries: Sequence["Entry"]) -> str:
             f"{entry.risk:.2f}",
             entry.decision_text,
             entry.note,
+            entry.reason,
         )
         for entry in entries
     ]
-    return aligned([("case", "verdict", "priority", "risk", "decision", "note"), *rows])
+    return aligned([("case", "verdict", "priority", "risk", "decision", "note", "unusual"), *rows])

@@ -78,6 +78,10 @@ class Prediction:
     checks: list[Checks] = field(default_factory=list)
 
     @property
+    def grids(self) -> dict[Phase, Grid]:
+        return {phase: samples.grid for phase, samples in self.phases.items()}
+
+    @property
     def study(self) -> Study:
         return study_named(self.conditions.study)
 

@@ -4,7 +4,12 @@ from SegmentationUncertaintyLib.core.declarations import Account
 
 PERTURBED_CRF = Account(
     "Each sample was the best segmentation of a conditional random field whose energy was perturbed at "
-    "random (Alberts et al. 2016)."
+    "random (Alberts et al. 2016).",
+    (
+        "Alberts E, Rempfler M, Alber G, Huber T, Kirschke J, Zimmer C, Menze BH. Uncertainty quantification "
+        "in brain tumor segmentation using CRFs and random perturbation models. IEEE International Symposium "
+        "on Biomedical Imaging, 2016:428-431.",
+    ),
 )
 _UNET = (
     "Ronneberger O, Fischer P, Brox T. U-Net: convolutional networks for biomedical image segmentation. "

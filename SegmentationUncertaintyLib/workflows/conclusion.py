@@ -75,24 +75,12 @@ def conclude(
                 "edited", edit_note(prediction.edits, labels, checked=bool(prediction.checks)), Severity.NOTE
             )
         )
-    measured = list(assessment.measurements.values())
-    for flow in findings.study.quantities:
-        if isinstance(flow, Flow) and prediction.cycles_per_minute and flow.source in assessment.measurements:
-            source = assessment.measurements[flow.source]
-            litres = _scaled(source, flow.name, flow.unit, prediction.cycles_per_minute / 1000)
-            measured.insert(measured.index(source) + 1, litres)
-    if surface_m2 := prediction.body_surface_m2:
-        measured += [
-            _scaled(found, found.quantity + INDEX_SUFFIX, f"{found.unit}/m²", 1 / surface_m2)
-            for found in measured
-            if findings.study.is_indexed(found.key)
-        ]
     summary = Summary(
         study=prediction.conditions.study,
         title=prediction.title,
         phases=list(prediction.phases),
         structures=prediction.structures,
-        measurements=measured,
+        measurements=with_scaled(list(assessment.measurements.values()), prediction),
         lists_lesions=lists_lesions,
         lesions=listed_lesions(pieces[:MOST_LESIONS], places, prediction, assessment.truths),
         intervals=assessment.basis,
@@ -130,6 +118,23 @@ def conclude(
     }
     prediction = replace(prediction, phases=phases)
     return Result(summary, prediction, assessment.slices, findings, own)
+
+
+def with_scaled(measurements: Sequence[Measurement], prediction: Prediction) -> list[Measurement]:
+    """Add the flows and the values by body surface, where the case has what they need."""
+    study, measured = prediction.study, []
+    for found in measurements:
+        measured.append(found)
+        for flow in study.quantities:
+            if isinstance(flow, Flow) and prediction.cycles_per_minute and flow.source == found.key:
+                measured.append(_scaled(found, flow.name, flow.unit, prediction.cycles_per_minute / 1000))
+    if surface_m2 := prediction.body_surface_m2:
+        measured += [
+            _scaled(found, found.quantity + INDEX_SUFFIX, f"{found.unit}/m²", 1 / surface_m2)
+            for found in measured
+            if study.is_indexed(found.key)
+        ]
+    return measured
 
 
 def calibrations_of(folder: Path, summary: Summary, options: Options) -> list[Calibration]:

@@ -67,7 +67,7 @@ def analyse(*, flair, out, overwrite, seed, post_operative, **options):
         (folder / "segmentation.seg.nrrd").write_bytes(b"header\n\n" + gzip.compress(f"{volume} mL".encode()))
         (folder / "report.html").write_text("report")
         (folder / "result.json").write_text(summary.to_json())
-    return SimpleNamespace(summary=summary, slices=[])
+    return SimpleNamespace(summary=summary, slices=[], prediction=SimpleNamespace(phases={}))
 
 
 def _misbehave(fault, case):

@@ -108,7 +108,7 @@ def test_training_data_are_cited_only_for_the_shipped_model(cohort, is_shipped):
     model = model_digest(shipped, read_description(shipped)) if is_shipped else "0123"
     conditions = replace(summary.provenance.conditions, method="unet", model=model)
     methods = MethodsText(study_named("cardiac"))
-    methods.add(replace(summary, provenance=replace(summary.provenance, conditions=conditions)))
+    methods.add(replace(summary, provenance=replace(summary.provenance, conditions=conditions)), "pass")
     text, references = methods.account(read_cohort(cohort), 1)
     assert model in text and ("ACDC" in text) == is_shipped
     assert [line.split()[0] for line in references] == ["Bernard"] * is_shipped + ["Ng", "Ronneberger"]

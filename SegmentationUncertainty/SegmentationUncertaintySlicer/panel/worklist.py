@@ -163,6 +163,8 @@ class WorklistSection:
                 result = cases.switchTo(cases.Link(self._folder, entry.name))
                 self._state.adopt(result)
                 views.goTo(result, entry.worst_phase, entry.worst_position_lps_mm)
+                if entry.reason and not entry.edited:
+                    notes.append(f"Unusual in this cohort. {entry.reason}")
             self._state.say("\n".join(notes))
         self._state.refresh()
 
@@ -192,4 +194,4 @@ class WorklistSection:
 
 def _line(entry: "Entry") -> str:
     decision = f" ({entry.decision_text})" if entry.decision_text else ""
-    return f"{entry.name}: risk {entry.risk:.2f}{decision}"
+    return f"{entry.name}: {'unusual' if entry.reason else entry.verdict}{decision}"

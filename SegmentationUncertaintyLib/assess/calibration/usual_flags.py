@@ -42,15 +42,13 @@ def without_usual_cuts(findings: Findings, usual: Sequence[str]) -> Findings:
     return replace(findings, flags=flags)
 
 
-def usual_patches(cases: Sequence[Sequence[Flag]]) -> dict[str, float]:
-    """Return, for the structures that often have a patch in uniform tissue, the largest that is usual."""
+def usual_patches(cases: Sequence[Sequence[Flag]], often: float = USUAL_SHARE) -> dict[str, float]:
+    """Return, for the structures that so `often` have a patch in uniform tissue, the largest usual one."""
     shares = [{flag.structure: flag.patch_share for flag in flags if flag.patch_share} for flags in cases]
     return {
         str(name): USUAL_PATCH_FACTOR * usual
         for name in sorted({name for own in shares for name in own}, key=str)
-        if (
-            usual := float(np.quantile([own.get(name, 0) for own in shares], 1 - USUAL_SHARE, method="lower"))
-        )
+        if (usual := float(np.quantile([own.get(name, 0) for own in shares], 1 - often, method="lower")))
     }
 
 

@@ -9,11 +9,12 @@ from scipy import ndimage
 from SegmentationUncertaintyLib.assess.measures.agreement import Agreement, agreement, hesitant_voxels
 from SegmentationUncertaintyLib.assess.measures.evidence import SliceEvidence, evidence_in
 from SegmentationUncertaintyLib.assess.measures.surfaces import area_mm2
-from SegmentationUncertaintyLib.core.catalogue import Part, study_named
+from SegmentationUncertaintyLib.core.catalogue import Part, Phase, study_named
 from SegmentationUncertaintyLib.core.checked import Checks
 from SegmentationUncertaintyLib.core.conditions import Conditions
 from SegmentationUncertaintyLib.core.edit import Edit
 from SegmentationUncertaintyLib.core.flags import Flag, Severity, about_segmentation
+from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.method import Method
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.quantities import VOLUME, Derived, Key, Measured
@@ -148,6 +149,19 @@ def measure(prediction: Prediction, known: Mapping[Part, Agreement] | None = Non
         checks=prediction.checks,
         evidence=evidence,
     )
+
+
+def measured_on(
+    study: Study, masks: Mapping[Part, np.ndarray], grids: Mapping[Phase, Grid]
+) -> dict[Key, float]:
+    """Return every quantity that these masks give."""
+    measured = {
+        Key(name, phase, quantity.name): np.array(quantity.measure(mask, grids[phase]))
+        for (name, phase), mask in masks.items()
+        for quantity in study.quantities
+        if isinstance(quantity, Measured)
+    }
+    return {key: float(value) for key, value in with_derived(study, measured).items()}
 
 
 def with_derived(study: Study, measured: Mapping[Key, np.ndarray]) -> dict[Key, np.ndarray]:

@@ -31,6 +31,7 @@ class Output(StrEnum):
     RESULT = "result"
     COMPARISON = "comparison"
     DRAW = "draw for calibration"
+    FIGURES = "set of figures"
 
 
 # What tells the kind where no manifest states it. The first that fits counts: a model has a calibration.

@@ -1,6 +1,7 @@
 """A cohort as it stands: each case with its result and its review. Cheap to import."""
 
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -37,6 +38,27 @@ class SavedDecision:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Standing:
+    """How the result with this `manifest` compares with the cohort's others.
+
+    `reason` says what is unusual, and the position is that structure's. `usual_flags` do not count here.
+    """
+
+    manifest: str
+    verdict: Verdict
+    priority: float
+    reason: str = ""
+    usual_flags: list[str] = field(default_factory=list)
+    phase: Phase = None
+    position_lps_mm: list[float] | None = None
+
+
+@dataclass(frozen=True)
+class Standings:
+    cases: dict[str, Standing] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Entry:
     """A case that has a result. Verdict, risk and worst place are the automatic result's, even once edited.
 
@@ -44,8 +66,12 @@ class Entry:
     ----------
     result
         The folder that counts: the edited result if there is one, and otherwise the automatic one.
+    contours
+        The digest of the automatic segmentation.
     risk, priority
         The probability of a poor segmentation, and the urgency of a look, which flags also raise.
+    standing
+        What the comparison with the other cases found, which the verdict and the priority follow.
     decision, outdated
         What a person decided about this result, or about an earlier one with other images or contours.
     """
@@ -53,10 +79,12 @@ class Entry:
     case: Case
     result: Path
     edited: bool
+    contours: str
     verdict: Verdict
     risk: float
     priority: float
     risk_fitted: bool
+    standing: Standing | None
     worst_phase: Phase
     worst_position_lps_mm: tuple[float, ...] | None
     decision: Decision | None
@@ -66,6 +94,11 @@ class Entry:
     @property
     def name(self) -> str:
         return self.case.name
+
+    @property
+    def reason(self) -> str:
+        """What is unusual about the automatic result."""
+        return self.standing.reason if self.standing else ""
 
     @property
     def decision_text(self) -> str:
@@ -107,12 +140,15 @@ def read_cohort(out: Path | str) -> Cohort:
     folder = CohortFolder(Path(out).absolute())
     index = read_index(folder)
     listed, calibration = read_cases(folder, index)
-    cases, entries = [], {}
+    cases, entries, standings = [], {}, Standings()
+    # Without them each case keeps its own verdict, until the next run compares the cases again.
+    with suppress(InputError):
+        standings = read_json(folder.standings, Standings, "")
     for case in listed:
         if not case.problem:
             record = read_record(folder, case.name)
             if record and (folder.result(case.name) / SUMMARY_FILE).is_file():
-                entries[case.name] = _entry(folder, case, record)
+                entries[case.name] = _entry(folder, case, record, standings.cases.get(case.name))
             else:
                 case = replace(case, problem=RESULT_GONE)
         cases.append(case)
@@ -127,7 +163,14 @@ def save_decision(folder: CohortFolder, case: str, decision: Decision, note: str
     save_json(folder.decision(case), saved)
 
 
-def _entry(folder: CohortFolder, case: Case, record: Record) -> Entry:
+def _entry(folder: CohortFolder, case: Case, record: Record, standing: Standing | None) -> Entry:
+    standing = standing if standing and standing.manifest == record.manifest else None
+    if standing:
+        record = replace(record, verdict=standing.verdict, priority=standing.priority)
+        if standing.position_lps_mm:
+            record = replace(
+                record, worst_phase=standing.phase, worst_position_lps_mm=standing.position_lps_mm
+            )
     path, edited_result = folder.decision(case.name), folder.edited(case.name)
     saved = (
         read_json(path, SavedDecision, "Restore it, or delete it to decide anew.") if path.exists() else None
@@ -142,10 +185,12 @@ def _entry(folder: CohortFolder, case: Case, record: Record) -> Entry:
         case=case,
         result=edited_result if edited else folder.result(case.name),
         edited=edited,
+        contours=record.contours,
         verdict=record.verdict,
         risk=record.risk,
         priority=record.risk if record.priority is None else record.priority,
         risk_fitted=record.risk_fitted,
+        standing=standing,
         worst_phase=record.worst_phase,
         worst_position_lps_mm=tuple(record.worst_position_lps_mm or ()) or None,
         decision=decision if stands else None,

@@ -18,6 +18,7 @@ from SegmentationUncertaintyLib.io.stored import Migration, json_text
 COHORT_FILE = "cohort.csv"
 VALUES_FILE = "values.csv"
 GROUPS_FILE = "groups.csv"
+ESTIMATES_FILE = "estimates.csv"
 METHODS_FILE = "methods.txt"
 OVERVIEW_FILE = "cohort.html"
 REVIEW_FOLDER = "review"
@@ -27,6 +28,7 @@ OUR_NAMES = {
     COHORT_FILE,
     VALUES_FILE,
     GROUPS_FILE,
+    ESTIMATES_FILE,
     METHODS_FILE,
     OVERVIEW_FILE,
     MEASUREMENTS_FILE,
@@ -77,6 +79,18 @@ class CohortFolder:
     def follow_ups(self) -> Path:
         return self.state / "follow-ups.json"
 
+    @property
+    def standings(self) -> Path:
+        return self.state / "standings.json"
+
+    @property
+    def estimates(self) -> Path:
+        return self.state / "estimates.json"
+
+    @property
+    def figures(self) -> Path:
+        return self.path / REVIEW_FOLDER / "figures"
+
     def follow_up(self, patient: str) -> Path:
         return self.path / FOLLOW_UP_FOLDER / folder_name(patient)
 
@@ -85,6 +99,9 @@ class CohortFolder:
 
     def record(self, case: str) -> Path:
         return self.state / "records" / f"{folder_name(case)}.json"
+
+    def portrait(self, case: str) -> Path:
+        return self.state / "portraits" / f"{folder_name(case)}.json"
 
     def edited(self, case: str) -> Path:
         return self.path / REVIEW_FOLDER / "edited" / folder_name(case)

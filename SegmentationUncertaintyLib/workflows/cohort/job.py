@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from SegmentationUncertaintyLib.core.catalogue import Phase
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.workflows.cohort import records
-from SegmentationUncertaintyLib.workflows.cohort.folder import CohortFolder, digest
+from SegmentationUncertaintyLib.workflows.cohort.folder import CohortFolder, digest, save_json
 
 if TYPE_CHECKING:
     from SegmentationUncertaintyLib.report.result import Result
@@ -29,6 +29,8 @@ class Job:
 
 def perform(**fields: Any) -> None:
     """Run a `Job`, in a worker."""
+    from SegmentationUncertaintyLib.workflows.cohort.comparison import portrait_of
+
     job = Job(**fields)
     folder = CohortFolder(Path(job.cohort))
     if not folder.state.is_dir():
@@ -56,6 +58,7 @@ def perform(**fields: Any) -> None:
         worst_phase=phase,
         worst_position_lps_mm=list(position) if position else None,
     )
+    save_json(folder.portrait(job.case), portrait_of(result.summary, result.prediction, record.manifest))
     records.save_record(folder, job.case, record)
 
 

@@ -10,6 +10,7 @@ from SegmentationUncertaintyLib.core.declarations import Account
 from SegmentationUncertaintyLib.io.results.names import REPORT_FILE, THUMBNAIL_FILE
 from SegmentationUncertaintyLib.report.pages import page_script, template
 from SegmentationUncertaintyLib.workflows.cohort.entries import Cohort
+from SegmentationUncertaintyLib.workflows.cohort.estimates import Estimates
 from SegmentationUncertaintyLib.workflows.cohort.folder import CohortFolder
 from SegmentationUncertaintyLib.workflows.cohort.follow_ups import read_follow_ups
 from SegmentationUncertaintyLib.workflows.cohort.values import Column, Values
@@ -24,6 +25,7 @@ def write_overview(
     values: Values,
     summaries: Sequence[Mapping[str, Any]],
     methods: Account,
+    estimates: Estimates | None,
 ) -> None:
     def address(file: Path) -> str:
         return quote(file.relative_to(cohort.folder).as_posix())
@@ -50,6 +52,8 @@ def write_overview(
         groups={group: len(cases) for group, cases in list(values.groups.items())[:MOST_GROUPS]},
         is_abridged=len(values.columns) > MOST_SUMMARY_ROWS or len(values.groups) > MOST_GROUPS,
         summaries={(found["group"], found["measurement"]): found for found in summaries},
+        estimates={(row.group, row.quantity): row for row in estimates.rows} if estimates else {},
+        were_estimated=folder.estimates.exists(),
         follow_ups=[
             (follow_up, address(folder.follow_up(follow_up.patient) / REPORT_FILE))
             for follow_up in read_follow_ups(cohort.folder)

@@ -22,7 +22,8 @@ from SegmentationUncertaintyLib.io.cases.finder import find_cases
 from SegmentationUncertaintyLib.io.input_files import input_of
 from SegmentationUncertaintyLib.io.results.folder import Output, check_destination
 from SegmentationUncertaintyLib.io.results.staging import clear_abandoned
-from SegmentationUncertaintyLib.workflows.cohort.entries import UNFINISHED, Cohort
+from SegmentationUncertaintyLib.workflows.cohort.comparison import compare_cohort
+from SegmentationUncertaintyLib.workflows.cohort.entries import UNFINISHED, Cohort, read_cohort
 from SegmentationUncertaintyLib.workflows.cohort.folder import OUR_NAMES, CohortFolder, digest
 from SegmentationUncertaintyLib.workflows.cohort.follow_ups import follow_patients, planned
 from SegmentationUncertaintyLib.workflows.cohort.index import read_index, save_index
@@ -124,6 +125,7 @@ def run_cohort(
         def publish() -> Cohort:
             listed = [replace(case, problem=reasons[case.name]) for case in cases]
             save_index(folder, study.name, listed, calibration)
+            compare_cohort(read_cohort(folder.path))
             return write_tables(folder.path)
 
         try:

@@ -6,6 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from SegmentationUncertaintyLib.assess.cohort import ALL_GROUPS
 from SegmentationUncertaintyLib.core.errors import InputError, shareable
 from SegmentationUncertaintyLib.core.flags import Severity
 from SegmentationUncertaintyLib.io.results.folder import Output, staged
@@ -13,8 +14,10 @@ from SegmentationUncertaintyLib.io.results.names import MEASUREMENTS_FILE
 from SegmentationUncertaintyLib.io.results.summary import Measurement, Summary, read_summary
 from SegmentationUncertaintyLib.io.results.tables import write_table
 from SegmentationUncertaintyLib.workflows.cohort.entries import Cohort, Entry, read_cohort
+from SegmentationUncertaintyLib.workflows.cohort.estimates import Estimate, read_estimates, state_of
 from SegmentationUncertaintyLib.workflows.cohort.folder import (
     COHORT_FILE,
+    ESTIMATES_FILE,
     GROUPS_FILE,
     METHODS_FILE,
     OVERVIEW_FILE,
@@ -23,19 +26,21 @@ from SegmentationUncertaintyLib.workflows.cohort.folder import (
 )
 from SegmentationUncertaintyLib.workflows.cohort.index import upgraded_index
 from SegmentationUncertaintyLib.workflows.cohort.methods_text import MethodsText
-from SegmentationUncertaintyLib.workflows.cohort.values import ALL_GROUPS, GROUP_COLUMNS, Values
+from SegmentationUncertaintyLib.workflows.cohort.values import GROUP_COLUMNS, Values
 
 COHORT_COLUMNS = (
     *("case", "status", "reason", "verdict", "risk", "priority", "flags"),
     *("decision", "note", "patient", "group", "result"),
 )
+ESTIMATE_COLUMNS = tuple(field.name for field in fields(Estimate))
+UNUSUAL = "unusual_in_cohort"
 MEASUREMENT_COLUMNS = ("case", *(field.name for field in fields(Measurement)), "verdict", "decision")
 
 
 def write_tables(out: Path | str) -> Cohort:
     """Write the tables and the overview from the results and decisions as they are now.
 
-    A table that a person has changed is kept under another name.
+    A table that a person has changed is kept under another name. Estimates that no longer hold are dropped.
     """
     # Imported here because it brings Jinja, which opening a worklist does not need.
     from SegmentationUncertaintyLib.workflows.cohort.overview import write_overview
@@ -68,8 +73,8 @@ def write_tables(out: Path | str) -> Cohort:
                     rows[name]["reason"] = shareable(error.reason)
                     continue
                 rows[name] |= _result_cells(cohort, entry, summary)
-                values.add(entry, summary)
-                methods.add(summary)
+                values.add(entry, summary, rows[name]["verdict"])
+                methods.add(summary, rows[name]["verdict"])
                 yield from (rows[name] | vars(measurement) for measurement in summary.measurements)
 
         write_table(staging / MEASUREMENTS_FILE, measurements(), MEASUREMENT_COLUMNS)
@@ -78,23 +83,33 @@ def write_tables(out: Path | str) -> Cohort:
             staging / VALUES_FILE, (row | values.cells(name) for name, row in rows.items()), values.header
         )
         write_table(staging / GROUPS_FILE, summaries := list(values.summaries()), GROUP_COLUMNS)
-        account = methods.account(cohort, len(values.groups[ALL_GROUPS]))
+        stored = read_estimates(cohort)
+        estimates = stored if stored and stored.state == state_of(cohort) else None
+        if estimates:
+            write_table(staging / ESTIMATES_FILE, map(vars, estimates.rows), ESTIMATE_COLUMNS)
+        account = methods.account(
+            cohort, len(values.groups[ALL_GROUPS]), estimates, stored.tool if stored else ""
+        )
         (staging / METHODS_FILE).write_text("\n\n".join([account.text, *account.references]) + "\n", "utf-8")
-        write_overview(staging / OVERVIEW_FILE, cohort, rows, values, summaries, account)
+        write_overview(staging / OVERVIEW_FILE, cohort, rows, values, summaries, account, estimates)
     return cohort
 
 
 def _result_cells(cohort: Cohort, entry: Entry, summary: Summary) -> dict[str, Any]:
     result = entry.result.relative_to(cohort.folder).as_posix()
-    flags = [flag for flag in summary.qc.flags if flag.severity != Severity.NOTE]
+    # A correction is judged on its own.
+    standing = None if entry.edited else entry.standing
+    usual, reason = (standing.usual_flags, standing.reason) if standing else ([], "")
+    flags = [flag for flag in summary.qc.flags if flag.severity != Severity.NOTE and flag.code not in usual]
     return {
         "status": "ok",
-        "verdict": summary.qc.verdict,
+        "reason": reason,
+        "verdict": (standing or summary.qc).verdict,
         "risk": summary.qc.risk,
-        "priority": summary.qc.priority,
-        "flags": " ".join(dict.fromkeys(flag.code for flag in flags)),
+        "priority": (standing or summary.qc).priority,
+        "flags": " ".join([UNUSUAL] * bool(reason) + list(dict.fromkeys(flag.code for flag in flags))),
         "decision": entry.decision_text,
         "note": entry.note,
         "result": result,
-        "first_flag": flags[0].message if flags else "",
+        "first_flag": reason or (flags[0].message if flags else ""),
     }

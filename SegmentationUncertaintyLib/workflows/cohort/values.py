@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
+from SegmentationUncertaintyLib.assess.cohort import ALL_GROUPS, NO_GROUP
 from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintyLib.io.results.summary import Measurement, Summary, Verdict
 from SegmentationUncertaintyLib.report import wording
@@ -17,7 +18,6 @@ GROUP_COLUMNS = (
     *("group", "measurement", "cases", "patients"),
     *("mean", "sd", "minimum", "lower_quartile", "median", "upper_quartile", "maximum"),
 )
-ALL_GROUPS, NO_GROUP = "(all)", "(none)"
 ADJUSTED = "_adjusted"
 
 
@@ -37,9 +37,9 @@ def column_name(found: Measurement) -> str:
     return "_".join(filter(None, (*found.key, unit)))
 
 
-def is_counted(entry: Entry, summary: Summary) -> bool:
+def is_counted(entry: Entry, verdict: Verdict) -> bool:
     """A result that failed its checks counts only once a person has vouched for it."""
-    return entry.decision != Decision.REJECT and (summary.qc.verdict != Verdict.FAIL or bool(entry.decision))
+    return entry.decision != Decision.REJECT and (verdict != Verdict.FAIL or bool(entry.decision))
 
 
 class Values:
@@ -52,7 +52,7 @@ class Values:
         self._offsets: dict[str, int] = {}
         self._counted: dict[str, tuple[str, str]] = {}
 
-    def add(self, entry: Entry, summary: Summary) -> None:
+    def add(self, entry: Entry, summary: Summary, verdict: Verdict) -> None:
         if entry.decision == Decision.REJECT:
             return
         labels = {structure.name: structure.label for structure in summary.structures}
@@ -76,7 +76,7 @@ class Values:
                     )
         self._offsets[entry.name] = self._spool.seek(0, 2)
         self._spool.write(json.dumps(cells).encode() + b"\n")
-        if is_counted(entry, summary):
+        if is_counted(entry, verdict):
             self._counted[entry.name] = entry.case.group, entry.case.patient
 
     def cells(self, case: str) -> dict[str, Any]:

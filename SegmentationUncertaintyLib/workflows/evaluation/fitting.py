@@ -101,7 +101,7 @@ def _error_models(
     power = 1 if constant_width else study.error_power
     lenders = [known for known in like if known.conditions == trials[0].conditions and not constant_width]
     is_one_fold = any(
-        trial.conditions.method == NnUNet.name and np.unique(trial.findings.members).size == 1
+        trial.conditions.method == NnUNet.name and np.unique(np.asarray(trial.findings.members)).size == 1
         for trial in trials
     )
     rows, names = defaultdict(list), ONE_FOLD_FEATURES if is_one_fold else FEATURES

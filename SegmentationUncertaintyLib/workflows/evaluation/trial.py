@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.assess.calibration.reliability import binned
 from SegmentationUncertaintyLib.assess.lesions.listing import MOST_LESIONS, lesion_extent, lesion_pieces
 from SegmentationUncertaintyLib.assess.lesions.pieces import TOUCHING
 from SegmentationUncertaintyLib.assess.measures.agreement import Agreement, agreement
-from SegmentationUncertaintyLib.assess.measures.findings import Findings, measure, with_derived
+from SegmentationUncertaintyLib.assess.measures.findings import Findings, measure, measured_on
 from SegmentationUncertaintyLib.assess.truths.difficulty import Extent
 from SegmentationUncertaintyLib.core.boxes import bounding_box, placed
 from SegmentationUncertaintyLib.core.catalogue import Part
@@ -22,7 +22,7 @@ from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.progress import Progress, silent
-from SegmentationUncertaintyLib.core.quantities import Key, Measured
+from SegmentationUncertaintyLib.core.quantities import Key
 from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
 from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintyLib.io.cases.case import Case, naming
@@ -124,16 +124,10 @@ def read_references(references: References, case: Case, prediction: Prediction) 
 
 def compare(case: Case, prediction: Prediction, references: Mapping[Part, np.ndarray]) -> Trial:
     truth, bins, curves = {}, {}, {}
-    measured: dict[Key, np.ndarray] = {}
     for (name, phase), reference in references.items():
         grid, part = prediction.phases[phase].grid, prediction.phases[phase].structures[name]
         truth[name, phase] = _agreement_with(reference, part, grid, prediction.slice_axis)
         bins[name, phase] = binned(part.probability, reference[part.box])
-        measured |= {
-            Key(name, phase, quantity.name): np.array(quantity.measure(reference, grid))
-            for quantity in prediction.study.quantities
-            if isinstance(quantity, Measured)
-        }
         if reference.any():
             curves[name, phase] = _precision_recall(part, reference)
     log_likelihoods = [
@@ -142,7 +136,7 @@ def compare(case: Case, prediction: Prediction, references: Mapping[Part, np.nda
         if (drawn := {name: mask for (name, own), mask in references.items() if own == phase})
     ]
     findings = measure(prediction)
-    true_values = {key: float(value) for key, value in with_derived(prediction.study, measured).items()}
+    true_values = measured_on(prediction.study, references, prediction.grids)
     columns = {}
     if not case.references and not references:
         columns = reported_columns(prediction.study, case, list(findings.agreements))
