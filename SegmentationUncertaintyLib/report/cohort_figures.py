@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from itertools import cycle
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -77,7 +76,7 @@ def agreement_figure(
     return figure
 
 
-def save(figure: Figure, stem: Path) -> None:
+def save(figure: Figure, stem: str) -> None:
     """Write a PNG, and an SVG whose text can be edited."""
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
         figure.savefig(f"{stem}.svg", metadata={"Date": None, "Creator": None})

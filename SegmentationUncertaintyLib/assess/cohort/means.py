@@ -17,6 +17,7 @@ from SegmentationUncertaintyLib.assess.cohort import ALL_GROUPS
 LEAST_REFERENCES = 2
 # A group with fewer references takes the slope of all groups together.
 REFERENCES_FOR_A_SLOPE = 8
+LEAST_FREEDOM = 0.01
 
 
 class Patients(NamedTuple):
@@ -69,35 +70,40 @@ def group_means(groups: Mapping[str, Patients], everyone: Patients) -> dict[str,
     What has too few references is left out.
     """
     known = {name: own for name, own in sorted(groups.items()) if len(own.references) >= LEAST_REFERENCES}
-    means = {
-        name: mean_of(own, [own] if len(own.references) >= REFERENCES_FOR_A_SLOPE else list(known.values()))
-        for name, own in known.items()
-    }
+    means = {}
+    for name, own in known.items():
+        others = [known[other] for other in known if other != name]
+        means[name] = mean_of(own, others if len(own.references) < REFERENCES_FOR_A_SLOPE else ())
     overall = {}
     if len(known) == len(groups) > 1 and sum(own.patients for own in means.values()) == len(
         everyone.automatic
     ):
         overall[ALL_GROUPS] = _stratified(list(means.values()))
     elif len(everyone.references) >= LEAST_REFERENCES:
-        overall[ALL_GROUPS] = mean_of(everyone, [everyone])
+        overall[ALL_GROUPS] = mean_of(everyone)
     differences = {f"{b} - {a}": means[b] + means[a].times(-1) for a, b in combinations(means, 2)}
     return overall | means | differences
 
 
-def mean_of(patients: Patients, sloped: Sequence[Patients]) -> Mean:
-    """The slope is fitted within the groups that are `sloped`."""
+def mean_of(patients: Patients, others: Sequence[Patients] = ()) -> Mean:
+    """The slope is fitted within this group and the `others`."""
     automatic, drawn, references = patients
-    total, count = len(automatic), len(references)
+    total, count, sloped = len(automatic), len(references), [patients, *others]
     offsets = np.concatenate([own.drawn - own.drawn.mean() for own in sloped])
     targets = np.concatenate([own.references - own.references.mean() for own in sloped])
-    squares, shift, slope = offsets @ offsets, automatic.mean() - drawn.mean(), 0.0
-    if total > count and len(offsets) - len(sloped) > 2 and np.ptp(offsets):
-        # The limits keep the weight of the undrawn patients between 0 and 1.
-        slope = float(np.clip(offsets @ targets / squares, 0, total / (total - count)))
-    degrees = (count - 1) * (1 - bool(slope) / (len(offsets) - len(sloped)))
-    scatter = count * np.var(references - slope * drawn) / degrees
+    shift, slope, pulls = automatic.mean() - drawn.mean(), 0.0, np.zeros_like(offsets)
+    if total > count and len(offsets) - len(sloped) > 2 and np.ptp(offsets) and offsets @ targets > 0:
+        pulls = offsets / (offsets @ offsets)
+        # The limit keeps the weight of the undrawn patients at 1 or less.
+        slope = min(float(pulls @ targets), total / (total - count))
+    # Errors grow with size, so each residual counts by its own weight in the mean (as in a jackknife).
+    weights = (np.arange(len(offsets)) < count) / count + shift * pulls
+    sizes = [len(own.drawn) for own in sloped]
+    unsloped = 1 - 1 / np.repeat(sizes, sizes)
+    freedoms = np.maximum(unsloped - pulls * offsets, LEAST_FREEDOM)
+    variance = unsloped @ (weights * (targets - slope * offsets) / freedoms) ** 2
     terms = [
-        Term(scatter * (1 / count + (shift**2 / squares if slope else 0)), degrees, shrinks=True),
+        Term(variance, freedoms[:count].sum(), shrinks=True),
         Term(slope**2 * automatic.var(ddof=1) / total, total - 1, shrinks=False),
     ]
     return Mean(float(references.mean() + slope * shift), terms, total, count)

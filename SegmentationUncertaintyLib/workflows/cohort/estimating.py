@@ -1,8 +1,8 @@
 """Estimate a cohort's group means from all its automatic values and the few cases that a reader contoured."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import astuple, dataclass, replace
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,8 @@ from SegmentationUncertaintyLib.io.outlines import listed
 from SegmentationUncertaintyLib.io.results.folder import Output, staged
 from SegmentationUncertaintyLib.io.results.names import safe_stems
 from SegmentationUncertaintyLib.io.results.summary import read_summary
-from SegmentationUncertaintyLib.report import cohort_figures, wording
+from SegmentationUncertaintyLib.report import wording
+from SegmentationUncertaintyLib.report.cohort_figures import agreement_figure, means_figure, save
 from SegmentationUncertaintyLib.workflows.cohort.contoured import contoured_cases, reference_values
 from SegmentationUncertaintyLib.workflows.cohort.draw import require_finished
 from SegmentationUncertaintyLib.workflows.cohort.entries import Cohort, Decision, read_cohort
@@ -78,9 +79,10 @@ def estimate_means(
     cases = [entry.case for entry in cohort.entries.values()]
     groups = np.array([case.group or NO_GROUP for case in cases])
     patients = np.unique([case.patient for case in cases], return_inverse=True)[1]
+    is_rejected = np.array([entry.decision == Decision.REJECT for entry in cohort.entries.values()])
     rows, advice = [], []
     for name, column in columns.items():
-        for group, mean in _means(column, groups, patients).items():
+        for group, mean in _means(_with_stand_ins(column, is_rejected, groups), groups, patients).items():
             ends = mean.value - mean.half_width(level), mean.value + mean.half_width(level)
             rows.append(Estimate(group, name, mean.value, *ends, level, mean.patients, mean.references))
             if name in widths:
@@ -98,7 +100,7 @@ def estimate_means(
         state=state_of(cohort),
         tool=tool or (earlier.tool if earlier else ""),
         contoured=[case.name for case in drawn],
-        rejected=[name for name, entry in cohort.entries.items() if entry.decision == Decision.REJECT],
+        rejected=[case.name for case in compress(cases, is_rejected)],
         failed=[case.name for case in cohort.failed],
         advice=advice,
     )
@@ -106,7 +108,8 @@ def estimate_means(
     with staged(folder.figures, Output.FIGURES, overwrite=True) as staging:
         shown = list(islice(dict.fromkeys([*widths, *(row.quantity for row in rows)]), MOST_FIGURES))
         for name, stem in safe_stems(shown).items():
-            _draw(staging / stem, columns[name], groups, [row for row in rows if row.quantity == name])
+            kept = replace(columns[name], automatic=np.where(is_rejected, np.nan, columns[name].automatic))
+            _draw(staging / stem, kept, groups, [row for row in rows if row.quantity == name])
     save_json(folder.estimates, estimates)
     write_tables(folder.path)
     return estimates
@@ -126,17 +129,18 @@ def _automatic_values(cohort: Cohort) -> tuple[dict[str, _Column], dict[str, Str
                 title = f"{labels[found.structure]}: {wording.quantity_text(found)}"
                 columns[column] = _Column(title, found.unit, *np.full((2, count), np.nan))
             columns[column].automatic[place] = found.value
-    is_rejected = np.array([entry.decision == Decision.REJECT for entry in cohort.entries.values()])
-    groups = np.array([entry.case.group for entry in cohort.entries.values()])
-    for own in columns.values():
-        if cohort.study.follow_up.absent_is_zero:
-            np.nan_to_num(own.automatic, copy=False)
-        # The references correct any stand-in, so a rejected patient can count without its number.
-        is_known = np.isfinite(own.automatic)
-        for group in set(groups[is_rejected]):
-            usual = own.automatic[is_known & ~is_rejected & (groups == group)]
-            own.automatic[is_known & is_rejected & (groups == group)] = np.median(usual) if len(usual) else 0
+    for own in columns.values() if cohort.study.follow_up.absent_is_zero else ():
+        np.nan_to_num(own.automatic, copy=False)
     return columns, structures
+
+
+def _with_stand_ins(column: _Column, is_rejected: np.ndarray, groups: np.ndarray) -> _Column:
+    """The references correct any stand-in, so a rejected patient can count without its number."""
+    automatic, is_known = column.automatic.copy(), np.isfinite(column.automatic)
+    for group in set(groups[is_rejected]):
+        usual = automatic[is_known & ~is_rejected & (groups == group)]
+        automatic[is_known & is_rejected & (groups == group)] = np.median(usual) if len(usual) else 0
+    return replace(column, automatic=automatic)
 
 
 def _means(column: _Column, groups: np.ndarray, patients: np.ndarray) -> dict[str, Mean]:
@@ -178,11 +182,7 @@ def _draw(stem: Path, column: _Column, groups: np.ndarray, rows: Sequence[Estima
     values = {name: column.automatic[groups == name] for name in sorted(set(groups.tolist()) - {NO_GROUP})}
     values = {ALL_GROUPS: column.automatic} | values
     means = {row.group: (row.mean, row.lower, row.upper) for row in rows if row.group in values}
-    figures = {
-        "means": cohort_figures.means_figure(column.title, column.unit, values, means, rows[0].level),
-        "agreement": cohort_figures.agreement_figure(
-            column.title, column.unit, column.automatic, column.reference, groups
-        ),
-    }
-    for kind, figure in figures.items():
-        cohort_figures.save(figure, stem.with_name(f"{stem.name}-{kind}"))
+    title, unit, automatic, reference = astuple(column)
+    save(means_figure(title, unit, values, means, rows[0].level), f"{stem}-means")
+    if np.isfinite(automatic - reference).sum() >= LEAST_REFERENCES:
+        save(agreement_figure(title, unit, automatic, reference, groups), f"{stem}-agreement")

@@ -84,7 +84,7 @@ class MethodsText:
             method = declared.get(name)
             facts = [f"model {model}" * bool(model), f"{samples} samples" * bool(samples)]
             stated = f" ({', '.join(filter(None, facts))})" * any(facts)
-            yield Account(f'We used its method "{name}"{stated}{self._share(cases)}.')
+            yield Account(f'We drew the samples by the method "{name}"{stated}{self._share(cases)}.')
             if method:
                 yield method.account
                 yield from method.training_of(model)
