@@ -23,7 +23,7 @@ class LesionRow(NamedTuple):
 def header(summary: Summary) -> LesionRow:
     contents = "Of which (mL)" * any(map(_contents, repeat(summary), summary.lesions))
     sizes = ("Volume (mL)", "Long axis (mm)", "Short axis (mm)", "Measurable")
-    return LesionRow("No.", "Structure", "Where", "Real", *sizes, contents)
+    return LesionRow("No.", "Structure", "Where", "Chance of a lesion", *sizes, contents)
 
 
 def rows(summary: Summary, most: int | None = None) -> list[LesionRow]:
@@ -45,7 +45,7 @@ def note(summary: Summary, most: int | None = None) -> str:
     has_candidates = not all(lesion.is_segmented for lesion in summary.lesions)
     sentences = [
         f"{LESIONS_FILE} lists {unshown} more." if unshown else "",
-        '"Real" is an estimate of the chance that it is a lesion at all.',
+        "The chance that each is a lesion at all is an estimate.",
         "A candidate is not in the segmentation." if has_candidates else "",
         "The axes lie in one axial slice, and cross no cavity.",
         f"In brackets: {100 * summary.measurements[0].level:g}% estimated ranges.",
@@ -53,17 +53,30 @@ def note(summary: Summary, most: int | None = None) -> str:
     return " ".join(filter(None, sentences))
 
 
-def title(summary: Summary, lesion: Lesion) -> str:
+def heading(summary: Summary, lesion: Lesion) -> str:
     place = place_text(lesion.side, lesion.lobe, lesion.position_lps_mm)
+    return f"Lesion {lesion.id}: {_name(summary, lesion)}, {place}"
+
+
+def title(summary: Summary, lesion: Lesion) -> str:
+    """Name it in a DICOM report, which holds its sizes as numbers."""
     size = "measurable" if lesion.measurable else "not measurable"
+    if not lesion.is_segmented:
+        size = f"a candidate of {lesion.volume_if_real_ml:.2f} mL, not segmented"
+    return f"{heading(summary, lesion)}, real: {chance_text(lesion.probability)}, {size}"
+
+
+def facts(summary: Summary, lesion: Lesion) -> str:
+    """Say in sentences what a row of the table says."""
+    chance = f" It is {chance_text(lesion.probability)} likely to be a lesion." * (
+        lesion.probability is not None
+    )
+    if not lesion.is_segmented:
+        return f"A candidate of {lesion.volume_if_real_ml:.2f} mL, which is not segmented.{chance}"
+    volume, long_axis, short_axis, _ = _sizes(lesion)
+    contents = f", of which {own} mL" if (own := _contents(summary, lesion)) else ""
     return (
-        f"Lesion {lesion.id}: {_name(summary, lesion)}, {place}, "
-        f"real: {chance_text(lesion.probability)}, "
-        + (
-            size
-            if lesion.is_segmented
-            else f"a candidate of {lesion.volume_if_real_ml:.2f} mL, not segmented"
-        )
+        f"{volume} mL{contents}; {long_axis} × {short_axis} mm{', measurable' * lesion.measurable}.{chance}"
     )
 
 

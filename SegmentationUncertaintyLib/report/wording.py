@@ -8,10 +8,11 @@ from SegmentationUncertaintyLib.core.catalogue import part_label, phase_label, s
 from SegmentationUncertaintyLib.core.checked import SliceToCheck
 from SegmentationUncertaintyLib.core.conditions import Conditions
 from SegmentationUncertaintyLib.core.edit import Edit
+from SegmentationUncertaintyLib.core.flags import Severity
 from SegmentationUncertaintyLib.io.results.summary import Measurement, Summary, Verdict, bounds_label
-from SegmentationUncertaintyLib.report.lesion_wording import chance_text
+from SegmentationUncertaintyLib.report.lesion_wording import chance_text, facts, heading
 
-MOST_NAMED = 3
+MOST_NAMED, MOST_KEY_MEASUREMENTS = 3, 3
 VERDICT_COLORS = {
     Verdict.PASS: ("#00795a", "#e8f5f0"),
     Verdict.REVIEW: ("#c77c00", "#fdf4e1"),
@@ -25,7 +26,11 @@ UNCERTAINTY_COLORS = (
     (0.98, 0.66, 0.05),
     (0.98, 0.98, 0.55),
 )
-"""Evenly spaced stops from 0 to 1 bit. Lightness rises throughout, so any colour vision can read them."""
+"""Evenly spaced stops from no doubt to a toss-up. Lightness rises, so any colour vision can read them."""
+OVERLAY_TITLE = "Chance of being wrong"
+OVERLAY_PERCENTS = (10, 50)
+"""The least chance that the overlay shows, and that of its last colour."""
+OVERLAY_EXTENTS = {"band": "Along the outline", "all": "Everywhere", "none": "Hidden"}
 UNCERTAINTY_SHOWN_FROM = 0.4
 LEAST_LIGHTNESS = 0.5
 ADJUSTED_NOTE = "Each value is that of our contours. The adjusted one is what those readers would report."
@@ -119,6 +124,43 @@ def rows(summary: Summary) -> list[Row]:
         )
         for found in summary.measurements
     ]
+
+
+def key_measurements(summary: Summary) -> list[Measurement]:
+    """Choose the numbers beside the verdict: those with cut-offs, then ratios, then the doubtful ones."""
+    measured = [found for found in summary.measurements if found.phase in (None, summary.phases[0])]
+    is_crowded = len(summary.structures) > MOST_KEY_MEASUREMENTS
+    return sorted(
+        measured,
+        key=lambda found: (
+            not found.below,
+            found.unit != "%",
+            is_crowded and summary.verdict_on(found.structure) == Verdict.PASS,
+        ),
+    )[:MOST_KEY_MEASUREMENTS]
+
+
+def measurement_name(summary: Summary, found: Measurement) -> str:
+    quantity = quantity_text(found)
+    return f"{summary.label_of(found.structure)}, {quantity[0].lower()}{quantity[1:]}"
+
+
+def findings_text(summary: Summary) -> str:
+    """Put the findings as plain sentences, for a radiologist's own report."""
+    lines = [
+        f"{measurement_name(summary, found)}: {row.value} ({row.kind} {row.bounds})."
+        for found, row in zip(summary.measurements, rows(summary), strict=True)
+    ]
+    lines += [
+        f"{heading(summary, own)}. {facts(summary, own)}" for own in summary.lesions if own.is_segmented
+    ]
+    lines.append(f"Quality check: {summary.qc.verdict}. {headline(summary)}")
+    lines += [flag.message for flag in summary.qc.flags if flag.severity != Severity.NOTE]
+    if summary.checked_slices:
+        lines.append(f"Checked slices: {slices_text(summary.checked_slices)}.")
+    return "\n".join(
+        [*lines, f"Measured with SegmentationUncertainty {summary.provenance.version}, for research use."]
+    )
 
 
 def headline(summary: Summary) -> str:

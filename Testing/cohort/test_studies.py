@@ -128,7 +128,7 @@ def test_only_files_named_sources_name_the_inputs(out, tmp_path, capsys):
     files = [path for path in out.rglob("*") if path.is_file()]
     assert {path.name for path in files if b"secret" in path.read_bytes().lower()} == {"sources.json"}
     reasons = [row["reason"].partition(". ")[0] for row in table(out / "cohort.csv")]
-    assert reasons[0] == "<image>: it is truncated or damaged"
+    assert reasons[0] == "Image: it is truncated or damaged"
     assert reasons[2] == "<file> has several files for image: <files>"
 
     for path in out.rglob("sources.json"):

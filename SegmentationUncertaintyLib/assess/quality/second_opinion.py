@@ -28,17 +28,17 @@ def given_estimates(findings: Findings) -> dict[Part, QualityEstimate]:
 
 def given_flags(findings: Findings, lesions: Sequence[Piece]) -> Iterator[Flag]:
     """Flag a weak judge, the lesions that the given segmentation lacks, and those that only it has."""
-    if (dice := _own_dice(findings)) < findings.study.poor_dice:
+    if _own_dice(findings) < findings.study.poor_dice:
         yield Flag(
             "weak_second_opinion",
-            f"Our own samples have a Dice of only {dice:.2f} with each other, so they are a weak judge of "
-            "the given segmentation. Look at it yourself.",
+            "Our own method is unsure of this scan, so it is a weak judge of the given segmentation. Look at "
+            "it yourself.",
         )
     flagged = []
     for number, lesion in enumerate(lesions, 1):
         which = (
             f"{findings.study.terms(lesion.structure).label}: lesion {number}, of "
-            f"{lesion.shape_ml:.2g} mL, is {lesion.probability:.0%} likely by our samples"
+            f"{lesion.shape_ml:.2g} mL, is {lesion.probability:.0%} likely by our method"
         )
         if lesion.shape_ml < LEAST_FLAGGED_LESION_ML or lesion.within in flagged:
             continue

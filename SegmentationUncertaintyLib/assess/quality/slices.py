@@ -51,7 +51,7 @@ def slice_flags(
     for rank, (at_stake, (name, phase), index) in enumerate(worst[:MOST_SLICE_FLAGS]):
         yield Flag(
             "doubtful_slice",
-            f"{part_label(labels[name], phase)}, slice {index + 1}: the samples differ by {at_stake:.2g} mL "
+            f"{part_label(labels[name], phase)}, slice {index + 1}: {at_stake:.2g} mL are in doubt "
             f"here.{'' if rank or first_to_look_at(graver) else ' ' + LOOK_FIRST}",
             Severity.NOTE,
             name,

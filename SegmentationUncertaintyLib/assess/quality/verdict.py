@@ -58,18 +58,16 @@ def risk_flags(findings: Findings, risks: Mapping[Part, float], verdict: Verdict
         least, each = min(risks[part] for part in poor), " or more for each structure" * (len(poor) > 1)
         yield Flag(
             "poor_segmentation_risk",
-            f"The chance of a Dice below {study.poor_dice} is {least:.0%}{each}. "
-            "Review the contours before using the numbers.",
+            f"The chance that the contours are poor is {least:.0%}{each}. "
+            "Review them before using the numbers.",
             Severity.FAIL if least >= FAIL_RISK and verdict == Verdict.FAIL else Severity.REVIEW,
         )
         return
     for name, phase in poor:
         risk = risks[name, phase]
-        advice = (
-            "Correct it, or use only the other structures." if risk >= FAIL_RISK else "Check its contours."
-        )
+        advice = "Correct it, or use only the other structures." if risk >= FAIL_RISK else "Check them."
         message = (
-            f"{part_label(study.terms(name).label, phase)}: the chance of a Dice below {study.poor_dice} is "
+            f"{part_label(study.terms(name).label, phase)}: the chance that its contours are poor is "
             f"{risk:.0%}. {advice}"
         )
         yield Flag("poor_structure", message, Severity.REVIEW, name, phase)
@@ -84,5 +82,5 @@ def unusual_image_flags(exceeded: Sequence[str]) -> Iterator[Flag]:
             yield Flag(
                 f"unusual_{measure.replace(' ', '_')}",
                 f"The {subject} {words} than any that the method was calibrated on, so errors may be larger "
-                "than the samples show. Check the contours throughout.",
+                "than they seem. Check the contours throughout.",
             )

@@ -44,6 +44,6 @@ def with_given_masks(
         )
         for phase, samples in ours.phases.items()
     }
-    message = "The contours are the given ones. Our own samples judge them, and give the bounds."
+    message = "The contours are the given ones. Our own method judges them, and gives the bounds."
     flags.append(Flag("second_opinion", message, Severity.NOTE))
     return replace(ours, structures=kept, phases=phases, flags=flags)

@@ -141,7 +141,7 @@ def _draws(
 def _single_fold_flag(views: int) -> Flag:
     source = "its own doubt and its mirrored views" if views > 1 else "its own doubt alone"
     message = (
-        f"The nnU-Net has one fold, so the samples come from {source}. That shows fewer of its errors than "
+        f"The nnU-Net has one fold, so the bounds come from {source}. That shows fewer of its errors than "
         "several folds do. Train more folds, or calibrate it on other patients."
     )
     return Flag("single_fold", message, Severity.NOTE)

@@ -36,7 +36,7 @@ def _segment_flags(samples: Samples) -> Iterator[Flag]:
             lower, median, upper = np.quantile(part.voxel_counts() / size - 1, [0.25, 0.5, 0.75])
             if abs(median) > OFF_EDGE_SHARE and lower * upper > 0:
                 message = (
-                    f"{name}: the samples are {abs(median):.0%} {'larger' if median > 0 else 'smaller'} than "
-                    "the segment. Check that its outline follows the edge in the image."
+                    f"{name}: the image suggests a volume that is {abs(median):.0%} "
+                    f"{'larger' if median > 0 else 'smaller'}. Check that its outline follows the edge."
                 )
                 yield Flag("outline_off_edge", message, structure=name)

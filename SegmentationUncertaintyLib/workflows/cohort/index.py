@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from SegmentationUncertaintyLib.core.catalogue import study_named
 from SegmentationUncertaintyLib.core.errors import InputError, shareable
 from SegmentationUncertaintyLib.io.cases.case import Case
 from SegmentationUncertaintyLib.io.stored import read_json
@@ -77,6 +78,7 @@ def read_cases(folder: CohortFolder, index: Index) -> tuple[list[Case], str | No
 def save_index(folder: CohortFolder, study: str, cases: Sequence[Case], calibration: str | None) -> None:
     """List the cases of a run. One that has no result has a `problem`."""
     inputs = {case.name: {role: str(path) for role, path in case.inputs.items()} for case in cases}
+    label = study_named(study).input_label
     problems = {case.name: case.problem for case in cases if case.problem}
     save_json(folder.sources, Sources(inputs, problems, calibration))
     listed = [
@@ -84,7 +86,7 @@ def save_index(folder: CohortFolder, study: str, cases: Sequence[Case], calibrat
             case.name,
             {column: case.columns[column] for column in KEPT_COLUMNS if column in case.columns},
             case.problem
-            and shareable(case.problem, {path: f"<{role}>" for role, path in inputs[case.name].items()}),
+            and shareable(case.problem, {path: label(role) for role, path in inputs[case.name].items()}),
         )
         for case in cases
     ]
