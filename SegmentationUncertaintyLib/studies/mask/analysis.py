@@ -40,6 +40,7 @@ from SegmentationUncertaintyLib.studies.mask.backdrop import faceless, skin_of, 
 from SegmentationUncertaintyLib.studies.mask.evidence import OutlineWeights
 from SegmentationUncertaintyLib.studies.mask.sampling import sample_outline
 from SegmentationUncertaintyLib.studies.mask.stack import image_stack, require_contrast, stacked
+from SegmentationUncertaintyLib.studies.mask.uniform import blanked_patch_flags
 
 UNSEEN_CONTRAST = 0.4
 OUTLINE_WEIGHTS = FITS / "mask-outline.json"
@@ -146,6 +147,9 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
     boxes = [part.box for part in samples.structures.values() if part.probability.any()]
     around = enclosing_box(boxes or [tuple(slice(0, size) for size in image.grid.shape)])
     shown = surroundings(image, around)
+    kept = faceless(shown, skin, samples) if skin else shown
+    if skin and sampler.method.dice_map:
+        scans.flags.extend(blanked_patch_flags(samples, shown, kept))
     planes = stacked(shown)
     close = image.grid.cropped(widened(around, shown.grid.spacing_mm, image.grid))
     quality = image_quality(
@@ -157,7 +161,7 @@ def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> 
         structures=[vote.structure for vote in votes] or STUDY.described(samples.structures),
         phases={None: samples},
         slice_axis=int(np.abs(across).argmax()),
-        backdrops={None: {"image": faceless(shown, skin, samples) if skin else shown}},
+        backdrops={None: {"image": kept}},
         is_oriented=image.is_oriented,
         image_quality={f"given/{name}": value for name, value in quality.items()},
         flags=scans.flags,

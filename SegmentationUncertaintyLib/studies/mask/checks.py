@@ -20,7 +20,9 @@ def check(prediction: Prediction) -> Iterator[Flag]:
     yield from _segment_flags(samples)
     if prediction.study.method_named(prediction.conditions.method).dice_map:
         # A single mask has only the image to vouch for it.
-        yield from uniform_patch_flags(prediction)
+        yield from uniform_patch_flags(
+            samples, next(iter(prediction.backdrops[None].values())), samples.structures
+        )
     yield from edge_flags(prediction, tuple(slice(0, size) for size in samples.grid.shape), is_given=True)
     yield from edit_flags(prediction)
 

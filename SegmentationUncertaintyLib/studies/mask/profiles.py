@@ -12,7 +12,7 @@ from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.studies.mask.sampling import thinned
 
 STEPS_ACROSS, COARSEST_MM = 16, 4.0
-STRETCH_STEPS = 1.5
+STRETCH_STEPS = 0.8
 DEPTHS = (-1, 0, 1, 2)
 
 
