@@ -43,11 +43,11 @@ class Brush:
         self._editor.setMRMLScene(None)
 
 
-def aim(editor: Any, result: SceneResult, phase: Phase) -> None:
-    """Give a Segment Editor one phase of a result."""
+def aim(editor: Any, result: SceneResult, phase: Phase, scan: Any = None) -> None:
+    """Give a Segment Editor one phase of a result, on `scan` or else on its usual one."""
     node = result.node("segmentation", phase)
     editor.setSegmentationNode(node)
-    editor.setSourceVolumeNode(result.node("background", phase))
+    editor.setSourceVolumeNode(scan or result.node("background", phase))
     # By default a stroke erases all other segments under it, which would hollow out nested ones.
     settings, values = (
         editor.mrmlSegmentEditorNode(),

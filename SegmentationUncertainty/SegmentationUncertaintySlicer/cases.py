@@ -28,7 +28,7 @@ class Link(NamedTuple):
     case: str
 
     def entry(self) -> "Entry":
-        return library.read_cohort(self.cohort).entry(self.case)
+        return library.read_cohort(self.cohort, only=self.case).entry(self.case)
 
 
 def linkOf(result: SceneResult | None) -> Link | None:
@@ -43,16 +43,19 @@ def load(link: Link) -> SceneResult:
 
 
 def switchTo(link: Link) -> SceneResult:
-    """Load a case in place of the others. One whose edits are not yet saved stays, and is found again."""
-    others = [result for result in SceneResult.all() if linkOf(result)]
-    result = next((other for other in others if linkOf(other) == link and other.isStale()), None) or load(
-        link
-    )
-    views.hideAll()
-    for other in others:
-        if not other.isStale():
-            other.remove()
-    return result
+    """Return a case that was loaded ahead or has unsaved edits, or else load it."""
+    for other in SceneResult.all():
+        if linkOf(other) == link and (other.isStale() or _isCurrent(other, link)):
+            return other
+    return load(link)
+
+
+def tidy(kept: SceneResult | None) -> None:
+    """Remove all other cases from the scene, except those whose edits are not yet saved."""
+    with slicer.util.RenderBlocker():
+        for other in SceneResult.all():
+            if linkOf(other) and other.record is not (kept and kept.record) and not other.isStale():
+                other.remove()
 
 
 def showScansAlone(cohort: "Cohort", entry: "Entry") -> str:
@@ -88,10 +91,13 @@ def _loadScan(path: Path, name: str) -> Any:
     return scan
 
 
+def _isCurrent(result: SceneResult, link: Link) -> bool:
+    return read_summary(link.entry().result) == result.summary
+
+
 def requireCurrent(result: SceneResult) -> None:
     """Refuse to save a judgement of anything but what the cohort now holds."""
-    link = linkOf(result)
-    if link and read_summary(link.entry().result) != result.summary:
+    if (link := linkOf(result)) and not _isCurrent(result, link):
         raise InputError(
             f"The case {link.case} has changed in the cohort since it was opened, so nothing was saved. "
             "Open it again. If it has edits, clone its segmentation in the Data module, and discard them."

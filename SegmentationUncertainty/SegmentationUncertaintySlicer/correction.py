@@ -76,11 +76,12 @@ def openEditor(result: SceneResult, segment: str | None = None) -> None:
     phase = views.shownPhase(result)
     if not result.node("segmentation", phase):
         return
+    scan = views.shownScan(result, phase)
     slicer.util.selectModule("SegmentEditor")
     editor = slicer.util.getModuleWidget("SegmentEditor").editor
-    brush.aim(editor, result, phase)
+    brush.aim(editor, result, phase, scan)
     # The editor may have put its source volume into the views, without the overlay.
-    views.show(result, phase)
+    views.show(result, phase, scan)
     if segment:
         editor.setCurrentSegmentID(segment)
 
@@ -118,6 +119,9 @@ def _load(earlier: SceneResult, folder: Path) -> SceneResult:
     name = name if original is earlier.record else earlier.name
     updated = loadResult(folder, earlier.inputs, earlier.node("reference"), name=name)
     updated.setNode("original", None, original)
+    for setting in ("From", "Overlay"):
+        if value := earlier.setting(setting):
+            updated.remember(setting, value)
     return updated
 
 

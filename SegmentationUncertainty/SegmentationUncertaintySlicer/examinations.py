@@ -88,6 +88,12 @@ def identityOf(node: Any) -> Identity:
     return headers.identityIn(header or headers.ofStudy(_study(node)))
 
 
+def dateOf(scans: Iterable[Any]) -> str:
+    """Return the day of an examination as 2024-01-31, or nothing if no header states it."""
+    date = next(filter(None, (identityOf(scan).date for scan in scans)), "")
+    return f"{date[:4]}-{date[4:6]}-{date[6:]}" * (len(date) == len("20240131"))
+
+
 def whose(node: Any) -> str:
     """Name a scan's patient and study, or else the folder that it came from, if either is known."""
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()

@@ -25,6 +25,9 @@ def goTo(result: SceneResult, lesion: Lesion) -> None:
             line.AddControlPoint([-left, -posterior, superior])
         line.SetLocked(True)
     views.goTo(result, None, [sum(pair) / 2 for pair in zip(*lesion.axes_lps_mm[0], strict=True)])
+    if not lesion.is_segmented:
+        # A candidate has no outline for a band to follow.
+        views.setExtent(result, "all")
     names = result.study.follow_up.shown_by.get(lesion.structure, ())
     if scan := next(
         filter(None, (result.node(name) or result.node(f"image.{name}") for name in names)), None

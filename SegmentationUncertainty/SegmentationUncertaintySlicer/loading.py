@@ -16,6 +16,7 @@ from SegmentationUncertaintyLib.io.results.summary import read_summary
 from SegmentationUncertaintyLib.io.results.tables import FORMULA_STARTS
 from SegmentationUncertaintyLib.report import wording
 from SegmentationUncertaintySlicer import parts, segments
+from SegmentationUncertaintySlicer.examinations import dateOf, describe
 from SegmentationUncertaintySlicer.handover import ijkToRas
 from SegmentationUncertaintySlicer.record import PART_MARK
 from SegmentationUncertaintySlicer.result import SceneResult
@@ -30,7 +31,7 @@ def loadResult(
     folder: Path, inputs: Mapping[str, Any], reference: Any, *, name: str | None = None
 ) -> SceneResult:
     """Load all of a result or none. `inputs` are the nodes analysed, and `reference` the one it lies on."""
-    loader = _Loader(folder, reference, name)
+    loader = _Loader(folder, inputs, reference, name)
     try:
         loader.load(inputs)
     except BaseException:
@@ -81,10 +82,11 @@ def _loadImage(result: SceneResult, name: str, phase: Phase, folder: Path, scan:
 
 
 class _Loader:
-    def __init__(self, folder: Path, reference: Any, name: str | None) -> None:
+    def __init__(self, folder: Path, inputs: Mapping[str, Any], reference: Any, name: str | None) -> None:
         self.folder, self.reference, self.summary = folder, reference, read_summary(folder)
         self.study = study_named(self.summary.study)
-        usual = self.study.label + (f" ({reference.GetName()[:NAME_LETTERS].strip()})" if reference else "")
+        visit = dateOf(inputs.values()) or (reference and reference.GetName()[:NAME_LETTERS].strip())
+        usual = self.study.label + (f" ({visit})" if visit else "")
         self.result = SceneResult.packed(folder, name or slicer.mrmlScene.GenerateUniqueName(usual))
         self.result.summary = self.summary
         parts.makeFolder(
@@ -99,9 +101,11 @@ class _Loader:
             self.result.setNode("reference", None, self.reference)
             if self.reference.GetParentTransformNode():
                 self.result.remember("UnderTransform", True)
+        # Saving the scene moves its files, which then no longer tell whose they are.
+        self.result.remember("From", describe(self.result.scans()))
         colors = self._colors()
         for phase in self.summary.phases:
-            self.result.setNode("uncertainty", phase, self._overlay(phase, colors))
+            self.result.setNode("uncertainty", phase, self._uncertainty(phase, colors))
             loadSegmentation(self.result, phase, self.folder, self.reference)
             self.result.remember("Grid", ijkToRas(self.result.node("uncertainty", phase)).tolist())
             scan = inputs.get(phase) if phase else self.reference
@@ -145,16 +149,10 @@ class _Loader:
             colors.SetColor(index, str(index), *color, 1.0)
         return colors
 
-    def _overlay(self, phase: Phase, colors: Any) -> Any:
+    def _uncertainty(self, phase: Phase, colors: Any) -> Any:
         volume = self._volume(names.map_file("uncertainty", phase), "uncertainty", phase)
         _setWindow(volume, 1)
-        display = volume.GetDisplayNode()
-        display.SetAndObserveColorNodeID(colors.GetID())
-        # Smoothing would mix in the neighbouring slices, which can be a centimetre away.
-        display.InterpolateOff()
-        display.SetThreshold(wording.UNCERTAINTY_SHOWN_FROM, 1)
-        display.ApplyThresholdOn()
-        parts.addLegend(volume)
+        volume.GetDisplayNode().SetAndObserveColorNodeID(colors.GetID())
         return volume
 
     def _measurements(self) -> Any:

@@ -1,5 +1,6 @@
 """The nodes that belong to a record, in its folder of the Data module."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,9 +8,10 @@ import numpy as np
 import slicer
 import vtk
 
+from SegmentationUncertaintyLib.report.wording import OVERLAY_TITLE
 from SegmentationUncertaintySlicer.record import PART_MARK, SceneFolder
 
-LEGEND_FONT_SIZE = 4
+LEGEND_FONT_SIZE, LEGEND_LETTERS = 4, 10
 LINE_SHADE = 0.8
 """Darkens the contours' colours, to read on a white plot."""
 
@@ -47,8 +49,8 @@ def moveInto(owner: SceneFolder, node: Any) -> None:
 
 def addLegend(node: Any, height: float = 0.02) -> None:
     legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(node)
-    legend.SetTitleText("Uncertainty\n(bits)")
-    legend.SetLabelFormat("%.1f")
+    legend.SetTitleText("\n".join(textwrap.wrap(f"{OVERLAY_TITLE} (%)", LEGEND_LETTERS)))
+    legend.SetLabelFormat("%.0f")
     legend.SetNumberOfLabels(6)
     legend.SetSize(0.06, 0.3)
     legend.SetPosition(0.99, height)

@@ -29,11 +29,12 @@ class Preview:
             color, labelmap = node.GetSegmentation().GetSegment(key).GetColor(), slicer.vtkOrientedImageData()
             node.GetBinaryLabelmapRepresentation(key, labelmap)
             guides.append(surfaces.Guide(color, labelmap, OUTLINE_PIXELS))
-        views.hideAll()
-        views.hideMasks()
-        slicer.util.setSliceViewerLayers(background=self._scan, foreground=None)
-        surfaces.drawGuides(guides, self._scan)
-        cameras.frame(self._scan, surfaces.shownGuides())
+        with slicer.util.RenderBlocker():
+            views.hideAll()
+            views.hideMasks()
+            slicer.util.setSliceViewerLayers(background=self._scan, foreground=None)
+            surfaces.drawGuides(guides, self._scan)
+            cameras.frame(self._scan, surfaces.shownGuides())
 
     def remove(self) -> None:
         if self._hasCome:

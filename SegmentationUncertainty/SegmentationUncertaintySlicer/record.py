@@ -9,7 +9,8 @@ import base64
 import io
 import json
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -25,6 +26,32 @@ RECORD_CLASS = "vtkMRMLTableNode"
 PART_MARK = "SegmentationUncertainty.Part"
 ROW_BYTES = 3 * 1024
 Content = TypeVar("Content")
+
+
+class _Rows(io.RawIOBase):
+    """A record's archive as a file, so that reading one small member decodes only its rows."""
+
+    def __init__(self, column: Any) -> None:
+        self._column, self._position, last = column, 0, column.GetNumberOfValues() - 1
+        self._size = last * ROW_BYTES + len(self._decoded(last, last + 1)) if last >= 0 else 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(offset + (0, self._position, self._size)[whence], 0)
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        start, stop = self._position, self._size if size < 0 else min(self._position + size, self._size)
+        data = self._decoded(start // ROW_BYTES, -(-stop // ROW_BYTES))[start % ROW_BYTES :][
+            : max(stop - start, 0)
+        ]
+        self._position += len(data)
+        return data
+
+    def _decoded(self, first: int, end: int) -> bytes:
+        return base64.b64decode("".join(map(self._column.GetValue, range(first, end))))
 
 
 class SceneFolder:
@@ -113,11 +140,19 @@ class SceneFolder:
 
     def extract(self, folder: Path, files: Sequence[str] | None = None) -> None:
         """Write the result's files, or only the named ones, as they were computed."""
-        text = "".join(self.record.GetCellText(row, 0) for row in range(self.record.GetNumberOfRows()))
+        with self._archive() as archive:
+            archive.extractall(folder, files)
+
+    def holds(self, file: str) -> bool:
+        with self._archive() as archive:
+            return file in archive.namelist()
+
+    @contextmanager
+    def _archive(self) -> Iterator[zipfile.ZipFile]:
         try:
-            with zipfile.ZipFile(io.BytesIO(base64.b64decode(text))) as archive:
-                archive.extractall(folder, files)
-        except (ValueError, KeyError, zipfile.BadZipFile) as error:
+            with zipfile.ZipFile(_Rows(self.record.GetTable().GetColumn(0))) as archive:
+                yield archive
+        except (ValueError, KeyError, AttributeError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(
                 f"The files of {self.name} were changed, or not saved with the scene. "
                 "Open its result folder, or run the analysis again."

@@ -16,8 +16,8 @@ from SegmentationUncertaintySlicer.workspace import PREFIX
 
 
 class SceneResult(SceneFolder):
-    """The roles of its nodes are "segmentation", "uncertainty", "surface" and "background" for each phase;
-    "table", "chart" and "reference"; the inputs by their names; and after an update, "original".
+    """The roles of its nodes are "segmentation", "uncertainty", "overlay", "surface" and "background" for
+    each phase; "table", "chart" and "reference"; the inputs by their names; and after an update, "original".
     """
 
     mark = "SegmentationUncertainty.Result"
@@ -39,7 +39,7 @@ class SceneResult(SceneFolder):
     def colors(self) -> dict[str, tuple[float, ...]]:
         """How the structures are drawn. Warm colours would be lost in the overlay, so they give way."""
         own = {part.name: part.color for part in self.summary.structures}
-        if all(red < max(green, blue) for red, green, blue in own.values()):
+        if all(color in COLORS or color[0] < max(color[1:]) for color in own.values()):
             return own
         return {name: COLORS[position % len(COLORS)] for position, name in enumerate(own)}
 

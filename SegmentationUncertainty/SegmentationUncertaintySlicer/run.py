@@ -67,8 +67,10 @@ class Run(Generic[Outcome]):
             cleanup.callback(scene.RemoveObserver, observer)
             self._cleanup = cleanup.pop_all()
 
-    def poll(self, progress: Progress = silent) -> Outcome | None:
-        """Return the result, or None while it is being computed.
+    def poll(
+        self, progress: Progress = silent, then: Callable[[Outcome], None] = lambda _: None
+    ) -> Outcome | None:
+        """Return the result, or None while it is being computed. The views are drawn once `then` has it.
 
         Raises
         ------
@@ -86,7 +88,10 @@ class Run(Generic[Outcome]):
                 self._job.preview.refresh()
             return None
         try:
-            self._result = self._job.finish(self._process.output(self._job.names))
+            with slicer.util.RenderBlocker():
+                self._result = self._job.finish(self._process.output(self._job.names))
+                self._stop("it ended")
+                then(self._result)
         finally:
             self._stop("it failed")
         return self._result

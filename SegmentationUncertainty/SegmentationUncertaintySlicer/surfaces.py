@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import slicer
 import vtk
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from SegmentationUncertaintyLib.core.catalogue import Phase, part_label
-from SegmentationUncertaintySlicer import parts
+from SegmentationUncertaintyLib.report.wording import OVERLAY_PERCENTS
+from SegmentationUncertaintySlicer import overlays, parts
 from SegmentationUncertaintySlicer.result import SceneResult
 
 GUIDE_MARK = "SegmentationUncertainty.Guide"
@@ -103,9 +105,10 @@ def _coloured(mesh: Any, overlay: Any) -> Any:
     # The surface lies half a voxel outside the first and the last slice.
     blurred = (vtk.vtkImageMirrorPad(output_whole_extent=around) >> blur)(overlay.GetImageData())
     bits = vtk.vtkProbeFilter(source_data=blurred)(inVoxels).GetPointData().GetScalars()
-    bits.SetName("Uncertainty")
+    percents = numpy_to_vtk(overlays.percentWrong(vtk_to_numpy(bits)), deep=True)
+    percents.SetName("Uncertainty")
     mesh.GetCellData().Initialize()
-    mesh.GetPointData().SetScalars(bits)
+    mesh.GetPointData().SetScalars(percents)
     return vtk.vtkPolyDataNormals(splitting=False)(mesh)
 
 
@@ -139,5 +142,5 @@ def _newDisplay() -> Any:
     """It joins its model only when it is ready: a view may draw at any change, and log a missing range."""
     display = slicer.vtkMRMLModelDisplayNode()
     display.SetScalarRangeFlag(display.UseManualScalarRange)
-    display.SetScalarRange(0, 1)
+    display.SetScalarRange(0, OVERLAY_PERCENTS[1])
     return display

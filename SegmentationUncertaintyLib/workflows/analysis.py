@@ -68,7 +68,7 @@ def analyse(
         for names in (kind.inputs, kind.judged_inputs, kind.settings)
     )
     options, title = Options(**arguments), checked_title(title)
-    write_preview = preview_writer(preview, out)
+    write_preview = preview_writer(kind, preview, out)
     masks = {
         name: [adopted(source, kind.input_label(name)) for source in several(given)]
         for name, given in masks.items()

@@ -34,19 +34,30 @@ def test_the_panel_says_what_the_report_says(panel, open_result, heart_result):
     open_result(heart_result)
     summary, findings = read_summary(heart_result), panel.findings
     assert shown_text(findings.sheet.banner).startswith(summary.qc.verdict.upper())
-    assert wording.table_note(summary) == shown_text(findings.sheet.basis)
+    assert f"{wording.table_note(summary)} {wording.risk_note(summary)}" == shown_text(findings.sheet.basis)
     assert wording.headline(summary) in shown_text(findings.sheet.banner)
     assert "Chance that it is below 35%" in shown_text(findings.sheet.table)
     for row in wording.rows(summary):
-        assert all(cell in shown_text(findings.sheet.table) for cell in row)
+        cells = (row.structure.partition(" (")[0], *row[1:])
+        assert all(cell.lower() in shown_text(findings.sheet.more).lower() for cell in cells)
     for flag in summary.qc.flags:
-        assert flag.message in shown_text(findings.sheet.flags)
+        assert flag.message in shown_text(
+            findings.sheet.notes if flag.severity == "note" else findings.sheet.flags
+        )
 
 
 def test_all_nodes_lie_in_one_folder_and_leave_with_it(panel, worker, tmp_path):
     flair = add_scan(tmp_path / "a", "flair")
     result, name = apply(panel), "Brain tumour (flair)"
-    parts = ("", " colours", " uncertainty", " segmentation", " surface", " measurements")
+    parts = (
+        "",
+        " colours",
+        " uncertainty",
+        " chance of being wrong",
+        " segmentation",
+        " surface",
+        " measurements",
+    )
     assert {child for parent, child in scene_tree() if parent == name} == {name + part for part in parts}
     assert result.node("table").GetCellText(0, 0) == "Whole tumour"
     assert result.node("table").GetTable().GetValue(0, 2).ToDouble() == result.summary.measurements[0].value
@@ -65,9 +76,15 @@ def test_the_view_draws_contour_overlay_and_legend(panel, view, open_result, bra
         return warm[:legend].sum(), cyan.sum(), warm[legend:].sum()
 
     open_result(brain_result)
-    overlay, contour, legend = counts()
-    assert min(overlay, contour, legend) > 500
-    panel.display.threshold.write(0.95)
+    band, contour, legend = counts()
+    assert min(band, contour, legend) > 500
+    panel.display.key.real.activated.emit()
+    assert counts()[::2] == (0, 0) and panel.display.extent.read() == "none"
+    panel.display.key.real.activated.emit()
+    assert counts() == (band, contour, legend)
+    panel.display.extent.write("all")
+    assert (overlay := counts()[0]) > 1.5 * band
+    panel.display.threshold.write(37)
     assert 0 < counts()[0] < overlay / 2
     panel.display.opacity.write(0)
     assert counts()[0] == 0
@@ -78,7 +95,7 @@ def test_the_view_draws_contour_overlay_and_legend(panel, view, open_result, bra
 def test_a_click_on_a_flag_goes_to_its_phase_and_place(panel, open_result, heart_result):
     result = open_result(heart_result)
     panel.display.phases["cardiac"].write("ed")
-    assert layers().GetForegroundVolumeID() == result.node("uncertainty", "ed").GetID()
+    assert layers().GetForegroundVolumeID() == result.node("overlay", "ed").GetID()
     label = panel.findings.sheet.flags.real
     slicer.app.processEvents()
     for x in range(0, label.width(), 10):
@@ -119,7 +136,7 @@ def test_choosing_another_result_shows_only_that(panel, open_result, brain_resul
     panel.findings.selector.write(brain.record)
     assert "Whole tumour" in shown_text(panel.findings.sheet.table)
     assert not any(field.widget.isVisible() for field in panel.display.phases.values())
-    assert layers().GetForegroundVolumeID() == brain.node("uncertainty").GetID()
+    assert layers().GetForegroundVolumeID() == brain.node("overlay").GetID()
     assert not any(heart.node("segmentation", phase).GetDisplayVisibility() for phase in ("ed", "es"))
 
 
@@ -137,7 +154,7 @@ def test_everything_survives_saving_and_reloading(
     open_result(copy)
     shutil.rmtree(copy)
     panel.display.phases["cardiac"].write("ed")
-    panel.display.threshold.write(0.8)
+    panel.display.threshold.write(24)
     panel.display.opacity.write(0.9)
     tree, picture, text = scene_tree(), view.render(), shown_text(panel.findings.sheet.table)
     save_and_reload(tmp_path)
@@ -148,7 +165,7 @@ def test_everything_survives_saving_and_reloading(
         for field in (panel.display.phases["cardiac"], panel.display.threshold, panel.display.opacity)
     ] == [
         "ed",
-        0.8,
+        24,
         0.9,
     ]
     assert np.abs(view.render().astype(int) - picture).mean() < 0.5
@@ -185,7 +202,7 @@ def test_a_folder_that_is_no_result_is_refused(panel, open_result, tmp_path):
 
 def test_deleting_parts_of_a_result_breaks_nothing(panel, open_result, brain_result):
     result = open_result(brain_result)
-    for role in ("background", "uncertainty", "segmentation", "table"):
+    for role in ("background", "overlay", "uncertainty", "segmentation", "table"):
         slicer.mrmlScene.RemoveNode(result.node(role))
         panel.findings.sheet.flags.real.linkActivated.emit("0")
         views.present(result)

@@ -36,8 +36,9 @@ def test_the_surface_encloses_the_result_and_takes_the_uncertainty_around_it(log
     volume_ml = vtk.vtkMassProperties(input_data=mesh).GetVolume() / 1000
     assert volume_ml == pytest.approx(ball(12).sum() * BALL_GRID.voxel_ml, rel=0.08)
     left_mm, shown = -23 - vtk_to_numpy(mesh.GetPoints().GetData())[:, 0], mesh.GetPointData().GetScalars()
-    assert vtk_to_numpy(shown)[left_mm > 6] == pytest.approx(0.8, abs=0.01)
-    assert vtk_to_numpy(shown)[left_mm < -6] == pytest.approx(0, abs=0.01)
+    # A chance of 24.3% has an entropy of 0.8 bits.
+    assert vtk_to_numpy(shown)[left_mm > 6] == pytest.approx(24.3, abs=0.3)
+    assert vtk_to_numpy(shown)[left_mm < -6] == pytest.approx(0, abs=0.1)
 
 
 def test_contours_show_although_another_kind_of_result_has_left(logic, brain_result, heart_result):

@@ -51,7 +51,7 @@ def test_load_run_jump_edit_update_compare_export_save_and_reload(
     updated = finish(panel)
     assert not updated.isStale() and not findings.updateButton.isVisible(), shown_text(panel.running.message)
     assert volume_ml(updated) == pytest.approx(expected.sum() * GRID.voxel_ml)
-    assert updated.summary.edits[0].confirmed_ml > 0 and "edited" in shown_text(findings.sheet.flags)
+    assert updated.summary.edits[0].confirmed_ml > 0 and "edited" in shown_text(findings.sheet.notes)
     assert not latest.isStale()
     np.testing.assert_array_equal(voxels(latest, "Lesion"), ball(15, GRID))
 

@@ -69,8 +69,12 @@ def open_case(panel):
     return cases.linkOf(panel.state.result).case
 
 
+def loaded_cases(panel):
+    return [cases.linkOf(result).case for result in panel.state.logic.results()]
+
+
 def test_cases_open_by_falling_risk_at_their_worst_place_and_decisions_are_saved(panel, worklist, out):
-    first, second, third, _ = library.read_cohort(out).worklist
+    first, second, third, fourth = library.read_cohort(out).worklist
     worklist.note.write("Looks <right>")
     for entry, button in ((first, worklist.acceptButton), (second, worklist.rejectButton)):
         assert open_case(panel) == entry.name
@@ -78,7 +82,15 @@ def test_cases_open_by_falling_risk_at_their_worst_place_and_decisions_are_saved
         press(button)
     saved = [rows(out / "cohort.csv")[entry.name] for entry in (first, second)]
     assert [(row["decision"], row["note"]) for row in saved] == [("accept", "Looks <right>"), ("reject", "")]
-    assert open_case(panel) == third.name and len(panel.state.logic.results()) == 1
+    assert open_case(panel) == third.name
+    wait_until(lambda: loaded_cases(panel) == [third.name, fourth.name])
+    ahead = panel.state.logic.results()[1]
+    assert (
+        not ahead.node("segmentation").GetDisplayVisibility()
+        and not ahead.node("surface").GetDisplayVisibility()
+    )
+    press(worklist.nextButton)
+    assert panel.state.result.record is ahead.record and loaded_cases(panel) == [fourth.name]
     assert "2 of 4 decided. Without a result: 1" in shown_text(worklist.outlook)
     worklist.listing.widget.real.activated.emit(0)
     assert (open_case(panel), worklist.note.read()) == (first.name, "Looks <right>")
@@ -102,7 +114,7 @@ def test_an_edit_waits_in_the_scene_and_the_tables_follow_its_update(
     row = rows(out / "measurements.csv")[case]
     assert row["decision"] == "edited" and "(edited)" in worklist.listing.widget.currentText
     assert float(row["value"]) == pytest.approx(ball(7.5, GRID).sum() * GRID.voxel_ml, rel=1e-3)
-    assert open_case(panel) == case and len(panel.state.logic.results()) == 1
+    assert open_case(panel) == case and loaded_cases(panel).count(case) == 1
 
 
 def test_a_case_that_changed_since_it_was_opened_cannot_be_vouched_for(panel, worklist, out):
@@ -111,6 +123,13 @@ def test_a_case_that_changed_since_it_was_opened_cannot_be_vouched_for(panel, wo
     press(worklist.rejectButton)
     assert "has changed in the cohort" in shown_text(panel.running.message)
     assert rows(out / "cohort.csv")[case]["decision"] == "edited"
+
+
+def test_a_case_that_changed_since_it_was_loaded_ahead_is_loaded_again(panel, worklist, out):
+    wait_until(lambda: len(loaded_cases(panel)) == 2)
+    library.edit_case(out, case := loaded_cases(panel)[1], accept=[1])
+    press(worklist.nextButton)
+    assert loaded_cases(panel) == [case] and panel.state.result.summary.edits
 
 
 def test_a_budget_shows_what_remains_and_a_draw_contoured_afresh_gives_a_table(panel, worklist, out):

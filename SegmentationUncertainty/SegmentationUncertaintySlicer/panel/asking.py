@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from SegmentationUncertaintyLib.core.questions import ANSWERS, Question
+from SegmentationUncertaintyLib.io.results.names import MOVIE_FILE
 from SegmentationUncertaintySlicer import views
+from SegmentationUncertaintySlicer.cine import Cine
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.state import State
 
@@ -16,8 +18,9 @@ class Asking:
         self._state, self._answer, self._position = state, answer, 0
         self._questions: list[Question] = []
         self._given: dict[str, bool] = {}
+        self.cine: Cine | None = None
         self.text = fields.richLabel()
-        self.showButton = fields.button("Show", self._show, "Go to the slice.")
+        self.showButton = fields.button("Show", self._showOrStop, "Go to the slice, and play the cine there.")
         self.answerButtons = {
             truth: fields.button(word, partial(self._give, truth), "Settle it, and measure again.")
             for word, truth in ANSWERS.items()
@@ -26,8 +29,12 @@ class Asking:
         form = fields.Form()
         form.addWide(self.text, fields.row(self.showButton, *self.answerButtons.values(), self.nextButton))
         self.widget = form.widget
+        for signal in (state.left, state.closing):
+            signal.append(self._stop)
 
     def refresh(self, questions: list[Question]) -> None:
+        if questions != self._questions or self._state.run or not (self.cine and self.cine.isShown()):
+            self._stop()
         if questions != self._questions:
             self._questions, self._position, self._given = questions, 0, {}
         self.widget.setVisible(bool(questions))
@@ -35,18 +42,33 @@ class Asking:
             return
         question, count = questions[self._position], len(questions)
         place = f", {self._position + 1} of {count}" if count > 1 else ""
-        self.text.text = (
-            f"<b>Question {fields.escaped(question.id)}{place}.</b> {fields.escaped(question.wording)}"
-        )
+        self.text.text = f"<b>Question{place}.</b> {fields.escaped(question.wording)}"
         for word, truth in ANSWERS.items():
             self.answerButtons[truth].text = f"{word.capitalize()}: {question.outcome(truth)}"
             self.answerButtons[truth].enabled = not self._state.run
+        self.showButton.text = "Stop" if self.cine else "Show"
         self.nextButton.setVisible(count > 1)
 
+    def _showOrStop(self) -> None:
+        if self.cine:
+            self._stop()
+            self._state.refresh()
+        else:
+            self._show()
+
+    def _stop(self) -> None:
+        cine, self.cine = self.cine, None
+        if cine:
+            cine.close()
+
     def _show(self) -> None:
+        self._stop()
         if result := self._state.result:
             question = self._questions[self._position]
             views.goTo(result, question.phase, question.position_lps_mm)
+            with self._state.attempt():
+                if result.holds(MOVIE_FILE):
+                    self.cine = Cine(result)
             self._state.refresh()
 
     def _next(self) -> None:

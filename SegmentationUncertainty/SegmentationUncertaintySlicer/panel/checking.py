@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-import qt
 import slicer
 
 from SegmentationUncertaintyLib.core.catalogue import part_label
@@ -61,8 +60,7 @@ class Checking:
             fields.row(self.backButton, self.confirmButton, self.stopButton, widest=1),
         )
         self.offer, self.widget = self._idle.widget, self._active.widget
-        self.key = qt.QShortcut(qt.QKeySequence(CONFIRM_KEY), self._active.widget)
-        self.key.connect("activated()", self._confirm)
+        self.key = fields.key(CONFIRM_KEY, self._active.widget, self._confirm)
         state.left.append(self._putAway)
         state.closing.append(partial(self._reset, None))
 

@@ -43,28 +43,38 @@ class Panel:
         for group in groups:
             layout.addWidget(group.widget)
 
-        def add(section: Any, group: fields.Form = below) -> Any:
-            group.addWide(section.widget)
-            state.changed.append(section.refresh)
-            return section
-
-        self.scans = add(ScansSection(state), above)
-        self.advanced = add(AdvancedSection(state), above)
-        self.running = add(RunningSection(state), above)
-        self.worklist = add(WorklistSection(state), above)
-        self.findings = add(FindingsSection(state), middle)
-        self.lesions = add(LesionSection(state))
-        self.review = add(ReviewSection(state))
-        self.display = add(DisplaySection(state))
-        self.followUp = add(FollowUpSection(state))
-        self.site = add(SiteSection(state))
+        self.running, self.advanced = RunningSection(state), AdvancedSection(state)
+        self.scans = ScansSection(state, (self.running.start, self.advanced.widget))
+        self.worklist, self.findings = WorklistSection(state), FindingsSection(state)
+        self.lesions, self.review = LesionSection(state, self.findings.update), ReviewSection(state)
+        self.display, self.followUp, self.site = (
+            DisplaySection(state),
+            FollowUpSection(state),
+            SiteSection(state),
+        )
+        # The answer comes first. Until there is one, nothing stands above the scans.
+        above.addWide(self.running.widget, self.worklist.bar)
+        middle.addWide(self.findings.widget)
+        details = (self.lesions, self.followUp, self.review, self.display)
+        below.addWide(*(own.widget for own in (*details, self.scans, self.worklist, self.site)))
+        # Those that write what others read are refreshed before them.
+        sections = (
+            self.scans,
+            self.advanced,
+            self.running,
+            self.worklist,
+            self.findings,
+            *details,
+            self.site,
+        )
+        state.changed.extend(section.refresh for section in sections)
         for group in (above, below):
             # While slices are checked, the panel holds nothing else.
             state.changed.append(lambda own=group.widget: own.setVisible(self.findings.checking.step is None))
         layout.addStretch(1)
         self._fullHeight = FullHeight()
         layout.parentWidget().installEventFilter(self._fullHeight)
-        state.adopted.append(lambda _: fields.reveal(self.scans.widget))
+        state.adopted.append(lambda _: fields.reveal(above.widget, self.findings.checking.offer))
 
         # A node has its name, file and study only some time after it has been added.
         self._arrivalTimer = qt.QTimer()
@@ -73,6 +83,8 @@ class Panel:
         scene = slicer.mrmlScene
         state.memory.addObserver(scene, scene.NodeAddedEvent, self._noteChange)
         state.memory.addObserver(scene, scene.StartCloseEvent, self._noteClosing)
+        state.memory.addObserver(scene, scene.EndImportEvent, self._noteImport)
+        self._wasImported = False
         self._watched: list[Any] = []
         state.changed.append(self._watch)
         self.catchUp()
@@ -86,6 +98,10 @@ class Panel:
         if (result := self.state.result) and views.liesOnForeignScan(result):
             self.state.withdraw()
             self.state.say(WITHDRAWN.format(result.name))
+        elif result and self._wasImported:
+            views.restore(result)
+            self.scans.widget.collapsed = True
+        self._wasImported = False
 
     def enter(self) -> None:
         self.state.isEntered = True
@@ -118,6 +134,10 @@ class Panel:
     def _noteClosing(self, *_: Any) -> None:
         self.state.closing()
         views.removeContours()
+
+    def _noteImport(self, *_: Any) -> None:
+        self._wasImported = True
+        self._noteChange()
 
     def _noteChange(self, *_: Any) -> None:
         self._arrivalTimer.start(0)

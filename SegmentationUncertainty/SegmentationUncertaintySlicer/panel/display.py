@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from SegmentationUncertaintyLib.core.catalogue import Phase, studies
+from SegmentationUncertaintyLib.report.wording import OVERLAY_EXTENTS, OVERLAY_PERCENTS, OVERLAY_TITLE
 from SegmentationUncertaintySlicer import plots, views
 from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.result import SceneResult
 
-LEAST_THRESHOLD = 0.05
+HIDE_KEY = "H"
 
 
 class DisplaySection:
@@ -20,16 +21,21 @@ class DisplaySection:
             name: fields.choice({phase: terms.label.capitalize() for phase, terms in study.phases.items()})
             for name, study in studies().items()
         }
-        self.threshold, self.opacity = fields.slider(LEAST_THRESHOLD), fields.slider(0)
+        self.extent = fields.choice(OVERLAY_EXTENTS)
+        self.threshold = fields.slider(1, OVERLAY_PERCENTS[1], decimals=0)
+        self.opacity = fields.slider(0, 1, decimals=2)
         self.curveButton = fields.button("Plot the volume curve", self._plot, "The volumes in every frame.")
         self._form = fields.Form("Display")
         for field in self.phases.values():
             self._form.add("Phase", field.widget)
             self._bind(field, self._showPhase)
-        self._form.add("Shown from", self.threshold.widget, "Hides lower uncertainty. 1 bit is a toss-up.")
-        self._form.add("Opacity", self.opacity.widget, "Of the uncertainty overlay.")
+        self._form.add(f"Overlay ({HIDE_KEY})", self.extent.widget, f"{OVERLAY_TITLE}. The key hides it.")
+        self._form.add("Shown from %", self.threshold.widget, "Hides lower chances. 50% is a toss-up.")
+        self._form.add("Opacity", self.opacity.widget, "Of the overlay.")
         self._form.addWide(self.curveButton)
         self.widget = self._form.widget
+        self.key = fields.key(HIDE_KEY, self.widget, self._toggle)
+        self._bind(self.extent, views.setExtent)
         self._bind(self.threshold, views.setThreshold)
         self._bind(self.opacity, views.setOpacity)
 
@@ -43,6 +49,7 @@ class DisplaySection:
         self._form.setShown(self.curveButton, bool(result.node("chart")))
         self._refreshing = True
         self.phases[result.study.name].write(views.shownPhase(result))
+        self.extent.write(views.extent(result))
         self.threshold.write(views.threshold(result))
         self.opacity.write(views.opacity(result))
         self._refreshing = False
@@ -57,6 +64,11 @@ class DisplaySection:
     def _showPhase(self, result: SceneResult, phase: Phase) -> None:
         views.show(result, phase)
         self._state.refresh()
+
+    def _toggle(self) -> None:
+        if self._state.result:
+            views.toggleOverlay(self._state.result)
+            self.refresh()
 
     def _plot(self) -> None:
         if self._state.result:

@@ -76,10 +76,9 @@ def optionalNumber(least: float, most: float, *, unset: str, suffix: str = "", d
     )
 
 
-def slider(least: float) -> Field:
-    """From `least` to 1."""
+def slider(least: float, most: float, *, decimals: int) -> Field:
     widget = ctk.ctkSliderWidget()
-    widget.decimals, widget.singleStep, widget.minimum, widget.maximum = 2, 0.05, least, 1
+    widget.decimals, widget.singleStep, widget.minimum, widget.maximum = decimals, most / 20, least, most
     return Field(widget, "valueChanged(double)", lambda: widget.value, widget.setValue)
 
 
@@ -130,6 +129,13 @@ class Listing:
             self.widget.clear()
             self.widget.addItems(lines)
         self.widget.setCurrentIndex(-1 if current is None else current)
+
+
+def key(name: str, parent: Any, slot: Callable[[], None]) -> Any:
+    """It works throughout the window, while `parent` is on show."""
+    shortcut = qt.QShortcut(qt.QKeySequence(name), parent)
+    shortcut.connect("activated()", slot)
+    return shortcut
 
 
 def richLabel() -> Any:

@@ -13,12 +13,13 @@ from SegmentationUncertaintySlicer.logic import SHOWN_RESULT
 from SegmentationUncertaintySlicer.panel import fields, texts
 from SegmentationUncertaintySlicer.panel.asking import Asking
 from SegmentationUncertaintySlicer.panel.checking import Checking
-from SegmentationUncertaintySlicer.panel.sheet import Sheet, askForNewFolder
+from SegmentationUncertaintySlicer.panel.sheet import Content, Sheet, askForNewFolder
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.record import RECORD_CLASS
 from SegmentationUncertaintySlicer.result import SceneResult
 
 OWN_SPACE = " All is measured in the scan's own space, before its transform."
+STALE = "The segmentation was edited. Press Update to measure it again."
 
 
 class FindingsSection:
@@ -26,50 +27,41 @@ class FindingsSection:
         self._state = state
         self.selector = state.memory.keep(SHOWN_RESULT, fields.node(RECORD_CLASS, mark=SceneResult.mark))
         self.selector.onChange(self._present)
-        self.updateButton = fields.button("Update", self._update, "Measure again, with your edits as given.")
+        self.updateButton = fields.button("Update", self.update, "Measure again, with your edits as given.")
         self.updateButton.setStyleSheet(fields.MAIN_BUTTON)
         self.discardButton = fields.button("Discard edits…", self._discard, "Go back to what was measured.")
         self.exportButton = fields.button(
             "Export DICOM…", self._export, "Write DICOM SEG and a structured report, under the source study."
         )
         self._whenStale = fields.row(self.updateButton, self.discardButton, widest=0)
-        self.asking = Asking(state, self._update)
-        self.checking = Checking(state, self._update)
-        self.sheet = Sheet(
-            state,
-            "result",
-            self.exportButton,
-            whenStale=fields.row(self._whenStale, self.asking.widget),
-            nextStep=self.checking.offer,
-        )
-        self.sheet.flags.connect("linkActivated(QString)", self._goToFlag)
-        form = fields.Form("Result")
+        self.asking = Asking(state, self.update)
+        self.checking = Checking(state, self.update)
+        steps = (self._whenStale, self.checking.offer, self.asking.widget)
+        self.sheet = Sheet(state, "result", self.exportButton, nextSteps=steps)
+        for label in (self.sheet.flags, self.sheet.notes):
+            label.connect("linkActivated(QString)", self._goToFlag)
+        form = fields.Form()
         self.scans = fields.richLabel()
-        form.addWide(self.selector.widget, self.scans, self.checking.widget, self.sheet.widget)
+        form.add("Result", self.selector.widget)
+        form.addWide(self.scans, self.checking.widget, self.sheet.widget)
         self.widget = form.widget
 
     def refresh(self) -> None:
         result = self._state.result
         self.widget.setVisible(bool(SceneResult.all()))
         self.sheet.setOwner(result)
-        scans = describe(result.scans()) if result else ""
-        self.scans.text = f"From <b>{fields.escaped(scans)}</b>."
+        scans = (result.setting("From") or describe(result.scans())) if result else ""
+        self.scans.text = f"<small>From <b>{fields.escaped(scans)}</b>.</small>"
         self.scans.setVisible(bool(scans))
         self.checking.refresh(result)
+        isStale = bool(result and result.isStale())
+        isAsking = result and not isStale and self.checking.step is None
+        self.asking.refresh(result.summary.questions if result and isAsking else [])
         if not result:
             return
-        summary, isStale = result.summary, result.isStale()
-        self.sheet.write(
-            texts.verdictText(summary),
-            summary.qc.verdict,
-            texts.measurementsText(summary, result.colors),
-            wording.table_note(summary) + (OWN_SPACE if result.setting("UnderTransform") else ""),
-            texts.flagsText(summary.qc.flags),
-            "The segmentation was edited. Press Update to measure it again." if isStale else "",
-        )
+        self.sheet.write(_content(result), STALE * isStale)
         self.sheet.widget.setVisible(self.checking.step is None)
         self._whenStale.setVisible(isStale)
-        self.asking.refresh([] if isStale else summary.questions)
         self._whenStale.enabled = self.exportButton.enabled = not self._state.run
 
     def _present(self) -> None:
@@ -87,7 +79,7 @@ class FindingsSection:
             views.goToFlag(result, result.summary.qc.flags[int(link)])
             self._state.refresh()
 
-    def _update(self, answers: dict[str, bool] | None = None, checked: Sequence[str] = ()) -> None:
+    def update(self, answers: dict[str, bool] | None = None, checked: Sequence[str] = ()) -> None:
         state, earlier = self._state, self._state.result
         if not earlier:
             return
@@ -101,10 +93,12 @@ class FindingsSection:
 
         def goOn(updated: SceneResult) -> None:
             """The new result takes the old one's places. After an edit, the views stay where they were."""
-            views.show(updated, phase)
             if checked:
+                updated.remember("Phase", phase)
                 views.present(updated)
-                fields.reveal(self.sheet.banner, self.checking.offer)
+            else:
+                views.show(updated, phase)
+            fields.reveal(self.selector.widget, self.checking.offer)
             for key in keys:
                 state.logic.getParameterNode().SetNodeReferenceID(key, updated.record.GetID())
             state.updated()
@@ -129,3 +123,20 @@ class FindingsSection:
             sources = [qt.QFileDialog.getExistingDirectory(self.widget, "Choose the source's DICOM folder")]
         if all(sources) and (out := askForNewFolder(self.widget, f"{result.name} DICOM")):
             self._state.launch(partial(export.job, result, out, sources), self._state.say, ["dicom"])
+
+
+def _content(result: SceneResult) -> Content:
+    summary = result.summary
+    first = wording.key_measurements(summary)
+    isAll = len(first) == len(summary.measurements) and not summary.before_checks
+    return Content(
+        banner=texts.verdictText(summary),
+        verdict=summary.qc.verdict,
+        table=texts.measurementsText(summary, first, result.colors, notes=1),
+        flags=texts.flagsText(summary.qc.flags, notes=False),
+        more="" if isAll else texts.measurementsText(summary, summary.measurements, result.colors),
+        notes=texts.flagsText(summary.qc.flags, notes=True),
+        basis=f"{wording.table_note(summary)}{OWN_SPACE * bool(result.setting('UnderTransform'))} "
+        + wording.risk_note(summary),
+        plain=wording.findings_text(summary),
+    )

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from SegmentationUncertaintyLib.assess.change.criteria import criteria_for
@@ -10,11 +11,12 @@ from SegmentationUncertaintyLib.report.change import wording
 from SegmentationUncertaintySlicer import cases, comparison, plots, sideBySide
 from SegmentationUncertaintySlicer.comparison import SceneComparison
 from SegmentationUncertaintySlicer.panel import fields, texts
-from SegmentationUncertaintySlicer.panel.sheet import Sheet
+from SegmentationUncertaintySlicer.panel.sheet import Content, Sheet
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.panel.tracked import TrackedLesions
 from SegmentationUncertaintySlicer.record import RECORD_CLASS
 from SegmentationUncertaintySlicer.result import SceneResult
+from SegmentationUncertaintySlicer.visits import visitsOf
 
 SHOWN_COMPARISON = "comparison"
 STALE = "The results or the settings have changed. Press Compare."
@@ -56,25 +58,27 @@ class FollowUpSection:
         self._form.addWide(self._visits.widget)
         for _ in range(2):
             self._addVisit()
+        self._criteria = fields.Form("Criteria", collapsed=True)
         self.thresholds = {}
         for option, threshold in THRESHOLDS.items():
             field = fields.optionalNumber(
                 0, threshold.most, unset="Default", suffix=threshold.unit, decimals=threshold.decimals
             )
             self.thresholds[option] = state.memory.keep(f"change.{option}", field)
-            self._form.add(option.capitalize(), field.widget, threshold.tip)
+            self._criteria.add(option.capitalize(), field.widget, threshold.tip)
         self.cutoffs = {}
         for declared in declared_cutoffs().values():
             option, usual = declared.option.replace("-", "_"), " ".join(map("{:g}".format, declared.values))
             field = self.cutoffs[option, declared] = state.memory.keep(f"change.{option}", fields.text(usual))
-            self._form.add("Cut-offs", field.widget, f"Of {declared.label}. Bounds around one are noted.")
-            self._form.setShown(field.widget, False)
+            self._criteria.add("Cut-offs", field.widget, f"Of {declared.label}. Bounds around one are noted.")
+            self._criteria.setShown(field.widget, False)
         self.compareButton = fields.button("Compare", self._compare, "Judge the latest against the others.")
         self.sheet = Sheet(state, "comparison")
         self.sheet.table.connect("linkActivated(QString)", lambda link: self._plot(int(link)))
         self.tracked = TrackedLesions(state)
-        self._form.addWide(self.compareButton, self.sheet.widget, self.tracked.widget)
+        self._form.addWide(self.compareButton, self.sheet.widget, self.tracked.widget, self._criteria.widget)
         self.widget = self._form.widget
+        state.adopted.append(self._fill)
 
     def refresh(self) -> None:
         if self.visits[-1].result.read():
@@ -101,6 +105,20 @@ class FollowUpSection:
                 self._showComparison(self.shown, chosen)
             else:
                 self.tracked.refresh(None)
+
+    def _fill(self, result: SceneResult) -> None:
+        if cases.linkOf(result):
+            return
+        with self._state.attempt():
+            found = visitsOf(result)
+            if len(found) < 2:
+                return
+            while len(self.visits) < len(found):
+                self._addVisit()
+            for visit, (own, date) in zip_longest(list(self.visits), found, fillvalue=(None, "")):
+                visit.result.write(own and own.record)
+                visit.date.write(date)
+            self.widget.collapsed = self.widget.collapsed and not found[0][1]
 
     def _addVisit(self) -> None:
         number, keep = len(self.visits) + 1, self._state.memory.keep
@@ -134,7 +152,9 @@ class FollowUpSection:
             value = threshold.scale * getattr(defaults, threshold.criterion)
             self.thresholds[option].widget.setSpecialValueText(f"Default: {value:g}{threshold.unit}")
         for (_, declared), field in self.cutoffs.items():
-            self._form.setShown(field.widget, any(q.cutoffs == declared for q in baseline.study.quantities))
+            self._criteria.setShown(
+                field.widget, any(q.cutoffs == declared for q in baseline.study.quantities)
+            )
 
     def _showComparison(self, shown: SceneComparison, chosen: list[SceneResult]) -> None:
         change = shown.change
@@ -146,13 +166,12 @@ class FollowUpSection:
         self.tracked.refresh(shown if isFresh else None)
         if not isFresh:
             plots.withdraw(shown.parts())
+        banner, table = texts.changeHeadline(change), texts.changeText(change, withLinks=True)
+        flags, notes = (texts.flagsText(shown.flags, notes=each, withLinks=False) for each in (False, True))
+        basis = f"{wording.criteria_note(change)} {wording.bounds_note(change)}"
+        plain = texts.plain(banner, texts.changeText(change, withLinks=False), flags)
         self.sheet.write(
-            texts.changeHeadline(change),
-            None,
-            texts.changeText(change),
-            f"{wording.criteria_note(change)} {wording.bounds_note(change)}",
-            texts.flagsText(shown.flags, withLinks=False),
-            "" if isFresh else STALE,
+            Content(banner, None, table, flags, "", notes, basis, plain), "" if isFresh else STALE
         )
 
     def _compare(self) -> None:
@@ -166,7 +185,7 @@ class FollowUpSection:
             if earlier:
                 earlier.remove()
             self._plot(None)
-            fields.reveal(self.sheet.widget)
+            fields.reveal(self.sheet.banner, self.sheet.table)
 
         self._state.launch(partial(comparison.job, self._results(), options), adopt)
 

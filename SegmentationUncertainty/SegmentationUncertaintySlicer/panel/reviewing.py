@@ -19,7 +19,7 @@ DECISIONS = {
 }
 FAINT_OPACITY = 0.15
 """A region lies where the overlay is brightest, and is judged on the scan."""
-BESIDE = {"nothing": "Nothing", "bounds": "Inner and outer contours", "sample": "One sample"}
+BESIDE = {"nothing": "Nothing", "bounds": "Inner and outer contours", "sample": "Another plausible contour"}
 
 
 class ReviewSection:
@@ -53,7 +53,7 @@ class ReviewSection:
             self.description, fields.row(self.previousButton, self.nextButton), self._decisions
         )
         self._form.add("Also draw", self.beside.widget, "The doubtful voxels lie between inner and outer.")
-        self._form.add("Sample", self.sample.widget, "Each is one plausible segmentation.")
+        self._form.add("Number", self.sample.widget, "Each is one of the result's samples.")
         self._form.addWide(self.editButton)
         self.widget = self._form.widget
 

@@ -7,6 +7,7 @@ import qt
 
 from SegmentationUncertaintyLib.core.catalogue import studies
 from SegmentationUncertaintyLib.core.study import Study
+from SegmentationUncertaintyLib.io.input_files import input_of
 from SegmentationUncertaintyLib.io.results.summary import Verdict
 from SegmentationUncertaintySlicer.examinations import describe
 from SegmentationUncertaintySlicer.loading import openFolder
@@ -14,12 +15,14 @@ from SegmentationUncertaintySlicer.panel import fields
 from SegmentationUncertaintySlicer.panel.state import State, installWithConsent
 from SegmentationUncertaintySlicer.panel.texts import bannerStyle
 
-PROGRESS_STEPS = 1000
+PROGRESS_STEPS = 100
 
 
 class RunningSection:
+    """Its `widget` tells of the run, and `start` has the buttons that begin one."""
+
     def __init__(self, state: State) -> None:
-        self._state = state
+        self._state, self._shown = state, (0, "")
         self.applyButton = fields.button("Apply", self._apply, "Segment, measure and check the chosen scans.")
         self.applyButton.setStyleSheet(fields.MAIN_BUTTON)
         self.demoButtons = {
@@ -40,9 +43,10 @@ class RunningSection:
         self.hint, self.message = fields.richLabel(), fields.richLabel()
         self._idle = fields.row(*self.demoButtons.values(), self.openButton)
         self._busy = fields.row(self.progress, self.cancelButton)
-        form = fields.Form()
-        form.addWide(self.hint, self.applyButton, self._idle, self._busy, self.message, self.installButton)
-        self.widget = form.widget
+        status, start = fields.Form(), fields.Form()
+        status.addWide(self._busy, self.message, self.installButton)
+        start.addWide(self.hint, self.applyButton, self._idle)
+        self.widget, self.start = status.widget, start.widget
         state.say.append(self._say)
         state.progressed.append(self._showProgress)
         state.adopted.append(lambda _: self._say(""))
@@ -51,23 +55,25 @@ class RunningSection:
 
     def refresh(self) -> None:
         busy, (study, arguments, lacking, _) = self._state.run is not None, self._state.choice
-        for widget in (self._idle, self.applyButton, self.hint):
-            widget.setVisible(not busy)
+        self.start.setVisible(not busy)
         if busy and self._busy.isHidden():
             fields.reveal(self.widget)
         self._busy.setVisible(busy)
         self.applyButton.enabled = not (busy or lacking)
         self._idle.enabled = not busy
         self._scans = describe(
-            given for role, given in arguments.items() if given and role in study.all_inputs
+            given for role, given in arguments.items() if given and input_of(role) in study.all_inputs
         )
         self.hint.text = (
             fields.escaped(lacking) or f"Apply will analyse <b>{fields.escaped(self._scans)}</b>."
         )
 
     def _showProgress(self, fraction: float, step: str) -> None:
-        self.progress.setValue(round(PROGRESS_STEPS * fraction))
-        self.progress.setFormat(f"{step}: %p%")
+        # Each change is painted at once.
+        if (value := round(PROGRESS_STEPS * fraction), step) != self._shown:
+            self._shown = value, step
+            self.progress.setValue(value)
+            self.progress.setFormat(f"{step}: %p%")
 
     def _say(self, text: str, *, isError: bool = False, offersInstall: bool = False) -> None:
         self.message.text = fields.escaped(text)

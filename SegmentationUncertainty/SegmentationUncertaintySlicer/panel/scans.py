@@ -1,6 +1,6 @@
 """The study and its scans, which follow the patient who was loaded last."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any
@@ -42,7 +42,9 @@ class Standing(StrEnum):
 
 
 class ScansSection:
-    def __init__(self, state: State) -> None:
+    """It folds away once there is a result, and with it the widgets of its `ending`."""
+
+    def __init__(self, state: State, ending: Sequence[Any]) -> None:
         self._state, memory = state, state.memory
         self._isGuessing = False
         self.forms = {name: StudyForm(study, memory) for name, study in studies().items()}
@@ -57,6 +59,7 @@ class ScansSection:
         self._form.addWide(*(form.widget for form in self.forms.values()))
         self._form.add("Post-operative", self.postOperative.widget, "No calibration covers such scans.")
         self._form.addWide(self.surgery.note)
+        self._form.addWide(*ending)
         self.widget = self._form.widget
         for form in self.forms.values():
             for field in form.sources:

@@ -1,9 +1,10 @@
 """What a result and a comparison both show, and their ways out: a report in the browser, and a new folder."""
 
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import qt
 
@@ -15,22 +16,37 @@ from SegmentationUncertaintySlicer.record import SceneFolder
 from SegmentationUncertaintySlicer.workspace import newWorkspace
 
 
-class Sheet:
-    """An opened report stays until another owner is set."""
+class Content(NamedTuple):
+    """`more`, `notes` and `basis` are folded away. `plain` is for the clipboard, and `basis` is plain too."""
 
-    def __init__(
-        self, state: State, noun: str, *moreButtons: Any, whenStale: Any = None, nextStep: Any = None
-    ) -> None:
-        self._state = state
+    banner: str
+    verdict: Verdict | None
+    table: str
+    flags: str
+    more: str
+    notes: str
+    basis: str
+    plain: str
+
+
+class Sheet:
+    """The answer, then the `nextSteps`, then the details. An opened report stays as long as its owner."""
+
+    def __init__(self, state: State, noun: str, *moreButtons: Any, nextSteps: Sequence[Any] = ()) -> None:
+        self._state, self._plain = state, ""
         self._owner: SceneFolder | None = None
         self._reports: list[TemporaryDirectory[str]] = []
-        self.banner, self.table, self.basis, self.flags = (fields.richLabel() for _ in range(4))
+        self.banner, self.table, self.flags, self.more, self.notes, self.basis = (
+            fields.richLabel() for _ in range(6)
+        )
         self.reportButton = fields.button("Open report", self._openReport, "Show the report in the browser.")
+        self.copyButton = fields.button("Copy text", self._copy, "The findings, for your own report.")
         self.saveButton = fields.button(f"Save {noun}…", self._save, "Write all its files to a new folder.")
-        self._whenFresh = fields.row(self.reportButton, self.saveButton, *moreButtons)
+        self._whenFresh = fields.row(self.reportButton, self.copyButton, self.saveButton), *moreButtons
+        self.details = fields.Form("Details", collapsed=True)
+        self.details.addWide(self.more, self.notes, self.basis, *moreButtons)
         form = fields.Form()
-        form.addWide(*filter(None, (self.banner, whenStale, self.table, nextStep, self.flags, self.basis)))
-        form.addWide(self._whenFresh)
+        form.addWide(self.banner, self.table, *nextSteps, self.flags, self._whenFresh[0], self.details.widget)
         self.widget = form.widget
         state.closing.append(lambda: self.setOwner(None))
 
@@ -40,16 +56,25 @@ class Sheet:
         self._owner = owner
         self.widget.setVisible(bool(owner))
 
-    def write(
-        self, banner: str, verdict: Verdict | None, table: str, basis: str, flags: str, stale: str
-    ) -> None:
+    def write(self, content: Content, stale: str) -> None:
         """`stale` says why the numbers are out of date, if they are."""
-        self.banner.text = f"<b>OUT OF DATE</b>&nbsp; {stale}" if stale else banner
-        self.banner.setStyleSheet(texts.bannerStyle(Verdict.REVIEW if stale else verdict))
-        self.table.text, self.basis.text, self.flags.text = table, texts.small(basis), flags
-        self.table.setStyleSheet(texts.STALE_STYLE if stale else "")
-        self.flags.setVisible(bool(flags))
-        self._whenFresh.setVisible(not stale)
+        self.banner.text = f"<b>OUT OF DATE</b>&nbsp; {stale}" if stale else content.banner
+        self.banner.setStyleSheet(texts.bannerStyle(Verdict.REVIEW if stale else content.verdict))
+        self.basis.text, self._plain = texts.small(content.basis), content.plain
+        for label, text in zip(
+            (self.table, self.flags, self.more, self.notes),
+            (content.table, content.flags, content.more, content.notes),
+            strict=True,
+        ):
+            label.text = text
+            label.setVisible(bool(text))
+        for table in (self.table, self.more):
+            table.setStyleSheet(texts.STALE_STYLE if stale else "")
+        for widget in self._whenFresh:
+            widget.setVisible(not stale)
+
+    def _copy(self) -> None:
+        qt.QApplication.clipboard().setText(self._plain)
 
     def _openReport(self) -> None:
         if self._owner:

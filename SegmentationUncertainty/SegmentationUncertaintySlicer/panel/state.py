@@ -136,10 +136,7 @@ class State:
         self._pollTimer.stop()
         try:
             with self.attempt():
-                result = run and run.poll(self.progressed)
-                ended = bool(result) or not run
-                if result:
-                    self._then(result)
+                ended = not run or bool(run.poll(self.progressed, self._then))
         finally:
             if ended:
                 self.run = None

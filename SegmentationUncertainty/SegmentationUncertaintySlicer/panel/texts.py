@@ -1,11 +1,12 @@
 """Results and comparisons as Qt's rich text, in the words and colours of the report."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
+
+import qt
 
 from SegmentationUncertaintyLib.assess.change.summary import Change
 from SegmentationUncertaintyLib.core.flags import Flag, Severity
-from SegmentationUncertaintyLib.io.results.summary import Summary, Verdict
+from SegmentationUncertaintyLib.io.results.summary import Measurement, Summary, Verdict
 from SegmentationUncertaintyLib.report import wording
 from SegmentationUncertaintyLib.report.change import wording as changeWording
 from SegmentationUncertaintyLib.report.wording import VERDICT_COLORS
@@ -18,11 +19,18 @@ SEVERITY_COLORS = {
     Severity.FAIL: VERDICT_COLORS[Verdict.FAIL][0],
 }
 STALE_STYLE = "QLabel { color: gray; text-decoration: line-through; }"
-TABLE = '<table width="100%" cellspacing="0" cellpadding="3">{}</table>'
+TABLE = '<table width="100%" cellspacing="0" cellpadding="2">{}</table>'
 
 
 def small(text: str) -> str:
     return f"<small>{escaped(text)}</small>"
+
+
+def plain(*texts: str) -> str:
+    lines = (
+        line for text in texts for line in qt.QTextDocumentFragment.fromHtml(text).toPlainText().splitlines()
+    )
+    return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
 
 
 def bannerStyle(verdict: Verdict | None) -> str:
@@ -32,42 +40,35 @@ def bannerStyle(verdict: Verdict | None) -> str:
 
 
 def verdictText(summary: Summary) -> str:
-    verdict = summary.qc.verdict
-    return (
-        f"<big><b>{verdict.upper()}</b></big>&nbsp; {escaped(wording.headline(summary))}"
-        f"<br><small>{escaped(wording.risk_note(summary))}</small>"
-    )
+    return f"<big><b>{summary.qc.verdict.upper()}</b></big>&nbsp; {escaped(wording.headline(summary))}"
 
 
-def measurementsText(summary: Summary, colors: Mapping[str, Sequence[float]]) -> str:
-    """Give a structure with one measurement one line, and any other a heading."""
-    rows, names = wording.rows(summary), wording.structure_texts(summary)
-    kinds = {row.kind for row in rows}
-    counts = Counter(measurement.structure for measurement in summary.measurements)
-    lines = [f'<td></td><td colspan="2" align="right"><small>{escaped(min(kinds))}</small></td>'] * (
-        len(kinds) == 1
-    )
-    for structure in summary.structures:
-        color = "#" + "".join(f"{round(255 * channel):02x}" for channel in colors[structure.name])
-        title = f'<span style="color: {color}">■</span> <b>{escaped(names[structure.name])}</b>'
-        if counts[structure.name] > 1:
-            lines.append(f'<td colspan="3">{title}</td>')
-        for row, measurement in zip(rows, summary.measurements, strict=True):
-            if measurement.structure == structure.name:
-                what = (
-                    title
-                    if counts[structure.name] == 1
-                    else f"<nobr>&nbsp; &nbsp; {escaped(row.quantity)}</nobr>"
-                )
-                kind = "" if len(kinds) == 1 else f"<br><small>{escaped(row.kind)}</small>"
-                value = escaped(row.value).replace(", ", ",<br>")
-                lines.append(
-                    f'<td>{what}</td><td align="right"><nobr><b>{value}</b></nobr></td>'
-                    f'<td align="right"><nobr>{escaped(row.bounds)}</nobr>{kind}</td>'
-                )
-                if row.note:
-                    lines.append(f'<td colspan="3" align="right">{small(row.note)}</td>')
-    return TABLE.format("".join(f"<tr>{line}</tr>" for line in lines))
+def measurementsText(
+    summary: Summary,
+    shown: Sequence[Measurement],
+    colors: Mapping[str, Sequence[float]],
+    notes: int | None = None,
+) -> str:
+    """Give each a line, with its quantity only where the result has several. The first `notes` get theirs."""
+    rows = dict(zip((found.key for found in summary.measurements), wording.rows(summary), strict=True))
+    kinds, lines = {rows[found.key].kind for found in shown}, []
+    hasQuantities = len({row.quantity for row in rows.values()}) > 1
+    for found in shown:
+        row = rows[found.key]
+        color = "#" + "".join(f"{round(255 * channel):02x}" for channel in colors[found.structure])
+        name = wording.measurement_name(summary, found) if hasQuantities else row.structure
+        kind = f"<br>{small(row.kind)}" * (len(kinds) > 1)
+        value = escaped(row.value).replace(", ", ",<br>")
+        lines.append(
+            f'<td><span style="color: {color}">■</span> {escaped(name)}</td>'
+            f'<td align="right"><nobr><b>{value}</b></nobr></td>'
+            f'<td align="right"><nobr>{escaped(row.bounds)}</nobr>{kind}</td>'
+        )
+        if row.note and found in shown[:notes]:
+            lines.append(f'<td colspan="3" align="right">{small(row.note)}</td>')
+    if len(kinds) == 1:
+        lines.insert(0, f'<td colspan="3" align="right">{small(min(kinds))}</td>')
+    return TABLE.format("".join(f"<tr>{line}</tr>" for line in lines)) if shown else ""
 
 
 def changeHeadline(change: Change) -> str:
@@ -75,7 +76,7 @@ def changeHeadline(change: Change) -> str:
     return f"<b>{escaped(changeWording.headline(change))}</b><br>{small(advice)}"
 
 
-def changeText(change: Change) -> str:
+def changeText(change: Change, *, withLinks: bool) -> str:
     """Give each structure its verdict and its series, with a link whose target is the series' position."""
     header, rows, lines = changeWording.verdict_header(change), changeWording.change_rows(change), []
     for response, verdict in zip(change.response, changeWording.verdict_rows(change), strict=True):
@@ -92,7 +93,8 @@ def changeText(change: Change) -> str:
                 numbers = [f"{what}: {cell}" for what, cell in cells if cell]
                 title = [row.quantity] * (row.quantity != verdict.structure)
                 text = "<br>".join(f"&nbsp; &nbsp; {escaped(line)}" for line in (*title, *numbers))
-                lines.append(f'<td width="100%">{text}</td><td><a href="{index}">Plot</a></td>')
+                link = f'<a href="{index}">Plot</a>' * withLinks
+                lines.append(f'<td width="100%">{text}</td><td>{link}</td>')
     return TABLE.format("".join(f"<tr>{line}</tr>" for line in lines))
 
 
@@ -105,14 +107,12 @@ def lesionsText(entries: Sequence[tuple[str, str]], chosen: int) -> str:
     return TABLE.format("".join(lines))
 
 
-def flagsText(flags: Sequence[Flag], *, withLinks: bool = True) -> str:
-    """A flag with a place is a link, whose target is its position in the list."""
+def flagsText(flags: Sequence[Flag], *, notes: bool, withLinks: bool = True) -> str:
+    """Give the notes or the others. A flag with a place links to its position in the list."""
     lines = []
     for index, flag in enumerate(flags):
-        severity = f'<b style="color: {SEVERITY_COLORS[flag.severity]}">{flag.severity.capitalize()}</b>'
-        link = f' <a href="{index}">Show</a>' if withLinks and flag.position_lps_mm else ""
-        text = f"{severity}&nbsp; {escaped(flag.message)}{link}"
-        lines.append(
-            f"<tr><td>{f'<small>{text}</small>' if flag.severity == Severity.NOTE else text}</td></tr>"
-        )
+        if (flag.severity == Severity.NOTE) == notes:
+            severity = f'<b style="color: {SEVERITY_COLORS[flag.severity]}">{flag.severity.capitalize()}</b>'
+            link = f' <a href="{index}">Show</a>' if withLinks and flag.position_lps_mm else ""
+            lines.append(f"<tr><td>{severity}&nbsp; {escaped(flag.message)}{link}</td></tr>")
     return TABLE.format("".join(lines)) if lines else ""

@@ -1,9 +1,11 @@
 """Going through a cohort's cases. Each decision is written to the cohort's folder at once."""
 
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 import qt
+import slicer
 
 import SegmentationUncertaintyLib as library
 from SegmentationUncertaintyLib.core.errors import InputError
@@ -18,13 +20,16 @@ COHORT_FOLDER = "cohort.folder"
 SELECTIONS = {
     "all": "All, the most urgent first",
     "budget": "The riskiest, and a random audit",
-    "draw": "A random draw, to calibrate on",
+    "draw": "A random draw, for a reader to contour",
 }
 USUAL_COUNT, MOST_CASES = 50, 100_000
+AHEAD_MS = 300
 UNSAVED = "{} has edits that are not in the cohort yet. Open it again, and press Update."
 
 
 class WorklistSection:
+    """Its `bar` has what each case needs, and its `widget` the rest."""
+
     def __init__(self, state: State) -> None:
         self._state = state
         self._folder = ""
@@ -39,7 +44,7 @@ class WorklistSection:
         self.selection = state.memory.keep("cohort.selection", fields.choice(SELECTIONS))
         self.count = state.memory.keep("cohort.count", fields.number(1, MOST_CASES, value=USUAL_COUNT))
         self.outlook = fields.richLabel()
-        self.listing, self.note = fields.Listing(self._goTo), fields.text("Saved with the decision")
+        self.listing, self.note = fields.Listing(self._goTo), fields.text("A note, saved with the decision")
         self.previousButton = fields.button("Previous", partial(self._step, -1), "Open the case before.")
         self.nextButton = fields.button("Next", partial(self._step, 1), "Open the next case.")
         self.acceptButton = fields.button(
@@ -58,10 +63,15 @@ class WorklistSection:
         self._details = details = fields.Form()
         details.add("Go through", self.selection.widget)
         details.add("Cases", self.count.widget, "How many you have time for. The audit adds one per ten.")
-        details.addWide(self.outlook)
-        details.addWide(fields.row(self.listing.widget, self.previousButton, self.nextButton, widest=0))
-        details.add("Note", self.note.widget)
-        details.addWide(self._decisions, self.tableButton)
+        details.addWide(self.outlook, self.tableButton)
+        self._bar = fields.Form()
+        self._bar.addWide(fields.row(self.listing.widget, self.previousButton, self.nextButton, widest=0))
+        self._bar.addWide(self._decisions, self.note.widget)
+        self.bar = self._bar.widget
+        self._ahead = qt.QTimer()
+        self._ahead.setSingleShot(True)
+        self._ahead.connect("timeout()", self._prepareNext)
+        state.closing.append(self._ahead.stop)
         form = fields.Form("Cohort worklist", collapsed=True)
         form.addWide(self.openButton, details.widget)
         self.widget = form.widget
@@ -72,8 +82,9 @@ class WorklistSection:
         if (folder := self._state.logic.getParameterNode().GetParameter(COHORT_FOLDER)) != self._folder:
             self._folder = folder
             self._reread()
-        self._details.widget.setVisible(bool(self._cohort))
-        self.widget.enabled = not self._state.run
+        for widget in (self._details.widget, self.bar):
+            widget.setVisible(bool(self._cohort))
+        self.widget.enabled = self.bar.enabled = not self._state.run
         if not self._cohort:
             return
         if (selected := (self.selection.read(), self.count.read())) != self._selected:
@@ -91,7 +102,7 @@ class WorklistSection:
         self._details.setShown(self.count.widget, selected[0] != "all")
         self._details.setShown(self.tableButton, isDraw)
         for widget in (self.note.widget, self._decisions):
-            self._details.setShown(widget, not isDraw)
+            widget.setVisible(not isDraw)
 
     def _reread(self) -> None:
         self._cohort, self._selected = None, ()
@@ -157,16 +168,30 @@ class WorklistSection:
         with self._state.attempt():
             if self._cohort and self.selection.read() == "draw":
                 self._state.withdraw()
+                cases.tidy(None)
                 self._drawn = position
                 notes.append(cases.showScansAlone(self._cohort, entry))
             else:
-                result = cases.switchTo(cases.Link(self._folder, entry.name))
-                self._state.adopt(result)
-                views.goTo(result, entry.worst_phase, entry.worst_position_lps_mm)
+                with slicer.util.RenderBlocker():
+                    result = cases.switchTo(cases.Link(self._folder, entry.name))
+                    self._state.adopt(result)
+                    views.goTo(result, entry.worst_phase, entry.worst_position_lps_mm)
+                    cases.tidy(result)
+                self._ahead.start(AHEAD_MS)
                 if entry.reason and not entry.edited:
                     notes.append(f"Unusual in this cohort. {entry.reason}")
             self._state.say("\n".join(notes))
         self._state.refresh()
+
+    def _prepareNext(self) -> None:
+        """Load the next case while the user looks at this one."""
+        position = self._position()
+        if position is None or not self._state.result or self._state.run:
+            return
+        if following := next((own for own in self._entries[position + 1 :] if not own.decision), None):
+            # A case that cannot be loaded says so when its turn comes.
+            with suppress(InputError, OSError), slicer.util.RenderBlocker():
+                views.prepare(cases.switchTo(cases.Link(self._folder, following.name)))
 
     def _edit(self) -> None:
         if self._state.result:

@@ -3,15 +3,15 @@
 from functools import partial
 from pathlib import Path
 
-from SegmentationUncertaintyLib.core.catalogue import structure
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.samples import Preview, Samples
+from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintyLib.io.results.estimate import write_estimate
 
 SUFFIX = ".seg.nrrd"
 
 
-def preview_writer(file: Path | str | None, out: Path | str | None) -> Preview | None:
+def preview_writer(study: Study, file: Path | str | None, out: Path | str | None) -> Preview | None:
     """Check the destination at once, and return what writes the preview there."""
     if file is None:
         return None
@@ -22,11 +22,11 @@ def preview_writer(file: Path | str | None, out: Path | str | None) -> Preview |
             f"{file} cannot take the preview. Name a new {SUFFIX} file, in a folder that exists and is not "
             "the result's."
         )
-    return partial(_write, path)
+    return partial(_write, study, path)
 
 
-def _write(path: Path, samples: Samples) -> None:
+def _write(study: Study, path: Path, samples: Samples) -> None:
     # Whoever waits for the file must never find half of it.
     unfinished = path.with_name(f".unfinished-{path.name}")
-    write_estimate(samples, [structure(name, n) for n, name in enumerate(samples.structures)], unfinished)
+    write_estimate(samples, study.described(samples.structures, list(study.structures)), unfinished)
     unfinished.replace(path)

@@ -135,8 +135,8 @@ class Cohort:
         return self.entries[case]
 
 
-def read_cohort(out: Path | str) -> Cohort:
-    """Open the folder that `run_cohort` wrote, or is still writing."""
+def read_cohort(out: Path | str, *, only: str | None = None) -> Cohort:
+    """Open the folder that `run_cohort` wrote, or is still writing. Reading `only` one case is quicker."""
     folder = CohortFolder(Path(out).absolute())
     index = read_index(folder)
     listed, calibration = read_cases(folder, index)
@@ -144,7 +144,7 @@ def read_cohort(out: Path | str) -> Cohort:
     # Without them each case keeps its own verdict, until the next run compares the cases again.
     with suppress(InputError):
         standings = read_json(folder.standings, Standings, "")
-    for case in listed:
+    for case in (case for case in listed if only in (None, case.name)):
         if not case.problem:
             record = read_record(folder, case.name)
             if record and (folder.result(case.name) / SUMMARY_FILE).is_file():

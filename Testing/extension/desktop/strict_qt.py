@@ -13,8 +13,8 @@ from PySide6 import QtCore, QtGui, QtWidgets
 CLASSES = {
     QtCore: "QEvent QObject QTimer QUrl",
     QtGui: "QDesktopServices QIcon QKeySequence QShortcut QTextDocumentFragment",
-    QtWidgets: "QCheckBox QComboBox QDoubleSpinBox QFileDialog QGridLayout QHBoxLayout QLabel QLineEdit "
-    "QProgressBar QPushButton QSizePolicy QSpinBox QVBoxLayout QWidget",
+    QtWidgets: "QApplication QCheckBox QComboBox QDoubleSpinBox QFileDialog QGridLayout QHBoxLayout QLabel "
+    "QLineEdit QProgressBar QPushButton QSizePolicy QSpinBox QVBoxLayout QWidget",
 }
 
 
