@@ -37,11 +37,11 @@ def colin_folder():
     return required(COLIN, "the Colin27 head of Debian's mricron-data is absent")
 
 
-@pytest.fixture(scope="session")
-def browser(tmp_path_factory):
-    from Testing.browser import chromium
+@pytest.fixture(scope="session", params=["chromium", "firefox-esr"])
+def browser(request, tmp_path_factory):
+    from Testing.browser import STARTERS
 
-    if not shutil.which("chromium"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with chromium(tmp_path_factory.mktemp("profile")) as started:
+    if missing := [name for name in (request.param, "pdftohtml") if not shutil.which(name)]:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{missing[0]} is not installed")
+    with STARTERS[request.param](tmp_path_factory.mktemp("profile")) as started:
         yield started

@@ -68,18 +68,31 @@ function contourPath(lens, slice, inner, linePx) {
   return path;
 }
 
+function contourPaths(lens, contours, linePx) {
+  const within = (holds) => contours.filter((other) => holds.includes(other.structure) && !other.is_candidate);
+  return contours.map(({ slice, holds }) => contourPath(lens, slice, within(holds), linePx));
+}
+
+// Wipes out what lies further than `reachPx` from the paths.
+function keepAlong(context, paths, reachPx) {
+  const all = new Path2D();
+  for (const path of paths) all.addPath(path);
+  const { width, height } = context.canvas, band = canvasOf(width, height).getContext("2d");
+  band.setTransform(context.getTransform());
+  Object.assign(band, { lineWidth: 2 * reachPx, lineJoin: "round" }).stroke(all);
+  context.globalCompositeOperation = "destination-in";
+  context.drawImage(band.canvas, 0, 0, width / devicePixelRatio, height / devicePixelRatio);
+}
+
 // A dark edge sets each line off from bright tissue and from the overlay.
-function drawContours(context, lens, contours, linePx) {
-  const paths = contours.map(({ slice, holds }) =>
-    contourPath(lens, slice, contours.filter(({ structure }) => holds.includes(structure)), linePx));
-  context.lineWidth = linePx * 1.8;
-  context.strokeStyle = "#000c";
-  for (const path of paths) context.stroke(path);
-  context.lineWidth = linePx;
-  contours.forEach(({ color }, at) => {
-    context.strokeStyle = color;
-    context.stroke(paths[at]);
-  });
+function drawContours(context, contours, paths, linePx) {
+  for (const isEdge of [true, false])
+    contours.forEach(({ color, is_candidate }, at) => {
+      Object.assign(context, { lineWidth: isEdge ? linePx * 1.8 : linePx, strokeStyle: isEdge ? "#000c" : color });
+      context.setLineDash(is_candidate ? [3 * linePx, 2 * linePx] : []);
+      context.stroke(paths[at]);
+    });
+  context.setLineDash([]);
 }
 
 // Four ticks point at the place, and leave it uncovered.
@@ -103,6 +116,6 @@ function drawText(context, text, x, y, textAlign) {
 }
 
 function drawSides(context, { width, height }, sides) {
-  const places = [[10, height / 2], [width - 10, height / 2], [width / 2, 34], [width / 2, height - 6]];
+  const places = [[10, height / 2], [width - 10, height / 2], [width / 2, 36], [width / 2, height - 6]];
   [...sides].forEach((letter, at) => drawText(context, letter, ...places[at], "center"));
 }

@@ -1,4 +1,4 @@
-// Unpacks the layers that results/viewer.py describes, and cuts slices from them.
+// Unpacks the layers that report/viewer.py describes, and cuts slices from them.
 
 const IN_ESTIMATE = 1, CERTAIN = 2, VARYING = 4;
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -10,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from SegmentationUncertaintyLib.core.catalogue import study_named
+from SegmentationUncertaintyLib.core.flags import LOOK_FIRST
 from SegmentationUncertaintyLib.core.resources import RESOURCES
 from SegmentationUncertaintyLib.report import lesion_wording, wording
 
@@ -20,6 +22,11 @@ def _css_color(color: Sequence[float]) -> str:
     return "#" + "".join(f"{round(255 * channel):02x}" for channel in color)
 
 
+def _plain_flag(message: str) -> str:
+    """A page asks the questions themselves, so their ids are left to the details."""
+    return re.sub(r" Answer the question \S+$|, and answer \S+=no", "", message.removesuffix(LOOK_FIRST))
+
+
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.FileSystemLoader(TEMPLATES),
     autoescape=True,
@@ -27,8 +34,13 @@ _ENVIRONMENT = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_ENVIRONMENT.filters |= {"css_color": _css_color, "shown_color": wording.shown_color, "study": study_named}
-_ENVIRONMENT.globals |= {"wording": wording, "lesion_wording": lesion_wording, "script": None}
+_ENVIRONMENT.filters |= {
+    "css_color": _css_color,
+    "shown_color": wording.shown_color,
+    "study": study_named,
+    "plain_flag": _plain_flag,
+}
+_ENVIRONMENT.globals |= {"wording": wording, "lesion_wording": lesion_wording}
 
 
 def template(name: str) -> jinja2.Template:

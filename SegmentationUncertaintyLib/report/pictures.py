@@ -14,6 +14,7 @@ from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.io.results.sheets import jpeg, jpeg_url
 from SegmentationUncertaintyLib.report import wording
+from SegmentationUncertaintyLib.report.overlay import chance_wrong
 from SegmentationUncertaintyLib.report.places import MOST_PAIRED_SLICES, Place, fullest_place
 from SegmentationUncertaintyLib.report.planes import nesting, plane_across
 
@@ -115,16 +116,19 @@ def image_label(prediction: Prediction, phase: Phase, name: str) -> str:
 
 
 def overlay_palette() -> np.ndarray:
-    """Return red, green, blue and opacity as bytes, for each level from 0 to 1 bit."""
-    bits = np.linspace(0, 1, OVERLAY_LEVELS)
+    """Return red, green, blue and opacity as bytes, for each level from no doubt to a toss-up."""
+    levels = np.linspace(0, 1, OVERLAY_LEVELS)
     stops = np.linspace(0, 1, len(wording.UNCERTAINTY_COLORS))
-    channels = [np.interp(bits, stops, channel) for channel in np.transpose(wording.UNCERTAINTY_COLORS)]
-    return np.rint(255 * np.transpose([*channels, OVERLAY_OPACITY * (bits > 0)])).astype(np.uint8)
+    channels = [np.interp(levels, stops, channel) for channel in np.transpose(wording.UNCERTAINTY_COLORS)]
+    return np.rint(255 * np.transpose([*channels, OVERLAY_OPACITY * (levels > 0)])).astype(np.uint8)
 
 
 def overlay_levels(bits: np.ndarray) -> np.ndarray:
-    levels = (bits * np.float32(OVERLAY_LEVELS - 1) + np.float32(0.5)).astype(np.uint8)
-    return levels * (bits >= wording.UNCERTAINTY_SHOWN_FROM)
+    """Give the chance of being wrong as a row of the palette. A table spares converting each voxel."""
+    least, most = wording.OVERLAY_PERCENTS
+    percents = 100 * chance_wrong(np.linspace(0, 1, 256))
+    table = (np.rint(percents / most * (OVERLAY_LEVELS - 1)) * (percents >= least)).astype(np.uint8)
+    return np.asarray(table[(bits * np.float32(255) + np.float32(0.5)).astype(np.uint8)])
 
 
 def data_url(picture: np.ndarray) -> str:

@@ -1,13 +1,18 @@
 """The places that a result's words name, and the slices that its page shows of them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from string import ascii_lowercase
+from typing import NamedTuple
 
 import numpy as np
 
+from SegmentationUncertaintyLib.assess.quality.slices import slice_position
 from SegmentationUncertaintyLib.core.catalogue import Part, Phase
-from SegmentationUncertaintyLib.core.flags import Flag
+from SegmentationUncertaintyLib.core.checked import SliceToCheck
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.questions import Question
@@ -21,28 +26,79 @@ MOST_PAIRED_SLICES = 6
 
 @dataclass(frozen=True)
 class Place:
-    """`point` is an index of the samples' grid, `image` the one that shows it best, `mark` its short name."""
+    """`point` is an index of the samples' grid, `image` the one that shows it best, `mark` its short name.
+
+    Attributes
+    ----------
+    reach_mm
+        How far a lesion extends from the point. The viewer zooms in on it.
+    scan, shift
+        The earlier visit to show beside it, from 0, and by how many voxels the tissue lay elsewhere then.
+    """
 
     phase: Phase
     image: str
     point: tuple[float, ...]
     mark: str = ""
+    structure: str | None = None
+    reach_mm: float = 0
+    scan: int | None = None
+    shift: tuple[float, ...] = (0, 0, 0)
+
+    @property
+    def address(self) -> str:
+        return json.dumps(vars(self))
 
 
-def named_places(summary: Summary, prediction: Prediction) -> tuple[list[Place | None], ...]:
-    """Return the places of the flags, of the questions and of the lesions. Not every flag has one."""
+class Places(NamedTuple):
+    """In the order of a result's lists. Not every flag has a place."""
+
+    flags: list[Place | None]
+    questions: list[Place | None]
+    lesions: list[Place | None]
+    slices_to_check: list[Place | None]
+
+
+def place_at(
+    prediction: Prediction, phase: Phase, position_lps_mm: Sequence[float], structure: str | None
+) -> Place:
+    grid = prediction.phases[phase].grid
+    point = grid.to_index(position_lps_mm).clip(0, np.subtract(grid.shape, 1)).round(2)
+    return Place(phase, _image_showing(prediction, phase, structure), tuple(point.tolist()), "", structure)
+
+
+def named_places(summary: Summary, prediction: Prediction) -> Places:
     letters = iter(ascii_lowercase)
+    doubtful = {(own.structure, own.phase): own.slice_to_look_at for own in summary.qc.structures}
 
-    def place(found: Question | Flag | Lesion) -> Place | None:
-        if found.position_lps_mm is None:
+    def place(found: Question | Flag | Lesion | SliceToCheck) -> Place | None:
+        phase, name = getattr(found, "phase", None) or summary.phases[0], getattr(found, "structure", "")
+        position = found.position_lps_mm
+        # A flag about a whole structure leads to the slice that the headline names.
+        if position is None and (number := doubtful.get((name, phase))):
+            position = slice_position(prediction.phases[phase], name, prediction.slice_axis, number - 1)
+        if position is None:
             return None
-        phase = summary.phases[0] if isinstance(found, Lesion) or not found.phase else found.phase
-        grid = prediction.phases[phase].grid
-        point = grid.to_index(found.position_lps_mm).clip(0, np.subtract(grid.shape, 1)).round(2)
-        mark = next(letters, "+") if isinstance(found, Flag) else str(found.id)
-        return Place(phase, _image_showing(prediction, phase, found.structure), tuple(point.tolist()), mark)
+        own = place_at(prediction, phase, position, name)
+        if isinstance(found, Flag):
+            return replace(own, mark=next(letters, "+"))
+        if isinstance(found, Lesion):
+            ends_mm = [math.dist(position, end) for axis in found.axes_lps_mm for end in axis]
+            return replace(own, mark=str(found.id), reach_mm=round(max([1, *ends_mm]), 1))
+        return own
 
-    return tuple(list(map(place, kind)) for kind in (summary.qc.flags, summary.questions, summary.lesions))
+    kinds = summary.qc.flags, summary.questions, summary.lesions, summary.slices_to_check
+    return Places(*(list(map(place, kind)) for kind in kinds))
+
+
+def opening_place(summary: Summary, prediction: Prediction, places: Places) -> Place:
+    """Return that of the gravest flag, or else the fullest slice: a mere note is not the main finding."""
+    grave = (
+        own
+        for own, flag in zip(places.flags, summary.qc.flags, strict=True)
+        if flag.severity != Severity.NOTE
+    )
+    return next(filter(None, grave), None) or fullest_place(prediction, summary.phases[0])
 
 
 def shown_slices(
@@ -86,10 +142,8 @@ def structure_places(prediction: Prediction) -> dict[Part, Place]:
             index = np.argmax([np.count_nonzero(plane) for plane in slices])
             if slices[index].any():
                 point = np.insert(np.argwhere(slices[index]).mean(axis=0), axis, index)
-                point = (point + np.array([side.start for side in part.box])).round(2)
-                places[name, phase] = Place(
-                    phase, _image_showing(prediction, phase, name), tuple(point.tolist())
-                )
+                position_lps_mm = samples.grid.cropped(part.box).to_lps_mm(point).tolist()
+                places[name, phase] = place_at(prediction, phase, position_lps_mm, name)
     return places
 
 

@@ -1,11 +1,10 @@
-"""Plots for a page. Those of a report are laid out here, since Matplotlib is slow to import."""
+"""The pages' plots. They are laid out here, since Matplotlib is slow to import."""
 
-import base64
-import io
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +12,10 @@ from SegmentationUncertaintyLib.core.catalogue import study_named
 from SegmentationUncertaintyLib.core.cycle import VolumeCurve
 from SegmentationUncertaintyLib.io.results.summary import Summary
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-# The ends of the axes in `curve.html`, and the most steps along each.
-X_AXIS_PX, Y_AXIS_PX = (50, 600), (128, 8)
-MOST_X_STEPS, MOST_Y_STEPS = 10, 5
+# The ends of the axes in `plot.html`, and the most steps along each.
+X_AXIS_PX, Y_AXIS_PX = (56, 242), (112, 6)
+MOST_X_STEPS, MOST_Y_STEPS = 5, 5
+MOST_TIMES_MARKED = 4
 BAR_AXIS_PX = (14, 164)
 # A bar that ends below this share of the longest in its unit gets an axis of its own.
 SHARED_AXIS_FROM = 0.1
@@ -39,10 +36,12 @@ class Bar:
     cutoffs: list[tuple[str, float]]
 
 
-def svg_url(figure: "Figure") -> str:
-    stream = io.BytesIO()
-    figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()
+class Line(NamedTuple):
+    """`rows` are of time, value, lower and upper bound."""
+
+    label: str
+    color: tuple[float, ...]
+    rows: Any
 
 
 def interval_bars(summary: Summary) -> list[Bar]:
@@ -79,40 +78,48 @@ def interval_bars(summary: Summary) -> list[Bar]:
 
 
 def curve_plot(summary: Summary, curve: VolumeCurve) -> dict[str, Any]:
-    """Place the volumes over the cycle, with their bounds, on the axes of `curve.html`."""
-    rows_ml = np.array(list(curve.volumes_ml.values()))
-    times = np.array(curve.times_ms or range(rows_ml.shape[1]))
-    latest, largest_ml = max(times.max(), 1), max(rows_ml.max(), 1)
+    """Lay out the volumes over the cycle, with their bounds."""
+    times = curve.times_ms or list(range(len(next(iter(curve.volumes_ml.values())))))
+    lines = [
+        Line(known.label, known.color, np.c_[times, curve.volumes_ml[known.name]])
+        for known in summary.structures
+        if known.name in curve.volumes_ml
+    ]
+    plot = line_plot(lines, marks={"ED": times[curve.ed_frame], "ES": times[curve.es_frame]})
+    cycle_ms = float(np.ptp(times)) * len(times) / max(len(times) - 1, 1) if curve.times_ms else 0
+    return plot | {"cycle_ms": cycle_ms, "x_label": "Time (ms)" if curve.times_ms else "Frame"}
+
+
+def line_plot(
+    lines: Sequence[Line], marks: Mapping[str, float] = {}, thresholds: Mapping[str, float] = {}
+) -> dict[str, Any]:
+    """Place lines on the axes of `plot.html`. `marks` name times, and `thresholds` name values."""
+    rows = np.concatenate([line.rows for line in lines])
+    times = np.unique(rows[:, 0])
+    x_ends = times[0], max(times[-1], times[0] + 1)
+    y_ends = min(rows[:, 1:].min(), 0), 1.05 * max(rows[:, 1:].max(), *thresholds.values(), 0) or 1
 
     def x_px(time: Any) -> Any:
-        return np.interp(time, [0, latest], X_AXIS_PX).round(1)
+        return np.interp(time, x_ends, X_AXIS_PX).round(1)
 
-    def y_px(volume_ml: Any) -> Any:
-        return np.interp(volume_ml, [0, largest_ml], Y_AXIS_PX).round(1)
+    def y_px(value: Any) -> Any:
+        return np.interp(value, y_ends, Y_AXIS_PX).round(1)
 
-    def points(volumes_ml: np.ndarray) -> list[str]:
-        return [f"{x},{y}" for x, y in zip(x_px(times), y_px(volumes_ml), strict=True)]
-
-    colors = {structure.name: structure.color for structure in summary.structures}
+    x_ticks = times if len(times) <= MOST_TIMES_MARKED else _ticks(*x_ends, MOST_X_STEPS, least_power=0)
     return {
-        "frames_px": x_px(times).tolist(),
-        "cycle_ms": float(np.ptp(times)) * len(times) / max(len(times) - 1, 1) if curve.times_ms else 0,
+        "times_px": x_px(times).tolist(),
         "lines": [
-            {
-                "label": summary.label_of(name),
-                "color": colors[name],
-                "points": " ".join(points(rows[:, 0])),
-                "band": " ".join(points(rows[:, 1]) + points(rows[:, 2])[::-1]),
-            }
-            for name, rows in zip(curve.volumes_ml, rows_ml, strict=True)
+            line._replace(rows=np.c_[x_px(line.rows[:, 0]), y_px(line.rows[:, 1:])].tolist())
+            for line in lines
         ],
-        "marks": [("ED", x_px(times[curve.ed_frame])), ("ES", x_px(times[curve.es_frame]))],
-        "x_label": "Time (ms)" if curve.times_ms else "Frame",
-        "x_ticks": [(tick, x_px(tick)) for tick in _ticks(latest, MOST_X_STEPS)],
-        "y_ticks": [(tick, y_px(tick)) for tick in _ticks(largest_ml, MOST_Y_STEPS)],
+        "marks": [(label, x_px(time)) for label, time in marks.items()],
+        "thresholds": [(label, y_px(value)) for label, value in thresholds.items() if value],
+        "x_ticks": [(f"{tick:g}", x_px(tick)) for tick in x_ticks],
+        "y_ticks": [(f"{tick:g}", y_px(tick)) for tick in _ticks(*y_ends, MOST_Y_STEPS, least_power=-3)],
     }
 
 
-def _ticks(end: float, most_steps: int) -> range:
-    steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
-    return range(0, int(end) + 1, next(step for step in steps if step * most_steps >= end))
+def _ticks(start: float, end: float, most_steps: int, least_power: int) -> list[float]:
+    steps = (digit * 10.0**power for power in count(least_power) for digit in (1, 2, 5))
+    step = next(step for step in steps if step * most_steps >= end - start)
+    return [step * number for number in range(math.ceil(start / step), math.floor(end / step) + 1)]

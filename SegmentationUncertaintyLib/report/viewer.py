@@ -1,4 +1,4 @@
-"""What the page's viewer needs: images, contours, samples and uncertainty, thinned if they do not fit.
+"""A page with a viewer, whose scenes are packed as layers, and thinned if they do not fit.
 
 A layer is a volume whose axes run along those of the samples' grid, with the slice axis first. Its `start`
 and `step` are in indices of that grid. A layer of several frames has them one after the other.
@@ -6,23 +6,31 @@ and `step` are in indices of that grid. A layer of several frames has them one a
 
 import base64
 import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 from isal import isal_zlib
+from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup
 
-from SegmentationUncertaintyLib.core.boxes import bounding_box, cut
-from SegmentationUncertaintyLib.core.catalogue import Phase, phase_label
-from SegmentationUncertaintyLib.core.grid import Box, Grid
+from SegmentationUncertaintyLib.core.boxes import cut
+from SegmentationUncertaintyLib.core.grid import Box, Grid, box_shape
 from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.prediction import Prediction
-from SegmentationUncertaintyLib.core.samples import StructureSamples
 from SegmentationUncertaintyLib.io.results.sheets import jpeg_url, sheet_layout, to_sheet
-from SegmentationUncertaintyLib.report import pictures
-from SegmentationUncertaintyLib.report.planes import nesting, plane_across
+from SegmentationUncertaintyLib.report import printing
+from SegmentationUncertaintyLib.report.overlay import BAND_MM
+from SegmentationUncertaintyLib.report.pages import page_script, render
+from SegmentationUncertaintyLib.report.planes import plane_across
+from SegmentationUncertaintyLib.report.scenes import Scene, Volume
 
+SCRIPTS = ("folding.js", "from_cohort.js", "sheet.js", "layers.js", "drawing.js", "viewer.js", "controls.js")
+# With room to spare below 5 MB, which mail takes.
+MOST_BYTES = 4_850_000
+# No text of a user's can hold this, since all of it is escaped.
+_DATA_SLOT = "<!-- layers -->"
 # Both are tried before any voxel is left out.
 QUALITIES, SAMPLE_COUNTS = (80, 55), (24, 8)
 CONTOURS_SHARE = 0.45
@@ -35,80 +43,62 @@ COARSENING = 1.25
 Layer = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class _Volume:
-    """`voxels` may have a leading axis of frames. `part` is set where the volume is a sampled structure."""
+def page_with_viewer(
+    name: str,
+    prediction: Prediction,
+    scenes: Sequence[Scene],
+    around: Box,
+    palette: np.ndarray,
+    **values: Any,
+) -> str:
+    """Render a template with `values`, and give the scenes the room that it leaves.
 
-    voxels: np.ndarray
-    grid: Grid
-    facts: Mapping[str, Any]
-    part: StructureSamples | None = None
-
-    def strides(self, least_mm: float) -> np.ndarray:
-        return np.clip(np.rint(least_mm / self.grid.spacing_mm), 1, self.grid.shape).astype(int)
-
-    def kept(self, least_mm: float) -> Box:
-        return tuple(slice((stride - 1) // 2, None, stride) for stride in self.strides(least_mm).tolist())
-
-
-def viewer_data(
-    prediction: Prediction, uncertainty: Mapping[Phase, Image], around: Box, room_bytes: int
-) -> dict[str, Any]:
-    """A scene is a phase or the movie. `around` is the block to zoom in on."""
-    order = axis_order(prediction)
+    They are laid on the grid of `prediction`, of which `around` is the block to zoom in on.
+    """
+    page = render(
+        name, script=page_script(*SCRIPTS), data_slot=Markup(_DATA_SLOT), printing=printing, **values
+    )
+    room_bytes = MOST_BYTES - len(page.encode())
+    order = [prediction.slice_axis, *sorted({0, 1, 2} - {prediction.slice_axis})]
     first = next(iter(prediction.phases.values()))
     frame = first.grid.reordered(order, [])
-    numbers = {structure.name: number for number, structure in enumerate(prediction.structures)}
-    scenes, images, contours = [], [], []
-    for scene, (phase, samples) in enumerate(prediction.phases.items()):
-        scenes.append({"label": phase_label(phase).capitalize(), "phase": phase, "frames": 1})
-        for name, image in prediction.backdrops[phase].items():
-            image = _along(image, frame)
-            facts = {"scene": scene, "name": name, "label": prediction.study.input_label(name)}
-            images.append(_Volume(image.voxels, image.grid, facts))
-        for name, within in nesting(samples).items():
-            part = samples.structures[name]
-            facts = {"scene": scene, "structure": numbers[name], "holds": [numbers[own] for own in within]}
-            contours.append(_Volume(part.estimate, samples.grid.cropped(part.box), facts, part))
-        contours.append(_Volume(uncertainty[phase].voxels, uncertainty[phase].grid, {"scene": scene}))
-    if movie := prediction.movie:
-        scene = len(scenes)
-        scenes.append({"label": "Cine", "phase": "", "frames": len(movie.frames)})
-        images.append(_Volume(movie.frames, movie.grid, {"scene": scene, "name": "", "label": ""}))
-        for name, masks in movie.masks.items():
-            box = bounding_box(np.asarray(masks.any(axis=0)))
-            facts = {"scene": scene, "structure": numbers[name], "holds": []}
-            contours.append(_Volume(cut(masks, box), movie.grid.cropped(box), facts))
-
+    images, contours = (
+        [
+            replace(laid, facts={**laid.facts, "scene": number})
+            for number, scene in enumerate(scenes)
+            for volume in getattr(scene, kind)
+            if (laid := _along(volume, frame))
+        ]
+        for kind in ("images", "drawn")
+    )
     drawn, drawn_bytes, drawn_mm = _fitted(contours, frame, _contour_layer, CONTOURS_SHARE * room_bytes)
     grey, _, grey_mm = _fitted(images, frame, _image_layer, room_bytes - drawn_bytes)
     is_flat = None not in prediction.phases or frame.shape[0] == 1
     planes = [plane_across(frame, axis) for axis in range(1 if is_flat else 3)]
-    return {
+    data = {
+        "order": order,
         "shape": frame.shape,
         "spacing": frame.spacing_mm.tolist(),
         "around": [[around[axis].start - 0.5, around[axis].stop - 0.5] for axis in order],
         "planes": [asdict(plane if prediction.has_sides else replace(plane, sides="")) for plane in planes],
-        "scenes": scenes,
+        "scenes": [vars(replace(scene, images=[], drawn=[])) for scene in scenes],
         "images": grey,
         "parts": [layer for layer in drawn if "structure" in layer],
         "overlays": [layer for layer in drawn if "structure" not in layer],
-        "palette": pictures.overlay_palette().tolist(),
+        "palette": palette.tolist(),
+        "band_mm": BAND_MM,
         "samples": first.count,
         "thinned_mm": round(max(drawn_mm, grey_mm), 1),
     }
+    return page.replace(_DATA_SLOT, htmlsafe_json_dumps(data, dumps=_compact_json))
 
 
-def axis_order(prediction: Prediction) -> list[int]:
-    return [prediction.slice_axis, *sorted({0, 1, 2} - {prediction.slice_axis})]
-
-
-def compact_json(value: Any, **options: Any) -> str:
+def _compact_json(value: Any, **options: Any) -> str:
     return json.dumps(value, separators=(",", ":"), **options)
 
 
 def _fitted(
-    volumes: Sequence[_Volume], frame: Grid, encode: Callable[[_Volume, Grid, float, int], Layer], room: float
+    volumes: Sequence[Volume], frame: Grid, encode: Callable[[Volume, Grid, float, int], Layer], room: float
 ) -> tuple[list[Layer], int, float]:
     """Return the layers, their size in bytes, and the spacing that they were thinned to, or 0."""
     finest_mm = min(volume.grid.spacing_mm.min() for volume in volumes)
@@ -119,28 +109,32 @@ def _fitted(
         if count <= most_voxels or least_mm > largest_mm:
             for thrift in (0, 1)[bool(size) :]:
                 layers = [encode(volume, frame, least_mm, thrift) for volume in volumes]
-                if (size := len(compact_json(layers))) <= room or least_mm > largest_mm:
+                if (size := len(_compact_json(layers))) <= room or least_mm > largest_mm:
                     reached_mm = (volume.strides(least_mm) * volume.grid.spacing_mm for volume in volumes)
                     return layers, size, max(mm.min() for mm in reached_mm) if least_mm else 0.0
             most_voxels = count * room / size
         least_mm = max(least_mm, finest_mm) * COARSENING
 
 
-def _along(image: Image, frame: Grid) -> Image:
-    """Resample an image whose axes do not run along those of `frame`."""
-    cosines = np.abs(_steps(image.grid, frame)) * frame.spacing_mm[:, None] / image.grid.spacing_mm
-    if np.sort(cosines)[:, 1].max() < 1e-3:
-        return image
-    covering = frame.cropped(frame.box_covering(image.grid))
-    shape = np.ceil(covering.extent_mm / np.maximum(frame.spacing_mm, image.grid.spacing_mm.min()) - 1e-3)
-    return image.resampled(covering.resized(tuple(shape.astype(int).tolist())))
+def _along(volume: Volume, frame: Grid) -> Volume | None:
+    """Resample a volume whose axes do not run along those of `frame`. Nothing is left of one beyond it."""
+    grid = volume.grid
+    cosines = np.abs(_steps(grid, frame)) * frame.spacing_mm[:, None] / grid.spacing_mm
+    if volume.part or volume.voxels.ndim > 3 or np.sort(cosines)[:, 1].max() < 1e-3:
+        return volume
+    if 0 in box_shape(box := frame.box_covering(grid)):
+        return None
+    covering = frame.cropped(box)
+    shape = np.ceil(covering.extent_mm / np.maximum(frame.spacing_mm, grid.spacing_mm.min()) - 1e-3)
+    image = Image(volume.voxels, grid).resampled(covering.resized(tuple(shape.astype(int).tolist())))
+    return replace(volume, voxels=image.voxels, grid=image.grid)
 
 
 def _steps(grid: Grid, frame: Grid) -> np.ndarray:
     return np.linalg.solve(frame.index_to_lps[:3, :3], grid.index_to_lps[:3, :3])
 
 
-def _laid(voxels: np.ndarray, volume: _Volume, frame: Grid, least_mm: float) -> tuple[np.ndarray, Layer]:
+def _laid(voxels: np.ndarray, volume: Volume, frame: Grid, least_mm: float) -> tuple[np.ndarray, Layer]:
     """Turn the kept `voxels` of `volume` into a layer's order, and say where they lie."""
     steps = _steps(volume.grid, frame) * volume.strides(least_mm)
     order = np.abs(steps).argmax(axis=1)
@@ -152,7 +146,7 @@ def _laid(voxels: np.ndarray, volume: _Volume, frame: Grid, least_mm: float) -> 
     return np.flip(voxels, tuple(np.flatnonzero(step < 0) + 1)), {**volume.facts, **place}
 
 
-def _image_layer(volume: _Volume, frame: Grid, least_mm: float, thrift: int) -> Layer:
+def _image_layer(volume: Volume, frame: Grid, least_mm: float, thrift: int) -> Layer:
     voxels, layer = _laid(cut(volume.voxels, volume.kept(least_mm)), volume, frame, least_mm)
     slices = voxels.reshape(-1, *voxels.shape[2:])
     return layer | {
@@ -161,11 +155,11 @@ def _image_layer(volume: _Volume, frame: Grid, least_mm: float, thrift: int) -> 
     }
 
 
-def _contour_layer(volume: _Volume, frame: Grid, least_mm: float, thrift: int) -> Layer:
+def _contour_layer(volume: Volume, frame: Grid, least_mm: float, thrift: int) -> Layer:
     kept, part = volume.kept(least_mm), volume.part
     voxels = cut(volume.voxels, kept)
-    if "structure" not in volume.facts:
-        voxels = pictures.overlay_levels(voxels)
+    if volume.levels:
+        voxels = volume.levels(voxels)
     elif part:
         varying = part.varying_mask()[kept]
         voxels = voxels * np.uint8(IN_ESTIMATE) | part.certain[kept] * np.uint8(CERTAIN)

@@ -151,7 +151,7 @@ def measure_change(
     )
     if out is not None:
         progress(0.8, "Writing the comparison")
-        write_change(change, pairs[0], found.tracks, Path(out), overwrite=overwrite)
+        write_change(change, pairs, found.tracks, Path(out), overwrite=overwrite)
     progress(1, "Done")
     return change
 

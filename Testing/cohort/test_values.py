@@ -1,6 +1,7 @@
 """The table of one row per case, the summary by group, the methods paragraph and the page."""
 
 import json
+import shutil
 import tracemalloc
 from dataclasses import replace
 
@@ -11,9 +12,12 @@ from SegmentationUncertaintyLib import __version__, accept_case, read_cohort, re
 from SegmentationUncertaintyLib.core.catalogue import study_named
 from SegmentationUncertaintyLib.methods.kinds import SHIPPED_MODELS
 from SegmentationUncertaintyLib.methods.unet.description import model_digest, read_description
+from SegmentationUncertaintyLib.workflows.cohort.entries import Decision, save_decision
+from SegmentationUncertaintyLib.workflows.cohort.folder import CohortFolder
 from SegmentationUncertaintyLib.workflows.cohort.methods_text import MethodsText
 from SegmentationUncertaintyLib.workflows.cohort.tables import write_tables
 from Testing.cohort.scripted import table, write_cases
+from Testing.results.pictured import cut_off, jargon, page_of, spotted
 
 # By case: the volume, the group and the patient.
 CASES = {
@@ -128,8 +132,63 @@ def test_the_page_shows_thumbnails_and_sorts(cohort, browser):
     ):
         browser.click("#cases th button", heading)
         assert browser.texts("#cases .case") == order
-    assert browser.texts("#groups tr:nth-child(2) .number") == ["24.8 ± 24.0", "9.0", "30.0 ± 26.5"]
+    browser.click("#next a", "summary")
+    assert browser.texts("#groups tbody tr:first-child .number") == ["24.8 ± 24.0", "9.0", "30.0 ± 26.5"]
     assert browser.texts("#groups th")[3].startswith("<i>south")
+
+
+def test_a_report_names_its_case_and_leads_back_to_the_same_order(cohort, browser, tmp_path):
+    shutil.copy(page_of(tmp_path, spotted()), cohort / "c2")
+    browser.open(cohort / "cohort.html")
+    for _ in range(2):
+        browser.click("#cases th button", "part0")
+    order = ["c3", "c2", "c1", "c10", "wrong"]
+    browser.reload()
+    assert browser.texts("#cases .case") == order
+    browser.follow("#cases .case a", "c2")
+    title = "c2 · Brain tumour: volumes and their uncertainty"
+    assert browser.texts("h1") == [title] == [browser.run("document.title")]
+    assert title in browser.printed().text
+    browser.follow("#back")
+    assert browser.texts("#cases .case") == order and browser.texts(".current .case") == ["c2"]
+    browser.open(cohort / "c2/report.html")
+    assert "c2" not in browser.texts("header")[0] and "cohort" not in browser.texts("header")[0]
+
+
+def test_an_edited_case_with_an_odd_name_is_named_as_text_and_leads_back(run, source, out, browser, tmp_path):
+    name = "<b>Müller & co #1?"
+    write_cases(source, a={"risk": 0.5})
+    (source / "t.csv").write_text(f"case,flair\n{name},a/flair.nii\n", encoding="utf-8")
+    run(source / "t.csv")
+    folder = CohortFolder(out)
+    shutil.copytree(folder.result(name), folder.edited(name))
+    for result in (folder.result(name), folder.edited(name)):
+        shutil.copy(page_of(tmp_path, spotted()), result)
+    for selector in ("#first", "#cases .case a"):
+        browser.open(out / "cohort.html")
+        browser.follow(selector)
+        assert browser.texts("h1")[0].startswith(f"{name} · ")
+        browser.follow("#back")
+        assert browser.texts(".current .case") == [name]
+        save_decision(folder, name, Decision.EDITED, "", edited=True)
+        write_tables(out)
+
+
+def test_the_page_says_what_is_next_and_which_bounds_are_only_estimated(cohort, browser):
+    restate(cohort / "c1", lambda stored: stored["measurements"][0].update(calibrated=True))
+    restate(cohort / "c2", lambda stored: stored["qc"].update(verdict="review"))
+    accept_case(cohort, "c3", note="Seen twice.")
+    for width_px in (390, 768, 1366):
+        browser.open(cohort / "cohort.html", width_px, 768)
+        assert browser.texts("#next")[0].startswith("1 case waits for a review. Begin with c2.")
+        assert jargon(browser) == [] and cut_off(browser) == []
+    cells = {case: browser.texts(f"[data-case={case}] .number")[:2] for case in ("c1", "c2")}
+    assert {case: ["estimated" in cell for cell in own] for case, own in cells.items()} == {
+        "c1": [False, True],
+        "c2": [True, True],
+    }
+    assert "accept Seen twice." in browser.texts("[data-case=c3]")[0]
+    assert str(cohort.parent) not in (cohort / "cohort.html").read_text("utf-8")
 
 
 def test_the_tables_keep_no_case_s_cells_in_memory(run, source, out):

@@ -20,10 +20,10 @@ from SegmentationUncertaintyLib.report.change.wording import GROWTH_COLOR, MAP_S
 from SegmentationUncertaintyLib.report.pictures import data_url
 from SegmentationUncertaintyLib.report.wording import shown_color
 
-MOST_PICTURED = 12
+MOST_PICTURED = 4
 SIDE_PX = 240
 MARGIN_MM = 22.0
-OPACITY = 0.85
+OPACITY, STEPS = 0.85, 8
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,31 @@ class SideBySide:
     change: str
 
 
-def side_by_side(tracks: Sequence[Track]) -> list[SideBySide]:
-    """Show the new lesions first, and then the largest."""
-    ranked = sorted(
+def most_telling(tracks: Sequence[Track], headline: str | None) -> list[Track]:
+    """Put the new lesions first, then those of the headline's structure, and then the largest."""
+    return sorted(
         tracks,
         key=lambda track: (
             track.lesion.status != Status.NEW,
+            track.lesion.structure != headline,
             -max(track.lesion.earlier_ml, track.lesion.volume_if_real_ml),
         ),
     )
-    return [view for track in ranked[:MOST_PICTURED] if (view := _view(track))]
+
+
+def side_by_side(tracks: Sequence[Track]) -> list[SideBySide]:
+    return [view for track in tracks[:MOST_PICTURED] if (view := _view(track))]
+
+
+def change_palette() -> np.ndarray:
+    """Return red, green, blue and opacity as bytes, for each level from sure shrinkage to sure growth."""
+    change = np.linspace(-1, 1, 2 * STEPS + 1)[:, None]
+    opacity = OPACITY * np.abs(change) * (np.abs(change) >= MAP_SHOWN_FROM)
+    return np.rint(255 * np.c_[np.where(change > 0, GROWTH_COLOR, SHRINKAGE_COLOR), opacity]).astype(np.uint8)
+
+
+def change_levels(difference: np.ndarray) -> np.ndarray:
+    return np.rint(STEPS * (difference.clip(-1, 1) + 1)).astype(np.uint8)
 
 
 def change_map(tracks: Sequence[Track], grid: Grid) -> tuple[np.ndarray, Box]:
@@ -91,9 +106,8 @@ def _view(track: Track) -> SideBySide | None:
         outlined.append(
             np.where((ndimage.binary_dilation(mask, iterations=2) & ~mask)[..., None], color, greys[-1])
         )
-    difference = _difference(track, plane)[0, ..., None]
-    opacity = OPACITY * np.abs(difference) * (np.abs(difference) >= MAP_SHOWN_FROM)
-    mapped = greys[1] * (1 - opacity) + np.where(difference > 0, GROWTH_COLOR, SHRINKAGE_COLOR) * opacity
+    paint = change_palette()[change_levels(_difference(track, plane)[0])] / 255
+    mapped = greys[1] * (1 - paint[..., 3:]) + paint[..., :3] * paint[..., 3:]
     return SideBySide(lesion, prediction.study.input_label(name), *map(data_url, (*outlined, mapped)))
 
 

@@ -1,22 +1,17 @@
-"""Volumetry along time. Importing this imports Matplotlib, which is slow."""
+"""Volumetry along time."""
 
-import math
-import textwrap
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from SegmentationUncertaintyLib.assess.change.summary import Change, TimeCourse, Trend
 from SegmentationUncertaintyLib.core.catalogue import study_named
 from SegmentationUncertaintyLib.report.change import wording
-from SegmentationUncertaintyLib.report.plots import LINE_COLORS
+from SegmentationUncertaintyLib.report.plots import Line, line_plot
+from SegmentationUncertaintyLib.report.wording import MOST_KEY_MEASUREMENTS
 
-COLUMNS = 3
 MOST_PLOTS = 6
-MOST_TIMES_MARKED = 4
-TITLE_CHARACTERS = 40
 
 
 def plotted_series(change: Change) -> list[TimeCourse]:
@@ -32,60 +27,30 @@ def plotted_series(change: Change) -> list[TimeCourse]:
     return series[:MOST_PLOTS]
 
 
-def volumetry_figure(change: Change, colors: Mapping[str, tuple[float, ...]]) -> Figure:
-    """Plot each series with its band, and the thresholds that it is judged by."""
-    plotted = plotted_series(change)
-    rows = math.ceil(len(plotted) / COLUMNS)
-    figure = Figure(figsize=(7.4, 0.8 + 1.5 * rows), layout="constrained")
-    for index, series in enumerate(plotted):
-        axes = figure.add_subplot(rows, min(len(plotted), COLUMNS), index + 1)
-        times, value, lower, upper = np.transpose(series.band(change.times))
-        color = colors.get(series.structure, LINE_COLORS[0])
-        axes.fill_between(times, lower, upper, color=color, alpha=0.2, linewidth=0)
-        axes.errorbar(times, value, (value - lower, upper - value), fmt="o-", color=color, ms=4)
-        _draw_thresholds(axes, change, series)
-        title = wording.series_label(change, series)
-        lines = textwrap.wrap(title, TITLE_CHARACTERS, max_lines=2, placeholder="…")
-        axes.set_title("\n".join(lines), fontsize=8, fontweight="bold", parse_math=False)
-        axes.set_ylabel(series.unit, fontsize=8)
-        axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
-        axes.tick_params(labelsize=7)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.set_xlabel(wording.time_label(change), fontsize=8)
-        if len(change.times) <= MOST_TIMES_MARKED:
-            axes.set_xticks(sorted(set(change.times)))
-        else:
-            axes.locator_params("x", integer=True)
-    return figure
+def key_series(change: Change) -> list[TimeCourse]:
+    """Choose the numbers beside the verdict: those with cut-offs, and then as for the plots."""
+    study = study_named(change.study)
+    ranked = sorted(plotted_series(change), key=lambda series: not study.quantity(series.key).cutoffs)
+    return ranked[:MOST_KEY_MEASUREMENTS]
 
 
-def _draw_thresholds(axes: Axes, change: Change, series: TimeCourse) -> None:
-    lines = {}
-    nadir = change.response_of(series.structure).nadir
+def series_plot(
+    change: Change, series: TimeCourse, colors: Mapping[str, tuple[float, ...]]
+) -> dict[str, Any]:
+    """Lay out a series with its band, and the thresholds that it is judged by."""
+    line = Line("", colors[series.structure], np.array(series.band(change.times)))
+    return line_plot([line], thresholds=_thresholds(change, series)) | {"x_label": wording.time_label(change)}
+
+
+def _thresholds(change: Change, series: TimeCourse) -> dict[str, float]:
     if cutoffs := study_named(change.study).quantity(series.key).cutoffs:
-        lines = {
-            f"{value:g}{series.unit}": (value, "0.4") for value in change.provenance.cutoffs[cutoffs.setting]
-        }
-    elif (
-        series.quantity == "volume"
-        and nadir is not None
-        and (least := series.points[nadir])
-        and (baseline := series.points[change.baseline])
-    ):
-        increase, decrease = change.criteria.increase_percent, change.criteria.decrease_percent
-        lines = {
-            f"nadir +{increase:g}%": (least.value * (1 + increase / 100), "0.2"),
-            f"baseline −{decrease:g}%": (baseline.value * (1 - decrease / 100), "0.2"),
-        }
-    for side, (label, (height, color)) in enumerate(lines.items()):
-        if height:
-            axes.axhline(height, color=color, linestyle="--", linewidth=0.8)
-            axes.annotate(
-                label,
-                (0.08 + 0.8 * side / len(lines), height),
-                xytext=(0, 1.5),
-                xycoords=("axes fraction", "data"),
-                textcoords="offset points",
-                color=color,
-                fontsize=6.5,
-            )
+        return {f"{value:g}{series.unit}": value for value in change.provenance.cutoffs[cutoffs.setting]}
+    nadir = change.response_of(series.structure).nadir
+    least, baseline = None if nadir is None else series.points[nadir], series.points[change.baseline]
+    if series.quantity != "volume" or not least or not baseline:
+        return {}
+    increase, decrease = change.criteria.increase_percent, change.criteria.decrease_percent
+    return {
+        f"nadir +{increase:g}%": least.value * (1 + increase / 100),
+        f"baseline −{decrease:g}%": baseline.value * (1 - decrease / 100),
+    }

@@ -28,6 +28,7 @@ RANGE_NOTE = (
     "Ranges of change and their probabilities are not calibrated. They assume that much of a method's error "
     "repeats from scan to scan."
 )
+NOT_ALIGNED = "These scans are not aligned, but only centred on their structures."
 GROWTH_COLOR, SHRINKAGE_COLOR = (0.95, 0.35, 0.1), (0.1, 0.6, 1.0)
 MAP_SHOWN_FROM = 0.25
 
@@ -116,12 +117,12 @@ def diameter_note(change: Change) -> str:
     if not response.products_mm2:
         return text
     criteria = change.criteria
-    sums = ", ".join("unknown" if area is None else f"{area:.0f}" for area in response.products_mm2)
+    sums = " and then ".join("unknown" if area is None else f"{area:.0f}" for area in response.products_mm2)
     named = [f"no. {number} (target)" for number in response.targets]
     named += [f"no. {number} (non-target, progressed)" for number in response.non_targets]
     return (
-        f"{text} The products of the axes of {', '.join(named)} sum to {sums} mm² at each scan, a change of "
-        f"{_percent(response.change_percent)}. The thresholds are "
+        f"{text} The products of the axes of {', '.join(named)} sum to {sums} mm², a change of "
+        f"{_percent(response.change_percent)} from the baseline. The thresholds are "
         f"+{criteria.diameter_increase_percent:g}% and -{criteria.diameter_decrease_percent:g}%."
     )
 
@@ -151,8 +152,8 @@ def lesion_row(change: Change, lesion: TrackedLesion) -> LesionRow:
     )
 
 
-def lesion_rows(change: Change) -> list[LesionRow]:
-    return [lesion_row(change, lesion) for lesion in change.lesions]
+def lesion_rows(change: Change, lesions: list[TrackedLesion] | None = None) -> list[LesionRow]:
+    return [lesion_row(change, lesion) for lesion in lesions or change.lesions]
 
 
 def verdict_label(change: Change, trend: Trend) -> str:
@@ -198,6 +199,17 @@ def change_rows(change: Change) -> list[ChangeRow]:
         )
         for each in change.series
     ]
+
+
+def scan_label(change: Change, scan: int) -> str:
+    """Name a scan, from 0."""
+    return f"Scan {scan + 1}" + (f" ({change.dates[scan]})" if change.dates else "")
+
+
+def span_note(change: Change) -> str:
+    first, last = (scan_label(change, scan).lower() for scan in (change.baseline, len(change.times) - 1))
+    level = f"{100 * change.criteria.level:g}%"
+    return f"From {first} to {last}. In brackets: {level} estimated ranges."
 
 
 def series_label(change: Change, series: TimeCourse) -> str:

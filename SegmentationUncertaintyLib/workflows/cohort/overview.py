@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from SegmentationUncertaintyLib.core.declarations import Account
 from SegmentationUncertaintyLib.io.results.names import REPORT_FILE, THUMBNAIL_FILE
+from SegmentationUncertaintyLib.io.results.summary import Verdict
 from SegmentationUncertaintyLib.report.pages import page_script, template
 from SegmentationUncertaintyLib.workflows.cohort.entries import Cohort
 from SegmentationUncertaintyLib.workflows.cohort.estimates import Estimates
@@ -45,6 +46,11 @@ def write_overview(
     page = template("cohort.html").generate(
         cohort=cohort,
         rows=cases(),
+        waiting=[
+            entry.name
+            for entry in cohort.worklist
+            if rows[entry.name].get("verdict", Verdict.PASS) != Verdict.PASS and not entry.decision
+        ],
         counts=Counter(row["verdict"] for row in rows.values() if row["status"] == "ok"),
         failed=[row for row in rows.values() if row["status"] != "ok"],
         columns=_telling(list(values.columns.values())),
@@ -59,7 +65,7 @@ def write_overview(
             for follow_up in read_follow_ups(cohort.folder)
         ],
         methods=methods,
-        script=page_script("sorting.js"),
+        script=page_script("folding.js", "cohort.js"),
     )
     with path.open("w", encoding="utf-8") as stream:
         stream.writelines(page)

@@ -60,6 +60,8 @@ class Values:
         for found in summary.measurements:
             name = column_name(found)
             cells |= {name: found.value, f"{name}_lower": found.lower, f"{name}_upper": found.upper}
+            if not found.calibrated:
+                cells[f"{name}_estimated"] = True
             if found.adjusted is not None:
                 cells[name + ADJUSTED] = found.adjusted
             chances = {f"{name}_below_{cutoff}": chance for cutoff, chance in (found.below or {}).items()}
