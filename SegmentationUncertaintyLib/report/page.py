@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from SegmentationUncertaintyLib.assess.lesions.order import pieces_by_structure, pieces_for
-from SegmentationUncertaintyLib.assess.lesions.pieces import Piece
+from SegmentationUncertaintyLib.assess.lesions.order import pieces_for
+from SegmentationUncertaintyLib.assess.lesions.pieces import Piece, pieces_of
 from SegmentationUncertaintyLib.core.catalogue import Phase
 from SegmentationUncertaintyLib.core.flags import LOOK_FIRST, Severity, first_to_look_at
 from SegmentationUncertaintyLib.core.image import Image
@@ -69,4 +69,7 @@ def report_html(summary: Summary, prediction: Prediction, uncertainty: Mapping[P
 
 def _candidates(summary: Summary, prediction: Prediction) -> list[Piece]:
     listed, rules = [own for own in summary.lesions if not own.is_segmented], prediction.study.lesions
-    return pieces_for(listed, pieces_by_structure(prediction.phases[None], rules)) if listed and rules else []
+    if not listed or not rules:
+        return []
+    names = {own.structure for own in listed}
+    return pieces_for(listed, {name: list(pieces_of(prediction.phases[None], name, rules)) for name in names})

@@ -33,6 +33,8 @@ _ENVIRONMENT = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+    # Most templates are rendered once, so optimising them costs more than it saves.
+    optimized=False,
 )
 _ENVIRONMENT.filters |= {
     "css_color": _css_color,

@@ -85,6 +85,16 @@ def test_a_candidate_has_its_outline_and_a_failed_scan_its_warning(browser, tmp_
     assert "(candidate)" in browser.texts("#pointed")[0]
 
 
+def test_a_new_segment_does_not_move_the_scans_apart(browser, tmp_path):
+    for day, balls in enumerate(([TUMOR], [TUMOR, SATELLITE])):
+        masks = {f"part {number}": head([ball], day=day)[1] for number, ball in enumerate(balls)}
+        small_result(tmp_path / str(day), "mask", {None: masks}, {None: head(balls, day=day)[0]})
+    measure_change([tmp_path / "0", tmp_path / "1"], out=tmp_path / "out")
+    browser.open(tmp_path / "out/report.html")
+    browser.click("#structures label", "part 1")
+    assert offset_px(colored(browser, "#earlier")) == pytest.approx(offset_px(colored(browser)), abs=15)
+
+
 def test_hearts_stand_side_by_side_by_phase_however_they_were_stored(browser, tmp_path):
     for day, radii_mm in enumerate([(24, 16), (30, 24)]):
         (image, ed), (_, es) = (head([((0, 0, 0), radius_mm)], day=day) for radius_mm in radii_mm)

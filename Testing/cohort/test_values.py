@@ -12,9 +12,10 @@ from SegmentationUncertaintyLib import __version__, accept_case, read_cohort, re
 from SegmentationUncertaintyLib.core.catalogue import study_named
 from SegmentationUncertaintyLib.methods.kinds import SHIPPED_MODELS
 from SegmentationUncertaintyLib.methods.unet.description import model_digest, read_description
-from SegmentationUncertaintyLib.workflows.cohort.entries import Decision, save_decision
-from SegmentationUncertaintyLib.workflows.cohort.folder import CohortFolder
+from SegmentationUncertaintyLib.workflows.cohort.entries import Decision, Standing, Standings, save_decision
+from SegmentationUncertaintyLib.workflows.cohort.folder import CohortFolder, save_json
 from SegmentationUncertaintyLib.workflows.cohort.methods_text import MethodsText
+from SegmentationUncertaintyLib.workflows.cohort.records import read_record
 from SegmentationUncertaintyLib.workflows.cohort.tables import write_tables
 from Testing.cohort.scripted import table, write_cases
 from Testing.results.pictured import cut_off, jargon, page_of, spotted
@@ -164,10 +165,17 @@ def test_an_edited_case_with_an_odd_name_is_named_as_text_and_leads_back(run, so
     shutil.copytree(folder.result(name), folder.edited(name))
     for result in (folder.result(name), folder.edited(name)):
         shutil.copy(page_of(tmp_path, spotted()), result)
-    for selector in ("#first", "#cases .case a"):
+    unusual = Standing(
+        manifest=read_record(folder, name).manifest, verdict="review", priority=1, reason="<i>Large."
+    )
+    save_json(folder.standings, Standings({name: unusual}))
+    write_tables(out)
+    # A correction is judged on its own.
+    for selector, notes in (("#first", ["Compared with its cohort: <i>Large."]), ("#cases .case a", [])):
         browser.open(out / "cohort.html")
         browser.follow(selector)
         assert browser.texts("h1")[0].startswith(f"{name} · ")
+        assert browser.texts(".verdict")[1:] == notes
         browser.follow("#back")
         assert browser.texts(".current .case") == [name]
         save_decision(folder, name, Decision.EDITED, "", edited=True)

@@ -70,6 +70,13 @@ def _centred(pair: Pairing) -> Match:
     """Lay scans that were not aligned slice beside slice, with the middles of their structures together."""
     earlier, latest = pair.earlier.prediction, pair.latest.prediction
     (then, then_mm), (now, now_mm) = _pose(earlier), _pose(latest)
+    # The middles move apart when a segment comes or goes, which the match of the anatomy does not.
+    if (
+        pair.match
+        and latest.has_sides
+        and pair.match.likeness >= latest.study.follow_up.same_patient_likeness
+    ):
+        then_mm = pair.match.to_earlier_mm(now_mm)
     cosines = then.T @ now
     likeness = np.abs(cosines)
     # Thick slices of two examinations are seldom parallel, and must stay slices.

@@ -28,7 +28,7 @@ RANGE_NOTE = (
     "Ranges of change and their probabilities are not calibrated. They assume that much of a method's error "
     "repeats from scan to scan."
 )
-NOT_ALIGNED = "These scans are not aligned, but only centred on their structures."
+NOT_ALIGNED = "These scans are only centred on each other, so their slices may not correspond."
 GROWTH_COLOR, SHRINKAGE_COLOR = (0.95, 0.35, 0.1), (0.1, 0.6, 1.0)
 MAP_SHOWN_FROM = 0.25
 
