@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -71,20 +71,20 @@ def tests_of(work: Path, anatomy: str) -> dict[str, list[HeldOut]]:
 
 
 def interval_rows_of(work: Path, anatomy: str) -> Iterator[Row]:
-    """Average over the quantities."""
+    """Average over the quantities. A case whose scan may hide something keeps an estimated range."""
     for calibrated_on, tests in tests_of(work, anatomy).items():
-        rows = {(row["intervals"], row["quantity"]): row for row in interval_rows(tests, LEVEL)}
-        ours = [row for (kind, _), row in rows.items() if kind in ("calibrated", "estimated")]
+        rows = interval_rows(tests, LEVEL)
+        by_kind = {kind: list(own) for kind, own in groupby(rows, lambda row: row["intervals"])}
+        ours = by_kind.get("calibrated") or by_kind["estimated"]
         gains = [
-            1 - row["interval_score"] / constant["interval_score"]
-            for row in ours
-            if (constant := rows.get(("constant", row["quantity"])))
+            1 - own["interval_score"] / constant["interval_score"]
+            for own, constant in zip(ours, by_kind.get("constant", ()), strict=False)
         ]
         yield {
             "network": anatomy,
             "calibrated on": calibrated_on,
-            "cases": len(tests),
-            "coverage": np.average([row["coverage"] for row in ours], weights=[row["cases"] for row in ours]),
+            "cases": max(row["cases"] for row in ours),
+            "coverage": np.mean([row["coverage"] for row in ours]),
             "lowest coverage": min(row["coverage"] for row in ours),
             "width": 100 * np.median([row["median_relative_width"] for row in ours]),
             "gain over a constant width": np.mean(gains) if gains else None,

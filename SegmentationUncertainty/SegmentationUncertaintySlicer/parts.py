@@ -11,7 +11,7 @@ import vtk
 from SegmentationUncertaintyLib.report.wording import OVERLAY_TITLE
 from SegmentationUncertaintySlicer.record import PART_MARK, SceneFolder
 
-LEGEND_FONT_SIZE, LEGEND_LETTERS = 4, 10
+LEGEND_FONT_SIZE, LEGEND_LETTERS = 4, 14
 LINE_SHADE = 0.8
 """Darkens the contours' colours, to read on a white plot."""
 
@@ -49,7 +49,7 @@ def moveInto(owner: SceneFolder, node: Any) -> None:
 
 def addLegend(node: Any, height: float = 0.02) -> None:
     legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(node)
-    legend.SetTitleText("\n".join(textwrap.wrap(f"{OVERLAY_TITLE} (%)", LEGEND_LETTERS)))
+    legend.SetTitleText("\n".join(textwrap.wrap(f"{OVERLAY_TITLE}, %", LEGEND_LETTERS)))
     legend.SetLabelFormat("%.0f")
     legend.SetNumberOfLabels(6)
     legend.SetSize(0.06, 0.3)

@@ -58,6 +58,9 @@ def truths_of(
     findings: Findings, calibrations: Sequence[Calibration], level: float, fallback: Fallback | None = None
 ) -> Truths:
     """Each quantity is drawn by the nearest of `calibrations` that has it."""
+    if findings.method.reads_labels or findings.method.pools_masks:
+        # How our networks err says nothing of another tool.
+        calibrations = [known for known in calibrations if known.origin != Origin.SHIPPED]
     nearest = nearest_first(calibrations, findings.conditions, post_operative=findings.post_operative)
     if (
         nearest

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from SegmentationUncertaintyLib.core.flags import Flag, worst_first
 from SegmentationUncertaintyLib.core.progress import Progress, silent
+from SegmentationUncertaintyLib.core.questions import MISSING_LESION
 from SegmentationUncertaintyLib.io.results.names import REPORT_FILE
 from SegmentationUncertaintyLib.io.results.summary import Summary, Verdict
 from SegmentationUncertaintyLib.io.text_tables import aligned
@@ -66,11 +67,11 @@ def summary_text(summary: Summary, out: Path) -> str:
             "",
             *(table if lesions else []),
             f"{qc.verdict.upper()}: {wording.headline(summary)}",
-            wording.risk_note(summary),
             *flags,
             "",
             *_question_lines(summary),
             *_check_lines(summary),
+            wording.risk_note(summary),
             f"Report: {out / REPORT_FILE}",
         ]
     )
@@ -101,6 +102,8 @@ def _check_lines(summary: Summary) -> Iterator[str]:
 
 
 def _question_lines(summary: Summary) -> Iterator[str]:
+    if any(flag.code == "look_for_lesions" for flag in summary.qc.flags):
+        yield f"Say that no lesion is missing by `update --answer {MISSING_LESION}=no`."
     for question in summary.questions:
         yield textwrap.fill(f"Question {question.id}: {question.wording}", TEXT_WIDTH, subsequent_indent="  ")
     if summary.questions:

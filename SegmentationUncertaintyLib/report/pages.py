@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -22,11 +21,6 @@ def _css_color(color: Sequence[float]) -> str:
     return "#" + "".join(f"{round(255 * channel):02x}" for channel in color)
 
 
-def _plain_flag(message: str) -> str:
-    """A page asks the questions themselves, so their ids are left to the details."""
-    return re.sub(r" Answer the question \S+$|, and answer \S+=no", "", message.removesuffix(LOOK_FIRST))
-
-
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.FileSystemLoader(TEMPLATES),
     autoescape=True,
@@ -40,7 +34,7 @@ _ENVIRONMENT.filters |= {
     "css_color": _css_color,
     "shown_color": wording.shown_color,
     "study": study_named,
-    "plain_flag": _plain_flag,
+    "plain_flag": lambda message: message.removesuffix(LOOK_FIRST),
 }
 _ENVIRONMENT.globals |= {"wording": wording, "lesion_wording": lesion_wording}
 

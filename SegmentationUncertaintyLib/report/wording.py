@@ -31,7 +31,6 @@ OVERLAY_TITLE = "Chance of being wrong"
 OVERLAY_PERCENTS = (10, 50)
 """The least chance that the overlay shows, and that of its last colour."""
 OVERLAY_EXTENTS = {"band": "Along the outline", "all": "Everywhere", "none": "Hidden"}
-UNCERTAINTY_SHOWN_FROM = 0.4
 LEAST_LIGHTNESS = 0.5
 ADJUSTED_NOTE = "Each value is that of our contours. The adjusted one is what those readers would report."
 

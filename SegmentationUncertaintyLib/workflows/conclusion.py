@@ -34,7 +34,7 @@ from SegmentationUncertaintyLib.core.flags import Flag, Severity, Subject, about
 from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.quantities import INDEX_SUFFIX, Flow
-from SegmentationUncertaintyLib.core.questions import MISSING_LESION, MISSING_LESION_TEXT
+from SegmentationUncertaintyLib.core.questions import MISSING_LESION_TEXT
 from SegmentationUncertaintyLib.core.threads import side_by_side
 from SegmentationUncertaintyLib.io.results.names import CALIBRATION_COPIES
 from SegmentationUncertaintyLib.io.results.reading import read_sampled
@@ -66,7 +66,7 @@ def conclude(
     notes = list(slice_flags(prediction, findings, assessment.estimates, assessment.qc.flags))
     notes += unlisted_flags(pieces)
     if lists_lesions and not all(checks.has_all_lesions for checks in prediction.checks):
-        message = f"{MISSING_LESION_TEXT} Draw any that you find, and answer {MISSING_LESION}=no."
+        message = f"{MISSING_LESION_TEXT} Draw any that you find, and then say that none is missing."
         notes.append(Flag("look_for_lesions", message, Severity.NOTE))
     if prediction.edits:
         labels = {structure.name: structure.label for structure in prediction.structures}

@@ -21,7 +21,7 @@ CURVE_ML = [[150, 145, 155], [110, 105, 115], [70, 60, 80]]
 
 def write_brain(out, **changes):
     """A ball on `BALL_GRID`, uncertain from 8 to 16 mm."""
-    return _written(sampled_balls(np.linspace(8, 16, 9), flags=[BRAIN_FLAG], **changes), out)
+    return written_as(sampled_balls(np.linspace(8, 16, 9), flags=[BRAIN_FLAG], **changes), out)
 
 
 def write_heart(out):
@@ -44,9 +44,9 @@ def write_heart(out):
             times_ms=[0, 200, 400], volumes_ml=dict.fromkeys(CARDIAC.labels, CURVE_ML), ed_frame=0, es_frame=2
         ),
     )
-    return _written(prediction, out)
+    return written_as(prediction, out)
 
 
-def _written(prediction, out):
+def written_as(prediction, out):
     write_result(conclude(prediction, Options(), []), out)
     return out

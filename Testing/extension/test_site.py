@@ -1,5 +1,7 @@
 """A site's calibration: made in the panel, and remembered."""
 
+import re
+
 import pytest
 import qt
 import slicer
@@ -21,6 +23,7 @@ def test_a_table_of_reports_removes_the_offset_after_a_restart(
     panel.site.calibrateButton.click()
     finish(panel)
     assert shown_text(panel.running.message).startswith("From now on")
+    assert re.search(r"label 1, volume: \d+% of \d+, at a width of", shown_text(panel.site.coverage))
     slicer.mrmlScene.Clear()
 
     restarted = application.open_panel()

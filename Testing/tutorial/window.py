@@ -11,7 +11,7 @@ import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
 MODULE = "SegmentationUncertainty"
-WINDOW_PIXELS, PANEL_PIXELS = (1280, 860), 400
+WINDOW_PIXELS, PANEL_PIXELS = (1366, 768), 400
 _ENTRY = re.compile(r"^\[(?:DEBUG|INFO|WARNING|ERROR|CRITICAL|FATAL)\].*?(?=^\[[A-Z]+\]|\Z)", re.M | re.S)
 _HARMLESS = (
     # X, where there is no window manager.
@@ -27,8 +27,6 @@ def open_panel():
     qt.QCoreApplication.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
     window = slicer.util.mainWindow()
     window.resize(*WINDOW_PIXELS)
-    slicer.util.setApplicationLogoVisible(False)
-    slicer.util.setDataProbeVisible(False)
     slicer.util.selectModule(MODULE)
     slicer.util.setStatusBarVisible(False)
     return slicer.util.getModuleWidget(MODULE).panel

@@ -2,7 +2,7 @@
 
 import re
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from SegmentationUncertaintyLib.assess.change.criteria import criteria_for
@@ -115,8 +115,9 @@ class FollowUpSection:
                 return
             while len(self.visits) < len(found):
                 self._addVisit()
-            for visit, (own, date) in zip_longest(list(self.visits), found, fillvalue=(None, "")):
-                visit.result.write(own and own.record)
+            choices = chain(((own.record, date) for own, date in found), repeat((None, "")))
+            for visit, (record, date) in zip(list(self.visits), choices, strict=False):
+                visit.result.write(record)
                 visit.date.write(date)
             self.widget.collapsed = self.widget.collapsed and not found[0][1]
 

@@ -47,7 +47,7 @@ def question_flags(
         ]:
             message = (
                 f"Whether slice {question.slice} counts decides on which side of {' and '.join(between)} the "
-                f"{question.label} lies. Answer the question {question.id}."
+                f"{question.label} lies. Answer the question about it."
             )
             place = question.structure, question.phase, question.position_lps_mm
             yield Flag("open_question", message, Severity.REVIEW, *place, Subject.SEGMENTATION)

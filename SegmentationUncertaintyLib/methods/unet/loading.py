@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import os
 import sys
 from functools import lru_cache
 from pathlib import Path
@@ -30,6 +31,8 @@ def open_model(folder: Path, study: str, *, device: str, blind_to: str | None = 
 
 
 def require_torch(purpose: str = "Training", packages: tuple[str, ...] = ("torch", "onnx")) -> None:
+    # Threads that spin while they wait make torch many times slower as soon as another program takes a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     for package in packages:
         try:
             importlib.import_module(package)

@@ -11,11 +11,10 @@ from SegmentationUncertaintyLib.core.declarations import (
     Lesions,
     StructureTerms,
 )
-from SegmentationUncertaintyLib.core.resources import RESOURCES
+from SegmentationUncertaintyLib.core.resources import RESOURCES, cited
 from SegmentationUncertaintyLib.core.study import Study, deferred
 from SegmentationUncertaintyLib.methods.crf.settings import CrfSettings
 from SegmentationUncertaintyLib.methods.kinds import Crf, NnUNet, Opinions, UNet, UNetCrf
-from SegmentationUncertaintyLib.studies.brain.training_data import TRAINING
 
 _ABNORMAL = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 _NEOPLASM = Code("108369006", "SCT", "Neoplasm")
@@ -25,6 +24,14 @@ _AROUND_THE_CORE = ("wt", "edema", "oedema", "ed", "snfh", "peritumoral edema")
 _IN_THE_CORE = (
     *("tc", "necrosis", "necrotic core", "necrotic tumor core", "ncr", "netc"),
     *("non-enhancing tumor", "non-enhancing and necrosis"),
+)
+_TRAINING = Account(
+    "The networks were trained on gliomas of BraTS 2018, 2020 and 2021 (Menze et al. 2015; Bakas et al. 2017 "
+    "and 2018; Baid et al. 2021) and of BraTS-Africa (Adewole et al. 2023). They were then fine-tuned on "
+    "those, on gliomas of TCGA-LGG (Buda et al. 2019) and TCIA Brain-Tumor-Progression, on slices of "
+    "meningiomas and gliomas (Cheng et al. 2015), on healthy volunteers of IXI, and on simulated small "
+    "lesions, vessels, flow ghosts, cavities and blood.",
+    cited("Adewole 2023", "Baid 2021", "Bakas 2017", "Bakas 2018", "Buda 2019", "Cheng 2015", "Menze 2015"),
 )
 
 # The noise is scaled so that the samples' volumes spread as the errors did on the tuning cases.
@@ -85,10 +92,10 @@ class Brain(Study):
         ),
     }
     methods = (
-        UNet(shipped="brain-unet", training=TRAINING),
+        UNet(shipped="brain-unet", training=_TRAINING),
         UNetCrf(
             shipped="brain-unet",
-            training=TRAINING,
+            training=_TRAINING,
             settings=CrfSettings(certainty=1e-3, edge_weight_mm=0.5),
         ),
         Crf(settings=GENERATIVE_CRF_SETTINGS, tuned_on=RESOURCES / "Atlas" / "tuning_cases.txt"),

@@ -17,6 +17,7 @@ from SegmentationUncertaintyLib.core.declarations import (
     StructureTerms,
 )
 from SegmentationUncertaintyLib.core.quantities import VOLUME, Cutoffs, Derived, Flow, Key
+from SegmentationUncertaintyLib.core.resources import cited
 from SegmentationUncertaintyLib.core.study import Study, deferred, mentions
 from SegmentationUncertaintyLib.methods.accounts import BAYES_BY_BACKPROP
 from SegmentationUncertaintyLib.methods.kinds import NnUNet, Opinions, UNet
@@ -32,11 +33,7 @@ LVEF_CUTOFFS = Cutoffs(
 _CYCLE_POINT = Code("272518008", "SCT", "Cardiac Cycle Point")
 _TRAINING = Account(
     "The networks were trained on patients of the ACDC challenge (Bernard et al. 2018).",
-    (
-        "Bernard O, Lalande A, Zotti C, Cervenansky F, et al. Deep learning techniques for automatic MRI "
-        "cardiac multi-structures segmentation and diagnosis: is the problem solved? IEEE Transactions on "
-        "Medical Imaging, 2018;37(11):2514-2525. doi:10.1109/TMI.2018.2837502",
-    ),
+    cited("Bernard 2018"),
 )
 _OTHER_NAMES = {
     1: ("rvc", "rv cavity", "heart ventricle right", "right ventricle of heart"),

@@ -130,7 +130,7 @@ def training_stacks(
 def predict(inputs: Mapping[str, Any], sampler: Sampler, progress: Progress) -> Prediction:
     if ("mask" in inputs) == sampler.method.uses_model:
         raise InputError(
-            "Give an image, and either its mask or a model: an nnU-Net, or one made by `train mask`."
+            "Give an image, and either its mask or a model: an nnU-Net, or a model made by `train mask`."
         )
     image = image_from(inputs["image"])
     require_contrast(image)

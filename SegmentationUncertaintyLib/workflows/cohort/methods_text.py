@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from SegmentationUncertaintyLib.core.declarations import Account
+from SegmentationUncertaintyLib.core.resources import cited
 from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintyLib.io.results.summary import Summary, Verdict, bounds_label
 from SegmentationUncertaintyLib.workflows.cohort.entries import Cohort, Decision
@@ -18,12 +19,7 @@ BOUNDS = {
 
 MOST_STRUCTURES_NAMED = 20
 UNNAMED_TOOL = "[the tool that made the masks, and its version]"
-POWERED_INFERENCE = (
-    "Angelopoulos AN, Bates S, Fannjiang C, Jordan MI, Zrnic T. Prediction-powered inference. Science, "
-    "2023;382(6671):669-674. doi:10.1126/science.adi6000",
-    "Angelopoulos AN, Duchi JC, Zrnic T. PPI++: efficient prediction-powered inference. "
-    "arXiv:2311.01453, 2023.",
-)
+POWERED_INFERENCE = cited("Angelopoulos 2023", "Angelopoulos 2023b")
 
 
 class MethodsText:

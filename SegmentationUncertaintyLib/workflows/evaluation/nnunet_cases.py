@@ -34,7 +34,7 @@ def is_raw(source: Path) -> bool:
 
 
 def raw_cases(study: Study, source: Path) -> Iterator[Case]:
-    """The phases of a heart are cases whose names differ only at the end. The larger is end diastole."""
+    """The phases of a study are cases whose names differ only at the end. The larger comes first."""
     dataset, phases = read_dataset(source), list(study.phases)
     if "ignore" in dataset.plain["labels"]:
         raise InputError(source, " is only partly labelled, so it has no true volumes. Give other cases.")
