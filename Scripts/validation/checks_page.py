@@ -126,13 +126,9 @@ def write_checks(runs: Mapping[str, Sequence[Outcome]], trials: Trials, masks: M
     for anatomy, (outcomes, before) in masks.items():
         others = fit_checks([own for own in mixed if own.site != anatomy], "", for_any_structure=True)
         tests[f"{anatomy.capitalize()}, left out"] = Test(outcomes, _always(others), before)
-    fill_tables(
-        {
-            "checked slices": [own.row(label) for label, own in tests.items()],
-            "cut-offs": list(_cutoff_rows(tests["LVEF, ACDC"])),
-        }
-    )
-    _plot({label: own for label, own in tests.items() if label.endswith(("BraTS", "ACDC", ", left out"))})
+    rows = [own.row(label) for label, own in tests.items()]
+    fill_tables({"checked slices": rows, "cut-offs": list(_cutoff_rows(tests["LVEF, ACDC"]))})
+    _plot([row for row in rows if row["quantity"].endswith(("BraTS", "ACDC", ", left out"))])
 
 
 def _always(fit: CheckFit) -> FitFor:
@@ -168,11 +164,11 @@ def _cutoff_rows(test: Test) -> Iterator[Row]:
         }
 
 
-def _plot(tests: Mapping[str, Test]) -> None:
-    figure, counts = Figure(figsize=(7.5, 3.8), layout="constrained"), (0, *COUNTS)
+def _plot(rows: Sequence[Row]) -> None:
+    figure, counts = Figure(figsize=(7.5, 3.8), layout="constrained"), (0, 3, 6)
     axes = figure.subplots()
-    for label, test in tests.items():
-        axes.plot(counts, [tested(test.after(count))[1] for count in counts], marker="o", label=label)
+    for row in rows:
+        axes.plot(counts, [row["width before"], row["after 3"], row["after 6"]], "o-", label=row["quantity"])
     axes.set(xlabel="Slices checked in each phase", ylabel="Median width (% of the volume, or points)")
     axes.set_yscale("log")
     axes.set_xticks(counts)

@@ -78,6 +78,7 @@ def press(button):
 
 
 def apply(panel):
+    panel.scans.widget.collapsed = False
     press(panel.running.applyButton)
     return finish(panel)
 

@@ -131,15 +131,17 @@ def review_and_correct(panel, folder):
     updated = done(panel, panel.findings.updateButton)
     assert updated.summary.edits and not first.isStale()
 
+    slicer.util.setSliceViewerLayers(background=scans["flair"])
     press(panel.review.editButton)
+    assert layers().GetBackgroundVolumeID() == scans["flair"].GetID()
     paint(middle - np.array([0, 25, 0]), 20)
     with answering(True):
         press(panel.findings.discardButton)
     for module in ("SegmentEditor", "SegmentationUncertainty"):
         slicer.util.selectModule(module)
         settle()
-        assert layers().GetBackgroundVolumeID() == scans["t1c"].GetID()
-        assert layers().GetForegroundVolumeID() == updated.node("uncertainty").GetID()
+        assert layers().GetBackgroundVolumeID() == scans["flair"].GetID()
+        assert layers().GetForegroundVolumeID() == updated.node("overlay").GetID()
     assert_contours_show(updated)
 
     press(panel.review.editButton)
@@ -172,6 +174,7 @@ def analyse_and_export_a_cine(panel, folder):
     panel.findings.selector.write(None)
     panel.findings.selector.write(result.record)
     press(panel.display.curveButton)
+    scroll_to(panel.findings.selector.widget)
     photograph(folder / "slicer-heart.png")
 
     panel.display.phases["cardiac"].write("es")

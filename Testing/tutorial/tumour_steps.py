@@ -7,7 +7,7 @@ from scipy import ndimage
 from Testing.extension.scenes import apply, finish, press, shown_text
 from Testing.extension.visits import add_segmentation
 from Testing.tutorial.steps import assert_contours_show, done, load
-from Testing.tutorial.window import MODULE, choose_in_data_menu, photograph, scroll_to
+from Testing.tutorial.window import MODULE, choose_in_data_menu, is_in_sight, photograph, scroll_to
 
 BRIGHT = 530
 
@@ -17,15 +17,15 @@ def follow_a_tumour(panel, folder):
     for visit in ("phantom brain", "phantom later"):
         load(folder / visit)
         results.append(apply(panel))
-    panel.lesions.table.linkActivated("1")
+    for _ in range(2):
+        press(panel.lesions.nextButton)
+        assert is_in_sight(panel.lesions.controls)
     assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsLineNode")) == 2
-    scroll_to(panel.lesions.widget)
     photograph(folder / "slicer-lesions.png")
 
     follow_up = panel.followUp
     follow_up.widget.collapsed = False
-    for visit, result in zip(follow_up.visits[:2], results, strict=True):
-        visit.result.write(result.record)
+    assert [visit.result.read() for visit in follow_up.visits[:2]] == [result.record for result in results]
     press(follow_up.compareButton)
     finish(panel)
     statuses = [lesion.status for lesion in follow_up.shown.change.lesions]

@@ -42,11 +42,14 @@ class Sheet:
         self.reportButton = fields.button("Open report", self._openReport, "Show the report in the browser.")
         self.copyButton = fields.button("Copy text", self._copy, "The findings, for your own report.")
         self.saveButton = fields.button(f"Save {noun}…", self._save, "Write all its files to a new folder.")
-        self._whenFresh = fields.row(self.reportButton, self.copyButton, self.saveButton), *moreButtons
+        self._whenFresh = (
+            fields.row(self.reportButton, self.copyButton),
+            fields.row(self.saveButton, *moreButtons),
+        )
         self.details = fields.Form("Details", collapsed=True)
-        self.details.addWide(self.more, self.notes, self.basis, *moreButtons)
+        self.details.addWide(self.more, self.notes, self.basis)
         form = fields.Form()
-        form.addWide(self.banner, self.table, *nextSteps, self.flags, self._whenFresh[0], self.details.widget)
+        form.addWide(self.banner, self.table, *nextSteps, self.flags, *self._whenFresh, self.details.widget)
         self.widget = form.widget
         state.closing.append(lambda: self.setOwner(None))
 
