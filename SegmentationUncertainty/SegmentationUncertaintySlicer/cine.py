@@ -11,7 +11,7 @@ from SegmentationUncertaintySlicer import views
 from SegmentationUncertaintySlicer.record import PART_MARK
 from SegmentationUncertaintySlicer.result import SceneResult
 
-USUAL_FRAME_MS = 50
+CYCLE_MS = 1000
 
 
 class Cine:
@@ -38,10 +38,9 @@ class Cine:
             volume.SetAndObserveTransformNodeID(placed.GetTransformNodeID())
         result.setNode("cine", None, volume)
         self._advance()
-        timesMs = result.summary.curve and result.summary.curve.times_ms
         self._timer = qt.QTimer()
         self._timer.connect("timeout()", self._advance)
-        self._timer.start(round(np.diff(timesMs).mean()) if timesMs else USUAL_FRAME_MS)
+        self._timer.start(CYCLE_MS // len(movie.frames))
         slicer.util.setSliceViewerLayers(background=volume)
 
     def isShown(self) -> bool:

@@ -4,6 +4,8 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -90,8 +92,11 @@ def identityOf(node: Any) -> Identity:
 
 def dateOf(scans: Iterable[Any]) -> str:
     """Return the day of an examination as 2024-01-31, or nothing if no header states it."""
-    date = next(filter(None, (identityOf(scan).date for scan in scans)), "")
-    return f"{date[:4]}-{date[4:6]}-{date[6:]}" * (len(date) == len("20240131"))
+    for scan in scans:
+        # Anonymisers leave days such as 20120000.
+        with suppress(ValueError):
+            return date.fromisoformat(identityOf(scan).date).isoformat()
+    return ""
 
 
 def whose(node: Any) -> str:

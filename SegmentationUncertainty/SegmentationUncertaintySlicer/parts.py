@@ -51,7 +51,7 @@ def addLegend(node: Any, height: float = 0.02) -> None:
     legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(node)
     legend.SetTitleText("\n".join(textwrap.wrap(f"{OVERLAY_TITLE}, %", LEGEND_LETTERS)))
     legend.SetLabelFormat("%.0f")
-    legend.SetNumberOfLabels(6)
+    legend.SetNumberOfLabels(3)
     legend.SetSize(0.06, 0.3)
     legend.SetPosition(0.99, height)
     for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):

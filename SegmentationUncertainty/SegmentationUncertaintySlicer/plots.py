@@ -5,6 +5,8 @@ from typing import Any
 
 import slicer
 
+from SegmentationUncertaintySlicer.record import PART_MARK
+
 HEADROOM = 1.1
 LEGEND_LINE = 0.09
 """The share of a plot's height that is kept free for each line of the legend, which lies at the top."""
@@ -18,6 +20,14 @@ def show(chart: Any) -> None:
 def fillEmptyViews(chart: Any) -> None:
     for view in slicer.util.getNodesByClass("vtkMRMLPlotViewNode") if chart else ():
         if not view.GetPlotChartNodeID():
+            view.SetPlotChartNodeID(_tidied(chart).GetID())
+
+
+def tidyAll() -> None:
+    """Call this once a scene is loaded."""
+    for view in slicer.util.getNodesByClass("vtkMRMLPlotViewNode"):
+        if (chart := view.GetPlotChartNode()) and chart.GetAttribute(PART_MARK):
+            view.SetPlotChartNodeID(None)
             view.SetPlotChartNodeID(_tidied(chart).GetID())
 
 

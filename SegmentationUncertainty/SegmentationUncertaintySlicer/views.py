@@ -65,8 +65,9 @@ def shownScan(result: SceneResult, phase: Phase) -> Any:
 
 
 def restore(result: SceneResult) -> None:
-    """A scene that was just loaded may hide a result's contours, and clip its surface."""
+    """A scene that was just loaded may hide a result's contours, clip its surface and spoil its plots."""
     show(result, shownPhase(result))
+    plots.tidyAll()
     for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
         camera.ResetClippingRange()
 

@@ -20,7 +20,8 @@ def visitsOf(result: SceneResult) -> list[tuple[SceneResult, str]]:
             identity = _identity(other.inputs)
             if identity.is_named == own.is_named and not patient_difference(identity, own):
                 examination = frozenset(other.inputs.values()) or other.node("original") or other.record
-                newest[identity.date or examination] = other, dateOf(other.inputs.values())
+                date = dateOf(other.inputs.values())
+                newest[date or examination] = other, date
     visits = list(newest.values())[0 if own.is_named else -2 :]
     if all(date for _, date in visits):
         return sorted(visits, key=lambda visit: visit[1])

@@ -101,6 +101,7 @@ class Panel:
         elif result and self._wasImported:
             views.restore(result)
             self.scans.widget.collapsed = True
+            fields.reveal(self.findings.selector.widget, self.findings.checking.offer)
         self._wasImported = False
 
     def enter(self) -> None:

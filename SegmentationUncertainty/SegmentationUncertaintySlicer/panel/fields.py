@@ -11,7 +11,8 @@ import qt
 import slicer
 
 LABEL_WIDTH = 92
-LAYOUT_MS = 50
+# Wrapped text takes several rounds of events to find its height.
+LAYOUT_MS = (50, 180)
 MAIN_BUTTON = "QPushButton { font-weight: bold; min-height: 1.8em; }"
 
 
@@ -174,10 +175,11 @@ def reveal(widget: Any, through: Any = None) -> None:
         for shown in filter(None, (through, widget)) if area else ():
             area.ensureWidgetVisible(shown, 0, 0)
 
-    timer = qt.QTimer(widget)
-    timer.setSingleShot(True)
-    timer.connect("timeout()", scroll)
-    timer.start(LAYOUT_MS)
+    for delayMs in LAYOUT_MS:
+        timer = qt.QTimer(widget)
+        timer.setSingleShot(True)
+        timer.connect("timeout()", scroll)
+        timer.start(delayMs)
 
 
 def _keepNarrow(widget: Any, vertical: Any = qt.QSizePolicy.Fixed) -> None:
