@@ -13,6 +13,7 @@ from SegmentationUncertaintyLib.io.results.summary import read_summary
 from SegmentationUncertaintySlicer import views
 from SegmentationUncertaintySlicer.examinations import OFFERED_MARK, SETTLED, VOLUME
 from SegmentationUncertaintySlicer.loading import loadResult
+from SegmentationUncertaintySlicer.record import SceneFolder
 from SegmentationUncertaintySlicer.result import SceneResult
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Link(NamedTuple):
         return library.read_cohort(self.cohort, only=self.case).entry(self.case)
 
 
-def linkOf(result: SceneResult | None) -> Link | None:
+def linkOf(result: SceneFolder | None) -> Link | None:
     stored = result and result.setting("Case")
     return Link(*stored) if stored else None
 

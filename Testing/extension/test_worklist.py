@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import qt
 import slicer
 from filelock import FileLock
 from SegmentationUncertaintySlicer import cases, packages
@@ -130,6 +131,14 @@ def test_a_case_that_changed_since_it_was_loaded_ahead_is_loaded_again(panel, wo
     library.edit_case(out, case := loaded_cases(panel)[1], accept=[1])
     press(worklist.nextButton)
     assert loaded_cases(panel) == [case] and panel.state.result.summary.edits
+
+
+def test_a_cases_report_opens_in_its_cohort_and_under_its_name(panel, worklist, out, monkeypatch):
+    opened = []
+    monkeypatch.setattr(qt.QDesktopServices, "openUrl", opened.append)
+    press(panel.findings.sheet.reportButton)
+    assert Path(opened[0].toLocalFile()) == out / open_case(panel) / "report.html"
+    assert opened[0].fragment() == f"case={open_case(panel)}&depth=1"
 
 
 def test_a_budget_shows_what_remains_and_a_draw_contoured_afresh_gives_a_table(panel, worklist, out):

@@ -5,11 +5,13 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 import qt
 
 from SegmentationUncertaintyLib.io.results import names
 from SegmentationUncertaintyLib.io.results.summary import Verdict
+from SegmentationUncertaintySlicer import cases
 from SegmentationUncertaintySlicer.panel import fields, texts
 from SegmentationUncertaintySlicer.panel.state import State
 from SegmentationUncertaintySlicer.record import SceneFolder
@@ -80,12 +82,19 @@ class Sheet:
         qt.QApplication.clipboard().setText(self._plain)
 
     def _openReport(self) -> None:
-        if self._owner:
-            with self._state.attempt():
+        if not self._owner:
+            return
+        with self._state.attempt():
+            if link := cases.linkOf(self._owner):
+                # Its place in the cohort gives it a name, and a way back.
+                folder = link.entry().result
+                origin = urlencode({"case": link.case, "depth": len(folder.relative_to(link.cohort).parts)})
+            else:
                 self._reports.append(newWorkspace())
-                folder = Path(self._reports[-1].name)
+                folder, origin = Path(self._reports[-1].name), ""
                 self._owner.extract(folder, [names.REPORT_FILE])
-                qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(folder / names.REPORT_FILE)))
+            address = (folder / names.REPORT_FILE).as_uri() + f"#{origin}" * bool(origin)
+            qt.QDesktopServices.openUrl(qt.QUrl(address))
 
     def _save(self) -> None:
         with self._state.attempt():
