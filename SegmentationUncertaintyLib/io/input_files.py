@@ -1,5 +1,6 @@
 """Which files make up one input. Cheap to import."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -22,6 +23,13 @@ def split_address(source: Path) -> tuple[Path, str]:
     path, _, numbers = str(source).rpartition(SERIES_MARK)
     is_address = path and SERIES_NUMBERS.fullmatch(numbers) and not os.path.exists(source)  # noqa: PTH110
     return (Path(path), numbers) if is_address else (source, "")
+
+
+def matches(path: Path) -> list[Path]:
+    """Expand asterisks in order. A path that exists, or matches nothing, stands for itself."""
+    pattern = "*".join(map(glob.escape, str(path).split("*")))
+    found = [] if os.path.exists(path) else sorted(glob.glob(pattern))  # noqa: PTH110, PTH207
+    return list(map(Path, found)) or [path]
 
 
 def several(given: Any) -> list[Any]:

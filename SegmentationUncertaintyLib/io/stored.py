@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from SegmentationUncertaintyLib.core.errors import InputError, private
+from SegmentationUncertaintyLib.io.held_files import remedy_for
 
 Stored = TypeVar("Stored")
 Migration = Callable[[dict[str, Any]], None]
@@ -34,4 +35,5 @@ def read_json(path: Path, kind: type[Stored], remedy: str, migrations: Sequence[
         return msgspec.convert(plain, kind)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, msgspec.MsgspecError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else getattr(error, "strerror", error)
+        remedy = remedy_for(error, remedy)
         raise InputError(path, " cannot be used: ", private(cause, "<cause>"), f". {remedy}") from error

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from SegmentationUncertaintyLib.core.errors import InputError, Reason, private
+from SegmentationUncertaintyLib.io.held_files import remedy_for
 
 SEPARATORS = ",;\t|"
 MAX_TABLE_MB = 50
@@ -63,7 +64,8 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         raise InputError(path, ' is not UTF-8 text. Save the table as "CSV UTF-8".') from error
     except OSError as error:
-        raise InputError(path, f" cannot be read ({error.strerror}). Check the path.") from error
+        remedy = remedy_for(error, "Check the path.")
+        raise InputError(path, f" cannot be read ({error.strerror}). {remedy}") from error
 
 
 def _find_header(

@@ -220,7 +220,7 @@ def test_a_metaimage_header_may_use_synonyms_and_skip_bytes(tmp_path):
         assert_same(read_image(tmp_path / "a.mhd"), image)
 
 
-def test_a_metaimage_without_a_voxel_size_or_under_a_path_that_itk_cannot_take_is_refused(tmp_path):
+def test_a_metaimage_needs_a_voxel_size_but_no_valid_path(tmp_path):
     path = written_by_itk(numbered(), tmp_path / "a.mha")
     whole = path.read_bytes()
     path.write_bytes(whole.replace(b"ElementSpacing", b"Comment"))
@@ -228,8 +228,36 @@ def test_a_metaimage_without_a_voxel_size_or_under_a_path_that_itk_cannot_take_i
         read_image(path)
     if sys.platform == "linux":
         (path := tmp_path / "M\udcfcller.mha").write_bytes(whole)
-        with pytest.raises(InputError, match="not valid UTF-8"):
-            read_image(path)
+        assert_same(read_image(path), numbered())
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"Offset =", b"Origin:"),
+        (b"TransformMatrix", b"Rotation"),
+        (b"TransformMatrix", b"Comment"),
+        (b"Offset", b"Comment"),
+        (b"ElementSpacing", b"ElementSize = 9 9 9\nElementSpacing"),
+        (b"ElementSpacing = ", b"ElementSpacing = -"),
+        (b"MSB = False", b"MSB = true"),
+        (b"MET_INT", b"MET_LONG"),
+        (b"MET_INT", b"MET_ULONG"),
+        (b"ElementType", b"DistanceUnits = um\nElementType"),
+        (b"ElementType", b"HeaderSize = -1\nElementType"),
+        (b"LOCAL\n", b"Local\r\n"),
+    ],
+)
+def test_a_metaimage_means_what_it_means_to_itk(tmp_path, old, new):
+    path = written_by_itk(numbered(dtype="i4"), tmp_path / "a.mha")
+    content = path.read_bytes()
+    assert old in content
+    path.write_bytes(content.replace(old, new))
+    expected = sitk.ReadImage(path)
+    if b"um" in new:
+        expected.SetSpacing(np.divide(expected.GetSpacing(), 1000))
+        expected.SetOrigin(np.divide(expected.GetOrigin(), 1000))
+    assert_same(read_image(path), Image.from_itk(expected))
 
 
 def test_nifti_compression_is_told_from_the_content(tmp_path):

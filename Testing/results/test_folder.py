@@ -2,12 +2,13 @@ import json
 import os
 import subprocess
 import sys
-from itertools import count, permutations
+from itertools import permutations
 from pathlib import Path
 
 import pytest
 
 from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io import held_files
 from SegmentationUncertaintyLib.io.results.folder import Output, staged
 from SegmentationUncertaintyLib.io.results.names import safe_stems
 from SegmentationUncertaintyLib.io.results.tables import write_table
@@ -127,12 +128,13 @@ def test_an_input_is_spared_however_it_is_spelt(tmp_path, monkeypatch):
 def test_whichever_move_fails_the_earlier_files_stay(tmp_path, monkeypatch, keep_earlier):
     write(tmp_path, {"result.json": "old", "measurements.csv": "old", "report.html": "old"})
     (tmp_path / "report.html").write_text("mine")
+    monkeypatch.setattr(held_files, "WAITS_S", (0, 0))
     before, rename = tree(tmp_path), Path.rename
     new = dict.fromkeys(["result.json", "measurements.csv", "report.html"], "new")
     for failing in range(8 + keep_earlier):
 
-        def refusing(source, target, moves=count(), failing=failing):  # noqa: B008
-            if next(moves) == failing:
+        def refusing(source, target, moves={}, failing=failing):  # noqa: B006
+            if moves.setdefault((source, target), len(moves)) == failing:
                 raise PermissionError(13, "The file is open in another program")
             return rename(source, target)
 

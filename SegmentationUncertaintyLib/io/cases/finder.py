@@ -1,6 +1,5 @@
 """From a table or a folder to its cases."""
 
-import glob
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintyLib.io.cases.case import Case
 from SegmentationUncertaintyLib.io.cases.layouts import CaseFolder, case_folders, is_bids, several_files
 from SegmentationUncertaintyLib.io.cases.roles import opinion_role, reference_role, roles_by_name
-from SegmentationUncertaintyLib.io.input_files import split_address, spread_out
+from SegmentationUncertaintyLib.io.input_files import matches, split_address, spread_out
 from SegmentationUncertaintyLib.io.results.names import SOURCES_FILE
 from SegmentationUncertaintyLib.io.stored import read_json
 from SegmentationUncertaintyLib.io.typed_tables import Row, read_rows, words
@@ -160,9 +159,7 @@ def _split(
 def _opinions(cell: str, path_in: Callable[[str], Path]) -> Iterator[Path]:
     """A cell may list several files with semicolons, or match them with asterisks."""
     for text in [cell] if _exists(path_in(cell)) else filter(None, map(str.strip, cell.split(";"))):
-        path = path_in(text)
-        pattern = "*".join(map(glob.escape, str(path).split("*")))
-        yield from map(Path, sorted(glob.glob(pattern)) or [str(path)])  # noqa: PTH207
+        yield from matches(path_in(text))
 
 
 def _case(

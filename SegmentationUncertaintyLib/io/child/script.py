@@ -37,7 +37,8 @@ def _reply(function: str, arguments: dict[str, object], folder: str, limit_s: fl
         traceback.print_exc()
         parts = getattr(getattr(error, "reason", None), "parts", None)
         kinds = [kind.__name__ for kind in type(error).__mro__]
-        return json.dumps({"kinds": kinds, "message": str(error), "parts": parts})
+        number = error.errno if isinstance(error, OSError) else None
+        return json.dumps({"kinds": kinds, "message": str(error), "parts": parts, "errno": number})
     finally:
         faulthandler.cancel_dump_traceback_later()
 

@@ -3,6 +3,7 @@
 The child prints into a file that we poll: threads stall while Slicer is idle, and a full pipe would block it.
 """
 
+import errno
 import json
 import math
 import os
@@ -22,6 +23,7 @@ from typing import IO, Any
 from SegmentationUncertaintyLib.core.errors import InputError, MissingPackageError, Reason
 from SegmentationUncertaintyLib.core.threads import BLAS_THREADS
 from SegmentationUncertaintyLib.io.child import script
+from SegmentationUncertaintyLib.io.held_files import CLOSE_IT
 
 NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 CAUSE_LINES = 3
@@ -95,7 +97,8 @@ class Worker:
             # With time to spare, so that no call meets a child that is just leaving.
             self._warm_until = time.monotonic() + script.IDLE_LIMIT_S / 2
             if refusal:
-                raise refusal(Reason.from_parts(reply["parts"]) if reply["parts"] else reply["message"])
+                message = reply["message"] + f". {CLOSE_IT}" * (reply["errno"] == errno.EACCES)
+                raise refusal(Reason.from_parts(reply["parts"]) if reply["parts"] else message)
             return reply["value"]
         self.close()
         if MissingPackageError.__name__ in kinds:

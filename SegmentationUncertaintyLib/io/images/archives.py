@@ -18,6 +18,7 @@ MAX_ARCHIVE_BYTES = 32 * 2**30
 # Python unpacks the other methods without a limit on what one read may return.
 BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 ENCRYPTED = 0x1
+READ_BYTES = 2**16
 
 Stamp = tuple[int, ...]
 
@@ -126,6 +127,30 @@ def _members(path: Path) -> Iterator[Member]:
     return (member for member in members if not is_hidden(member.name))
 
 
+class _Unheld(io.RawIOBase):
+    """A file that is open only during each read, since on Windows nobody can move or delete an open one."""
+
+    def __init__(self, path: Path) -> None:
+        with path.open("rb") as stream:
+            self._path, self._position, self._size = path, 0, stream.seek(0, io.SEEK_END)
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(offset + (0, self._position, self._size)[whence], 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        with self._path.open("rb") as stream:
+            stream.seek(self._position)
+            self._position += (count := stream.readinto(buffer))
+        return count
+
+
 @lru_cache(maxsize=1)
 def _archive(path: Path, stamp: Stamp) -> zipfile.ZipFile:
-    return zipfile.ZipFile(path)
+    """Remember the list of members, which is too slow to read again for each of them."""
+    return zipfile.ZipFile(io.BufferedReader(_Unheld(path), READ_BYTES))

@@ -11,6 +11,7 @@ from isal import isal_zlib
 from nrrd import NRRDError
 
 from SegmentationUncertaintyLib.core.errors import InputError, Reason, private
+from SegmentationUncertaintyLib.io.held_files import remedy_for
 from SegmentationUncertaintyLib.io.images import metaimage, nifti, nrrd_files
 from SegmentationUncertaintyLib.io.images.archives import File
 from SegmentationUncertaintyLib.io.images.header import Header
@@ -48,6 +49,7 @@ def refusing(path: Path) -> Iterator[None]:
                 path,
                 ": ",
                 private(Path(error.filename or path).name),
-                f" cannot be read ({error.strerror}). Check that it is there, whole and readable.",
+                f" cannot be read ({error.strerror}). ",
+                remedy_for(error, "Check that it is there, whole and readable."),
             ) from error
         raise InputError(path, ": it is truncated or damaged. Copy or export it again.") from error

@@ -1,4 +1,4 @@
-"""MetaImage (.mha, .mhd), read by ITK."""
+"""MetaImage (.mha, .mhd). ITK's reader overlooks damage, and on Windows opens only ASCII paths."""
 
 import io
 import math
@@ -7,7 +7,6 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.io.images.header import (
@@ -19,45 +18,53 @@ from SegmentationUncertaintyLib.io.images.header import (
 )
 
 MAX_HEADER_BYTES = 2**21
+TYPES = {"CHAR": "i1", "SHORT": "i2", "INT": "i4", "LONG": "i4", "LONG_LONG": "i8"}
+TYPES |= {f"U{name}": f"u{code[1]}" for name, code in TYPES.items()} | {"FLOAT": "f4", "DOUBLE": "f8"}
+TRUE = ("T", "t", "1")
+ZLIB_OR_GZIP = zlib.MAX_WBITS + 32
 
 
 def read_header(path: Path) -> Header:
-    # ITK passes over a missing voxel size, text that ends early and a wrong checksum, so we look for those.
     with path.open("rb") as stream:
-        text, _, rest = stream.read(MAX_HEADER_BYTES).partition(b"ElementDataFile")
-    source = rest.partition(b"\n")[0].strip(b"= \t\r").decode(errors="replace")
-    if re.match(r"LIST\b|.*%\d*d", source) or re.search(rb"(?m)^BinaryData\s*=\s*[Ff0]", text):
-        raise InputError("its voxels are stored as text or in several files. Save it as one .mha file.")
-    if re.search("[\ud800-\udfff]", str(path)):
-        # Such a path would end the process inside ITK.
-        raise InputError("its path is not valid UTF-8. Rename the file or its folder.")
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO("MetaImageIO")
-    reader.SetFileName(path)
-    reader.ReadImageInformation()
-    sizes, rank = reader.GetSize(), reader.GetDimension()
-    if reader.GetNumberOfComponents() > 1 or math.prod(sizes[4:]) > 1:
-        raise InputError(NOT_SCALAR)
-    check_size(sizes, sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent())
+        text = b"".join(re.split(rb"(ElementDataFile.*\n?)", stream.read(MAX_HEADER_BYTES), maxsplit=1)[:2])
+    fields = dict(re.findall(r"(?m)^\s*(\w+)[ \t]*[=:](.*)", text.decode(errors="surrogateescape")))
 
-    spacing = reader.GetSpacing() if re.search(rb"(?m)^\s*Element(Spacing|Size)\b", text) else np.nan
+    def field(*synonyms: str, default: str = "") -> str:
+        return next((fields[name].strip() for name in synonyms if name in fields), default)
+
+    source, rank = fields["ElementDataFile"].strip(), int(field("NDims"))
+    if re.match(r"LIST\b|.*%\d*d", source) or not field("BinaryData", default="T").startswith(TRUE):
+        raise InputError("its voxels are stored as text or in several files. Save it as one .mha file.")
+    sizes = [int(field("DimSize").split()[axis]) for axis in range(rank)]
+    if int(field("ElementNumberOfChannels", default="1")) > 1 or math.prod(sizes[4:]) > 1:
+        raise InputError(NOT_SCALAR)
+    order = ">" if field("BinaryDataByteOrderMSB", "ElementByteOrderMSB").startswith(TRUE) else "<"
+    dtype = np.dtype(order + TYPES[field("ElementType").removeprefix("MET_").removesuffix("_ARRAY")])
+    check_size(sizes, dtype.itemsize)
+
+    spacing = np.array(field("ElementSpacing", "ElementSize", default="nan").split()[:rank], float)
+    axes = np.array(field("TransformMatrix", "Rotation", "Orientation").split()[: rank**2], float)
+    origin = np.array(field("Origin", "Offset", "Position", default="0").split()[:rank], float)
+    directions = axes.reshape(rank, rank).T if axes.size else np.eye(rank)
     affine = np.eye(3, 4)
-    affine[:rank, : min(rank, 3)] = (np.reshape(reader.GetDirection(), (rank, rank)) * spacing)[:3, :3]
-    affine[:rank, 3] = reader.GetOrigin()[:3]
-    if reader.HasMetaDataKey("ITK_VoxelUnits"):
-        affine *= MM_PER_UNIT.get(reader.GetMetaData("ITK_VoxelUnits"), 1.0)
-    shape = (*sizes, 1, 1)[3::-1]
+    affine[:rank, : min(rank, 3)] = (directions * spacing)[:3, :3]
+    affine[:rank, 3] = origin[:3]
+    affine *= MM_PER_UNIT.get(field("DistanceUnits"), 1.0)
+    shape, byte_count = (*sizes, 1, 1)[3::-1], math.prod(sizes) * dtype.itemsize
 
     def read_voxels() -> np.ndarray:
-        with (path if source.upper() == "LOCAL" else path.parent / source).open("rb") as stream:
-            stream.seek(-4, io.SEEK_END)
-            checksum = int.from_bytes(stream.read())
-        voxels = sitk.GetArrayFromImage(reader.Execute()).reshape(shape)
-        compressed = re.search(rb"(?m)^\s*CompressedData\s*=\s*[Tt1]", text)
-        if compressed and zlib.adler32(voxels.data) != checksum != zlib.adler32(voxels.byteswap().data):
-            raise ValueError("checksum")
-        return voxels
+        is_local, skipped = source.upper() == "LOCAL", int(field("HeaderSize", default="0"))
+        with (path if is_local else path.parent / source).open("rb") as stream:
+            # A header size of -1 says that the voxels end the file.
+            start = stream.seek(0, io.SEEK_END) - byte_count if skipped < 0 else skipped
+            stream.seek(max(start, len(text) * is_local))
+            if not field("CompressedData").startswith(TRUE):
+                return np.fromfile(stream, dtype, math.prod(sizes)).reshape(shape)
+            inflater = zlib.decompressobj(ZLIB_OR_GZIP)
+            voxels = inflater.decompress(stream.read(), byte_count + 1)
+        if not inflater.eof:
+            raise EOFError
+        return np.frombuffer(voxels, dtype).reshape(shape)
 
     grid = orthogonal_grid(shape[1:], affine[:, :3], affine[:, 3])
-    is_oriented = bool(re.search(rb"(?m)^\s*(TransformMatrix|Rotation|Orientation)\b", text))
-    return Header(grid, shape[0], read_voxels, is_oriented=is_oriented)
+    return Header(grid, shape[0], read_voxels, is_oriented=bool(axes.size))

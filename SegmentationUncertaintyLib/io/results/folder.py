@@ -11,8 +11,9 @@ from itertools import count
 from pathlib import Path
 
 from SegmentationUncertaintyLib.core.errors import InputError
+from SegmentationUncertaintyLib.io.held_files import patiently
 from SegmentationUncertaintyLib.io.input_files import files_of, split_address
-from SegmentationUncertaintyLib.io.results.staging import STAGING_PREFIX, Staging, clear_abandoned
+from SegmentationUncertaintyLib.io.results.staging import STAGING_NAME, Staging, clear_abandoned
 from SegmentationUncertaintyLib.io.results.summary import SUMMARY_FILE
 from SegmentationUncertaintyLib.io.stored import read_json
 
@@ -75,7 +76,7 @@ def check_destination(out: Path, kind: Output, *, overwrite: bool, inputs: Itera
         clear_abandoned(parent)
     if existing == folder:
         manifest = _manifest_or_empty(folder)
-        present = [path.name for path in folder.iterdir() if not path.name.startswith(STAGING_PREFIX)]
+        present = [path.name for path in folder.iterdir() if not STAGING_NAME.match(path.name)]
         _spare_inputs(folder, [*manifest.sha256, *MARKS.get(kind, ())], inputs)
         held = manifest.kind or _kind_by_marks(list(manifest.sha256)) or _kind_by_marks(present)
         if held not in (None, kind):
@@ -113,7 +114,7 @@ def staged(
             _spare_inputs(out, digests, inputs)
             staging.move_all(list(_replacement(staging, out, keep_earlier)))
         else:
-            staging.new.rename(out)
+            patiently(staging.new.rename, out)
 
 
 def earlier_folder(out: Path) -> Path:

@@ -6,6 +6,7 @@ from pathlib import Path
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.samples import Preview, Samples
 from SegmentationUncertaintyLib.core.study import Study
+from SegmentationUncertaintyLib.io.held_files import patiently
 from SegmentationUncertaintyLib.io.results.estimate import write_estimate
 
 SUFFIX = ".seg.nrrd"
@@ -29,4 +30,4 @@ def _write(study: Study, path: Path, samples: Samples) -> None:
     # Whoever waits for the file must never find half of it.
     unfinished = path.with_name(f".unfinished-{path.name}")
     write_estimate(samples, study.described(samples.structures, list(study.structures)), unfinished)
-    unfinished.replace(path)
+    patiently(unfinished.replace, path)

@@ -7,6 +7,7 @@ from SegmentationUncertaintyLib.core.checked import Checks
 from SegmentationUncertaintyLib.core.errors import InputError, private
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.io.held_files import remedy_for
 from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.io.results import names
 from SegmentationUncertaintyLib.io.results.folder import require_as_written
@@ -52,9 +53,9 @@ def read_sampled(folder: Path | str) -> Prediction:
             checks=_read_checks(folder) if summary.checked_slices else [],
         )
     except (OSError, KeyError) as error:
-        raise InputError(
-            folder, " is incomplete or damaged (", private(error, "unreadable"), "). Run the analysis again."
-        ) from error
+        state = "cannot be read" if isinstance(error, PermissionError) else "is incomplete or damaged"
+        remedy = remedy_for(error, "Run the analysis again.")
+        raise InputError(folder, f" {state} (", private(error, "unreadable"), f"). {remedy}") from error
 
 
 def read_unchecked(folder: Path, sampled: Prediction, phase: Phase) -> Samples:

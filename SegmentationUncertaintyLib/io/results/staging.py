@@ -3,6 +3,7 @@
 import hashlib
 import json
 import platform
+import re
 import shutil
 import time
 import uuid
@@ -11,7 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-STAGING_PREFIX = ".unfinished-"
+from SegmentationUncertaintyLib.io.held_files import CLOSE_IT, patiently
+
+# Short, since Windows limits a path to 259 characters. Releases up to 0.2.0 left the second form.
+STAGING_NAME = re.compile(r"\.~[0-9a-f]{8}\.[0-9a-f]{6}(\.lock)?$|\.unfinished-")
 MOVES_FILE = "moves.json"
 # Some shared drives keep each machine's locks to itself, so other machines' folders are judged by age.
 THIS_MACHINE = "." + hashlib.sha256(platform.node().encode()).hexdigest()[:6]
@@ -27,7 +31,7 @@ class Staging:
         from filelock import FileLock
 
         # Not mkdtemp, whose folders only their owner can read.
-        self._folder = parent / (abandoned or f"{STAGING_PREFIX}{uuid.uuid4().hex[:12]}{THIS_MACHINE}")
+        self._folder = parent / (abandoned or f".~{uuid.uuid4().hex[:8]}{THIS_MACHINE}")
         self.new, self.old = self._folder / "new", self._folder / "old"
         self._lock = FileLock(f"{self._folder}.lock")
         if abandoned:
@@ -52,11 +56,10 @@ class Staging:
         (self._folder / MOVES_FILE).write_text(json.dumps(plan), encoding="ascii")
         for source, target in moves:
             try:
-                source.rename(target)
+                patiently(source.rename, target)
             except PermissionError as error:
                 raise PermissionError(
-                    f"{parent / source.name} cannot be replaced, so the earlier files stay. "
-                    "Close it in any program that has it open, and try again."
+                    f"{parent / source.name} cannot be replaced, so the earlier files stay. {CLOSE_IT}"
                 ) from error
 
     def close(self) -> None:
@@ -80,14 +83,14 @@ class Staging:
             source, target = (parent / name for name in move)
             inside = all(path.parent.resolve().is_relative_to(parent) for path in (source, target))
             if inside and target.exists() and not source.exists():
-                target.rename(source)
+                patiently(target.rename, source)
         (self._folder / MOVES_FILE).unlink()
 
 
 def clear_abandoned(parent: Path) -> None:
     """Remove what killed writers left in `parent`, and put back what they had moved aside."""
     with suppress(OSError):
-        for folder in list(parent.glob(f"{STAGING_PREFIX}*")):
+        for folder in [path for path in parent.glob(".*") if STAGING_NAME.match(path.name)]:
             with suppress(OSError, *NO_LOCK):
                 ours = folder.suffix in ("", THIS_MACHINE)
                 stale = time.time() - folder.stat().st_mtime > ABANDONED_AFTER_S

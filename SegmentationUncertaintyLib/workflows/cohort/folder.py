@@ -11,6 +11,7 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock
 
+from SegmentationUncertaintyLib.io.held_files import patiently
 from SegmentationUncertaintyLib.io.results.folder import MANIFEST_FILE
 from SegmentationUncertaintyLib.io.results.names import MEASUREMENTS_FILE, SOURCES_FILE, safe_stems
 from SegmentationUncertaintyLib.io.stored import Migration, json_text
@@ -121,12 +122,12 @@ def digest(value: Any) -> str:
 def save_json(path: Path, content: Any, migrations: Sequence[Migration] = ()) -> None:
     """Store a dataclass so that a kill or a power cut leaves the old content or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{uuid.uuid4().hex}")
+    unfinished = path.with_name(f".{uuid.uuid4().hex[:12]}")
     try:
         with unfinished.open("w", encoding="utf-8") as stream:
             stream.write(json_text(content, migrations, indent=None))
             stream.flush()
             os.fsync(stream.fileno())
-        unfinished.replace(path)
+        patiently(unfinished.replace, path)
     finally:
         unfinished.unlink(missing_ok=True)

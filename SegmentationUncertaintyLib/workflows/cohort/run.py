@@ -126,7 +126,10 @@ def run_cohort(
             listed = [replace(case, problem=reasons[case.name]) for case in cases]
             save_index(folder, study.name, listed, calibration)
             compare_cohort(read_cohort(folder.path))
-            return write_tables(folder.path)
+            try:
+                return write_tables(folder.path)
+            except PermissionError as error:
+                raise PermissionError(f"The results are saved, but not yet in the tables. {error}") from error
 
         try:
             if jobs:
@@ -208,7 +211,9 @@ def _follow(
 
     def published_until() -> float:
         start = time.monotonic()
-        publish()
+        # On Windows a table cannot be replaced while it is open, which must not hold up the cases.
+        with suppress(PermissionError):
+            publish()
         return start + max(LEAST_TABLES_INTERVAL_S, (time.monotonic() - start) / TABLES_TIME_SHARE)
 
     fresh_until, failures = published_until(), 0
@@ -219,9 +224,7 @@ def _follow(
             failures += reason is not None
             progress(done / count, f"{done} of {count} cases" + (f", {failures} failed" if failures else ""))
             if time.monotonic() > fresh_until:
-                # On Windows a table cannot be replaced while it is open, which must not end the run.
-                with suppress(PermissionError):
-                    fresh_until = published_until()
+                fresh_until = published_until()
 
 
 def _spare_inputs(folder: CohortFolder, cases: Sequence[Case], shared: Sequence[Path | str | None]) -> None:
