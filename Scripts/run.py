@@ -2,6 +2,7 @@
 
 python Scripts/run.py demo
 python Scripts/run.py test [pytest's arguments]
+python Scripts/run.py test --windows [pytest's arguments]
 """
 
 import argparse
@@ -28,9 +29,7 @@ def install(*requirements: object) -> None:
     run(PYTHON, "-m", "pip", "install", "--quiet", *requirements)
 
 
-def install_debian_packages() -> None:
-    """Drawing without a screen, the browser and the reference head come from the system."""
-    packages = (TESTING / "debian-packages.txt").read_text(encoding="utf-8").split()
+def install_debian_packages(packages: list[str]) -> None:
     if (
         not shutil.which("apt-get")
         or not subprocess.run(["dpkg", "-s", *packages], capture_output=True).returncode
@@ -44,16 +43,27 @@ def install_debian_packages() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
     )
     parser.add_argument("task", choices=["demo", "test"])
+    parser.add_argument("--windows", action="store_true", help="test with Windows' Python under Wine")
     arguments, others = parser.parse_known_args()
     if arguments.task == "demo":
+        if arguments.windows:
+            parser.error("--windows goes with test")
         install("--editable", ".")
         run(
             PYTHON, "-m", "SegmentationUncertaintyLib", "demo", "--out", "demo-result", "--overwrite", *others
         )
+    elif arguments.windows:
+        import windows
+
+        windows.require_tools()
+        install_debian_packages(windows.DEBIAN_PACKAGES)
+        install("--constraint", TESTING / "constraints.txt", "--editable", ".", "pytest")
+        sys.exit(windows.test(PYTHON, others))
     else:
-        install_debian_packages()
+        # Drawing without a screen, the browser and the reference head come from the system.
+        install_debian_packages((TESTING / "debian-packages.txt").read_text(encoding="utf-8").split())
         install("--constraint", TESTING / "constraints.txt", "--editable", ".[all,dev]")
         run(PYTHON, "-m", "pytest", "--numprocesses=2", "--dist=loadscope", *others)

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -120,7 +121,7 @@ def test_the_calibration_table_takes_only_independent_contours_of_every_drawn_ca
 def test_a_damaged_file_is_named(cohort, out, file, content):
     accept_case(out, "a")
     (out / file).write_text(content)
-    with pytest.raises(InputError, match=f"{file} cannot be used"):
+    with pytest.raises(InputError, match=re.escape(f"{Path(file)} cannot be used")):
         read_cohort(out)
 
 

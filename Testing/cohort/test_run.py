@@ -134,7 +134,7 @@ def test_an_input_is_the_files_that_hold_its_voxels_and_no_others(tmp_path, give
 def test_no_case_may_read_what_another_cases_result_replaces(run, source, out):
     write_cases(source, a={})
     run()
-    (source / "t.csv").write_text(f"case,flair\na,a/flair.nii\nb,{out}/a/segmentation.seg.nrrd\n")
+    (source / "t.csv").write_text(f"case,flair\na,a/flair.nii\nb,{out}/a/segmentation.seg.nrrd\n", "utf-8")
     with pytest.raises(InputError, match="is an input"):
         run(source / "t.csv", overwrite=True)
 
