@@ -260,6 +260,14 @@ def test_a_metaimage_means_what_it_means_to_itk(tmp_path, old, new):
     assert_same(read_image(path), Image.from_itk(expected))
 
 
+@pytest.mark.parametrize("field", ["DimSize", "ElementSpacing", "Offset", "TransformMatrix", "ElementType"])
+def test_a_metaimage_field_with_too_few_values_is_refused(tmp_path, field):
+    path = written_by_itk(numbered(), tmp_path / "a.mha")
+    path.write_bytes(path.read_bytes().replace(field.encode(), f"{field} = 2\nComment".encode()))
+    with pytest.raises(InputError, match="damaged"):
+        read_image(path)
+
+
 def test_nifti_compression_is_told_from_the_content(tmp_path):
     plain = written_by_itk(numbered(), tmp_path / "a.nii").read_bytes()
     for name, content in [("b.nii.gz", plain), ("b.nii", gzip.compress(plain))]:
