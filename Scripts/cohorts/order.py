@@ -73,8 +73,9 @@ def order_row(data: Path, anatomy: str, work: Path) -> Row:
     """Each draw of faults replaces the last, so that only the masks that changed are analysed again."""
     found, passed = defaultdict(list), []
     for seed in range(DRAWS):
-        faults = write_faulty_cohort(data, anatomy, work / anatomy, seed)
-        worklist = run_cohort("mask", work / anatomy / "cases.csv", out=work / f"{anatomy}-results").worklist
+        faults = write_faulty_cohort(data, anatomy, work / f"{anatomy}-masks", seed)
+        source, out = work / f"{anatomy}-masks" / "cases.csv", work / f"{anatomy}-results"
+        worklist = run_cohort("mask", source, out=out).worklist
         for place, entry in enumerate(worklist):
             if fault := faults[entry.name]:
                 found[fault].append(place < len(worklist) // 5)
