@@ -22,13 +22,15 @@ def test_each_kind_of_failure_gets_a_row_and_the_rest_go_on(run, source, out):
     faults = {fault: {"fault": fault} for fault in ("bug", "crash", "hang", "refuse")}
     write_cases(source, **faults, y={"volume": 5}, z={"risk": 0.5})
     (source / "empty").mkdir()
-    run(timeout_s=6)
+    # The limit includes the start of a process, which takes seconds under Wine.
+    limit_s = 30 if sys.platform == "win32" else 6
+    run(timeout_s=limit_s)
     rows = {row["case"]: row for row in table(out / "cohort.csv")}
     for case, reason in {
         "bug": "ZeroDivisionError",
         "crash": "twice (exit status 3",
         "empty": "has no input",
-        "hang": "stopped after 6 s",
+        "hang": f"stopped after {limit_s} s",
         "refuse": "The scan is blank.",
     }.items():
         assert (rows[case]["status"], rows[case]["risk"]) == ("failed", "")
