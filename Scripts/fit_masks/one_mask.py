@@ -56,7 +56,7 @@ ANATOMIES = {
     "abdomen": "Abdomens",
 }
 # Chosen with all five anatomies in view, so that each needs about the same radius.
-WEIGHTS = {"disputed": 0.05, "scattered": 1.0, "boundary": 0.1, "volume": 0.1}
+WEIGHTS = {"soft": 0.3, "scattered": 1.7, "boundary": 0.1}
 INTACT, FAULTS, SPOILT_PATIENTS = "intact", (spoiling.halved, spoiling.leaked), 20
 # A wall or a rim has no inside to cut through.
 HOLLOW = ("myocardium", "MLV", "enhancing_tumor")

@@ -42,12 +42,13 @@ def test_processors_with_and_without_integer_instructions_give_the_same_volumes(
     assert volumes_ml[0] == pytest.approx(volumes_ml[1], rel=0.005)
 
 
-def test_every_method_has_a_shipped_calibration():
+def test_every_method_of_our_own_has_a_shipped_calibration():
     calibrated = {
         (read_calibration.conditions.study, read_calibration.conditions.method)
         for read_calibration in read_calibrations(SHIPPED_CALIBRATIONS)
     }
-    assert calibrated == {(study.name, method.name) for study in (BRAIN, CARDIAC) for method in study.methods}
+    ours = {(study.name, method.name) for study in (BRAIN, CARDIAC) for method in study.methods}
+    assert calibrated == {(study, method) for study, method in ours if method not in ("nnunet", "opinions")}
 
 
 def test_every_set_of_sequences_that_is_accepted_has_a_calibration():

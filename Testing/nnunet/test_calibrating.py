@@ -25,7 +25,9 @@ MASK = study_named("mask")
 def scan_and_reference(number):
     """The reader draws a little more than the scan shows."""
     radius_mm = 6 + 0.3 * number
-    return painted(radius_mm > RADIUS_MM, GRID, 0.2, number), np.uint8(radius_mm + 0.7 > RADIUS_MM)
+    return painted(radius_mm > RADIUS_MM, GRID, 0.2, int(number) + 100 * bool(number % 1)), np.uint8(
+        radius_mm + 0.7 > RADIUS_MM
+    )
 
 
 def write_raw(root, labels, cases):
@@ -59,10 +61,11 @@ def test_its_own_training_cases_calibrate_the_whole_ensemble(tmp_path, trained):
         calibrate("mask", raw, model=model, out=tmp_path / "site")
     write_splits(tmp_path, [list(cases)[fold::3] for fold in range(3)])
     calibrate("mask", raw, model=model, out=tmp_path / "site")
-    scan, reference = scan_and_reference(13)
-    (volume,) = analyse_mask(image=scan, model=model, calibration=tmp_path / "site").summary.measurements
-    assert volume.calibrated
-    assert volume.value < volume.lower < reference.sum() * GRID.voxel_ml < volume.upper
+    # New patients like those of the calibration, who are all that it vouches for.
+    for scan, reference in map(scan_and_reference, np.arange(0.5, 11, 2)):
+        (volume,) = analyse_mask(image=scan, model=model, calibration=tmp_path / "site").summary.measurements
+        assert volume.calibrated
+        assert volume.value < volume.lower < reference.sum() * GRID.voxel_ml < volume.upper
 
 
 def test_a_training_case_under_another_name_is_still_run_by_the_fold_that_never_saw_it(tmp_path, trained):

@@ -5,6 +5,7 @@ import pytest
 
 from SegmentationUncertaintyLib.assess.quality.edges import edge_flags
 from SegmentationUncertaintyLib.core.flags import Flag, Severity
+from SegmentationUncertaintyLib.core.image import Image
 from Testing.quality.drawn import drawn, edited
 
 SPACING_MM = (2, 2, 2)
@@ -52,7 +53,10 @@ def test_a_later_stroke_does_not_hide_another_patients_labels():
 @pytest.mark.parametrize("depth_mm", [-12, 0, 10, 18])
 def test_an_organ_that_runs_out_of_the_scan_is_measured_within_it_or_gets_room_for_the_rest(depth_mm):
     masks = {"liver": ball(25, (depth_mm, 50, 50)), "kidney": ball(10, (50, 50, 100))}
-    (flag,) = flags_of(prediction := drawn("mask", {None: masks}, SPACING_MM)).values()
+    prediction = drawn("mask", {None: masks}, SPACING_MM)
+    # The scan must show the organs, or their outlines would be flagged too.
+    scan = Image(np.uint8(50 + 100 * (masks["liver"] | masks["kidney"])), prediction.phases[None].grid)
+    (flag,) = flags_of(prediction := replace(prediction, backdrops={None: {"image": scan}})).values()
     assert (flag.code, flag.structure, flag.severity) == ("runs_out_of_image", "liver", Severity.REVIEW)
     assert flag.within_scan and not flag.unseen
     seen = tuple(slice(0, size) for size in prediction.phases[None].grid.shape)

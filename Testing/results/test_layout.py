@@ -37,7 +37,7 @@ def long_flags(count):
 
 @pytest.fixture(scope="module")
 def heart(tmp_path_factory):
-    asking = Flag("asks", "Slice 5 decides. Answer the question lv-es.")
+    asking = Flag("asks", "Slice 5 decides. Answer the question about it.")
     return fullest_heart(tmp_path_factory.mktemp("heart"), [asking, *long_flags(8)])
 
 

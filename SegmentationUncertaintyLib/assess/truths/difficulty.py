@@ -38,7 +38,7 @@ class Extent(NamedTuple):
             "hesitant": self.hesitant_ml,
             "scattered": self.disputed_ml * math.log(max(self.pieces, 1)),
             "boundary": self.volume_ml ** (2 / 3),
-            "volume": self.volume_ml,
+            "soft": math.sqrt(self.volume_ml * self.disputed_ml),
             "outline": self.area_mm2 * offset_mm / 1000,
             **self.after_checks_ml._asdict(),
         }
