@@ -88,8 +88,9 @@ def openEditor(result: SceneResult, segment: str | None = None) -> None:
 
 def discard(result: SceneResult) -> None:
     """Go back to the segmentation that was measured."""
+    scan = views.shownScan(result, phase := views.shownPhase(result))
     _revert(result)
-    views.show(result, views.shownPhase(result))
+    views.show(result, phase, scan)
 
 
 def _revert(result: SceneResult) -> None:

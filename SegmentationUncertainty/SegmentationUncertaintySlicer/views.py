@@ -73,11 +73,11 @@ def restore(result: SceneResult) -> None:
 
 
 def dress(result: SceneResult) -> None:
-    """Colour the contours, and tie them to their scan, which Segment Editor puts into the views."""
+    """Colour the contours, and tie them to the scan on show, which Segment Editor puts into the views."""
     for phase in result.summary.phases:
         if not (node := result.node("segmentation", phase)):
             continue
-        scan = result.node("background", phase)
+        scan = shownScan(result, phase)
         node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), scan and scan.GetID())
         for structure in result.summary.structures:
             if node.GetSegmentation().GetSegment(structure.segment_id):

@@ -101,6 +101,7 @@ def test_it_is_a_review_only_if_a_cutoff_lies_between_the_answers(es_radii, is_r
     summary = conclude(heart([10, 10, 10, 0], es_radii), Options(), []).summary
     assert (summary.questions[1].with_it < 50 < summary.questions[1].without_it) == is_review
     assert ("open_question" in {flag.code for flag in summary.qc.flags}) == is_review
+    assert not any(own.id in flag.message for own in summary.questions for flag in summary.qc.flags)
 
 
 @pytest.mark.parametrize("basal_radii", [[10, 10, 0, 0], [0, 0, 10, 10]])

@@ -6,7 +6,7 @@ import pytest
 
 from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.core.options import Options
-from SegmentationUncertaintyLib.core.questions import MISSING_LESION, MISSING_LESION_TEXT
+from SegmentationUncertaintyLib.core.questions import MISSING_LESION_TEXT
 from SegmentationUncertaintyLib.workflows.conclusion import conclude
 from Testing.builders import BALL_GRID
 from Testing.results.pictured import (
@@ -43,7 +43,7 @@ def heart(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def brain(tmp_path_factory):
-    flag = Flag("look", f"{MISSING_LESION_TEXT} Draw any, and answer {MISSING_LESION}=no.", Severity.NOTE)
+    flag = Flag("look", f"{MISSING_LESION_TEXT} Draw any.", Severity.NOTE)
     return page_of(tmp_path_factory.mktemp("brain"), spotted(names=NESTED, flags=[flag]))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from safetensors.torch import save_file
 from torch import Tensor
 
+from SegmentationUncertaintyLib.io.held_files import patiently
 from SegmentationUncertaintyLib.methods.unet.description import ModelDescription
 from SegmentationUncertaintyLib.methods.unet.pytorch.device import as_array, as_tensor
 from SegmentationUncertaintyLib.methods.unet.pytorch.network import UNet
@@ -19,7 +20,7 @@ def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
     """Write whole or not at all."""
     unfinished = path.with_suffix(".partial")
     save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, unfinished)
-    unfinished.replace(path)
+    patiently(unfinished.replace, path)
 
 
 def save_weights(weights: dict[str, Tensor], path: Path) -> None:
