@@ -50,8 +50,9 @@ def moveInto(owner: SceneFolder, node: Any) -> None:
 def addLegend(node: Any, height: float = 0.02) -> None:
     legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(node)
     legend.SetTitleText("\n".join(textwrap.wrap(f"{OVERLAY_TITLE}, %", LEGEND_LETTERS)))
-    legend.SetLabelFormat("%.0f")
-    legend.SetNumberOfLabels(3)
+    # The lettering grows until the labels fill the legend's width, so the padding keeps it small.
+    legend.SetLabelFormat("%6.0f")
+    legend.SetNumberOfLabels(6)
     legend.SetSize(0.06, 0.3)
     legend.SetPosition(0.99, height)
     for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):

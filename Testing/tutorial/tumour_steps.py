@@ -49,7 +49,8 @@ def judge_another_tools_mask(panel, folder):
     panel.scans.forms["brain"].further["mask"].write(mask)
     result = done(panel, panel.running.applyButton)
     assert_contours_show(result)
-    assert "missed_lesion" in {flag.code for flag in result.summary.qc.flags}
+    codes = [flag.code for flag in result.summary.qc.flags]
+    panel.findings.sheet.flags.linkActivated(str(codes.index("missed_lesion")))
     photograph(folder / "slicer-mask.png")
 
 
