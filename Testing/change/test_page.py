@@ -8,7 +8,7 @@ from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.report.change.wording import GROWTH_COLOR, NOT_ALIGNED
 from Testing.change.small_results import small_result
-from Testing.change.test_follow_up import SATELLITE, TUMOR, head, with_doubtful
+from Testing.change.visits import SATELLITE, TUMOR, head, with_doubtful
 from Testing.results.pictured import colored, cut_off, jargon, offset_px, width_px
 
 PANES = ("#earlier", "#picture")

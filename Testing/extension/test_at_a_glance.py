@@ -14,7 +14,7 @@ from SegmentationUncertaintyLib.core.prediction import Movie
 from SegmentationUncertaintyLib.report import wording
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from Testing.builders import BALL_GRID, ball, sampled_balls
-from Testing.change.test_follow_up import SATELLITE, TUMOR
+from Testing.change.visits import SATELLITE, TUMOR
 from Testing.correction.test_answers import heart, stored
 from Testing.extension.examinations import ANN, BEA, LATER, add_converted
 from Testing.extension.ready_results import write_brain, written_as

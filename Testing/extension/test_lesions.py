@@ -3,7 +3,7 @@ import pytest
 import slicer
 
 from Testing.change.small_results import small_result
-from Testing.change.test_follow_up import SATELLITE, TUMOR, head
+from Testing.change.visits import SATELLITE, TUMOR, head
 from Testing.extension.scenes import finish, press, save_and_reload, shown_text, view_centre_ras
 from Testing.extension.visits import add_visit, analyse, voxels
 

@@ -7,7 +7,7 @@ import pytest
 from SegmentationUncertaintyLib import analyse_mask, measure_change, read_summary
 from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from Testing.change.small_results import small_result
-from Testing.change.test_follow_up import TUMOR, head
+from Testing.change.visits import TUMOR, head
 from Testing.flags.raised import only, severities
 
 
