@@ -72,10 +72,10 @@ def write_faulty_cohort(data: Path, anatomy: str, folder: Path, seed: int) -> di
 def order_row(data: Path, anatomy: str, work: Path) -> Row:
     """Each draw of faults replaces the last, so that only the masks that changed are analysed again."""
     found, passed = defaultdict(list), []
+    masks, out = work / f"{anatomy}-masks", work / f"{anatomy}-results"
     for seed in range(DRAWS):
-        faults = write_faulty_cohort(data, anatomy, work / f"{anatomy}-masks", seed)
-        source, out = work / f"{anatomy}-masks" / "cases.csv", work / f"{anatomy}-results"
-        worklist = run_cohort("mask", source, out=out).worklist
+        faults = write_faulty_cohort(data, anatomy, masks, seed)
+        worklist = run_cohort("mask", masks / "cases.csv", out=out).worklist
         for place, entry in enumerate(worklist):
             if fault := faults[entry.name]:
                 found[fault].append(place < len(worklist) // 5)

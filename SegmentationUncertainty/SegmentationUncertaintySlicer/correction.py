@@ -88,7 +88,9 @@ def openEditor(result: SceneResult, segment: str | None = None) -> None:
 
 def discard(result: SceneResult) -> None:
     """Go back to the segmentation that was measured."""
-    scan = views.shownScan(result, phase := views.shownPhase(result))
+    phase = views.shownPhase(result)
+    # Removing the edited contours may change the sequence in the views.
+    scan = views.shownScan(result, phase)
     _revert(result)
     views.show(result, phase, scan)
 
