@@ -22,12 +22,11 @@ BALL = {"background": 0, "ball": 1}
 MASK = study_named("mask")
 
 
-def scan_and_reference(number):
+def scan_and_reference(number, seed=None):
     """The reader draws a little more than the scan shows."""
     radius_mm = 6 + 0.3 * number
-    return painted(radius_mm > RADIUS_MM, GRID, 0.2, int(number) + 100 * bool(number % 1)), np.uint8(
-        radius_mm + 0.7 > RADIUS_MM
-    )
+    scan = painted(radius_mm > RADIUS_MM, GRID, 0.2, number if seed is None else seed)
+    return scan, np.uint8(radius_mm + 0.7 > RADIUS_MM)
 
 
 def write_raw(root, labels, cases):
@@ -61,11 +60,26 @@ def test_its_own_training_cases_calibrate_the_whole_ensemble(tmp_path, trained):
         calibrate("mask", raw, model=model, out=tmp_path / "site")
     write_splits(tmp_path, [list(cases)[fold::3] for fold in range(3)])
     calibrate("mask", raw, model=model, out=tmp_path / "site")
-    # New patients like those of the calibration, who are all that it vouches for.
-    for scan, reference in map(scan_and_reference, np.arange(0.5, 11, 2)):
+    # New patients, of sizes between those of the calibration.
+    for number in range(0, 11, 2):
+        scan, reference = scan_and_reference(number + 0.5, seed=100 + number)
         (volume,) = analyse_mask(image=scan, model=model, calibration=tmp_path / "site").summary.measurements
         assert volume.calibrated
         assert volume.value < volume.lower < reference.sum() * GRID.voxel_ml < volume.upper
+
+
+@pytest.mark.xfail(
+    strict=True,
+    raises=AssertionError,
+    reason="A scale fitted on a dozen patients grows too little with size.",
+)
+def test_the_bounds_hold_for_a_structure_larger_than_any_of_the_calibration(tmp_path, trained):
+    raw, model, cases = trained
+    write_splits(tmp_path, [list(cases)[fold::3] for fold in range(3)])
+    calibrate("mask", raw, model=model, out=tmp_path / "site")
+    scan, reference = scan_and_reference(13)
+    (volume,) = analyse_mask(image=scan, model=model, calibration=tmp_path / "site").summary.measurements
+    assert volume.value < volume.lower < reference.sum() * GRID.voxel_ml < volume.upper
 
 
 def test_a_training_case_under_another_name_is_still_run_by_the_fold_that_never_saw_it(tmp_path, trained):
