@@ -22,7 +22,8 @@ from SegmentationUncertaintyLib.report.change import wording
 from SegmentationUncertaintyLib.workflows.change import measure_change
 from Testing.change import follow_up_scans
 from Testing.change.small_results import small_result
-from Testing.change.visits import GRID, MIDDLE_MM, TUMOR, codes, head
+from Testing.change.visits import GRID, MIDDLE_MM, TUMOR, head
+from Testing.flags.raised import codes
 
 
 def test_a_repeat_in_another_position_is_stable_and_unflagged(result, baseline):

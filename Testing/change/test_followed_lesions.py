@@ -10,7 +10,8 @@ from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.report.change import wording
 from SegmentationUncertaintyLib.workflows.change import measure_change
-from Testing.change.visits import GRID, SATELLITE, TUMOR, codes, head, with_doubtful
+from Testing.change.visits import GRID, SATELLITE, TUMOR, head, with_doubtful
+from Testing.flags.raised import codes
 
 
 def test_a_new_lesion_is_progression_though_the_volume_is_stable(result, baseline):

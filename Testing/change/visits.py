@@ -1,4 +1,4 @@
-"""A made-up head on several days, and what comparing its visits finds."""
+"""A made-up head on several days."""
 
 import numpy as np
 from scipy import ndimage
@@ -45,7 +45,3 @@ def with_doubtful(lesion, folder, held=7):
         {None: image},
         calibrated_share=0.2,
     )
-
-
-def codes(change):
-    return {flag.code for flag in change.qc.flags}

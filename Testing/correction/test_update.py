@@ -30,6 +30,7 @@ from Testing.correction.scenes import (
     save_masks,
     saved_masks,
 )
+from Testing.flags.raised import codes
 
 BUMP = distance_mm((10, 20, 31)) < 4
 FAR = distance_mm((1, 2, 46)) < 3
@@ -37,10 +38,6 @@ FAR = distance_mm((1, 2, 46)) < 3
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
-
-
-def codes(summary):
-    return {flag.code for flag in summary.qc.flags}
 
 
 @pytest.fixture(scope="module")
