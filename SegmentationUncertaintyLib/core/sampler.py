@@ -81,6 +81,9 @@ class Sampler:
         self.method: Any = self.study.method(self.options)
         self.count = self.options.samples or self.method.samples
 
+    def load(self) -> None:
+        """Get ready to sample, which a study may ask for while it prepares the scans."""
+
     def sample(self, scans: Prepared, progress: Progress = silent, *, preview: bool = False) -> Samples:
         """Draw `count` samples. With `preview`, first show a segmentation to whoever asked for one."""
         raise NotImplementedError

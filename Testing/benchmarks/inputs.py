@@ -11,11 +11,14 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from SegmentationUncertaintyLib import read_sampled, read_summary
 from SegmentationUncertaintyLib.core.boxes import bounding_box
 from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
-from Testing.benchmarks.correction import write_top_region_corrected
-from Testing.benchmarks.timing import BRAIN_FILES, BRAIN_LABELS, HEART_FILES
+from SegmentationUncertaintyLib.io.images.segmentation import Segment
+from SegmentationUncertaintyLib.io.images.segmentation_files import write_segmentation
+from Testing.benchmarks.correction import references, write_top_region_corrected
+from Testing.benchmarks.timing import BRAIN_FILES, BRAIN_LABELS, HEART_FILES, HEART_FOLDER
 from Testing.change.follow_up_scans import Tuning, later_scans
 from Testing.images.dicom_series import save, series
 from Testing.prepare.simulation import as_acquired, raw, with_head
@@ -65,6 +68,29 @@ def opinions(folder):
     write({number: replace(labels, voxels=mask) for number, mask in enumerate(masks)}, folder)
 
 
+def checked(folder, result):
+    """A brain's result, with the slices that it proposes drawn as the raters drew them."""
+    phases, rows = (
+        read_sampled(result).phases,
+        [own.slice - 1 for own in read_summary(result).slices_to_check],
+    )
+    drawn, grid, segments = references(result, phases), phases[None].grid, []
+    for name, part in phases[None].structures.items():
+        mask = part.on_grid(part.estimate, grid)
+        mask[rows] = drawn[name, None][rows]
+        segments.append(Segment(name, mask, tuple(slice(0, size) for size in mask.shape)))
+    write_segmentation(segments, grid, folder / "checked.seg.nrrd")
+
+
+def network(folder):
+    """A tiny nnU-Net and a heart's labels as its scan, so that the time is that of all around the network."""
+    from Testing.nnunet.trained import HEART, painted, write_trained
+
+    labels = read_image(HEART_FOLDER / "ed_seg.nii.gz")
+    write_trained(folder / "model", HEART, labels.grid.spacing_mm.tolist())
+    write_image(painted(labels.voxels, labels.grid), folder / "image.nrrd")
+
+
 def dicom_export(folder):
     descriptions = {"t1": "T1 MPRAGE", "t1c": "T1 MPRAGE post Gd", "t2": "T2 SPACE", "flair": "T2 FLAIR"}
     for number, (name, image) in enumerate(read(BRAIN_FILES).items(), 1):
@@ -75,6 +101,8 @@ MAKERS = {
     "raw_head": raw_head,
     "large_tumour": large_tumour,
     "opinions": opinions,
+    "checked": checked,
+    "network": network,
     "dicom_export": dicom_export,
     "fine_brain": partial(finer, BRAIN_FILES, 2),
     "fine_heart": partial(finer, HEART_FILES, [1, 10**0.5, 10**0.5]),

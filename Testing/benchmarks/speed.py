@@ -1,13 +1,17 @@
-"""Time release 0.1.0 and this checkout in turn, and write the tables into docs/speed.md.
+"""Time release 0.2.0 and this checkout in turn, and write the tables into docs/speed.md.
 
-It needs an idle Linux machine and about five minutes. The page gives the method.
+It needs an idle Linux machine and about a quarter of an hour. The page gives the method.
 """
 
 import argparse
+import csv
+import json
 import os
 import re
+import shutil
 import sys
-from contextlib import suppress
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -19,7 +23,9 @@ from Testing.benchmarks.timing import (
     HEART_FOLDER,
     ONE_THREAD,
     ROOT,
+    avx2_only,
     busy_processes,
+    can_hide_vnni,
     machine,
     python,
     run,
@@ -30,8 +36,13 @@ PAGE = ROOT / "docs" / "speed.md"
 START, END = "<!-- speed: start -->", "<!-- speed: end -->"
 COHORT_HEARTS = 16
 BUSY_PROCESSES = 3
+AS_IT_IS, AVX2_ONLY = "Against release 0.2.0", "The same with AVX2 only"
 HEADERS = {
-    "release": ("Against release 0.1.0", "0.1.0", "Now", "Times as fast", "Peak memory of 0.1.0", "Now"),
+    **{
+        title: (title, "0.2.0", "Now", "Times as fast", "Peak memory of 0.2.0", "Now")
+        for title in (AS_IT_IS, AVX2_ONLY)
+    },
+    "interface": ("Through each interface", "Shell", "Python", "Slicer"),
     "other": ("Against other baselines", "Baseline", "Ours", "Times as fast"),
     "feature": ("Further commands and inputs", "Time", "Peak memory"),
 }
@@ -43,19 +54,36 @@ def options(files):
 
 HEART, BRAIN = ["cardiac", *options(HEART_FILES)], ["brain", *options(BRAIN_FILES)]
 CINE = ["cardiac", f"--cine={CINE_FOLDER}"]
+SLICER = os.environ.get("DESKTOP_SLICER")
+
+
+def second_seconds(cost):
+    return float(re.findall(r"seconds ([\d.]+)", cost.printed)[1])
 
 
 class Benchmark:
     """Each part adds rows to the tables. A `trial` only finds errors, with the least work."""
 
-    PARTS = ("hearts", "brains", "cohort", "apply", "busy", "nnunet", "features", "sizes")
+    PARTS = (
+        "hearts",
+        "brains",
+        "update",
+        "apply",
+        "nnunet",
+        "cohort",
+        "interfaces",
+        "busy",
+        "features",
+        "sizes",
+    )
 
     def __init__(self, release, folder, *, trial):
         self.checkouts, self.folder = (release, ROOT), folder
-        self.repeats, self.cohort_hearts = (1, 2) if trial else (2, COHORT_HEARTS)
+        self.repeats, self.cohort_hearts = (1, 6) if trial else (3, COHORT_HEARTS)
         self.settings = {"samples": 2} if trial else {}
+        self.processors = {AS_IT_IS: {}} | ({AVX2_ONLY: avx2_only(folder)} if can_hide_vnni() else {})
         self.rows = {table: [] for table in HEADERS}
-        self.latest = {}
+        self.results, self.shortest_s = {}, {}
 
     def hearts(self):
         self.against_release("`cardiac`, from ED and ES", HEART)
@@ -64,55 +92,84 @@ class Benchmark:
 
     def brains(self):
         self.against_release("`brain`, prepared", BRAIN)
-        self.against_release("`brain`, raw", ["brain", *self.scans("raw_head")], repeats=1)
+        self.against_release("`brain`, raw", ["brain", *self.scans("raw_head")])
 
-    def cohort(self):
-        words = ["cohort", "cardiac", write_hearts(self.folder / "hearts.csv", self.cohort_hearts)]
-        seconds = [self.command(words, checkout).seconds / self.cohort_hearts for checkout in self.checkouts]
-        self.compare("release", f"`cohort` of {self.cohort_hearts} hearts, per case", *seconds, "", "")
+    def update(self):
+        """Each version updates a result of its own."""
+        results = [self.result(BRAIN, checkout) for checkout in self.checkouts]
+        words = [["update", own, "--edited", *self.made("correction", own).iterdir()] for own in results]
+        self.against_release("`update` of a brain, with one region corrected", *words)
 
     def apply(self):
-        script = Path(__file__).with_name("second_apply.py")
+        place = "in desktop Slicer" if SLICER else "on Slicer's libraries"
+        studies = {"cardiac": HEART_FILES, "brain": BRAIN_FILES}
+        for (table, environment), (study, files) in product(self.processors.items(), studies.items()):
+            rounds = [
+                [self.in_slicer(study, files, checkout, environment) for checkout in self.checkouts]
+                for _ in range(min(self.repeats, 2))
+            ]
+            self.compare(
+                table, f"A second Apply of `{study}`, {place}", *map(min, zip(*rounds, strict=True)), "", ""
+            )
 
-        def seconds(program, checkout, study, files):
-            words = [f"{name}={value}" for name, value in (files | self.settings).items()]
-            printed = run([*program(checkout), script, study, *words], checkout).printed
-            return float(re.findall(r"seconds ([\d.]+)", printed)[1])
+    def cohort(self):
+        seconds = [
+            self.command(self.cohort_words, own).seconds / self.cohort_hearts for own in self.checkouts
+        ]
+        self.compare(AS_IT_IS, f"`cohort` of {self.cohort_hearts} hearts, per case", *seconds, "", "")
 
-        def both(place, program):
-            for study, files in (("cardiac", HEART_FILES), ("brain", BRAIN_FILES)):
-                times = [seconds(program, checkout, study, files) for checkout in self.checkouts]
-                self.compare("release", f"A second Apply of `{study}`, {place}", *times, "", "")
-
-        def desktop(checkout):
-            module = checkout / "SegmentationUncertainty"
-            return [slicer, "--no-splash", "--additional-module-paths", module, "--python-script"]
-
-        if slicer := os.environ.get("DESKTOP_SLICER"):
-            # The release needs torch, which that Slicer may lack.
-            with suppress(RuntimeError):
-                return both("in desktop Slicer", desktop)
-        return both("on Slicer's libraries", lambda _: [sys.executable, "-P"])
+    def interfaces(self):
+        brain = self.result(BRAIN)
+        (edited,) = self.made("checked", brain).iterdir()
+        proposed = json.loads((brain / "result.json").read_bytes())["slices_to_check"]
+        checked = [own["slice"] for own in proposed]
+        self.through_each(
+            "Three checked slices of a brain",
+            self.command(["update", brain, "--edited", edited, "--checked", *checked]).seconds,
+            self.in_python("update_result", brain, edited=edited, checked=checked, out=self.new_folder()),
+            self.in_slicer("brain", BRAIN_FILES | {"reference": BRAIN_LABELS}),
+        )
+        own = {path.stem: path for path in self.made("network").iterdir()}
+        self.through_each(
+            "A tiny nnU-Net of three folds",
+            self.command(["mask", *options(own)]).seconds,
+            self.in_python("analyse", "mask", **own, out=self.new_folder()),
+            self.in_slicer("mask", own, desktop=None),
+        )
+        cohort = self.result(self.cohort_words)
+        python("-m", "SegmentationUncertaintyLib", "review", "draw", cohort, self.cohort_hearts)
+        with self.cohort_words[-1].open(encoding="utf-8") as table:
+            for row, phase in product(csv.DictReader(table), HEART_FILES):
+                (folder := cohort / "review" / "independent" / row["case"]).mkdir(parents=True, exist_ok=True)
+                shutil.copy(Path(row[phase]).with_name(f"{phase}_seg.nii.gz"), folder)
+        self.through_each(
+            f"The estimates of {self.cohort_hearts} contoured hearts, with figures",
+            python("-m", "SegmentationUncertaintyLib", "review", "estimate", cohort).seconds,
+            self.in_python("estimate_means", cohort),
+            None,
+        )
 
     def busy(self):
         with busy_processes(BUSY_PROCESSES):
-            costs = self.in_turn(HEART, [(ROOT, ONE_THREAD), (ROOT, None)], self.repeats)
+            costs = self.in_turn([(HEART, ROOT, ONE_THREAD), (HEART, ROOT, None)])
         title = f"`cardiac` beside {BUSY_PROCESSES} busy processes, against itself on one thread"
         self.compare("other", title, *(cost.seconds for cost in costs))
 
     def nnunet(self):
-        patches, seconds = map(float, python("-m", "Testing.benchmarks.nnunet_baseline").printed.split())
-        title = f"`brain`, against one fold of nnU-Net: {patches:.0f} patches of {seconds:.1f} s"
-        self.compare("other", title, patches * seconds, self.ours(BRAIN)[0].seconds)
+        for table, environment in self.processors.items():
+            printed = python("-m", "Testing.benchmarks.nnunet_baseline", environment=environment).printed
+            patches, seconds = map(float, printed.split())
+            title = f"`brain`, against one fold of nnU-Net: {patches:.0f} patches of {seconds:.1f} s"
+            ours_s = self.shortest_s.get((table, *BRAIN)) or self.command(BRAIN, ROOT, environment).seconds
+            self.compare("other", title + ", with AVX2 only" * bool(environment), patches * seconds, ours_s)
 
     def features(self):
-        brain, cine = self.ours(BRAIN)[1], self.ours(CINE)[1]
+        brain, cine = self.result(BRAIN), self.result(CINE)
         grown = ["brain", *self.scans("large_tumour")]
         mask = ["mask", f"--image={BRAIN_FILES['flair']}", "--mask"]
         heart_masks = options(
             {f"{phase}-mask": HEART_FOLDER / f"{phase}_seg.nii.gz" for phase in HEART_FILES}
         )
-        (edited,) = self.made("correction", brain).iterdir()
         self.feature("`brain --scans`, from 620 DICOM files", ["brain", "--scans", self.made("dicom_export")])
         self.feature("`brain --method unet-crf`", [*BRAIN, "--method=unet-crf"])
         self.feature("`brain --method crf`", [*BRAIN, "--method=crf"])
@@ -121,17 +178,23 @@ class Benchmark:
         opinions = sorted(self.made("opinions").iterdir())
         self.feature("`mask --lesions`, of a tumour", [*mask, opinions[0], "--lesions"])
         self.feature("`mask`, of three opinions", [*mask, *opinions])
-        self.feature("`update` of a brain, with one region corrected", ["update", brain, "--edited", edited])
         self.feature("`brain`, with the tumour grown to 300 mL", grown)
-        self.feature("`change` from the first brain to that one", ["change", brain, self.ours(grown)[1]])
+        self.feature("`change` from the first brain to that one", ["change", brain, self.result(grown)])
         self.feature("`export --dicom` of the cine", ["export", cine, "--dicom"])
 
     def sizes(self):
         self.feature("`brain`, at 0.5 mm", ["brain", *self.scans("fine_brain")])
         self.feature("`cardiac`, with ten times the pixels", ["cardiac", *self.scans("fine_heart")])
 
+    @cached_property
+    def cohort_words(self):
+        return ["cohort", "cardiac", write_hearts(self.folder / "hearts.csv", self.cohort_hearts)]
+
+    def new_folder(self):
+        return Path(mkdtemp(dir=self.folder))
+
     def made(self, name, *arguments):
-        (folder := self.folder / name).mkdir()
+        folder = self.new_folder()
         python("-m", "Testing.benchmarks.inputs", name, folder, *arguments)
         return folder
 
@@ -139,32 +202,48 @@ class Benchmark:
         return options({path.stem: path for path in sorted(self.made(name).iterdir())})
 
     def command(self, words, checkout=ROOT, environment=None):
-        out = Path(mkdtemp(dir=self.folder))
+        out = self.new_folder()
         settings = options(self.settings) if words[0] in ("brain", "cardiac", "cohort") else []
         line = ["-m", "SegmentationUncertaintyLib", *words, *settings, "--out", out]
         cost = python(*line, checkout=checkout, environment=environment)
-        if checkout == ROOT:
-            self.latest[tuple(words)] = cost, out
+        self.results[checkout, *words] = out
         return cost
 
-    def ours(self, words):
-        """Return a command's cost and its result folder, from an earlier row if there is one."""
-        if tuple(words) not in self.latest:
-            self.command(words)
-        return self.latest[tuple(words)]
+    def result(self, words, checkout=ROOT):
+        """Return a command's result folder, from an earlier row if there is one."""
+        if (checkout, *words) not in self.results:
+            self.command(words, checkout)
+        return self.results[checkout, *words]
 
-    def in_turn(self, words, ways, repeats):
+    def in_python(self, function, first, **keywords):
+        words = function, first, json.dumps(keywords, default=str)
+        return second_seconds(python("-m", "Testing.benchmarks.second_call", *words))
+
+    def in_slicer(self, study, files, checkout=ROOT, environment=None, desktop=SLICER):
+        module, script = checkout / "SegmentationUncertainty", Path(__file__).with_name("second_apply.py")
+        started = [desktop, "--no-splash", "--additional-module-paths", module, "--python-script"]
+        words = [f"{name}={value}" for name, value in (files | self.settings).items()]
+        program = started if desktop else [sys.executable, "-P"]
+        return second_seconds(run([*program, script, study, *words], checkout, environment))
+
+    def in_turn(self, ways):
         """Return each way's shortest time, with its highest peak of memory."""
-        rounds = [[self.command(words, *way) for way in ways] for _ in range(repeats)]
+        rounds = [[self.command(*way) for way in ways] for _ in range(self.repeats)]
         return [
             min(costs)._replace(peak_gb=max(cost.peak_gb for cost in costs))
             for costs in zip(*rounds, strict=True)
         ]
 
-    def against_release(self, title, words, repeats=None):
-        old, new = self.in_turn(words, [(checkout,) for checkout in self.checkouts], repeats or self.repeats)
-        self.latest[tuple(words)] = new, self.ours(words)[1]
-        self.compare("release", title, old.seconds, new.seconds, *(f"{c.peak_gb:.2f} GB" for c in (old, new)))
+    def against_release(self, title, words, our_words=None):
+        for table, environment in self.processors.items():
+            old, new = self.in_turn(
+                [(words, self.checkouts[0], environment), (our_words or words, ROOT, environment)]
+            )
+            self.shortest_s[table, *words] = new.seconds
+            self.compare(table, title, old.seconds, new.seconds, *(f"{c.peak_gb:.2f} GB" for c in (old, new)))
+
+    def through_each(self, title, *times_s):
+        self.add("interface", title, *(f"{seconds:.1f} s" if seconds else "" for seconds in times_s))
 
     def feature(self, title, words):
         cost = self.command(words)
@@ -183,13 +262,14 @@ class Benchmark:
         tables = (
             "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *self.rows[table]))
             for table, header in HEADERS.items()
+            if self.rows[table]
         )
         return "\n\n".join([START, f"Measured on {machine()}.", *tables, END])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("release", type=Path, help="a checkout of commit 147e38a")
+    parser.add_argument("release", type=Path, help="a checkout of commit 0f7b411")
     parser.add_argument("--only", nargs="+", choices=Benchmark.PARTS, help="the page then stays as it is")
     parser.add_argument("--trial", action="store_true", help="2 samples and no repeats; the page stays too")
     given, failed = parser.parse_args(), []

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -53,6 +54,19 @@ def python(*words, **where):
     return run([sys.executable, *words], **where)
 
 
+def avx2_only(folder):
+    """Return the environment in which a program runs as on a processor without AVX-512 and VNNI."""
+    library, source = folder / "avx2_only.so", Path(__file__).with_name("avx2_only.c")
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", library, source], check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
+def can_hide_vnni():
+    described = Path("/proc/cpuinfo")
+    flags = described.read_text() if described.exists() and shutil.which("cc") else ""
+    return "cpuid_fault" in flags and "vnni" in flags
+
+
 def write_hearts(path, count):
     """Write a cohort's table. It spreads over the diagnoses, and repeats patients if it must."""
     patients = sorted((DATA / "cardiac").glob("patient*"))
@@ -75,7 +89,5 @@ def busy_processes(count):
 def machine():
     described = Path("/proc/cpuinfo").read_text()
     name = re.search(r"model name\s*: (.*)", described)
-    known = {"avx512_bf16": "bfloat16", "avx512_vnni": "VNNI"}
-    has = " and ".join(label for flag, label in known.items() if flag in described)
-    instructions = f"with {has}" if has else "without bfloat16 or VNNI"
+    instructions = "with VNNI" if "vnni" in described else "without VNNI"
     return f"{len(os.sched_getaffinity(0))} cores of {name[1] if name else 'a processor'}, {instructions}"

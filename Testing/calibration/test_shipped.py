@@ -8,6 +8,7 @@ from Scripts.validation.calibrations import SHIPPED
 from Scripts.validation.runs import RUNS
 from Scripts.validation.shipping import PROBES, probe
 from Scripts.validation.sources import Roots
+from SegmentationUncertaintyLib import read_summary
 from SegmentationUncertaintyLib.assess.calibration.calibration import (
     available_calibrations,
     read_calibration,
@@ -15,9 +16,9 @@ from SegmentationUncertaintyLib.assess.calibration.calibration import (
 )
 from SegmentationUncertaintyLib.core.options import Options
 from SegmentationUncertaintyLib.core.resources import RESOURCES, SHIPPED_CALIBRATIONS
-from SegmentationUncertaintyLib.methods.unet import loading, onnx_runtime
 from SegmentationUncertaintyLib.studies.brain import STUDY as BRAIN
 from SegmentationUncertaintyLib.studies.cardiac import STUDY as CARDIAC
+from Testing.benchmarks.timing import ONE_THREAD, avx2_only, can_hide_vnni, python
 
 # Wide enough for another processor's precision.
 TOLERANCES = {"volume_ml": 0.01, "pairwise_ml": 0.05, "image_quality": 0.005}
@@ -31,14 +32,16 @@ def test_a_shipped_calibration_still_matches_its_model_and_preparation(real_data
         assert probe(trial)[kind] == pytest.approx(expected, rel=TOLERANCES[kind])
 
 
+@pytest.mark.skipif(not can_hide_vnni(), reason="the processor has no VNNI, or cannot hide it")
 @pytest.mark.parametrize("name", ["brain-unet", "brain-unet-t1c", "children-unet"])
-def test_processors_with_and_without_integer_instructions_give_the_same_volumes(real_data, monkeypatch, name):
+def test_processors_with_and_without_integer_instructions_give_the_same_volumes(real_data, tmp_path, name):
+    run = RUNS[name]
+    scans = [f"--{role}={path}" for role, path in run.cases(Roots(real_data))[0].inputs.items()]
     volumes_ml = []
-    for has_them in (True, False):
-        monkeypatch.setattr(onnx_runtime, "has_integer_instructions", lambda answer=has_them: answer)
-        monkeypatch.setattr(loading, "_networks", loading._networks.__wrapped__)
-        volumes_ml.append(probe(RUNS[name].trial(RUNS[name].cases(Roots(real_data))[0], 0)[0])["volume_ml"])
-        monkeypatch.undo()
+    for number, environment in enumerate([ONE_THREAD, ONE_THREAD | avx2_only(tmp_path)]):
+        words = [run.source.study.name, *scans, "--samples=6", "--out", out := tmp_path / str(number)]
+        python("-m", "SegmentationUncertaintyLib", *words, environment=environment)
+        volumes_ml.append([own.value for own in read_summary(out).measurements if own.quantity == "volume"])
     assert volumes_ml[0] == pytest.approx(volumes_ml[1], rel=0.005)
 
 

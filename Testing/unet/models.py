@@ -1,6 +1,8 @@
 """Small models with random weights."""
 
 import json
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -42,6 +44,14 @@ def write_random_model(folder, posterior=Posterior.CENTRAL_DROPOUT, *, widths=(6
     if graphs:
         write_graphs(description, folder)
     return folder
+
+
+def in_float32(ensemble):
+    """Return copies of the networks that round nothing, to compare exactly."""
+    networks = {member: copy(network) for member, network in ensemble.networks.items()}
+    for network in networks.values():
+        network.integers = False
+    return replace(ensemble, networks=networks)
 
 
 def change_description(folder, **changes):

@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from scipy.stats import entropy
 
 from SegmentationUncertaintyLib.core.boxes import cut
@@ -9,6 +10,7 @@ from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.network_input import NetworkInput
 from SegmentationUncertaintyLib.methods.unet.description import ModelDescription
 from SegmentationUncertaintyLib.methods.unet.drawing import member_seeds, sample_unet, suspect_region
+from SegmentationUncertaintyLib.methods.unet.integers import in_7_bits
 from SegmentationUncertaintyLib.methods.unet.loading import open_model
 from SegmentationUncertaintyLib.methods.unet.model import Ensemble
 from SegmentationUncertaintyLib.methods.unet.onnx_runtime import OnnxNetwork
@@ -16,14 +18,14 @@ from SegmentationUncertaintyLib.methods.unet.planes import Planes
 from SegmentationUncertaintyLib.methods.unet.pytorch.runtime import TorchNetwork
 from SegmentationUncertaintyLib.methods.unet.settings import Architecture, Posterior, Recipe
 from Testing.benchmarks.unet_baseline import plain_networks, plain_softmaxes
-from Testing.unet.models import STACK, write_random_model
+from Testing.unet.models import STACK, in_float32, write_random_model
 
 
 @pytest.mark.parametrize("runtime", [OnnxNetwork, TorchNetwork])
 @pytest.mark.parametrize("posterior", Posterior)
 def test_the_tuned_path_equals_the_plain_loop(tmp_path, posterior, runtime):
     write_random_model(tmp_path, posterior, graphs=runtime is OnnxNetwork)
-    ensemble = open_model(tmp_path, "cardiac", device="cpu")
+    ensemble = in_float32(open_model(tmp_path, "cardiac", device="cpu"))
     assert isinstance(ensemble.networks[0], runtime)
     region = np.zeros(STACK.grid.shape, bool)
     region[0:2, 4:20, 3:12] = region[3:14, 9:28, 8:20] = True
@@ -52,6 +54,31 @@ def test_the_tuned_path_equals_the_plain_loop(tmp_path, posterior, runtime):
         np.testing.assert_allclose(samples.maps[name].resampled(STACK.grid).voxels, plain * region, atol=1e-4)
 
 
+@pytest.mark.parametrize("depth", [23, 24])
+def test_members_read_thin_slices_in_turns_and_interpolate_between_them(tmp_path, depth):
+    ensemble = in_float32(open_model(write_random_model(tmp_path), "cardiac", device="cpu"))
+    grid = Grid.axial((depth, 16, 24))
+    stack = NetworkInput(np.random.default_rng(0).random((1, *grid.shape), np.float32), grid)
+    samples = sample_unet(ensemble, stack, np.ones(grid.shape, bool), count=2, seed=3)
+
+    plain = plain_softmaxes(plain_networks(tmp_path), stack, member_seeds(ensemble, 2, 3))
+    expected = []
+    for member, logits in enumerate(map(np.log, plain)):
+        padded, between = logits[[0, *range(depth), -1]], logits.copy()
+        between[1 - member :: 2] = ((padded[:-2] + padded[2:]) / 2)[1 - member :: 2]
+        expected.append(softmax(between, axis=1)[:, 2])
+    np.testing.assert_allclose(samples.structures["inner"].probability, np.mean(expected, axis=0), atol=1e-4)
+
+
+def test_rounded_kernels_cannot_overflow_and_keep_their_sums():
+    kernels = np.random.default_rng(0).normal(size=(40, 30, 3, 3)).astype(np.float32)
+    kernels[0], kernels[1] = 1, 0
+    whole, steps = in_7_bits(kernels)
+    errors = whole - kernels / steps[:, None, None, None]
+    assert 2 * 255 * int(np.abs(whole).max()) < 2**15
+    assert np.abs(errors).max() < 1.001 and np.abs(errors.sum(axis=(2, 3))).max() < 0.501
+
+
 def test_an_empty_region_gives_empty_samples(tmp_path):
     ensemble = open_model(write_random_model(tmp_path), "cardiac", device="cpu")
     samples = sample_unet(ensemble, STACK, np.zeros(STACK.grid.shape, bool), count=3, seed=0)
@@ -74,7 +101,7 @@ class Spotter:
     def __init__(self, chance):
         self.chance = chance
 
-    def encode(self, slices, seed, boxes, rough):
+    def encode(self, slices, seed, boxes):
         return cut(slices, boxes[0])
 
     def decode(self, levels, seed, crops):
@@ -82,8 +109,12 @@ class Spotter:
         return np.log(np.concatenate([1 - chance, chance], axis=1), dtype=np.float32)
 
 
-@pytest.mark.parametrize(("members", "slice_mm"), [(6, 0.5), (6, 1), (6, 5), (5, 1), (9, 2)])
-def test_a_lesion_on_any_one_slice_is_suspect_whichever_minority_misses_it(members, slice_mm):
+@pytest.mark.parametrize(
+    ("members", "slice_mm", "slices"), [(6, 0.5, 2), (6, 1, 2), (6, 1.25, 1), (6, 5, 1), (5, 1, 2), (9, 2, 1)]
+)
+def test_a_lesion_on_one_slice_or_two_thin_ones_is_suspect_whichever_minority_misses_it(
+    members, slice_mm, slices
+):
     description = ModelDescription(
         study="mask",
         inputs=("image",),
@@ -92,8 +123,9 @@ def test_a_lesion_on_any_one_slice_is_suspect_whichever_minority_misses_it(membe
         recipe=Recipe(),
         folds=(),
     )
-    channels = np.ones((1, 7, 16, 120), np.float32)
-    channels[0, range(7), 8, range(4, 110, 17)] = 2
+    channels = np.ones((1, 6 + slices, 16, 120), np.float32)
+    for first in range(slices):
+        channels[0, range(first, first + 7), 8, range(4, 110, 17)] = 2
     stack = NetworkInput(channels, Grid.axial(channels.shape[1:], (slice_mm, 1, 1)))
     for blind in combinations(range(members), (members - 1) // 2):
         networks = {member: Spotter(1e-4 if member in blind else 0.55) for member in range(members)}

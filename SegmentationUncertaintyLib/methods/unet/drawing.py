@@ -1,7 +1,7 @@
 """Sampling an ensemble, at a small part of the cost of one full pass per sample.
 
 A search finds the structures. Samples are then drawn only around them, a few slices at a time, and all
-samples of a member share its encoder wherever that holds no randomness.
+samples of a member share its encoder wherever that holds no randomness. Members take thin slices in turns.
 """
 
 import math
@@ -24,6 +24,8 @@ from SegmentationUncertaintyLib.methods.unet.tally import Block, Tally, joined, 
 from SegmentationUncertaintyLib.methods.unet.windows import support_of
 
 SLICES_PER_BLOCK = 10
+# Thinner slices repeat so much of each other that a member need read only every second one.
+THIN_SLICE_MM = 1.25
 SUSPECT_CHANCE = 0.2
 SUSPECT_MARGIN_MM = 7.0
 
@@ -40,15 +42,13 @@ class View:
         )
         self.box = planes.stack_window(self.window)
 
-    def logits(
-        self, network: Network, seeds: Iterable[int | None], *, rough: bool = False
-    ) -> Iterator[np.ndarray]:
+    def logits(self, network: Network, seeds: Iterable[int | None]) -> Iterator[np.ndarray]:
         """Yield (slices, classes, y, x) over `window` for each seed's weights; None gives the mean ones."""
         architecture, support = self.planes.architecture, self.support
         levels = None
         for seed in seeds:
             if levels is None or architecture.encoder_is_random:
-                levels = network.encode(self.inputs, seed, support.levels, rough=rough)
+                levels = network.encode(self.inputs, seed, support.levels)
             yield cut(network.decode(levels, seed, support.crops), support.logits)
 
     def to_stack(self, values: np.ndarray) -> np.ndarray:
@@ -63,13 +63,11 @@ def member_seeds(ensemble: Ensemble, count: int, seed: int) -> list[tuple[int, i
     return [(members[sample % len(members)], seeds[sample]) for sample in range(count)]
 
 
-def locate(
-    ensemble: Ensemble, stack: NetworkInput, searched: slice = slice(None), *, rough: bool = False
-) -> np.ndarray:
+def locate(ensemble: Ensemble, stack: NetworkInput, searched: slice = slice(None)) -> np.ndarray:
     """Return the chance of any structure, (k, j, i), as the mean over half of the members.
 
     The halves take the slices in turns. Whatever most members see, some member of either half sees.
-    Slices that are not `searched` get no chance. `rough` allows 8-bit arithmetic.
+    Slices that are not `searched` get no chance.
     """
     planes = Planes(stack, ensemble.description.architecture)
     networks, searchers = list(ensemble.networks.values()), _searchers(ensemble)
@@ -80,7 +78,7 @@ def locate(
     def search(batch: tuple[list[Network], np.ndarray]) -> None:
         half, slices = batch
         view = View(planes, slices, bounding_box(imaged[slices].any(axis=0)))
-        logits = (next(view.logits(network, [None], rough=rough)) for network in half)
+        logits = (next(view.logits(network, [None])) for network in half)
         background = np.sum([softmax(own, axis=1)[:, :1] for own in logits], axis=0)
         cut(foreground, view.box)[slices] = view.to_stack(1 - background / searchers)[:, 0]
 
@@ -91,14 +89,12 @@ def locate(
 
 
 def suspect_region(ensemble: Ensemble, stack: NetworkInput) -> np.ndarray:
-    """Return the (k, j, i) mask of everything that may be a structure, with a margin.
-
-    The margin is wide, so the rounding of integers does not reach the samples.
-    """
+    """Return the (k, j, i) mask of everything that may be a structure, with a margin."""
     # Low enough for a single member that searched a slice to make a voxel suspect.
     least_chance = min(SUSPECT_CHANCE, 0.5 / _searchers(ensemble))
     reach = 2 * np.ceil(SUSPECT_MARGIN_MM / stack.grid.spacing_mm).astype(int) + 1
-    return ndimage.maximum_filter(locate(ensemble, stack, rough=True) > least_chance, reach)
+    chances = locate(ensemble, stack, slice(None, None, _turn_count(ensemble, stack)))
+    return ndimage.maximum_filter(chances > least_chance, reach)
 
 
 def sample_unet(
@@ -108,23 +104,22 @@ def sample_unet(
     *,
     count: int,
     seed: int,
-    rough: bool = False,
     progress: Progress = silent,
 ) -> Samples:
     """Draw `count` samples within `region`, a (k, j, i) mask outside which all is background.
 
     The seed alone fixes each sample's weights, so that one seed draws all stacks alike.
-    `rough` allows 8-bit arithmetic, which can move a volume by 2%.
     """
     planes = Planes(stack, ensemble.description.architecture)
     plan = member_seeds(ensemble, count, seed)
     occupied = np.flatnonzero(region.any(axis=(1, 2)))
     runs = np.split(occupied, np.flatnonzero(np.diff(occupied) > 1) + 1)
-    batches = [slices for run in runs for slices in _in_blocks(run)] or [np.array([0])]
+    size = SLICES_PER_BLOCK * _turn_count(ensemble, stack)
+    batches = [slices for run in runs for slices in _in_blocks(run, size)] or [np.array([0])]
     blocks: list[Block] = []
     for slices in batches:
         progress(len(blocks) / len(batches), "Sampling the U-Net")
-        blocks.append(_sample_block(ensemble, planes, slices, region, plan, rough))
+        blocks.append(_sample_block(ensemble, planes, slices, region, plan))
     members = np.array([member for member, _ in plan])
     return joined(blocks, list(ensemble.description.structures), stack.grid, members)
 
@@ -135,24 +130,42 @@ def _sample_block(
     slices: np.ndarray,
     region: np.ndarray,
     plan: list[tuple[int, int]],
-    rough: bool,
 ) -> Block:
-    view = View(planes, slices, bounding_box(region[slices].any(axis=0)))
-    box = (slice(int(slices[0]), int(slices[-1]) + 1), *view.box)
+    block, turn_count = bounding_box(region[slices].any(axis=0)), _turn_count(ensemble, planes.stack)
+    turns = [_turn(slices, len(region), turn, turn_count) for turn in range(turn_count)]
+    views = list(in_threads(lambda turn: View(planes, turn[0], block), turns))
+    box = (slice(int(slices[0]), int(slices[-1]) + 1), *views[0].box)
     tally = Tally(box, region[box], ensemble.description, len(plan))
+    places = [tally.places(sources) for _, sources in turns]
 
     def summed(member: int) -> np.ndarray:
+        turn = list(ensemble.networks).index(member) % turn_count
         seeds = {sample: seed for sample, (drawn_member, seed) in enumerate(plan) if drawn_member == member}
-        logits = view.logits(ensemble.networks[member], seeds.values(), rough=rough)
-        return tally.summed(zip(seeds, map(view.to_stack, logits), strict=True))
+        logits = map(views[turn].to_stack, views[turn].logits(ensemble.networks[member], seeds.values()))
+        return tally.summed(zip(seeds, (own.take(places[turn]).mean(axis=0) for own in logits), strict=True))
 
     return tally.block(in_threads(summed, dict.fromkeys(member for member, _ in plan)))
+
+
+def _turn_count(ensemble: Ensemble, stack: NetworkInput) -> int:
+    return 2 if stack.grid.spacing_mm[0] < THIN_SLICE_MM and len(ensemble.networks) > 1 else 1
+
+
+def _turn(slices: np.ndarray, depth: int, turn: int, turn_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the slices that are read in one turn, and which of them are averaged for each of `slices`.
+
+    A slice that is skipped takes its two neighbours, so that every slice has the logits of every member.
+    """
+    skipped = (slices + turn) % turn_count
+    sources = np.clip([slices - skipped, slices + skipped][:turn_count], 0, depth - 1)
+    read = np.unique(sources)
+    return read, np.searchsorted(read, sources)
 
 
 def _searchers(ensemble: Ensemble) -> int:
     return math.ceil(len(ensemble.networks) / 2)
 
 
-def _in_blocks(slices: np.ndarray) -> list[np.ndarray]:
+def _in_blocks(slices: np.ndarray, size: int = SLICES_PER_BLOCK) -> list[np.ndarray]:
     """Split evenly into batches small enough to stay in the processor's cache."""
-    return np.array_split(slices, math.ceil(len(slices) / SLICES_PER_BLOCK)) if len(slices) else []
+    return np.array_split(slices, math.ceil(len(slices) / size)) if len(slices) else []

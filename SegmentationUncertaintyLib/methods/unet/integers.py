@@ -3,20 +3,28 @@
 import numpy as np
 
 from SegmentationUncertaintyLib.methods.unet.graphs import Graph
-from SegmentationUncertaintyLib.methods.unet.weights import Arrays, in_8_bits
+from SegmentationUncertaintyLib.methods.unet.weights import Arrays
 
 RANGE_SD = 10.0
 BRIGHTEST_INPUT = 4.0
 # Rounding the input moves contours most, and with fewer channels than this it saves little time.
 CHANNELS_WORTH_ROUNDING = 16
-# Without such instructions integers gain little, and x86 adds their products in 16 bits, which can overflow.
-INTEGER_INSTRUCTIONS = ("AVX512VNNI", "ASIMDDP")
+# Without VNNI, x86 adds two products in 16 bits, and 2 × 255 × 64 just fits. So all processors agree.
+LARGEST_WEIGHT = 64
 
 
-def has_integer_instructions() -> bool:
-    from numpy._core._multiarray_umath import __cpu_features__ as features
+def in_7_bits(kernels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return whole numbers, and for each output channel the step that they count.
 
-    return any(features.get(name) for name in INTEGER_INSTRUCTIONS)
+    Each weight makes up for the rounding of the one before. Neighbouring pixels are alike, so errors cancel.
+    """
+    steps = np.abs(kernels).max(axis=(1, 2, 3)).clip(min=1e-6) / (LARGEST_WEIGHT - 1)
+    whole, owed = np.empty(kernels.shape, np.int8), np.zeros(kernels.shape[:2], np.float32)
+    for y, x in np.ndindex(kernels.shape[2:]):
+        owed += kernels[..., y, x] / steps[:, None]
+        whole[..., y, x] = rounded = np.rint(owed)
+        owed -= rounded
+    return whole, steps
 
 
 def make_integer(model: Graph, weights: Arrays) -> Arrays:
@@ -46,8 +54,8 @@ def make_integer(model: Graph, weights: Arrays) -> Arrays:
                 round_off(output)
                 continue
             round_off(features)
-        integer[kernels], steps = in_8_bits(weights[kernels])
-        integer[f"{kernels}.step"] = steps = steps.ravel()
+        integer[kernels], steps = in_7_bits(weights[kernels])
+        integer[f"{kernels}.step"] = steps
         integer[bias] = np.rint(weights[bias] / (steps * integer[f"{features}.step"])).astype(np.int32)
         node.op_type = "QLinearConv"
         node.input[:] = [

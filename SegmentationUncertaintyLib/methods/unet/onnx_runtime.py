@@ -22,7 +22,7 @@ from SegmentationUncertaintyLib.methods.unet.graphs import (
     take_kernels_as_given,
     unusable_graph,
 )
-from SegmentationUncertaintyLib.methods.unet.integers import has_integer_instructions, make_integer
+from SegmentationUncertaintyLib.methods.unet.integers import make_integer
 from SegmentationUncertaintyLib.methods.unet.runtime import (
     WEIGHT_NOISE,
     Network,
@@ -49,11 +49,12 @@ class OnnxNetwork:
         self.encoder = cache(lambda integers: _encoder(Model.FromString(graphs[0]), weights, integers))
         self.decoder = cache(lambda: _member_session(Model.FromString(graphs[1]), weights))
 
-    def encode(
-        self, slices: np.ndarray, seed: int | None, boxes: Sequence[Box], *, rough: bool = False
-    ) -> Arrays:
-        encoder = self.encoder(rough and self.integers)
-        return _within(_run(encoder, self.noise_of(seed) | {"slices": slices}), boxes)
+    def start(self) -> None:
+        self.encoder(self.integers)
+        self.decoder()
+
+    def encode(self, slices: np.ndarray, seed: int | None, boxes: Sequence[Box]) -> Arrays:
+        return _within(_run(self.encoder(self.integers), self.noise_of(seed) | {"slices": slices}), boxes)
 
     def decode(self, levels: Arrays, seed: int | None, crops: Sequence[Box]) -> np.ndarray:
         return _run(self.decoder(), self.noise_of(seed) | levels | _ends(crops))[0]
@@ -68,11 +69,13 @@ class GaussianNetwork(OnnxNetwork):
         super().__init__(graphs, weights, noise_of, integers=integers)
         self.drawn = lru_cache(KEPT_DRAWS)(partial(_drawn_encoder, graphs[0], weights, noise_of))
 
-    def encode(
-        self, slices: np.ndarray, seed: int | None, boxes: Sequence[Box], *, rough: bool = False
-    ) -> Arrays:
+    def start(self) -> None:
+        self.drawn(None, self.integers)
+        self.decoder()
+
+    def encode(self, slices: np.ndarray, seed: int | None, boxes: Sequence[Box]) -> Arrays:
         """The decoder's part of the draw goes with the features, since drawing takes long."""
-        encoder, decoder_noise = self.drawn(seed, rough and self.integers)
+        encoder, decoder_noise = self.drawn(seed, self.integers)
         return _within(_run(encoder, {"slices": slices}), boxes) | decoder_noise
 
     def decode(self, levels: Arrays, seed: int | None, crops: Sequence[Box]) -> np.ndarray:
@@ -133,7 +136,7 @@ def onnx_networks(folder: Path, description: ModelDescription, graphs_folder: Pa
             if "." in value.name:
                 shape = tuple(sizes.get(size, size) for size in value.shape)
                 (noise_shapes if is_noise(value.name) else shapes)[value.name] = shape
-    integers = has_integer_instructions() and architecture.posterior != Posterior.ALL_DROPOUT
+    integers = architecture.posterior != Posterior.ALL_DROPOUT
     kind = GaussianNetwork if architecture.posterior == Posterior.BAYES_BY_BACKPROP else OnnxNetwork
     noise_of = partial(drawn_noise, noise_shapes, architecture.dropout_rate)
     paths = [weights_path(folder, member) for member in range(len(description.folds))]

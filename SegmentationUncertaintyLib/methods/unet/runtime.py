@@ -17,10 +17,11 @@ NoiseSource = Callable[[int | None], Arrays]
 class Network(Protocol):
     """One member. The `seed` of its `drawn_noise` fixes its weights. Members may run side by side."""
 
-    def encode(
-        self, slices: np.ndarray, seed: int | None, boxes: Sequence[Box], *, rough: bool = False
-    ) -> Any:
-        """Return each level's features within its box. `rough` allows 8-bit arithmetic."""
+    def start(self) -> None:
+        """Do now what the first pass would have to."""
+
+    def encode(self, slices: np.ndarray, seed: int | None, boxes: Sequence[Box]) -> Any:
+        """Return each level's features within its box."""
 
     def decode(self, levels: Any, seed: int | None, crops: Sequence[Box]) -> np.ndarray:
         """Return the logits, (slices, classes, y, x), over the finest level's box."""

@@ -33,29 +33,27 @@ class NetworkSampler(Sampler):
     def model_digest(self) -> str:
         return self.ensemble.digest
 
+    def load(self) -> None:
+        for network in self.ensemble.networks.values():
+            network.start()
+
     def sample(self, scans: Prepared, progress: Progress = silent, *, preview: bool = False) -> Samples:
         return self.drawn(scans, self.count, progress, self.preview if preview else None)
 
     def sample_roughly(self, scans: Prepared, progress: Progress = silent) -> Samples:
-        return self.drawn(scans, ROUGH_SAMPLES, progress, rough=True)
+        return self.drawn(scans, ROUGH_SAMPLES, progress)
 
     def locate(self, scans: Prepared, searched: slice = slice(None)) -> np.ndarray:
         return locate(self.ensemble, scans.stack(self.ensemble.description.inputs), searched)
 
     def drawn(
-        self,
-        scans: Prepared,
-        count: int,
-        progress: Progress,
-        preview: Preview | None = None,
-        *,
-        rough: bool = False,
+        self, scans: Prepared, count: int, progress: Progress, preview: Preview | None = None
     ) -> Samples:
         progress(0, "Finding the structures")
         ensemble, channels = self.ensemble, self.ensemble.description.inputs
         stack = scans.stack(channels)
         region = scans.region(partial(suspect_region, ensemble, stack))
-        draw = partial(sample_unet, ensemble, stack, region, seed=self.options.seed, rough=rough)
+        draw = partial(sample_unet, ensemble, stack, region, seed=self.options.seed)
         if preview:
             preview(scans.tidied(draw(count=1), channels))
         return scans.tidied(draw(count=count, progress=portion(progress, 0.15, 1)), channels)

@@ -52,12 +52,12 @@ def compacted(weights: Arrays) -> Arrays:
     for name, rho in weights.items():
         if name.endswith(".rho"):
             mean = name.removesuffix("rho") + "weight"
-            stored[mean], stored[f"{mean}.step"] = in_8_bits(weights[mean])
+            stored[mean], stored[f"{mean}.step"] = _in_8_bits(weights[mean])
             stored[name] = rho.mean(axis=(2, 3), keepdims=True).astype(np.float16)
     return stored
 
 
-def in_8_bits(kernels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _in_8_bits(kernels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return whole numbers, and for each output channel the step that they count."""
     steps = np.abs(kernels).max(axis=(1, 2, 3), keepdims=True).clip(min=1e-6) / 127
     return np.rint(kernels / steps).astype(np.int8), steps

@@ -1,6 +1,8 @@
 """Networks run by torch: on CUDA, and for a model that has no ONNX graphs."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -22,26 +24,31 @@ class TorchNetwork:
         self.network, self.device = network.to(device).eval(), device
         self.noise = {name: buffer for name, buffer in network.named_buffers() if is_noise(name)}
         self.seed: int | None = -1  # Of the draw that the buffers hold.
+        self.in_use = threading.Lock()
+
+    def start(self) -> None:
+        pass
 
     @torch.no_grad()
-    def encode(
-        self, slices: np.ndarray, seed: int | None, boxes: Sequence[Box], *, rough: bool = False
-    ) -> list[Tensor]:
-        self._use(seed)
-        levels = self.network.encode(as_tensor(slices).to(self.device))
+    def encode(self, slices: np.ndarray, seed: int | None, boxes: Sequence[Box]) -> list[Tensor]:
+        with self._drawn(seed):
+            levels = self.network.encode(as_tensor(slices).to(self.device))
         return [cut(features, box) for features, box in zip(levels, boxes, strict=True)]
 
     @torch.no_grad()
     def decode(self, levels: list[Tensor], seed: int | None, crops: Sequence[Box]) -> np.ndarray:
-        self._use(seed)
-        return as_array(self.network.decode(levels, crops))
+        with self._drawn(seed):
+            return as_array(self.network.decode(levels, crops))
 
-    def _use(self, seed: int | None) -> None:
-        if seed != self.seed:
-            shapes = {name: tuple(buffer.shape) for name, buffer in self.noise.items()}
-            for name, noise in drawn_noise(shapes, self.network.architecture.dropout_rate, seed).items():
-                self.noise[name].copy_(as_tensor(noise))
-            self.seed = seed
+    @contextmanager
+    def _drawn(self, seed: int | None) -> Iterator[None]:
+        with self.in_use:
+            if seed != self.seed:
+                shapes = {name: tuple(buffer.shape) for name, buffer in self.noise.items()}
+                for name, noise in drawn_noise(shapes, self.network.architecture.dropout_rate, seed).items():
+                    self.noise[name].copy_(as_tensor(noise))
+                self.seed = seed
+            yield
 
 
 def torch_networks(folder: Path, description: ModelDescription, device: str) -> dict[int, Network]:
