@@ -83,7 +83,7 @@ def checked(folder, result):
 
 
 def network(folder):
-    """A tiny nnU-Net and a heart's labels as its scan, so that the time is that of all around the network."""
+    """A small nnU-Net with weights set by hand, and a heart's labels as its scan."""
     from Testing.nnunet.trained import HEART, painted, write_trained
 
     labels = read_image(HEART_FOLDER / "ed_seg.nii.gz")

@@ -131,7 +131,7 @@ class Benchmark:
         )
         own = {path.stem: path for path in self.made("network").iterdir()}
         self.through_each(
-            "A tiny nnU-Net of three folds",
+            "A small nnU-Net of three folds",
             self.command(["mask", *options(own)]).seconds,
             self.in_python("analyse", "mask", **own, out=self.new_folder()),
             self.in_slicer("mask", own, desktop=None),

@@ -1,4 +1,4 @@
-"""What it costs small lesions that the members take thin slices in turns.
+"""What it costs small lesions that the search reads only every second thin slice.
 
 python -m Testing.benchmarks.thin_slices
 
@@ -22,7 +22,7 @@ from SegmentationUncertaintyLib.studies.brain.stack import BRAIN_SD_PER_UNIT, br
 from Testing.benchmarks.timing import DATA
 
 SIZES_ML, EACH = (0.03, 0.06, 0.15, 0.4), 5
-WAYS = {"every member reads every slice": 0, "in turns": drawing.THIN_SLICE_MM}
+WAYS = {"every slice": 0, "every second slice": drawing.THIN_SLICE_MM}
 
 
 def estimates(brain):

@@ -2,7 +2,6 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy.special import softmax
 from scipy.stats import entropy
 
 from SegmentationUncertaintyLib.core.boxes import cut
@@ -52,22 +51,6 @@ def test_the_tuned_path_equals_the_plain_loop(tmp_path, posterior, runtime):
     }
     for name, plain in expected.items():
         np.testing.assert_allclose(samples.maps[name].resampled(STACK.grid).voxels, plain * region, atol=1e-4)
-
-
-@pytest.mark.parametrize("depth", [23, 24])
-def test_members_read_thin_slices_in_turns_and_interpolate_between_them(tmp_path, depth):
-    ensemble = in_float32(open_model(write_random_model(tmp_path), "cardiac", device="cpu"))
-    grid = Grid.axial((depth, 16, 24))
-    stack = NetworkInput(np.random.default_rng(0).random((1, *grid.shape), np.float32), grid)
-    samples = sample_unet(ensemble, stack, np.ones(grid.shape, bool), count=2, seed=3)
-
-    plain = plain_softmaxes(plain_networks(tmp_path), stack, member_seeds(ensemble, 2, 3))
-    expected = []
-    for member, logits in enumerate(map(np.log, plain)):
-        padded, between = logits[[0, *range(depth), -1]], logits.copy()
-        between[1 - member :: 2] = ((padded[:-2] + padded[2:]) / 2)[1 - member :: 2]
-        expected.append(softmax(between, axis=1)[:, 2])
-    np.testing.assert_allclose(samples.structures["inner"].probability, np.mean(expected, axis=0), atol=1e-4)
 
 
 def test_rounded_kernels_cannot_overflow_and_keep_their_sums():

@@ -1,7 +1,7 @@
 """Sampling an ensemble, at a small part of the cost of one full pass per sample.
 
 A search finds the structures. Samples are then drawn only around them, a few slices at a time, and all
-samples of a member share its encoder wherever that holds no randomness. Members take thin slices in turns.
+samples of a member share its encoder wherever that holds no randomness.
 """
 
 import math
@@ -24,7 +24,7 @@ from SegmentationUncertaintyLib.methods.unet.tally import Block, Tally, joined, 
 from SegmentationUncertaintyLib.methods.unet.windows import support_of
 
 SLICES_PER_BLOCK = 10
-# Thinner slices repeat so much of each other that a member need read only every second one.
+# Thinner slices repeat so much of each other that the search need read only every second one.
 THIN_SLICE_MM = 1.25
 SUSPECT_CHANCE = 0.2
 SUSPECT_MARGIN_MM = 7.0
@@ -93,8 +93,8 @@ def suspect_region(ensemble: Ensemble, stack: NetworkInput) -> np.ndarray:
     # Low enough for a single member that searched a slice to make a voxel suspect.
     least_chance = min(SUSPECT_CHANCE, 0.5 / _searchers(ensemble))
     reach = 2 * np.ceil(SUSPECT_MARGIN_MM / stack.grid.spacing_mm).astype(int) + 1
-    chances = locate(ensemble, stack, slice(None, None, _turn_count(ensemble, stack)))
-    return ndimage.maximum_filter(chances > least_chance, reach)
+    searched = slice(None, None, 2 if stack.grid.spacing_mm[0] < THIN_SLICE_MM else 1)
+    return ndimage.maximum_filter(locate(ensemble, stack, searched) > least_chance, reach)
 
 
 def sample_unet(
@@ -114,8 +114,7 @@ def sample_unet(
     plan = member_seeds(ensemble, count, seed)
     occupied = np.flatnonzero(region.any(axis=(1, 2)))
     runs = np.split(occupied, np.flatnonzero(np.diff(occupied) > 1) + 1)
-    size = SLICES_PER_BLOCK * _turn_count(ensemble, stack)
-    batches = [slices for run in runs for slices in _in_blocks(run, size)] or [np.array([0])]
+    batches = [slices for run in runs for slices in _in_blocks(run)] or [np.array([0])]
     blocks: list[Block] = []
     for slices in batches:
         progress(len(blocks) / len(batches), "Sampling the U-Net")
@@ -131,41 +130,22 @@ def _sample_block(
     region: np.ndarray,
     plan: list[tuple[int, int]],
 ) -> Block:
-    block, turn_count = bounding_box(region[slices].any(axis=0)), _turn_count(ensemble, planes.stack)
-    turns = [_turn(slices, len(region), turn, turn_count) for turn in range(turn_count)]
-    views = list(in_threads(lambda turn: View(planes, turn[0], block), turns))
-    box = (slice(int(slices[0]), int(slices[-1]) + 1), *views[0].box)
+    view = View(planes, slices, bounding_box(region[slices].any(axis=0)))
+    box = (slice(int(slices[0]), int(slices[-1]) + 1), *view.box)
     tally = Tally(box, region[box], ensemble.description, len(plan))
-    places = [tally.places(sources) for _, sources in turns]
 
     def summed(member: int) -> np.ndarray:
-        turn = list(ensemble.networks).index(member) % turn_count
         seeds = {sample: seed for sample, (drawn_member, seed) in enumerate(plan) if drawn_member == member}
-        logits = map(views[turn].to_stack, views[turn].logits(ensemble.networks[member], seeds.values()))
-        return tally.summed(zip(seeds, (own.take(places[turn]).mean(axis=0) for own in logits), strict=True))
+        logits = view.logits(ensemble.networks[member], seeds.values())
+        return tally.summed(zip(seeds, map(view.to_stack, logits), strict=True))
 
     return tally.block(in_threads(summed, dict.fromkeys(member for member, _ in plan)))
-
-
-def _turn_count(ensemble: Ensemble, stack: NetworkInput) -> int:
-    return 2 if stack.grid.spacing_mm[0] < THIN_SLICE_MM and len(ensemble.networks) > 1 else 1
-
-
-def _turn(slices: np.ndarray, depth: int, turn: int, turn_count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the slices that are read in one turn, and which of them are averaged for each of `slices`.
-
-    A slice that is skipped takes its two neighbours, so that every slice has the logits of every member.
-    """
-    skipped = (slices + turn) % turn_count
-    sources = np.clip([slices - skipped, slices + skipped][:turn_count], 0, depth - 1)
-    read = np.unique(sources)
-    return read, np.searchsorted(read, sources)
 
 
 def _searchers(ensemble: Ensemble) -> int:
     return math.ceil(len(ensemble.networks) / 2)
 
 
-def _in_blocks(slices: np.ndarray, size: int = SLICES_PER_BLOCK) -> list[np.ndarray]:
+def _in_blocks(slices: np.ndarray) -> list[np.ndarray]:
     """Split evenly into batches small enough to stay in the processor's cache."""
-    return np.array_split(slices, math.ceil(len(slices) / size)) if len(slices) else []
+    return np.array_split(slices, math.ceil(len(slices) / SLICES_PER_BLOCK)) if len(slices) else []

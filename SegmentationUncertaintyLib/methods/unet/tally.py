@@ -33,28 +33,20 @@ class Tally:
     def __init__(self, box: Box, region: np.ndarray, description: ModelDescription, count: int) -> None:
         self.box, self.region = box, region
         self.classes_of = [list(classes) for classes in description.structures.values()]
-        self.class_count, self.voxels = description.class_count, np.flatnonzero(region)
-        self.masks = np.empty((len(self.classes_of), count, len(self.voxels)), bool)
-
-    def places(self, sources: np.ndarray) -> np.ndarray:
-        """Return the (rows, classes, voxels) of the region's logits in an array of (slices, classes, j, i).
-
-        Each row of `sources` names one of that array's slices for each of the block's.
-        """
-        plane_px = math.prod(self.region.shape[1:])
-        slices, pixels = np.divmod(self.voxels, plane_px)
-        first_class = sources[:, None, slices] * self.class_count * plane_px + pixels
-        return first_class + plane_px * np.arange(self.class_count)[:, None]
+        # Where each class's logits of the region lie in a block of shape (k, classes, j, i).
+        places = np.arange(description.class_count * region.size).reshape(len(region), -1, *region.shape[1:])
+        self.places = np.ascontiguousarray(places.swapaxes(0, 1)[:, region])
+        self.masks = np.empty((len(self.classes_of), count, self.places.shape[1]), bool)
 
     def summed(self, samples: Iterable[tuple[int, np.ndarray]]) -> np.ndarray:
-        """Note the masks of some samples, given as numbers with logits of shape (classes, voxels).
+        """Note the masks of some samples, given as numbers with logits of shape (k, classes, j, i).
 
         Returns their sums, for `block`. Threads may do this side by side.
         """
-        sums = np.zeros((self.class_count + len(self.masks) + 1, len(self.voxels)), np.float32)
+        sums = np.zeros((len(self.places) + len(self.masks) + 1, self.places.shape[1]), np.float32)
         class_sum, square_sum, entropy_sum = self._rows(sums)
         for sample, logits in samples:
-            classes = softmax(logits, axis=0)
+            classes = softmax(logits.take(self.places), axis=0)
             structures = self._structures(classes)
             np.greater(structures, 0.5, out=self.masks[:, sample])
             class_sum += classes
@@ -73,7 +65,7 @@ class Tally:
         for masks, probability in zip(self.masks, self._in_box(means), strict=True):
             certain = masks.all(axis=0)
             varying = masks.any(axis=0) & ~certain
-            places, draws = self.voxels[varying], masks.compress(varying, axis=1)
+            places, draws = np.flatnonzero(self.region)[varying], masks.compress(varying, axis=1)
             structures.append(
                 StructureSamples(
                     self.box, probability > 0.5, probability, self._in_box(np.asarray(certain)), places, draws
@@ -83,7 +75,7 @@ class Tally:
 
     def _rows(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Split into the classes, the structures' squares and the entropy."""
-        return sums[: self.class_count], sums[self.class_count : -1], sums[-1]
+        return sums[: len(self.places)], sums[len(self.places) : -1], sums[-1]
 
     def _structures(self, classes: np.ndarray) -> np.ndarray:
         return np.stack([reduce(np.add, map(classes.__getitem__, own)) for own in self.classes_of])
