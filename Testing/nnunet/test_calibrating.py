@@ -68,11 +68,6 @@ def test_its_own_training_cases_calibrate_the_whole_ensemble(tmp_path, trained):
         assert volume.value < volume.lower < reference.sum() * GRID.voxel_ml < volume.upper
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="A scale fitted on a dozen patients grows too little with size.",
-)
 def test_the_bounds_hold_for_a_structure_larger_than_any_of_the_calibration(tmp_path, trained):
     raw, model, cases = trained
     write_splits(tmp_path, [list(cases)[fold::3] for fold in range(3)])

@@ -89,7 +89,8 @@ def _fitted(features: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, float
     typical = features.mean(axis=0)
     used = typical > 0
     features = features[:, used] / typical[used]
-    sizes = np.abs(errors - np.median(errors)) + 1e-6
+    # A bias counts too: the shift is in scales, so a bias that grows with size needs a scale that does.
+    sizes = np.abs(errors) + 1e-6
     weights = np.full(used.sum(), sizes.mean() / used.sum())
     for _ in range(WEIGHT_UPDATES):
         scales = features @ weights
