@@ -13,8 +13,8 @@ from SegmentationUncertaintySlicer.run import Job
 
 NO_SOURCE = (
     "A DICOM export refers to the images that were analysed, and these are not in Slicer's DICOM database. "
-    "If they were converted from DICOM, give that series' folder, with all frames. Only its geometry "
-    "is checked, so make sure that it is this patient's.\n\nScans that never were DICOM have no patient or "
+    "If they were converted from DICOM, give that series' folder, with all frames. Its geometry and "
+    "pixels must match the scan's.\n\nScans that never were DICOM have no patient or "
     "study to file under. For them, Save result writes the segmentation, the maps, the table and the report."
 )
 

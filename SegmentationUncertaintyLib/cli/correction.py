@@ -36,7 +36,9 @@ def add_commands(commands: Commands) -> None:
         update.add_argument(
             f"--{decision}", type=int, nargs="+", action="extend", metavar="N", help=f"regions: {meaning}"
         )
-    update.add_argument("--calibration", type=Path, metavar="DIR", help="the result's own, if it had one")
+    update.add_argument(
+        "--calibration", type=Path, metavar="DIR", help="in place of the one that the result carries"
+    )
 
 
 def list_regions(*, result: Path, progress: Progress) -> Outcome:

@@ -11,13 +11,14 @@ from SegmentationUncertaintyLib.core.grid import Box, Grid, box_shape
 
 def bounding_box(mask: np.ndarray, margin_voxels: ArrayLike = 0) -> Box:
     """Return the smallest block around `mask` plus a margin, within the array; one voxel if it is empty."""
-    sides = []
+    sides, rest = [], mask
     for axis, margin in enumerate(np.broadcast_to(margin_voxels, mask.ndim).astype(int).tolist()):
-        occupied = np.flatnonzero(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
+        occupied = np.flatnonzero(rest.any(axis=tuple(range(1, rest.ndim))))
         if not occupied.size:
             return (slice(0, 1),) * mask.ndim
         first, last = int(occupied[0]), int(occupied[-1])
         sides.append(slice(max(first - margin, 0), min(last + 1 + margin, mask.shape[axis])))
+        rest = rest[first : last + 1].any(axis=0)
     return tuple(sides)
 
 
@@ -43,9 +44,11 @@ def cut(array: Any, box: Box) -> Any:
     return array[(..., *box)]
 
 
-def placed(voxels: np.ndarray, box: Box, target: Box) -> np.ndarray:
-    """Return `voxels`, an array over `box`, as one over `target`, with zeros where it has none."""
+def placed(voxels: np.ndarray, box: Box, target: Box, outside: float = 0) -> np.ndarray:
+    """Return `voxels`, an array over `box`, as one over `target`."""
     result = np.zeros(box_shape(target), voxels.dtype)
+    if outside:
+        result[:] = outside
     shared = [(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(box, target, strict=True)]
     if all(start < stop for start, stop in shared):
         to, source = (

@@ -93,6 +93,12 @@ class Grid:
             affine[:, axis] *= -1
         return Grid(shape, affine)
 
+    def block_at(self, other: "Grid") -> Box | None:
+        """Return `other` as a block of this grid, which it may overhang; None if their voxels differ."""
+        starts = np.rint(self.to_index(other.to_lps_mm([0, 0, 0]))).astype(int)
+        box = tuple(map(slice, starts.tolist(), (starts + other.shape).tolist()))
+        return box if self.cropped(box).matches(other) else None
+
     def box_covering(self, other: "Grid") -> Box:
         """Return the block of this grid whose voxel centres can fall within `other`."""
         corners = self.to_index(other.corners_lps_mm())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import SimpleITK as sitk
 
+from SegmentationUncertaintyLib.core.boxes import placed
 from SegmentationUncertaintyLib.core.grid import Box, Grid
 
 
@@ -51,6 +52,8 @@ class Image:
         """Interpolate onto `grid`. `transform` maps points of `grid` to points of this image."""
         if transform is None and grid.matches(self.grid):
             return self
+        if transform is None and (copied := self._copied(grid, outside)) is not None:
+            return replace(self, voxels=copied, grid=grid)
         origin, spacing, direction = _itk_geometry(grid)
         # ITK truncates interpolated whole numbers, so it works in floats and the rounding is ours.
         rounded = self.voxels.dtype.kind != "f" and interpolator != sitk.sitkNearestNeighbor
@@ -69,6 +72,16 @@ class Image:
         voxels = sitk.GetArrayFromImage(resampled)
         voxels = (np.rint(voxels) if rounded else voxels).astype(self.voxels.dtype, copy=False)
         return replace(self, voxels=voxels, grid=grid)
+
+    def _copied(self, grid: Grid, outside: float) -> np.ndarray | None:
+        """Voxels that coincide with those of `grid`, in whatever order, need no interpolation."""
+        steps = np.linalg.solve(self.grid.index_to_lps[:3, :3], grid.index_to_lps[:3, :3])
+        order = np.abs(steps).argmax(axis=0).tolist()
+        flipped = np.flatnonzero(steps[order, range(3)] < 0).tolist()
+        if len(set(order)) < 3 or not (box := self.grid.reordered(order, flipped).block_at(grid)):
+            return None
+        voxels = np.flip(self.voxels.transpose(order), flipped)
+        return placed(voxels, tuple(slice(0, size) for size in voxels.shape), box, outside)
 
 
 def _itk_geometry(grid: Grid) -> tuple[list[float], list[float], list[float]]:

@@ -3,6 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -30,6 +31,18 @@ def in_threads(function: Callable[[Item], Outcome], items: Iterable[Item]) -> It
 
     with ThreadPoolExecutor(min(core_count(), MOST_THREADS)) as pool:
         yield from pool.map(function, items)
+
+
+@contextmanager
+def meanwhile(step: Callable[[], Outcome]) -> Iterator[Callable[[], Outcome]]:
+    """Take a step while the block runs, in the gaps that it leaves. Calling what is yielded waits for it."""
+    if core_count() == 1:
+        yield step
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(step).result
 
 
 def side_by_side(*steps: Callable[[], Any]) -> list[Any]:

@@ -1,6 +1,6 @@
 """The report: one self-contained page to review from, which prints on one sheet."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from SegmentationUncertaintyLib.assess.lesions.order import pieces_for
 from SegmentationUncertaintyLib.assess.lesions.pieces import Piece, pieces_of
@@ -25,7 +25,13 @@ from SegmentationUncertaintyLib.report.viewer import page_with_viewer
 PICTURED_FROM = 0.5
 
 
-def report_html(summary: Summary, prediction: Prediction, uncertainty: Mapping[Phase, Image]) -> str:
+def report_html(
+    summary: Summary,
+    prediction: Prediction,
+    uncertainty: Mapping[Phase, Image],
+    candidates: Sequence[Piece] = (),
+) -> str:
+    """`candidates` spares finding the summary's candidate lesions again."""
     places = named_places(summary, prediction)
     asked = {own.id: place for own, place in zip(summary.questions, places.questions, strict=True) if place}
     likely = [
@@ -42,7 +48,7 @@ def report_html(summary: Summary, prediction: Prediction, uncertainty: Mapping[P
     return page_with_viewer(
         "report.html",
         prediction,
-        result_scenes(prediction, uncertainty, _candidates(summary, prediction)),
+        result_scenes(prediction, uncertainty, candidates or _candidates(summary, prediction)),
         around,
         pictures.overlay_palette(),
         summary=summary,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from SegmentationUncertaintyLib.assess.lesions.pieces import Piece
 from SegmentationUncertaintyLib.assess.measures.agreement_files import write_agreements
 from SegmentationUncertaintyLib.assess.measures.findings import Findings
 from SegmentationUncertaintyLib.assess.measures.uncertainty import uncertainty_map
@@ -41,6 +42,7 @@ class Result(ResultView):
     slices: list[PartQuality]
     findings: Findings
     own_calibrations: Sequence[str] = ()
+    candidates: Sequence[Piece] = ()
 
 
 def write_result(result: Result, out: Path, *, overwrite: bool = False) -> None:
@@ -62,7 +64,7 @@ def write_result_files(result: Result, folder: Path) -> None:
     for phase in phases:
         writers |= _phase_writers(prediction, phase, uncertainty[phase])
     report, picture, *_ = side_by_side(
-        partial(report_html, summary, prediction, uncertainty),
+        partial(report_html, summary, prediction, uncertainty, result.candidates),
         partial(thumbnail, prediction),
         *(partial(write, folder / file) for file, write in writers.items() if not (folder / file).exists()),
     )

@@ -1,6 +1,6 @@
 """From a prediction and its assessment to the result that a user gets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,14 +48,14 @@ def conclude(
     options: Options,
     calibrations: Sequence[Calibration],
     *,
-    findings: Findings | None = None,
+    measured: Callable[[Prediction], Findings] = measure,
     before_checks: Sequence[Measurement] = (),
 ) -> Result:
-    """`findings` spares the measuring, where they are known already."""
+    """`measured` may spare some of the measuring, where it is known already."""
     rules = prediction.study.lesions
     lists_lesions = bool(rules and (options.lesions or not rules.on_request))
     findings, (pieces, places), proposed = side_by_side(
-        lambda: findings or measure(prediction),
+        lambda: measured(prediction),
         lambda: _lesions(prediction) if lists_lesions else ([], []),
         lambda: proposed_slices(prediction),
     )
@@ -117,7 +117,8 @@ def conclude(
         for phase, samples in prediction.phases.items()
     }
     prediction = replace(prediction, phases=phases)
-    return Result(summary, prediction, assessment.slices, findings, own)
+    candidates = [piece for piece in pieces[:MOST_LESIONS] if not piece.is_segmented]
+    return Result(summary, prediction, assessment.slices, findings, own, candidates)
 
 
 def with_scaled(measurements: Sequence[Measurement], prediction: Prediction) -> list[Measurement]:
@@ -151,7 +152,7 @@ def reopened(folder: Path, summary: Summary, level: float) -> tuple[Summary, Pre
     scanned = replace(prediction, flags=[flag for flag in prediction.flags if flag.subject == Subject.SCAN])
     findings = measure(scanned, stored_agreements(folder, summary))
     if any(measurement.is_sample_range for measurement in summary.measurements):
-        concluded = conclude(prediction, options, calibrations, findings=findings).summary
+        concluded = conclude(prediction, options, calibrations, measured=lambda _: findings).summary
         summary = replace(summary, measurements=concluded.measurements, intervals=concluded.intervals)
     return summary, prediction, truths_of(findings, calibrations, level)
 

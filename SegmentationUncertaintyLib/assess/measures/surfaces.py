@@ -75,7 +75,7 @@ def _surfaces(structure: StructureSamples, axes: list[int]) -> tuple[np.ndarray,
     flat = codes.reshape(-1)
     steps = [sign * codes.strides[axis] // codes.itemsize for axis in axes for sign in (-1, 1)]
 
-    inside = np.flatnonzero(flat)
+    inside = np.flatnonzero(flat != 0)
     inside = inside[np.any([flat[inside + step] != len(constant) - 1 for step in steps], axis=0)]
     bits = rows[flat[inside]] & ~np.bitwise_and.reduce([rows[flat[inside + step]] for step in steps])
     kept = bits.any(axis=1)

@@ -19,7 +19,7 @@ from SegmentationUncertaintyLib.core.progress import Progress, portion
 from SegmentationUncertaintyLib.core.sampler import Given, Prepared, Sampler
 from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.core.study import ReferenceOn
-from SegmentationUncertaintyLib.core.threads import side_by_side
+from SegmentationUncertaintyLib.core.threads import in_threads, meanwhile, side_by_side
 from SegmentationUncertaintyLib.io.images.in_memory import Source, image_from
 from SegmentationUncertaintyLib.io.images.skin import without_skin
 from SegmentationUncertaintyLib.studies.brain import STUDY
@@ -93,19 +93,20 @@ class BrainScans(Prepared):
 
 
 def predict(inputs: Mapping[str, Source], sampler: Sampler, progress: Progress) -> Prediction:
-    images = {name: image_from(source) for name, source in inputs.items()}
-    brain = prepare_brain(images, progress=portion(progress, 0.1, 0.3))
+    images = dict(zip(inputs, in_threads(image_from, inputs.values()), strict=True))
+    with meanwhile(sampler.load):
+        brain = prepare_brain(images, progress=portion(progress, 0.1, 0.3))
     scans = BrainScans(brain)
     grid, step, given = brain.reference.grid, portion(progress, 0.3, 1), None
-    if sampler.reads_given_scans:
-        given = sampler.sample_given({None: Given(images, grid)}, step)[None]
-    samples = given.resampled(brain.grid) if given else sampler.sample(scans, step, preview=True)
+    with meanwhile(lambda: (_backdrops(brain), _image_quality(brain))) as looked:
+        if sampler.reads_given_scans:
+            given = sampler.sample_given({None: Given(images, grid)}, step)[None]
+        samples = given.resampled(brain.grid) if given else sampler.sample(scans, step, preview=True)
+        backdrops, quality = looked()
     tumor = next(iter(samples.structures.values()))
-    backdrops, surgery, resampled, quality = side_by_side(
-        lambda: _backdrops(brain),
+    surgery, resampled = side_by_side(
         lambda: list(surgery_flags(brain, tumor.on_grid(tumor.estimate, brain.grid))),
         lambda: given or samples.resampled(grid),
-        lambda: _image_quality(brain),
     )
     return Prediction(
         conditions=sampler.conditions(images),

@@ -11,6 +11,7 @@ from SegmentationUncertaintyLib.assess.lesions.pieces import Piece, pieces_of
 from SegmentationUncertaintyLib.assess.measures.agreement import pairs_of
 from SegmentationUncertaintyLib.core.boxes import grid_indices, placed, widened
 from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.core.threads import in_threads
 from SegmentationUncertaintyLib.studies.brain import STUDY
 from SegmentationUncertaintyLib.studies.brain.subtraction import ENHANCING
 
@@ -23,10 +24,10 @@ EVERY_NTH_POINT = 20
 
 def signs_of(samples: Samples, brain: np.ndarray) -> Iterator[tuple[Piece, Signs]]:
     """Go through the pieces of the outermost structure, and of the enhancing tumour. The grid is upright."""
-    assert STUDY.lesions
-    for name in dict.fromkeys([next(iter(samples.structures)), *samples.structures.keys() & {ENHANCING}]):
-        if not (pieces := list(pieces_of(samples, name, STUDY.lesions))):
-            continue
+    rules = STUDY.lesions
+    assert rules
+    names = dict.fromkeys([next(iter(samples.structures)), *samples.structures.keys() & {ENHANCING}])
+    for pieces in filter(None, in_threads(lambda name: list(pieces_of(samples, name, rules)), names)):
         largest = max(pieces, key=lambda own: own.volumes_ml[0])
         tumor = KDTree(largest.points_lps_mm[::EVERY_NTH_POINT])
         for piece in pieces:

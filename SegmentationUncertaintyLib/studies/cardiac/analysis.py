@@ -23,6 +23,7 @@ from SegmentationUncertaintyLib.core.progress import Progress, portion
 from SegmentationUncertaintyLib.core.sampler import Given, Sampler
 from SegmentationUncertaintyLib.core.samples import Samples
 from SegmentationUncertaintyLib.core.study import ReferenceOn
+from SegmentationUncertaintyLib.core.threads import meanwhile
 from SegmentationUncertaintyLib.io.images.files import read_cine
 from SegmentationUncertaintyLib.io.images.formats import header_reader
 from SegmentationUncertaintyLib.io.images.in_memory import Source, image_from
@@ -53,7 +54,8 @@ def predict(
     if "cine" in inputs:
         prediction = _from_cine(inputs["cine"], (ed_frame, es_frame), sampler, progress)
     else:
-        images = [image_from(inputs["ed"]), image_from(inputs["es"])]
+        with meanwhile(sampler.load):
+            images = [image_from(inputs["ed"]), image_from(inputs["es"])]
         prediction = _from_phases(images, sampler, progress, is_placed=_places_each_slice(inputs["ed"]))
     # Mosteller's formula.
     surface_m2 = math.sqrt(height_cm * weight_kg / 3600) if height_cm and weight_kg else None
@@ -95,9 +97,13 @@ def _from_phases(
     else:
         progress(0.1, "Finding the heart")
     found, frames = find_heart(sampler, heart, known)
-    for index, (phase, frame) in enumerate(() if phases else zip(STUDY.phases, frames, strict=True)):
-        step = portion(progress, 0.3 + 0.35 * index, 0.65 + 0.35 * index)
-        phases[phase] = sampler.sample(frame, step, preview=index == 0).resampled(grid)
+    with meanwhile(
+        lambda: list(stack_flags(heart)) or ([] if is_placed else gap_flags(heart, found))
+    ) as seen:
+        for index, (phase, frame) in enumerate(() if phases else zip(STUDY.phases, frames, strict=True)):
+            step = portion(progress, 0.3 + 0.35 * index, 0.65 + 0.35 * index)
+            phases[phase] = sampler.sample(frame, step, preview=index == 0).resampled(grid)
+        flags = [*heart.flags, *seen()]
 
     across = np.linalg.solve(grid.index_to_lps[:3, :3], heart.grid.index_to_lps[:3, 0])
     scaled = [Image(frame.scaled.channels[0], heart.grid) for frame in frames]
@@ -115,7 +121,7 @@ def _from_phases(
             for phase, image in zip(phases, scaled, strict=True)
         },
         image_quality={f"cardiac/{name}": value for name, value in quality.items()},
-        flags=[*heart.flags, *(list(stack_flags(heart)) or ([] if is_placed else gap_flags(heart, found)))],
+        flags=flags,
     )
     # This may be no chest at all, but a head.
     may_be_a_head = any(
@@ -141,7 +147,8 @@ def _movie(cycle: PreparedHeart, motion: Motion, may_be_a_head: bool) -> Movie:
 def _from_cine(
     source: Path | str | Cine, chosen: tuple[int | None, int | None], sampler: Sampler, progress: Progress
 ) -> Prediction:
-    cine = source if isinstance(source, Cine) else read_cine(Path(source))
+    with meanwhile(sampler.load):
+        cine = source if isinstance(source, Cine) else read_cine(Path(source))
     for frame in chosen:
         if frame is not None and frame >= len(cine.frames):
             raise InputError(

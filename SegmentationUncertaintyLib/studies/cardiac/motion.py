@@ -15,6 +15,7 @@ from SegmentationUncertaintyLib.core.grid import Box, Grid
 from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.progress import Progress
 from SegmentationUncertaintyLib.core.sampler import Prepared, Sampler
+from SegmentationUncertaintyLib.core.threads import in_threads
 from SegmentationUncertaintyLib.studies.cardiac.contours import VENTRICLES, Contours, base_first
 from SegmentationUncertaintyLib.studies.cardiac.cycle import MOST_VOLUME_GAP
 from SegmentationUncertaintyLib.studies.cardiac.likeness import FEWEST_FRAMES
@@ -115,9 +116,11 @@ def follow_cycle(
 ) -> Motion:
     """Measure every frame roughly, with the same networks. By default they are prepared around the heart."""
     masks: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(cycle.frames.shape, bool))
-    for index, frame in enumerate(frames or find_heart(sampler, cycle)[1]):
+    # Another tool's network may keep all cores and much memory busy with one frame.
+    each = map if frames else in_threads
+    for index, samples in enumerate(each(sampler.sample_roughly, frames or find_heart(sampler, cycle)[1])):
         progress(index / len(cycle.frames), "Following the cardiac cycle")
-        for name, part in sampler.sample_roughly(frame).structures.items():
+        for name, part in samples.structures.items():
             masks[name][index][part.box] = part.estimate
     slices_ml = {
         name: np.count_nonzero(own, axis=(2, 3)) * cycle.grid.voxel_ml for name, own in masks.items()

@@ -119,9 +119,8 @@ def _overruled(
 
 def _pinned(part: StructureSamples, fixed: np.ndarray) -> StructureSamples:
     free = np.flatnonzero(~fixed.take(part.varying))
-    probability, certain = (
-        np.where(fixed, part.estimate, voxels) for voxels in (part.probability, part.certain)
-    )
+    probability, certain = part.probability.copy(), part.certain.copy()
+    probability[fixed] = certain[fixed] = part.estimate[fixed]
     return StructureSamples(
         part.box, part.estimate, probability, certain, part.varying[free], part.draws.take(free, axis=1)
     )

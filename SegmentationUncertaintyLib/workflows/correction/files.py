@@ -3,10 +3,12 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.prediction import Prediction
+from SegmentationUncertaintyLib.core.threads import side_by_side
 from SegmentationUncertaintyLib.io.results import names
 from SegmentationUncertaintyLib.io.results.estimate import write_estimate
 from SegmentationUncertaintyLib.io.results.folder import Output, earlier_folder, staged, untouched_files
@@ -23,17 +25,24 @@ def write_update(result: Result, source: Path, before: Prediction, out: Path, *,
         intact = {path.name for path in untouched_files(source)}
         for name in intact.intersection(_unchanged_files(before, result.prediction, intact)):
             shutil.copyfile(source / name, folder / name)
-        for phase in before.phases if result.prediction.edits else ():
-            original = names.original_file(phase)
-            if not before.edits:
-                write_estimate(before.phases[phase], before.structures, folder / original)
-            elif (source / original).is_file():
-                shutil.copyfile(source / original, folder / original)
-        for phase in (checks.phase for checks in result.prediction.checks):
-            write_samples(read_unchecked(source, before, phase), folder / names.unchecked_file(phase))
-        write_result_files(result, folder)
+        side_by_side(
+            partial(write_result_files, result, folder),
+            partial(_write_origins, result.prediction, source, before, folder),
+        )
     if earlier.exists():
         _complete(earlier)
+
+
+def _write_origins(after: Prediction, source: Path, before: Prediction, folder: Path) -> None:
+    """Keep the segmentation from before any edit, and the samples from before any check."""
+    for phase in before.phases if after.edits else ():
+        original = names.original_file(phase)
+        if not before.edits:
+            write_estimate(before.phases[phase], before.structures, folder / original)
+        elif (source / original).is_file():
+            shutil.copyfile(source / original, folder / original)
+    for phase in (checks.phase for checks in after.checks):
+        write_samples(read_unchecked(source, before, phase), folder / names.unchecked_file(phase))
 
 
 def _complete(earlier: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -10,6 +11,7 @@ from scipy.special import logit
 from SegmentationUncertaintyLib.core.boxes import Box, enclosing_box, moved, placed, widened
 from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
 from SegmentationUncertaintyLib.core.study import Study
+from SegmentationUncertaintyLib.core.threads import side_by_side
 from SegmentationUncertaintyLib.io.outlines import estimate_of, shared_voxels
 from SegmentationUncertaintyLib.workflows.correction.learning import (
     LEAST_PROBABILITY,
@@ -49,11 +51,14 @@ def followed(
                 now, before = (_estimate_in(known[other], box) for known in (structures, samples.structures))
                 allowed &= now if is_within else ~now
                 beside |= (now | before) & (not is_within)
-        after = own.copy()
-        for row, index in enumerate(range(box[0].start, box[0].stop)):
-            if index not in kept:
-                count = round(volumes_ml[name][index] / samples.grid.voxel_ml)
-                after[row] = _resized(own[row], count, log_odds[row], depth_weight, allowed[row], beside[row])
+        after, rows = own.copy(), np.flatnonzero(~np.isin(np.r_[box[0]], list(kept)))
+        counts = np.rint(volumes_ml[name][box[0]] / samples.grid.voxel_ml).astype(int)
+        planes = (
+            partial(_resized, own[row], counts[row], log_odds[row], depth_weight, allowed[row], beside[row])
+            for row in rows
+        )
+        for row, plane in zip(rows, side_by_side(*planes), strict=True):
+            after[row] = plane
         if (after != own).any():
             structures[name] = _flipped(part, box, after != own)
         done.append(name)
@@ -88,9 +93,11 @@ def _resized(
     if own.any():
         outside = ndimage.distance_transform_edt(~own)
         depth = ndimage.distance_transform_edt(np.pad(own | beside, 1))[1:-1, 1:-1]
-        is_near = (outside <= SEAM_VOXELS) | ndimage.binary_fill_holes(own)
-        is_seam = ndimage.binary_dilation(beside) & is_near & (own | beside)
-        ranks = np.where(is_seam, depth - OUT_OF_REACH, ranks + depth_weight * (depth * own - outside))
+        ranks = ranks + depth_weight * (depth * own - outside)
+        if beside.any():
+            is_near = (outside <= SEAM_VOXELS) | ndimage.binary_fill_holes(own)
+            is_seam = ndimage.binary_dilation(beside) & is_near & (own | beside)
+            ranks = np.where(is_seam, depth - OUT_OF_REACH, ranks)
     resized = np.zeros_like(own)
     resized.flat[candidates[np.argsort(-ranks.flat[candidates], kind="stable")[:count]]] = True
     return resized

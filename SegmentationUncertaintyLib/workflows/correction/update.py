@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from SegmentationUncertaintyLib.assess.measures.agreement import Agreement
 from SegmentationUncertaintyLib.assess.measures.agreement_files import UNEDITED, stored_agreements
 from SegmentationUncertaintyLib.assess.measures.findings import Findings, measure
 from SegmentationUncertaintyLib.core.answers import Answer, chosen_answers
-from SegmentationUncertaintyLib.core.catalogue import Phase
+from SegmentationUncertaintyLib.core.catalogue import Part, Phase
 from SegmentationUncertaintyLib.core.edit import Edit
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.flags import Flag, Subject
@@ -18,6 +20,7 @@ from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.core.progress import Progress, silent
 from SegmentationUncertaintyLib.core.questions import MISSING_LESION
 from SegmentationUncertaintyLib.core.samples import StructureSamples
+from SegmentationUncertaintyLib.core.threads import in_threads
 from SegmentationUncertaintyLib.io.faces import without_new_bodies
 from SegmentationUncertaintyLib.io.images.in_memory import adopted
 from SegmentationUncertaintyLib.io.labels import LabelMap
@@ -131,14 +134,17 @@ def update_result(
     progress(0.45, "Measuring")
     kept = [flag for flag in before.flags if flag.subject == Subject.SCAN]
     after = replace(after, flags=[*kept, *flags])
-    findings = _measured(source, summary, before, after)
+    measured = partial(_measured, source, summary, before)
     if after.edits == before.edits and after.checks == before.checks:
         updated = replace(
-            conclude(after, options, calibrations, findings=findings), summary=summary, prediction=before
+            conclude(after, options, calibrations, measured=measured),
+            summary=summary,
+            prediction=before,
+            candidates=(),
         )
     else:
         unchecked = (summary.before_checks or summary.measurements) if after.checks else []
-        updated = conclude(after, options, calibrations, findings=findings, before_checks=unchecked)
+        updated = conclude(after, options, calibrations, measured=measured, before_checks=unchecked)
     progress(0.75, "Writing the result")
     write_update(updated, source, before, out, overwrite=overwrite)
     progress(1, "Done")
@@ -267,8 +273,11 @@ def _measured(source: Path, summary: Summary, before: Prediction, after: Predict
     """Measure again only the structures whose samples changed."""
     stored = stored_agreements(source, summary) or measure(before).agreements
     unedited = stored_agreements(source, summary, UNEDITED)
-    known = {}
-    for (name, phase), earlier in stored.items():
+
+    def agreement_of(part: Part) -> Agreement:
+        name, phase = part
         old, samples = before.phases[phase].structures[name], after.phases[phase]
-        known[name, phase] = remeasured(earlier, old, samples.structures[name], samples, after.slice_axis)
+        return remeasured(stored[part], old, samples.structures[name], samples, after.slice_axis)
+
+    known = dict(zip(stored, in_threads(agreement_of, stored), strict=True))
     return replace(measure(after, known), unedited=stored | unedited if after.edits else {})

@@ -3,6 +3,7 @@
 import io
 import re
 import struct
+import threading
 import warnings
 import zipfile
 import zlib
@@ -137,10 +138,14 @@ def clock(date: str, time: str) -> float | None:
     return float(digits) if time and digits.isdecimal() else None
 
 
+# The settings that `_parsing` changes are those of the whole process.
+_PARSING = threading.RLock()
+
+
 @contextmanager
 def _parsing(file: File) -> Iterator[None]:
     """pydicom's warnings and errors quote header values, so none of them gets out."""
-    with warnings.catch_warnings(action="ignore"), pydicom.config.disable_value_validation():
+    with _PARSING, warnings.catch_warnings(action="ignore"), pydicom.config.disable_value_validation():
         try:
             yield
         except InputError:

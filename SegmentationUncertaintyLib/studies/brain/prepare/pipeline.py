@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
@@ -14,14 +16,22 @@ from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.intensity import standardised
 from SegmentationUncertaintyLib.core.progress import Progress, silent
 from SegmentationUncertaintyLib.core.registration import mapped
-from SegmentationUncertaintyLib.core.threads import in_threads
+from SegmentationUncertaintyLib.core.threads import in_threads, side_by_side
 from SegmentationUncertaintyLib.studies.brain.prepare import brain_checks
 from SegmentationUncertaintyLib.studies.brain.prepare.bias import unshaded
 from SegmentationUncertaintyLib.studies.brain.prepare.extraction import located
-from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import brain_centre_mm, usual_placement
+from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import (
+    Placement,
+    brain_centre_mm,
+    usual_placement,
+)
 from SegmentationUncertaintyLib.studies.brain.prepare.registration import Alignment, alignment
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import LABELS, Scan, examined
-from SegmentationUncertaintyLib.studies.brain.prepare.sequence_checks import appearance, sequence_flags
+from SegmentationUncertaintyLib.studies.brain.prepare.sequence_checks import (
+    Appearance,
+    appearance,
+    sequence_flags,
+)
 from SegmentationUncertaintyLib.studies.brain.prepare.working_grid import lattice_union, onto, working_grid
 
 SMALLEST_BRAIN_ML = 20
@@ -84,11 +94,9 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
     """
     first, *others = names = _sequence_names(images)
     progress(0, "Examining the scans")
-    scans = dict(
-        zip(names, in_threads(lambda name: examined(images[name], LABELS[name]), names), strict=True)
-    )
-    reference = scans[first]
-    placement, head = located(reference)
+    examining = in_threads(lambda name: examined(images[name], LABELS[name]), names)
+    placement, head = located(reference := next(examining))
+    scans = dict(zip(names, [reference, *examining], strict=True))
     flags = [flag for scan in scans.values() for flag in scan.flags]
 
     alignments = {first: Alignment(None, 0, np.inf)}
@@ -121,25 +129,27 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
         steps.append("resampled to " + " × ".join(f"{mm:.2f}" for mm in brain.grid.spacing_mm[::-1]) + " mm")
 
     progress(0.85, "Standardising the intensities")
-    sequences, looks, gaps = {}, {}, {}
-    for name, scan in scans.items():
-        transform = alignments[name].transform
-        box = _box_around(brain.grid, scan, transform)
-        voxels, covered = onto(brain.grid, scan.image.cropped(box), scan.covered.cropped(box), transform)
-        covered &= brain.voxels
-        if not scan.stripped:
-            voxels = unshaded(Image(voxels * covered, brain.grid), placement)
-            steps.append(f"corrected bias of {name}")
-        sequences[name] = standardised(voxels, covered)
-        for flag in brain_checks.coverage_flags(LABELS[name], Image(covered, brain.grid), brain, placement):
-            flags.append(flag)
-            gaps[flag] = brain.voxels & ~covered
-        if look := appearance(Image(np.where(covered, sequences[name], np.nan), brain.grid), placement):
-            looks[name] = look
-    flags += sequence_flags(looks)
-    anatomy = list(brain_checks.anatomy_flags(LABELS[first], placement, head))
-    if not head and not anatomy:
-        anatomy += brain_checks.turned_flags(LABELS[first], reference, placement)
+
+    def anatomy_flags() -> list[Flag]:
+        found = list(brain_checks.anatomy_flags(LABELS[first], placement, head))
+        return (
+            found if found or head else list(brain_checks.turned_flags(LABELS[first], reference, placement))
+        )
+
+    anatomy, *each = side_by_side(
+        anatomy_flags,
+        *(
+            partial(_sequence, name, scans[name], alignments[name].transform, brain, placement)
+            for name in names
+        ),
+    )
+    sequences = {name: own.voxels for name, own in zip(names, each, strict=True)}
+    gaps = {flag: gap for own in each for flag, gap in own.gaps.items()}
+    steps += [f"corrected bias of {name}" for name in names if not scans[name].stripped]
+    flags += [
+        *gaps,
+        *sequence_flags({name: own.look for name, own in zip(names, each, strict=True) if own.look}),
+    ]
     # The other checks assume a brain, and without one would only mislead.
     no_brain = [flag for flag in anatomy if flag.severity == Severity.FAIL]
     flags = no_brain or [*anatomy, *flags]
@@ -150,6 +160,27 @@ def prepare_brain(images: Mapping[str, Image], *, progress: Progress = silent) -
     return PreparedBrain(
         sequences, brain.voxels, brain.grid, images[first], flags, steps, transforms, gaps, flap, is_aligned
     )
+
+
+class _Sequence(NamedTuple):
+    voxels: np.ndarray
+    gaps: dict[Flag, np.ndarray]
+    look: Appearance | None
+
+
+def _sequence(
+    name: str, scan: Scan, transform: sitk.Transform | None, brain: Image, placement: Placement
+) -> _Sequence:
+    """Bring a scan onto the brain's grid and the common scale, and see what it shows there."""
+    grid, box = brain.grid, _box_around(brain.grid, scan, transform)
+    voxels, covered = onto(grid, scan.image.cropped(box), scan.covered.cropped(box), transform)
+    covered = covered & brain.voxels
+    if not scan.stripped:
+        voxels = unshaded(Image(voxels * covered, grid), placement)
+    voxels = standardised(voxels, covered)
+    flags = brain_checks.coverage_flags(LABELS[name], Image(covered, grid), brain, placement)
+    look = appearance(Image(np.where(covered, voxels, np.nan), grid), placement)
+    return _Sequence(voxels, dict.fromkeys(flags, brain.voxels & ~covered), look)
 
 
 def _sequence_names(images: Mapping[str, Image]) -> list[str]:

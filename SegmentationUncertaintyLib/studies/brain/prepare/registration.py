@@ -14,7 +14,7 @@ from SegmentationUncertaintyLib.core.registration import BINS, HEAD_RADIUS_MM, L
 from SegmentationUncertaintyLib.core.samples import dice_of
 from SegmentationUncertaintyLib.studies.brain.prepare.head_atlas import Placement, probes
 from SegmentationUncertaintyLib.studies.brain.prepare.scan import Scan
-from SegmentationUncertaintyLib.studies.brain.prepare.working_grid import as_block, lattice_union
+from SegmentationUncertaintyLib.studies.brain.prepare.working_grid import lattice_union
 
 SAME_MASK_DICE = 0.99
 # Scans on one grid that are off by less are left alone.
@@ -67,7 +67,7 @@ class Alignment:
 def alignment(reference: Scan, scan: Scan, placement: Placement) -> Alignment:
     """Find how `scan` lies relative to `reference`, whose brain is at `placement`."""
     atlas = probes("fine")
-    same_grid = as_block(scan.image.grid, reference.image.grid) is not None
+    same_grid = reference.image.grid.block_at(scan.image.grid) is not None
     prepared = same_grid and _stripped_together(reference, scan)
     # The brain's outline helps, unless it was stamped on both scans or only one has lost its skull.
     with_outline = reference.stripped == scan.stripped and not prepared

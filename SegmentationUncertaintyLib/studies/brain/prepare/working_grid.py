@@ -7,8 +7,8 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from SegmentationUncertaintyLib.core.boxes import bounding_box
-from SegmentationUncertaintyLib.core.grid import Box, Grid, box_shape
+from SegmentationUncertaintyLib.core.boxes import bounding_box, enclosing_box, relative_box
+from SegmentationUncertaintyLib.core.grid import Grid, box_shape
 from SegmentationUncertaintyLib.core.image import Image
 
 MARGIN_MM = 4.0
@@ -39,9 +39,8 @@ def onto(
     Voxels that coincide are copied. Otherwise the coverage is interpolated too and divided out, so that the
     edge of the data leaves no dark seam. `transform` maps points of `grid` to points of the image.
     """
-    box = None if transform else as_block(grid, image.grid)
-    if box:
-        return _block(image.voxels, box), _block(covered.voxels, box)
+    if not transform and image.grid.block_at(grid):
+        return image.resampled(grid).voxels, covered.resampled(grid).voxels
     if covered.voxels.all():
         values = _antialiased(image, grid).resampled(grid, transform=transform, outside=np.nan).voxels
         inside = ~np.isnan(values)
@@ -52,35 +51,15 @@ def onto(
     return np.divide(values, share, out=np.zeros_like(values), where=inside), inside
 
 
-def as_block(grid: Grid, lattice: Grid) -> Box | None:
-    """Return `grid` as a block of `lattice`, which it may overhang; None if their voxels do not coincide."""
-    starts = np.rint(lattice.to_index(grid.to_lps_mm([0, 0, 0]))).astype(int)
-    box = tuple(map(slice, starts.tolist(), (starts + grid.shape).tolist()))
-    return box if lattice.cropped(box).matches(grid) else None
-
-
 def lattice_union(masks: Sequence[Image]) -> Image:
     """Unite those masks whose voxels coincide with the first's, on a grid that holds them all."""
     lattice = masks[0].grid
-    blocks = [(box, mask.voxels) for mask in masks if (box := as_block(mask.grid, lattice))]
-    sides = zip(*(box for box, _ in blocks), strict=True)
-    whole = tuple(slice(min(s.start for s in side), max(s.stop for s in side)) for side in sides)
+    blocks = [(box, mask.voxels) for mask in masks if (box := lattice.block_at(mask.grid))]
+    whole = enclosing_box([box for box, _ in blocks])
     union = np.zeros(box_shape(whole), bool)
     for box, voxels in blocks:
-        union[_shifted(box, [-side.start for side in whole])] |= voxels
+        union[relative_box(box, whole)] |= voxels
     return replace(masks[0], voxels=union, grid=lattice.cropped(whole))
-
-
-def _shifted(box: Box, offsets: Sequence[int]) -> Box:
-    return tuple(slice(side.start + by, side.stop + by) for side, by in zip(box, offsets, strict=True))
-
-
-def _block(voxels: np.ndarray, box: Box) -> np.ndarray:
-    """Cut a block that may reach beyond the array, where it is 0."""
-    beyond = [
-        (max(-side.start, 0), max(side.stop - size, 0)) for side, size in zip(box, voxels.shape, strict=True)
-    ]
-    return np.pad(voxels, beyond)[_shifted(box, [before for before, _ in beyond])]
 
 
 def _antialiased(image: Image, grid: Grid) -> Image:
