@@ -9,8 +9,8 @@ from contextlib import closing
 
 import pytest
 
-from SegmentationUncertaintyLib import read_summary
-from SegmentationUncertaintyLib.core.threads import core_count, in_threads
+from SegmentationUncertaintyLib import analyse_cardiac, read_summary
+from SegmentationUncertaintyLib.core.threads import core_count, in_threads, meanwhile
 from SegmentationUncertaintyLib.io.child.worker import Worker
 from SegmentationUncertaintyLib.workflows.cohort import workers
 from SegmentationUncertaintyLib.workflows.cohort.job import Job
@@ -32,6 +32,23 @@ def test_work_runs_side_by_side_and_comes_back_in_order(monkeypatch):
     assert (next(outcomes), next(outcomes)) == (True, None)
     with pytest.raises(ZeroDivisionError):
         next(outcomes)
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_step_taken_meanwhile_fails_only_where_its_outcome_is_asked_for(monkeypatch, cores):
+    monkeypatch.setattr("SegmentationUncertaintyLib.core.threads.core_count", lambda: cores)
+    with meanwhile(lambda: 1 / 0) as failed, meanwhile(threading.get_ident) as thread:
+        assert (thread() == threading.get_ident()) == (cores == 1)
+        with pytest.raises(ZeroDivisionError):
+            failed()
+
+
+def test_two_threads_follow_a_cine_as_one_does(real_data, monkeypatch):
+    summaries = []
+    for cores in (1, 2):
+        monkeypatch.setattr("SegmentationUncertaintyLib.core.threads.core_count", lambda count=cores: count)
+        summaries.append(analyse_cardiac(cine=real_data / "cine-dicom", samples=6).summary)
+    assert summaries[0].curve == summaries[1].curve and summaries[0].qc == summaries[1].qc
 
 
 @pytest.mark.parametrize(
