@@ -4,7 +4,7 @@ import importlib
 from functools import partial
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Loaded on first use, so that importing the package costs nothing.
 _MODULE_OF = {
