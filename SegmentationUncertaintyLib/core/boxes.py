@@ -18,7 +18,7 @@ def bounding_box(mask: np.ndarray, margin_voxels: ArrayLike = 0) -> Box:
             return (slice(0, 1),) * mask.ndim
         first, last = int(occupied[0]), int(occupied[-1])
         sides.append(slice(max(first - margin, 0), min(last + 1 + margin, mask.shape[axis])))
-        rest = rest[first : last + 1].any(axis=0)
+        rest = np.asarray(rest[first : last + 1].any(axis=0))
     return tuple(sides)
 
 

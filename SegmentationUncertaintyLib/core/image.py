@@ -80,7 +80,7 @@ class Image:
         flipped = np.flatnonzero(steps[order, range(3)] < 0).tolist()
         if len(set(order)) < 3 or not (box := self.grid.reordered(order, flipped).block_at(grid)):
             return None
-        voxels = np.flip(self.voxels.transpose(order), flipped)
+        voxels = np.flip(self.voxels.transpose(order), tuple(flipped))
         return placed(voxels, tuple(slice(0, size) for size in voxels.shape), box, outside)
 
 

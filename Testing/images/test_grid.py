@@ -70,3 +70,12 @@ def test_a_bounding_box_adds_its_margin_within_the_array():
 def test_a_nested_box_is_a_crop_of_a_crop():
     voxels, outer, inner = numbered().voxels, np.s_[1:5, 2:6, 3:8], np.s_[1:2, 0:3, 2:4]
     np.testing.assert_array_equal(voxels[nested_box(outer, inner)], voxels[outer][inner])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_bounding_box_reaches_from_the_first_voxel_to_the_last(seed):
+    rng = np.random.default_rng(seed)
+    mask = np.zeros(rng.integers(1, 9, 2 + seed % 2), bool)
+    mask.flat[rng.integers(mask.size, size=3)] = True
+    indices = np.argwhere(mask)
+    assert bounding_box(mask) == tuple(map(slice, indices.min(axis=0), indices.max(axis=0) + 1))

@@ -3,7 +3,9 @@ from itertools import permutations
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
 
+from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.image import Image
 from Testing.images.volumes import assert_same, numbered, oblique_grid, stored_as
 
@@ -54,3 +56,23 @@ def test_a_cropped_mask_returns_to_its_place_as_a_mask():
 def test_linear_resampling_of_whole_numbers_loses_nothing_to_truncation(dtype):
     image = Image((IMAGE.voxels % 7).astype(dtype), IMAGE.grid)
     assert_same(stored_as(image, (2, 0, 1), flipped=(0,)).resampled(image.grid), image)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_voxels_that_coincide_are_copied_as_itk_would_interpolate_them(seed, monkeypatch):
+    rng, affine = np.random.default_rng(seed), np.eye(4)
+    affine[:3, :3] = Rotation.random(rng=rng).as_matrix() * rng.uniform(0.5, 5, 3)
+    affine[:3, 3] = rng.normal(0, 100, 3)
+    image = Image(rng.random((5, 6, 7), np.float32), Grid((5, 6, 7), affine))
+    turned = image.grid.reordered(rng.permutation(3), np.flatnonzero(rng.random(3) < 0.5))
+    grid = turned.cropped(tuple(map(slice, rng.integers(-3, 3, 3).tolist(), rng.integers(4, 9, 3).tolist())))
+    interpolated = image.resampled(grid, outside=-1, transform=sitk.Transform()).voxels
+    monkeypatch.delattr(sitk, "Resample")
+    np.testing.assert_allclose(image.resampled(grid, outside=-1).voxels, interpolated, atol=1e-5)
+
+
+def test_voxels_that_lie_a_tenth_apart_are_interpolated():
+    image = Image(np.arange(4, dtype=np.float32).reshape(1, 1, 4), Grid.axial((1, 1, 4)))
+    affine = image.grid.index_to_lps.copy()
+    affine[0, 3] = 0.1
+    assert image.resampled(Grid((1, 1, 3), affine)).voxels.ravel() == pytest.approx([0.1, 1.1, 2.1])
