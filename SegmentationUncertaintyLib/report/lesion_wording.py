@@ -68,9 +68,7 @@ def title(summary: Summary, lesion: Lesion) -> str:
 
 def facts(summary: Summary, lesion: Lesion) -> str:
     """Say in sentences what a row of the table says."""
-    chance = f" It is {chance_text(lesion.probability)} likely to be a lesion." * (
-        lesion.probability is not None
-    )
+    chance = f" It is {chance_text(lesion.probability)} likely to be a lesion."
     if not lesion.is_segmented:
         return f"A candidate of {lesion.volume_if_real_ml:.2f} mL, which is not segmented.{chance}"
     volume, long_axis, short_axis, _ = _sizes(lesion)

@@ -4,7 +4,6 @@ import base64
 import hashlib
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -42,10 +41,6 @@ _ENVIRONMENT.globals |= {"wording": wording, "lesion_wording": lesion_wording}
 def template(name: str) -> jinja2.Template:
     """Load a template of `Resources/Templates`. It escapes every value."""
     return _ENVIRONMENT.get_template(name)
-
-
-def render(name: str, **values: Any) -> str:
-    return template(name).render(values)
 
 
 @cache

@@ -22,7 +22,7 @@ from SegmentationUncertaintyLib.core.prediction import Prediction
 from SegmentationUncertaintyLib.io.results.sheets import jpeg_url, sheet_layout, to_sheet
 from SegmentationUncertaintyLib.report import printing
 from SegmentationUncertaintyLib.report.overlay import BAND_MM
-from SegmentationUncertaintyLib.report.pages import page_script, render
+from SegmentationUncertaintyLib.report.pages import page_script, template
 from SegmentationUncertaintyLib.report.planes import plane_across
 from SegmentationUncertaintyLib.report.scenes import Scene, Volume
 
@@ -55,8 +55,8 @@ def page_with_viewer(
 
     They are laid on the grid of `prediction`, of which `around` is the block to zoom in on.
     """
-    page = render(
-        name, script=page_script(*SCRIPTS), data_slot=Markup(_DATA_SLOT), printing=printing, **values
+    page = template(name).render(
+        script=page_script(*SCRIPTS), data_slot=Markup(_DATA_SLOT), printing=printing, **values
     )
     room_bytes = MOST_BYTES - len(page.encode())
     order = [prediction.slice_axis, *sorted({0, 1, 2} - {prediction.slice_axis})]

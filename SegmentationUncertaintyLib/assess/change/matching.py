@@ -69,12 +69,9 @@ class Match:
         """Return where a grid of the earlier scan lies in the later one."""
         return Grid(earlier.shape, np.linalg.inv(np.r_[self.affine, [[0, 0, 0, 1]]]) @ earlier.index_to_lps)
 
-    def laid_over(self, earlier: Image, later: Grid, interpolator: int = sitk.sitkLinear) -> Image:
-        return earlier.resampled(
-            later,
-            interpolator=interpolator,
-            transform=sitk.AffineTransform(self.affine[:, :3].ravel(), self.affine[:, 3]),
-        )
+    def laid_over(self, earlier: Image, later: Grid) -> Image:
+        transform = sitk.AffineTransform(self.affine[:, :3].ravel(), self.affine[:, 3])
+        return earlier.resampled(later, transform=transform)
 
 
 UNMOVED = Match(np.eye(4)[:3], 1.0)

@@ -42,13 +42,12 @@ def unrelated_flags(prediction: Prediction, least_overlap: float = 0.5) -> Itera
         elif _is_like_another_phase(prediction, phase):
             problem = "overlaps what it corrects less than it does the other phase"
         else:
-            problem = ""
-        if problem:
-            message = (
-                f"{part_label('The correction', phase)} {problem}. Check that it was drawn on this scan, and "
-                "if not, correct the earlier result again."
-            )
-            yield Flag("edit_unrelated", message, phase=phase)
+            continue
+        message = (
+            f"{part_label('The correction', phase)} {problem}. Check that it was drawn on this scan, and "
+            "if not, correct the earlier result again."
+        )
+        yield Flag("edit_unrelated", message, phase=phase)
 
 
 def position_of(mask: np.ndarray, box: Box, grid: Grid) -> tuple[float, ...]:

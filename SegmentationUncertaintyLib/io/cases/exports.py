@@ -132,7 +132,7 @@ def _named(root: Path, found: Sequence[Examination]) -> list[CaseFolder]:
             name = f"{name or 'case'}_{hashlib.sha256(os.fsencode(unique)).hexdigest()[:6]}"
         folders.append(replace(each.folder, name=name))
     for indices in grouped(range(len(found)), lambda index: _patient(root, found[index]) or index):
-        dates = {index: _date(root, found[index]) for index in indices}
+        dates = {index: _date(found[index]) for index in indices}
         if len(set(dates.values())) > 1 and all(dates.values()):
             order = sorted(set(dates.values()))
             patient = _patient_name(
@@ -161,7 +161,7 @@ def _patient(root: Path, found: Examination) -> object:
     return (path.parent, DATE.sub("", path.name)) if path != root and DATE.search(path.name) else None
 
 
-def _date(root: Path, found: Examination) -> str:
+def _date(found: Examination) -> str:
     named = DATE.search(found.folder.path.name)
     return found.identity.date or ("".join(named.groups()) if named else "")
 

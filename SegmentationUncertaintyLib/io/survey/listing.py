@@ -34,7 +34,8 @@ def _cells(series: Series) -> tuple[str, ...]:
     slices, (rows, columns) = len(slices_of(largest)), largest[0].shape
     repeats = f" × {len(largest) // slices}" if len(largest) >= 2 * slices else ""
     planes = {plane_of(layout[0].normal) for layout in layouts if 3 * len(layout) > len(largest)}
-    times = (f"{ms:.4g}" if ms < 100 else f"{ms:.0f}" for ms in filter(None, _times_ms(series)))
+    times_ms = own.repetition_ms, own.echo_ms, own.inversion_ms
+    times = (f"{ms:.4g}" if ms < 100 else f"{ms:.0f}" for ms in filter(None, times_ms))
     # A header's text must not steer the terminal.
     description = "".join(filter(str.isprintable, own.description or own.protocol))
     return (
@@ -43,8 +44,3 @@ def _cells(series: Series) -> tuple[str, ...]:
         planes.pop() if len(planes) == 1 else "several",
         "/".join(times),
     )
-
-
-def _times_ms(series: Series) -> tuple[float | None, ...]:
-    own = series.acquisition
-    return own.repetition_ms, own.echo_ms, own.inversion_ms

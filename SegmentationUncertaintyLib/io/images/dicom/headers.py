@@ -235,8 +235,8 @@ class _Tags:
                     return value
         return None
 
-    def text(self, *keywords: str, macro: str = "") -> str:
-        return str(self.get(*keywords, macro=macro) or "").strip()
+    def text(self, *keywords: str) -> str:
+        return str(self.get(*keywords) or "").strip()
 
     def terms(self, *keywords: str, macro: str = "") -> tuple[str, ...]:
         value = self.get(*keywords, macro=macro) or ()
