@@ -15,7 +15,7 @@ from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.options import Labels
 from SegmentationUncertaintyLib.core.samples import StructureSamples, dice_of
 from SegmentationUncertaintyLib.io.images.formats import refusing
-from SegmentationUncertaintyLib.io.images.segmentation import Segment, Segmentation
+from SegmentationUncertaintyLib.io.images.segmentation import NOWHERE, Segment, Segmentation
 from SegmentationUncertaintyLib.io.images.segmentation_sources import from_volumes, read_segmentation
 
 MaskSource = Path | str | Image | Segmentation
@@ -153,7 +153,7 @@ def _carried(outline: Outline, source: Grid, target: Grid) -> Outline:
     padded = source.cropped(tuple(slice(side.start - 1, side.stop + 1) for side in outline.box))
     box = target.box_covering(padded)
     if 0 in box_shape(box):
-        return Outline(outline.structure, (slice(0, 1),) * 3, np.zeros((1, 1, 1), bool))
+        return Outline(outline.structure, NOWHERE, np.zeros((1, 1, 1), bool))
     image = Image(np.pad(outline.mask, 1), padded)
     mask = image.resampled(target.cropped(box), interpolator=sitk.sitkNearestNeighbor).voxels
     if outline.probability is not None:

@@ -5,9 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from SegmentationUncertaintyLib.core.boxes import placed
 from SegmentationUncertaintyLib.core.grid import Grid
-from SegmentationUncertaintyLib.core.samples import Samples, StructureSamples
+from SegmentationUncertaintyLib.core.samples import Samples
+from SegmentationUncertaintyLib.io.outlines import estimate_of, shared_voxels
 
 NESTED_SHARE = 0.9
 # Beyond this many structures, comparing each pair costs more than it shows.
@@ -47,10 +47,7 @@ def nesting(samples: Samples) -> dict[str, list[str]]:
         sizes = {name: np.count_nonzero(part.estimate) for name, part in parts.items()}
         # Of two that are equal, the later one counts as the inner.
         for outer, inner in combinations(sorted(parts, key=lambda name: -sizes[name]), 2):
-            if _shared(parts[inner], parts[outer]) > NESTED_SHARE * sizes[inner]:
+            shared = shared_voxels(estimate_of(parts[inner]), estimate_of(parts[outer]))
+            if shared > NESTED_SHARE * sizes[inner]:
                 within[outer].append(inner)
     return within
-
-
-def _shared(inner: StructureSamples, outer: StructureSamples) -> int:
-    return int(np.count_nonzero(inner.estimate & placed(outer.estimate, outer.box, inner.box)))

@@ -1,5 +1,6 @@
 """From a table or a folder to its cases."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -191,10 +192,7 @@ def _case(
 
 
 def _exists(path: Path) -> bool:
-    try:
-        return split_address(path)[0].exists()
-    except OSError:
-        return False
+    return os.path.exists(split_address(path)[0])  # noqa: PTH110
 
 
 def _without_twins(cases: Sequence[Case]) -> list[Case]:

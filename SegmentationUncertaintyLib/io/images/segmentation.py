@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from SegmentationUncertaintyLib.core.boxes import enclosing_box
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.grid import Box, Grid, box_shape
 
@@ -123,8 +124,4 @@ def boxes_per_voxel(boxes: list[Box]) -> float:
     """Return how many of the boxes cover a voxel, on average over the block that they span."""
     if not boxes:
         return 0
-    span = [
-        max(side.stop for side in sides) - min(side.start for side in sides)
-        for sides in zip(*boxes, strict=True)
-    ]
-    return sum(math.prod(box_shape(box)) for box in boxes) / math.prod(span)
+    return sum(math.prod(box_shape(box)) for box in boxes) / math.prod(box_shape(enclosing_box(boxes)))

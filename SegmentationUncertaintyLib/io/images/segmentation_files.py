@@ -11,7 +11,7 @@ from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.io.images.header import Header
 from SegmentationUncertaintyLib.io.images.nrrd_files import write_voxels
-from SegmentationUncertaintyLib.io.images.segmentation import Segment, integer_labels, label_boxes
+from SegmentationUncertaintyLib.io.images.segmentation import NOWHERE, Segment, integer_labels, label_boxes
 
 BINARY = "Binary labelmap"
 GOLDEN_RATIO = 0.618
@@ -92,7 +92,7 @@ def _described_segments(described: list[dict[str, str]], voxels: np.ndarray) -> 
     for index, fields in enumerate(described):
         layer = int(fields.get("Layer", index if len(layers) > 1 else 0))
         value = int(fields.get("LabelValue", 1))
-        box = boxes[layer].get(value, (slice(0, 1),) * 3)
+        box = boxes[layer].get(value, NOWHERE)
         tags = dict(tag.split(":", 1) for tag in fields.get("Tags", "").split("|") if ":" in tag)
         segments.append(
             Segment(

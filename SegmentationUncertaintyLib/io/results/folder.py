@@ -12,7 +12,7 @@ from pathlib import Path
 
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.io.held_files import patiently
-from SegmentationUncertaintyLib.io.input_files import files_of, split_address
+from SegmentationUncertaintyLib.io.input_files import files_of, several, split_address
 from SegmentationUncertaintyLib.io.results.staging import STAGING_NAME, Staging, clear_abandoned
 from SegmentationUncertaintyLib.io.results.summary import SUMMARY_FILE
 from SegmentationUncertaintyLib.io.stored import read_json
@@ -166,7 +166,7 @@ def _kind_by_marks(names: list[str]) -> Output | None:
 def _spare_inputs(out: Path, names: Iterable[str], inputs: Iterable[object]) -> None:
     """Refuse if `out`, or one of `names` in it, is an input. No spelling or link hides a file's identity."""
     at_stake = {_identity(path) for path in (out, *(out / name for name in names))} - {None}
-    listed = (part for given in inputs for part in (given if isinstance(given, list | tuple) else [given]))
+    listed = (part for given in inputs for part in several(given))
     for source in (split_address(Path(given))[0] for given in listed if isinstance(given, Path | str)):
         parts = source.iterdir() if source.is_dir() else files_of(source)
         if any(_identity(path) in at_stake for path in (source, *parts)):

@@ -1,7 +1,6 @@
 """The values that a reader's own contours give for the drawn cases of a cohort."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -13,6 +12,7 @@ from SegmentationUncertaintyLib.core.catalogue import Structure
 from SegmentationUncertaintyLib.core.errors import InputError
 from SegmentationUncertaintyLib.core.options import Labels
 from SegmentationUncertaintyLib.io.cases.case import Case, naming
+from SegmentationUncertaintyLib.io.images.frames import grouped
 from SegmentationUncertaintyLib.io.results.folder import file_digest, read_manifest
 from SegmentationUncertaintyLib.io.results.reading import read_sampled
 from SegmentationUncertaintyLib.io.results.summary import Measurement
@@ -76,11 +76,9 @@ def reference_values(
 
 def _chance_of(drawn: Sequence[Entry], worklist: Sequence[Entry]) -> float:
     """Test whether the drawn cases come early or late in their groups' worklists (van Elteren 1960)."""
-    names, groups = {entry.name for entry in drawn}, defaultdict(list)
-    for entry in worklist:
-        groups[entry.case.group].append(entry)
+    names = {entry.name for entry in drawn}
     lead = variance = 0.0
-    for own in groups.values():
+    for own in grouped(worklist, lambda entry: entry.case.group):
         priorities, is_drawn = np.transpose([(entry.priority, entry.name in names) for entry in own])
         ordered = np.sort(priorities)
         ranks = (np.searchsorted(ordered, priorities) + np.searchsorted(ordered, priorities, "right")) / len(

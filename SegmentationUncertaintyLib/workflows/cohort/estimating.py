@@ -123,10 +123,9 @@ def _automatic_values(cohort: Cohort) -> tuple[dict[str, _Column], dict[str, Str
     for place, name in enumerate(cohort.entries):
         summary = read_summary(folder.result(name))
         structures = {own.name: own for own in summary.structures} | structures
-        labels = {own.name: own.label for own in summary.structures}
         for found in summary.measurements:
             if (column := column_name(found)) not in columns:
-                title = f"{labels[found.structure]}: {wording.quantity_text(found)}"
+                title = f"{summary.label_of(found.structure)}: {wording.quantity_text(found)}"
                 columns[column] = _Column(title, found.unit, *np.full((2, count), np.nan))
             columns[column].automatic[place] = found.value
     for own in columns.values() if cohort.study.follow_up.absent_is_zero else ():

@@ -9,6 +9,7 @@ import numpy as np
 from SegmentationUncertaintyLib.assess.change.contrasts import contrast, differences_of, percent_range
 from SegmentationUncertaintyLib.assess.truths.draws import Truth
 from SegmentationUncertaintyLib.core.quantities import VOLUME
+from SegmentationUncertaintyLib.io.images.frames import grouped
 from SegmentationUncertaintyLib.workflows.evaluation.figures import Row
 from SegmentationUncertaintyLib.workflows.evaluation.fitting import HeldOut
 
@@ -33,10 +34,8 @@ def lesion_rows(held_out: Sequence[HeldOut], level: float) -> Iterator[Row]:
 
 def change_rows(held_out: Sequence[HeldOut], level: float) -> Iterator[Row]:
     """Compare each case with the same patient's next one."""
-    visits, tested = defaultdict(list), defaultdict(list)
-    for test in held_out:
-        visits[test.trial.patient].append(test)
-    for earlier, later in (pair for own in visits.values() for pair in pairwise(own)):
+    visits, tested = grouped(held_out, lambda test: test.trial.patient), defaultdict(list)
+    for earlier, later in (pair for own in visits for pair in pairwise(own)):
         study, before, now = later.trial.findings.study, earlier.trial.true_values, later.trial.true_values
         correlation = study.follow_up.error_correlation * (earlier.trial.conditions == later.trial.conditions)
         first, second = (test.truths(level).quantities for test in (earlier, later))

@@ -16,6 +16,7 @@ from SegmentationUncertaintyLib.core.options import Labels, check_labels
 from SegmentationUncertaintyLib.core.study import Study
 from SegmentationUncertaintyLib.io.cases.case import Case, naming
 from SegmentationUncertaintyLib.io.cases.finder import find_cases
+from SegmentationUncertaintyLib.io.cases.roles import reference_role
 from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.io.images.segmentation import Segmentation
 from SegmentationUncertaintyLib.io.images.segmentation_sources import read_segmentation
@@ -56,7 +57,7 @@ def labelled_cases(
             if or_numbers and not case.references and has_numbers(study, case):
                 continue
             if missing := [phase for phase in study.phases if phase not in case.references]:
-                name = f"{missing[0]}_seg" if missing[0] else "seg"
+                name = reference_role(missing[0])
                 numbers = f", or numbers in one such as {next(iter(study.reported), '<structure>_ml')}"
                 raise InputError(
                     f"it has no reference. Add a file or a column named {name}{numbers * or_numbers}."
