@@ -70,8 +70,7 @@ def write_result_files(result: Result, folder: Path) -> None:
     )
     (folder / names.THUMBNAIL_FILE).write_bytes(picture)
     write_agreements(result.findings, summary, folder / names.AGREEMENT_FILE)
-    rows = [measurement.cells for measurement in summary.measurements]
-    write_table(folder / names.MEASUREMENTS_FILE, rows, list({name: None for row in rows for name in row}))
+    write_table(folder / names.MEASUREMENTS_FILE, (measurement.cells for measurement in summary.measurements))
     columns = [field.name for field in fields(PartQuality) if field.default is not None]
     write_table(folder / names.SLICES_FILE, map(asdict, result.slices), columns)
     if summary.lists_lesions:

@@ -52,8 +52,7 @@ def write_change(
         columns = [field.name for field in fields(Difference)]
         write_table(folder / MEASUREMENTS_FILE, map(asdict, change.measurements), columns)
         if difference:
-            rows = [lesion.cells for lesion in change.lesions]
-            write_table(folder / LESIONS_FILE, rows, list(rows[0]))
+            write_table(folder / LESIONS_FILE, (lesion.cells for lesion in change.lesions))
             write_block(*difference, grid, folder / CHANGE_MAP_FILE)
             _write_aligned(change, pairs[0], folder)
         (folder / REPORT_FILE).write_text(page, encoding="utf-8")

@@ -111,7 +111,7 @@ def write_calibration_table(cohort: Cohort, count: int, *, seed: int = 0) -> Pat
         rows.append({"case": entry.name, **files, **chosen_frames(cohort, entry), **entry.case.columns})
     sources = {entry.name: {role: str(path) for role, path in entry.case.inputs.items()} for entry in drawn}
     with staged(folder.calibration, Output.DRAW, overwrite=True) as staging:
-        write_table(staging / CASES_FILE, rows, list(dict.fromkeys(column for row in rows for column in row)))
+        write_table(staging / CASES_FILE, rows)
         (staging / SOURCES_FILE).write_text(json.dumps(sources, indent=1), encoding="utf-8")
     return folder.calibration / CASES_FILE
 

@@ -188,10 +188,9 @@ def write_evidence(held_out: Sequence[HeldOut], level: float, folder: Path, left
     trials = [test.trial for test in held_out]
     tables = evidence_tables(held_out, level)
     tables["studies"][0]["left_out_as_calibration_cases"] = left_out
-    for name, rows in ((name, rows) for name, rows in tables.items() if rows):
-        write_table(
-            folder / f"{name}.csv", rows, list(dict.fromkeys(column for row in rows for column in row))
-        )
+    for name, rows in tables.items():
+        if rows:
+            write_table(folder / f"{name}.csv", rows)
     pictures = {"coverage": plots.coverage_plot(held_out)}
     if tables["accuracy"]:
         pictures |= {
