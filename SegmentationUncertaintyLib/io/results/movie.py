@@ -1,16 +1,14 @@
 """The frames of a sequence with their rough contours, which a result keeps only to play them."""
 
 import math
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from SegmentationUncertaintyLib.core.errors import InputError, private
 from SegmentationUncertaintyLib.core.grid import Grid
 from SegmentationUncertaintyLib.core.prediction import Movie
-from SegmentationUncertaintyLib.io.results.folder import require_as_written
+from SegmentationUncertaintyLib.io.results.sample_files import stored_arrays
 from SegmentationUncertaintyLib.io.results.sheets import from_sheet, to_sheet
 
 STORED_QUALITY = 92
@@ -29,17 +27,11 @@ def write_movie(movie: Movie, path: Path) -> None:
 
 
 def read_movie(path: Path) -> Movie:
-    require_as_written(path)
-    try:
-        with np.load(path, allow_pickle=False) as arrays:
-            shape: Sequence[int] = arrays["shape"].tolist()
-            frames = from_sheet(arrays["sheet"].tobytes(), (shape[0] * shape[1], *shape[2:]))
-            masks = {
-                name: np.unpackbits(packed, count=math.prod(shape)).view(bool).reshape(shape)
-                for name, packed in zip(arrays["structures"].tolist(), arrays["masks"], strict=True)
-            }
-            return Movie(Grid(tuple(shape[1:]), arrays["index_to_lps"]), frames.reshape(shape), masks)
-    except (EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
-        raise InputError(
-            path, " is damaged (", private(error, "unreadable"), "). Restore it, or delete it."
-        ) from error
+    with stored_arrays(path, "Restore it, or delete it.") as arrays:
+        shape: Sequence[int] = arrays["shape"].tolist()
+        frames = from_sheet(arrays["sheet"].tobytes(), (shape[0] * shape[1], *shape[2:]))
+        masks = {
+            name: np.unpackbits(packed, count=math.prod(shape)).view(bool).reshape(shape)
+            for name, packed in zip(arrays["structures"].tolist(), arrays["masks"], strict=True)
+        }
+        return Movie(Grid(tuple(shape[1:]), arrays["index_to_lps"]), frames.reshape(shape), masks)

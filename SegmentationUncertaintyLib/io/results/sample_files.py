@@ -2,7 +2,8 @@
 
 import math
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -37,18 +38,19 @@ def write_samples(samples: Samples, path: Path) -> None:
     np.savez(path, **arrays)  # type: ignore[arg-type]
 
 
-def read_samples(path: Path, structures: Sequence[str]) -> Samples:
+@contextmanager
+def stored_arrays(path: Path, remedy: str) -> Iterator[np.lib.npyio.NpzFile]:
+    """Open a result's .npz, and turn whatever goes wrong in unpacking it into a refusal."""
     require_as_written(path)
     try:
-        return _unpacked(path, structures)
+        with np.load(path, allow_pickle=False) as arrays:
+            yield arrays
     except (EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
-        raise InputError(
-            path, " is damaged (", private(error, "unreadable"), "). Restore it, or run the analysis again."
-        ) from error
+        raise InputError(path, " is damaged (", private(error, "unreadable"), f"). {remedy}") from error
 
 
-def _unpacked(path: Path, structures: Sequence[str]) -> Samples:
-    with np.load(path, allow_pickle=False) as arrays:
+def read_samples(path: Path, structures: Sequence[str]) -> Samples:
+    with stored_arrays(path, "Restore it, or run the analysis again.") as arrays:
         read = {}
         for index, name in enumerate(structures):
             box = tuple(slice(*side) for side in arrays[f"{index}/box"].tolist())
