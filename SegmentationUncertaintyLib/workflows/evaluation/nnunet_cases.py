@@ -23,7 +23,7 @@ from SegmentationUncertaintyLib.methods.nnunet.folder import (
     read_trained,
 )
 from SegmentationUncertaintyLib.methods.nnunet.matching import channel_inputs, structure_labels
-from SegmentationUncertaintyLib.workflows.evaluation.patients import NAMESAKE
+from SegmentationUncertaintyLib.workflows.evaluation.patients import renamed
 
 IMAGES, LABELS = "imagesTr", "labelsTr"
 _PHASE_SUFFIX = re.compile(r"[_-]?(frame\d+|ed|es)$|[_-]\d+$", re.IGNORECASE)
@@ -82,13 +82,7 @@ def blind_cases(model: TrainedFolder, cases: Sequence[Case], source: Path) -> li
                 by_counts.get(tuple(sorted(sizes)))
             }
     return [
-        replace(
-            case,
-            columns=case.columns
-            | {
-                "patient": min(names[case.patient], default=case.patient + NAMESAKE * (case.patient in known))
-            },
-        )
+        renamed(case, min(names[case.patient], default=None), known)
         for case in cases
         if model.folds_blind_to(names[case.patient])
     ]

@@ -104,14 +104,12 @@ def renamed_for(
 ) -> list[Case]:
     """Give the patients that `model` has met their ids in it, and the others ids that are not `taken`."""
     ids = known_as(cases, fingerprints, model)
-    return [
-        replace(
-            case,
-            columns=case.columns
-            | {"patient": ids[case.name] or case.patient + NAMESAKE * (case.patient in taken)},
-        )
-        for case in cases
-    ]
+    return [renamed(case, ids[case.name], taken) for case in cases]
+
+
+def renamed(case: Case, known_id: str | None, taken: set[str]) -> Case:
+    patient = known_id or case.patient + NAMESAKE * (case.patient in taken)
+    return replace(case, columns=case.columns | {"patient": patient})
 
 
 def _bits(text: str) -> np.ndarray:
