@@ -60,17 +60,8 @@ def _table_cases(study: Study, table: Path) -> Iterator[Case]:
         place = Reason.of(f"Line {row.line} of ", private(table.name))
         if not files and not problem and words(row.name) in FOOTERS:
             continue
-        if row.name:
-            yield _case(study, row.name, place, files, columns, row.problem or problem)
-        else:
-            yield _case(
-                study,
-                f"line {row.line}",
-                place,
-                files,
-                columns,
-                Reason.of(place, " has no case name. Add one."),
-            )
+        problem = (row.problem or problem) if row.name else Reason.of(place, " has no case name. Add one.")
+        yield _case(study, row.name or f"line {row.line}", place, files, columns, problem)
 
 
 def _folder_cases(study: Study, root: Path) -> Iterator[Case]:
