@@ -78,7 +78,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, MissingPackageError, OSError, MemoryError) as error:
         # Notes list an export's series. Unlike the message they quote headers, and so are never stored.
         notes = filter(None, (remedy_for(error), *getattr(error, "__notes__", ())))
-        print(f"error: {error or 'out of memory'}", *notes, sep="\n\n", file=sys.stderr)
+        print(f"error: {str(error) or 'out of memory'}", *notes, sep="\n\n", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("error: interrupted", file=sys.stderr)

@@ -76,3 +76,12 @@ def test_bad_input_exits_with_2_names_the_cause_and_writes_nothing(tmp_path, cap
     assert main([*arguments, "--out", str(tmp_path / "out")]) == 2
     assert cause in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_running_out_of_memory_is_named(tmp_path, monkeypatch, capsys):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("SegmentationUncertaintyLib.workflows.analysis.gather", exhausted)
+    assert main(["brain", "--flair", "flair.nrrd", "--out", str(tmp_path / "result")]) == 1
+    assert "error: out of memory" in capsys.readouterr().err
