@@ -105,6 +105,7 @@ def writeSegmentation(
     _rename(copy, names)
     storage = slicer.vtkMRMLSegmentationStorageNode()
     storage.SetFileName(str(path))
+    storage.SetUseCompression(False)  # The worker reads it at once, and then it is removed.
     if not storage.WriteData(copy):
         raise OSError(f"{node.GetName()} could not be written. Check the free disk space.")
 
