@@ -14,7 +14,7 @@ from SegmentationUncertaintyLib.core.catalogue import Phase
 from SegmentationUncertaintyLib.core.cine import Cine
 from SegmentationUncertaintyLib.core.errors import InputError, private
 from SegmentationUncertaintyLib.core.filters import backdrop
-from SegmentationUncertaintyLib.core.flags import Severity
+from SegmentationUncertaintyLib.core.flags import Flag, Severity
 from SegmentationUncertaintyLib.core.image import Image
 from SegmentationUncertaintyLib.core.network_input import NetworkInput
 from SegmentationUncertaintyLib.core.options import Options
@@ -97,13 +97,15 @@ def _from_phases(
     else:
         progress(0.1, "Finding the heart")
     found, frames = find_heart(sampler, heart, known)
-    with meanwhile(
-        lambda: list(stack_flags(heart)) or ([] if is_placed else gap_flags(heart, found))
-    ) as seen:
+
+    def order_flags() -> list[Flag]:
+        return list(stack_flags(heart)) or ([] if is_placed else gap_flags(heart, found))
+
+    with meanwhile(order_flags) as checked:
         for index, (phase, frame) in enumerate(() if phases else zip(STUDY.phases, frames, strict=True)):
             step = portion(progress, 0.3 + 0.35 * index, 0.65 + 0.35 * index)
             phases[phase] = sampler.sample(frame, step, preview=index == 0).resampled(grid)
-        flags = [*heart.flags, *seen()]
+        flags = [*heart.flags, *checked()]
 
     across = np.linalg.solve(grid.index_to_lps[:3, :3], heart.grid.index_to_lps[:3, 0])
     scaled = [Image(frame.scaled.channels[0], heart.grid) for frame in frames]

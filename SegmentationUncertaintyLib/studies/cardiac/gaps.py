@@ -75,9 +75,8 @@ def _drifts(heart: PreparedHeart) -> tuple[np.ndarray, np.ndarray]:
         blocks = planes[:, : rows * BLOCK_PX, : columns * BLOCK_PX].reshape(
             -1, rows, BLOCK_PX, columns, BLOCK_PX
         )
-        return ndimage.uniform_filter(sum(np.moveaxis(blocks.sum(axis=2), -1, 0)), (1, 3, 3)).reshape(
-            len(planes), -1
-        )
+        sums = sum(np.moveaxis(blocks.sum(axis=2), -1, 0))  # NumPy is slow along a short last axis.
+        return ndimage.uniform_filter(sums, (1, 3, 3)).reshape(len(planes), -1)
 
     shifts_px = np.argwhere(np.ones((2 * REACH_PX + 1,) * 2)) - REACH_PX
     own, energy = texture[:-1], block_sums(texture[:-1] ** 2)
