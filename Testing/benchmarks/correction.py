@@ -143,18 +143,26 @@ def command_cost(*arguments):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
 
 
-def write_top_region_corrected(result, folder):
-    """Correct the first region from the reference, as a user would in Segment Editor."""
-    phases = read_phases(result)
-    region, truths = ranking.rank_regions(phases)[0], references(result, phases)
-    samples, segments = phases[region.phase], []
+def write_corrected(result, phases, phase, is_corrected, folder):
+    """Copy the reference where `is_corrected` says so of a voxel's indices, as a user would by painting."""
+    samples, truths, segments = phases[phase], references(result, phases), []
     for name, part in samples.structures.items():
         mask = part.on_grid(part.estimate, samples.grid)
-        wrong = np.argwhere(mask != truths[name, region.phase])
-        mask[tuple(wrong[within_ball(samples.grid.to_lps_mm(wrong), region.position_lps_mm)].T)] ^= True
+        wrong = np.argwhere(mask != truths[name, phase])
+        mask[tuple(wrong[is_corrected(wrong)].T)] ^= True
         segments.append(Segment(name, mask, tuple(slice(0, size) for size in mask.shape)))
-    write_segmentation(segments, samples.grid, folder / segmentation_file(region.phase))
-    return folder / segmentation_file(region.phase)
+    write_segmentation(segments, samples.grid, folder / segmentation_file(phase))
+    return folder / segmentation_file(phase)
+
+
+def write_top_region_corrected(result, folder):
+    phases = read_phases(result)
+    region = ranking.rank_regions(phases)[0]
+
+    def is_near(indices):
+        return within_ball(phases[region.phase].grid.to_lps_mm(indices), region.position_lps_mm)
+
+    return write_corrected(result, phases, region.phase, is_near, folder)
 
 
 def ellipsoid(centre, radii_mm):

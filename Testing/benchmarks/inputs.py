@@ -15,9 +15,7 @@ from SegmentationUncertaintyLib import read_sampled, read_summary
 from SegmentationUncertaintyLib.core.boxes import bounding_box
 from SegmentationUncertaintyLib.io.images.files import read_image
 from SegmentationUncertaintyLib.io.images.nrrd_files import write_image
-from SegmentationUncertaintyLib.io.images.segmentation import Segment
-from SegmentationUncertaintyLib.io.images.segmentation_files import write_segmentation
-from Testing.benchmarks.correction import references, write_top_region_corrected
+from Testing.benchmarks.correction import write_corrected, write_top_region_corrected
 from Testing.benchmarks.timing import BRAIN_FILES, BRAIN_LABELS, HEART_FILES, HEART_FOLDER
 from Testing.change.follow_up_scans import Tuning, later_scans
 from Testing.images.dicom_series import save, series
@@ -70,16 +68,8 @@ def opinions(folder):
 
 def checked(folder, result):
     """A brain's result, with the slices that it proposes drawn as the raters drew them."""
-    phases, rows = (
-        read_sampled(result).phases,
-        [own.slice - 1 for own in read_summary(result).slices_to_check],
-    )
-    drawn, grid, segments = references(result, phases), phases[None].grid, []
-    for name, part in phases[None].structures.items():
-        mask = part.on_grid(part.estimate, grid)
-        mask[rows] = drawn[name, None][rows]
-        segments.append(Segment(name, mask, tuple(slice(0, size) for size in mask.shape)))
-    write_segmentation(segments, grid, folder / "checked.seg.nrrd")
+    rows = [own.slice - 1 for own in read_summary(result).slices_to_check]
+    write_corrected(result, read_sampled(result).phases, None, lambda at: np.isin(at[:, 0], rows), folder)
 
 
 def network(folder):
