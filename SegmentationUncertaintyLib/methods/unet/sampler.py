@@ -17,7 +17,7 @@ ROUGH_SAMPLES = 2
 class NetworkSampler(Sampler):
     @cached_property
     def ensemble(self) -> Ensemble:
-        """Loaded on first use, so that bad input is refused without delay."""
+        """Loaded on first use, so that wrong options are refused without delay."""
         folder = self.method.model_folder(self.options)
         return open_model(folder, self.study.name, device=self.options.device, blind_to=self.blind_to)
 
